@@ -1,0 +1,1 @@
+//! bydawn's web API targets: Salesforce, NetSuite, OData and REST.

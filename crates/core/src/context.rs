@@ -1,0 +1,112 @@
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use jiff::civil::Date;
+
+use crate::{Error, ErrorKind, Result};
+
+/// What every call to a source or target may need to know about the run. Clones share their stop and meter.
+#[derive(Clone, Debug)]
+pub struct Context {
+    /// The night that the run belongs to.
+    pub night: Date,
+    pub stop: Stop,
+    pub meter: Arc<Meter>,
+}
+
+impl Context {
+    /// A context that stops only on request.
+    pub fn new(night: Date) -> Self {
+        Self { night, stop: Stop::default(), meter: Arc::default() }
+    }
+}
+
+/// Counts calls to an outside service, for the summary.
+#[derive(Debug, Default)]
+pub struct Meter {
+    /// Connectors add one for each request that they make, logins and polls included.
+    pub calls: AtomicU64,
+    /// Counted by [`Retry`](crate::Retry).
+    pub retries: AtomicU64,
+    /// Counted by [`Retry`](crate::Retry).
+    pub throttled: AtomicU64,
+}
+
+impl Meter {
+    pub fn count_call(&self) {
+        self.calls.fetch_add(1, Relaxed);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopReason {
+    /// The deadline or time limit passed.
+    Deadline,
+    Signal,
+    /// Another stage of the run failed.
+    Failure,
+}
+
+/// Tells every stage of a run that it is time to stop. All waiting goes through it.
+#[derive(Clone, Debug, Default)]
+pub struct Stop {
+    deadline: Option<Instant>,
+    signal: Arc<AtomicBool>,
+    reason: Arc<OnceLock<StopReason>>,
+}
+
+impl Stop {
+    /// Stops at the deadline, or when a signal handler sets `signal`.
+    pub fn new(deadline: Option<Instant>, signal: Arc<AtomicBool>) -> Self {
+        Self { deadline, signal, reason: Arc::default() }
+    }
+
+    /// A stop with the same signal and at most `budget` of time. Requests to either do not reach the other.
+    pub fn within(&self, budget: Option<Duration>) -> Self {
+        let end = budget.and_then(|budget| Instant::now().checked_add(budget));
+        Self::new([self.deadline, end].into_iter().flatten().min(), self.signal.clone())
+    }
+
+    /// The first reason given is the one that is kept.
+    pub fn request(&self, reason: StopReason) {
+        self.reason.get_or_init(|| reason);
+    }
+
+    pub fn reason(&self) -> Option<StopReason> {
+        if self.signal.load(Relaxed) {
+            self.request(StopReason::Signal);
+        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            self.request(StopReason::Deadline);
+        }
+        self.reason.get().copied()
+    }
+
+    /// Fails with [`ErrorKind::Stopped`] once the run should stop.
+    pub fn check(&self) -> Result<()> {
+        match self.reason() {
+            None => Ok(()),
+            Some(StopReason::Deadline) => Err(Error::new(ErrorKind::Stopped, "the time was up")),
+            Some(_) => Err(Error::new(ErrorKind::Stopped, "the run was told to stop")),
+        }
+    }
+
+    /// Sleeps, and fails as [`check`](Self::check) does as soon as the run should stop.
+    pub fn sleep(&self, wait: Duration) -> Result<()> {
+        const GLANCE: Duration = Duration::from_millis(50);
+        let began = Instant::now();
+        loop {
+            self.check()?;
+            match wait.checked_sub(began.elapsed()) {
+                Some(left) if !left.is_zero() => std::thread::sleep(left.min(GLANCE)),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// A call's time-out, cut so that the call ends soon after the deadline.
+    pub fn cap(&self, timeout: Duration) -> Duration {
+        const GRACE: Duration = Duration::from_secs(1);
+        self.deadline.map_or(timeout, |end| timeout.min(end.saturating_duration_since(Instant::now()) + GRACE))
+    }
+}

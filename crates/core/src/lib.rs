@@ -1,0 +1,23 @@
+//! The types and interfaces that every stage of bydawn shares.
+//!
+//! A record travels [`source`] → [`format`] → [`mapper`] → [`target`]. Each of those modules holds one seam of the
+//! pipeline; the engine is the only code that knows them all.
+
+mod context;
+mod error;
+pub mod format;
+pub mod mapper;
+mod problem;
+mod retry;
+mod row;
+pub mod settings;
+pub mod source;
+pub mod target;
+mod value;
+
+pub use context::{Context, Meter, Stop, StopReason};
+pub use error::{Error, ErrorKind, OrFail, Result};
+pub use problem::{Problem, shorten};
+pub use retry::Retry;
+pub use row::{Cell, Row, RowBuf, Rows};
+pub use value::{Column, Kind, Literal};

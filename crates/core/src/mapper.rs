@@ -1,0 +1,44 @@
+//! The mapping turns a raw record into a row of checked, typed values.
+
+use jiff::civil::Date;
+
+use crate::format::{Input, RawRecord};
+use crate::{Column, Problem, RowBuf};
+
+pub trait Mapper: Send + Sync {
+    /// The job's fields, in the order of a mapped row.
+    fn columns(&self) -> &[Column];
+
+    /// What the format must read, in the order of a raw record. No path is listed twice.
+    fn inputs(&self) -> &[Input];
+
+    /// The input whose disappearance from the feed would silently overwrite this column, if there is one.
+    fn input_at_stake(&self, column: usize) -> Option<usize>;
+
+    /// Changes whenever something outside the job file that affects the result does, such as a look-up table.
+    fn fingerprint(&self) -> u128;
+
+    /// Overwrites `out`. A valid record of declared fields costs no allocation.
+    fn map(&self, raw: &RawRecord, night: Date, out: &mut Mapped);
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Mapped {
+    /// One cell per column. A field with a problem holds its trimmed text as written, or null if it has none.
+    pub row: RowBuf,
+    /// Every broken rule, in column order. A field's problem names the field.
+    pub problems: Vec<Problem>,
+    /// The columns that `on_invalid = "null"` turned to null.
+    pub degraded: Vec<usize>,
+    /// Whether the job's filter leaves the record out. That counts before its problems do.
+    pub filtered: bool,
+}
+
+/// A locale tag in the form in which tags are compared: `fr_CA` and `FR-ca` are both `fr-ca`.
+pub fn locale_letters(tag: &str) -> impl Iterator<Item = u8> + '_ {
+    tag.bytes().map(|letter| if letter == b'_' { b'-' } else { letter.to_ascii_lowercase() })
+}
+
+pub fn same_locale(a: &str, b: &str) -> bool {
+    locale_letters(a).eq(locale_letters(b))
+}

@@ -1,0 +1,54 @@
+type Objection = dyn Fn(&str) -> Option<String> + Send + Sync;
+
+/// Knows which values one of a target's columns would not keep exactly. Such a value makes its record invalid.
+pub struct Fit(Box<Objection>);
+
+impl Fit {
+    /// `objection` takes a canonical value, and says why it does not fit.
+    pub fn new(objection: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self(Box::new(objection))
+    }
+
+    pub fn objection(&self, value: &str) -> Option<String> {
+        (self.0)(value)
+    }
+
+    /// Text of at most so many characters.
+    pub fn characters(most: usize) -> Self {
+        Self::new(move |value| {
+            let found = if value.len() <= most { 0 } else { value.chars().count() };
+            (found > most).then(|| format!("has {found} characters, and the target keeps {most}"))
+        })
+    }
+
+    /// A number with at most `before` digits before the point (if that is limited) and `after` behind it.
+    pub fn digits(before: Option<usize>, after: usize) -> Self {
+        Self::new(move |value| {
+            let (whole, fraction) = value.split_once('.').unwrap_or((value, ""));
+            let (whole, fraction) = (whole.trim_start_matches(['-', '0']).len(), fraction.trim_end_matches('0').len());
+            if fraction > after {
+                return Some(format!("{value} has {fraction} decimal places, and the target keeps {after}"));
+            }
+            let before = before.filter(|&before| whole > before)?;
+            Some(format!("{value} has {whole} digits before the point, and the target keeps {before}"))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn length_counts_characters_and_not_bytes() {
+        assert_eq!(Fit::characters(5).objection("Größe"), None);
+        assert!(Fit::characters(4).objection("Größe").is_some());
+    }
+
+    #[test]
+    fn only_significant_digits_count() {
+        let fit = Fit::digits(Some(3), 2);
+        let misfits = ["-999.990", "0.5", "1.005", "1000"].map(|value| fit.objection(value).is_some());
+        assert_eq!(misfits, [false, false, true, true]);
+    }
+}

@@ -1,0 +1,86 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A field's type.
+//
+// Values travel as text, in one canonical spelling per type:
+//   integer   `-42`: fits 64 bits, no `+`, no leading zeros
+//   decimal   `-1234.50`: no exponent, no grouping, a digit before the point, the scale as it was written
+//   boolean   `true`, `false`
+//   date      `2026-03-01`
+//   datetime  `2026-03-01T08:30:00Z`: an instant in UTC, with a fraction only if it is not zero
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Text,
+    Integer,
+    Decimal,
+    Boolean,
+    Date,
+    Datetime,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Text => "text",
+            Kind::Integer => "integer",
+            Kind::Decimal => "decimal",
+            Kind::Boolean => "boolean",
+            Kind::Date => "date",
+            Kind::Datetime => "datetime",
+        }
+    }
+
+    /// A canonical value without what does not change its meaning: a number's trailing zeros.
+    pub fn essence(self, value: &str) -> &str {
+        match self {
+            Kind::Integer | Kind::Decimal if value.contains('.') => value.trim_end_matches('0').trim_end_matches('.'),
+            _ => value,
+        }
+    }
+
+    /// Whether two canonical values mean the same.
+    pub fn same(self, a: &str, b: &str) -> bool {
+        self.essence(a) == self.essence(b)
+    }
+}
+
+/// A named, typed place in a row.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub kind: Kind,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, kind: Kind) -> Self {
+        Self { name: name.into(), kind }
+    }
+}
+
+/// A constant in a job file that is compared with, or written to, a target's column.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Literal {
+    pub kind: Kind,
+    /// In the canonical spelling of `kind`.
+    pub value: String,
+}
+
+impl Literal {
+    pub fn new(kind: Kind, value: impl Into<String>) -> Self {
+        Self { kind, value: value.into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trailing_zeros_matter_only_in_text() {
+        assert!(Kind::Decimal.same("10.50", "10.5") && Kind::Decimal.same("100.0", "100"));
+        assert!(!Kind::Decimal.same("100", "1") && !Kind::Text.same("1.10", "1.1"));
+    }
+}

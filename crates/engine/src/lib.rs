@@ -1,0 +1,1 @@
+//! bydawn's pipeline and ledger.

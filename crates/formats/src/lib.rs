@@ -1,0 +1,1 @@
+//! bydawn's streaming readers: XML, CSV, JSON and xlsx.

@@ -1,0 +1,1 @@
+//! The HTTP and TLS layer of bydawn's connectors.

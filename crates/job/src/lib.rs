@@ -1,0 +1,1 @@
+//! bydawn's job file, parsed into checked types.

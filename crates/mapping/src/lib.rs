@@ -1,0 +1,1 @@
+//! bydawn's fields: types, rules, look-ups and expressions.

@@ -1,0 +1,1 @@
+//! Where bydawn fetches feeds: files, SFTP and web services.

@@ -1,0 +1,1 @@
+//! bydawn's SQL targets: SQLite and PostgreSQL.

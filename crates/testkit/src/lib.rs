@@ -1,0 +1,1 @@
+//! Servers, fakes and shared suites for bydawn's tests.

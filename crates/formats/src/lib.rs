@@ -1,1 +1,6 @@
 //! bydawn's streaming readers: XML, CSV, JSON and xlsx.
+
+mod loaded;
+mod settings;
+
+pub use settings::{FormatSettings, FormatType};

@@ -1,0 +1,92 @@
+//! The `[format]` section of a job file.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+
+use bydawn_core::format::{Format, Input};
+use bydawn_core::settings::{Mistakes, Size};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::loaded::Loaded;
+
+/// How the source's bytes are read as records. The whole section may be left out.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct FormatSettings {
+    /// The kind of file. By default its extension tells: `.xml`, `.csv`, `.tsv`, `.txt`, `.json`, `.jsonl`, `.ndjson`
+    /// or `.xlsx`.
+    #[serde(rename = "type")]
+    pub kind: Option<FormatType>,
+    /// The path to the records. XML needs it: local names, matched at the end of an element's path, such as
+    /// `Products/Product`. In JSON it leads from the top to an array, such as `d.results`; by default the top-level
+    /// array.
+    pub records: Option<String>,
+    /// The text's encoding, such as `windows-1252` or `utf-16le`. By default UTF-8, or what an XML declaration says.
+    /// A byte-order mark always wins.
+    pub encoding: Option<String>,
+    /// The character between a CSV's values, or `"tab"`. By default whichever of `,` `;` tab and `|` finds the job's
+    /// columns.
+    pub delimiter: Option<String>,
+    /// Whether a quoted CSV value may span lines. By default it may, unless those lines look like rows that an
+    /// unclosed quote has swallowed, which fails the run.
+    pub multiline: Option<bool>,
+    /// The name of the workbook's sheet to read. By default the one visible sheet that has the job's columns.
+    pub sheet: Option<String>,
+    /// The largest record that is read. Default: `"4MB"`.
+    pub max_record_size: Option<Size>,
+    /// How deep XML elements or JSON values may nest. Default: 100; at most 1000.
+    pub max_depth: Option<NonZeroUsize>,
+    /// The most columns that a CSV or a sheet may have. Default: 16384.
+    pub max_columns: Option<NonZeroUsize>,
+    /// The largest xlsx workbook that is read, measured unpacked. Default: `"256MB"`.
+    pub max_workbook_size: Option<Size>,
+}
+
+/// A kind of file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FormatType {
+    /// XML, such as a SOAP reply or an IDoc.
+    Xml,
+    /// Delimited text with a header.
+    Csv,
+    /// One JSON document that holds an array of records.
+    Json,
+    /// JSON Lines: one record a line.
+    Jsonl,
+    /// An Excel workbook.
+    Xlsx,
+}
+
+impl FormatSettings {
+    /// Checks the settings, and the inputs' paths as far as the type is known. `mistakes` is at the job file's root.
+    pub fn load(self, inputs: &[Input], mistakes: &mut Mistakes) -> Option<Arc<dyn Format>> {
+        Some(Arc::new(Loaded::new(self, inputs, mistakes)?))
+    }
+}
+
+impl FormatType {
+    /// The type as a job file spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Xml => "xml",
+            Self::Csv => "csv",
+            Self::Json => "json",
+            Self::Jsonl => "jsonl",
+            Self::Xlsx => "xlsx",
+        }
+    }
+
+    /// The type that a file's extension stands for.
+    pub fn of_file(name: &str) -> Option<Self> {
+        match Path::new(name).extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "xml" => Some(Self::Xml),
+            "csv" | "tsv" | "txt" => Some(Self::Csv),
+            "json" => Some(Self::Json),
+            "jsonl" | "ndjson" => Some(Self::Jsonl),
+            "xlsx" | "xlsm" => Some(Self::Xlsx),
+            _ => None,
+        }
+    }
+}

@@ -1,1 +1,6 @@
 //! Servers, fakes and shared suites for bydawn's tests.
+
+pub mod http;
+#[cfg(unix)]
+pub mod postgres;
+pub mod replay;

@@ -1,0 +1,241 @@
+//! The `[fields]` and `[rules]` sections of a job file.
+
+use std::borrow::Cow;
+
+use bydawn_core::Kind;
+use bydawn_core::settings::Size;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// A field: the column or path that it is read from, or a table of settings.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum FieldSettings {
+    /// Short for `{ from = "…" }`.
+    From(String),
+    Table(Box<FieldTable>),
+}
+
+impl FieldSettings {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::From(_) => Kind::Text,
+            Self::Table(table) => table.kind,
+        }
+    }
+
+    pub(crate) fn into_table(self) -> FieldTable {
+        match self {
+            Self::From(from) => FieldTable { from: Some(from), ..FieldTable::default() },
+            Self::Table(table) => *table,
+        }
+    }
+}
+
+/// Where a field's value comes from, how it is spelt and which rules it must pass.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct FieldTable {
+    /// The column, or the path into XML or JSON. Default: the field's name.
+    pub(crate) from: Option<String>,
+    /// A constant for every record, in place of `from`.
+    pub(crate) value: Option<Constant>,
+    /// An expression that computes the value, in place of `from`.
+    pub(crate) expr: Option<String>,
+    /// The type. Default: `text`.
+    #[serde(default, rename = "type")]
+    pub(crate) kind: Kind,
+    /// Whether a record without a value is invalid. Default: false, but true for keys, locales and effective dates.
+    pub(crate) required: Option<bool>,
+    /// Whether white space around a text is removed. Default: true.
+    pub(crate) trim: Option<bool>,
+
+    /// The value of a field that is missing, null or empty. Default: none.
+    pub(crate) default: Option<Constant>,
+    /// What to do when a record lacks the field. Setting it also lets the whole feed lack it. Default: `null`.
+    pub(crate) on_missing: Option<OnBlank>,
+    /// What to do with a null, or one of `null_values`. Default: `null`.
+    pub(crate) on_null: Option<OnBlank>,
+    /// What to do with an empty text. Default: `null`.
+    pub(crate) on_empty: Option<OnBlank>,
+    /// Spellings that mean null, whatever their case, such as `N/A` or `00000000`. Default: none.
+    pub(crate) null_values: Option<Vec<Constant>>,
+    /// What to do with a value that breaks a rule. Default: `invalid`.
+    pub(crate) on_invalid: Option<OnInvalid>,
+
+    /// How dates are written: `iso`, `odata`, `epoch_seconds`, `epoch_millis` or patterns such as `dd/MM/yyyy`.
+    /// Default: `["iso"]`.
+    pub(crate) formats: Option<Vec<String>>,
+    /// The first of the hundred years that `yy` stands for, such as 1950. Default: two-digit years are refused.
+    pub(crate) two_digit_years_from: Option<u16>,
+    /// The time zone of times without an offset. Default: the job's.
+    pub(crate) timezone: Option<String>,
+    /// What separates groups of three digits: `,` `.` `'` or a space. Default: nothing.
+    pub(crate) thousands: Option<String>,
+    /// `.` or `,`. Default: `.`, or `,` when `thousands` is `.`.
+    pub(crate) decimal_mark: Option<String>,
+    /// Whether a minus may follow the number, as in SAP's `302.35-`. Default: false.
+    pub(crate) trailing_minus: Option<bool>,
+    /// The spellings of true, whatever their case. Default: `true`, `t`, `yes`, `y`, `on`, `1`.
+    pub(crate) true_values: Option<Vec<Constant>>,
+    /// The spellings of false, whatever their case; `""` is allowed. Default: `false`, `f`, `no`, `n`, `off`, `0`.
+    pub(crate) false_values: Option<Vec<Constant>>,
+
+    /// Turns the value to upper or lower case. Default: as written.
+    pub(crate) case: Option<Case>,
+    /// Whether an all-digit text loses its leading zeros. Default: false.
+    pub(crate) strip_zeros: Option<bool>,
+    /// Pads an all-digit text with leading zeros to this length. Default: no padding.
+    pub(crate) pad_zeros: Option<u8>,
+    /// Values to replace, such as `{ ST = "EA" }`. Default: none.
+    pub(crate) map: Option<IndexMap<String, Constant>>,
+    /// A CSV table in which the value is looked up. Default: none.
+    pub(crate) lookup: Option<LookupSettings>,
+    /// What to do with a value that `map` or `lookup` does not list. Default: `pass` for a map, `invalid` for a look-up.
+    pub(crate) on_unlisted: Option<OnUnlisted>,
+
+    /// The most decimal places. A value with more is invalid unless `round` is set. Default: any.
+    pub(crate) scale: Option<u8>,
+    /// How to round to `scale`. Default: no rounding.
+    pub(crate) round: Option<Rounding>,
+    /// The values that are allowed. Default: any.
+    pub(crate) one_of: Option<Vec<Constant>>,
+    /// A regular expression that the whole value must match. Default: none.
+    pub(crate) pattern: Option<String>,
+    /// The fewest characters of a text. Default: any.
+    pub(crate) min_length: Option<usize>,
+    /// The most characters of a text. Default: any.
+    pub(crate) max_length: Option<usize>,
+    /// The least number or earliest date that is allowed. Default: any.
+    pub(crate) min: Option<Constant>,
+    /// The greatest number or latest date that is allowed. Default: any.
+    pub(crate) max: Option<Constant>,
+}
+
+/// A value in the job file. Decimals have a point and dates are ISO, however the feed spells them.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum Constant {
+    Text(String),
+    Boolean(bool),
+    Number(serde_json::Number),
+}
+
+impl Constant {
+    pub(crate) fn text(&self) -> Result<Cow<'_, str>, String> {
+        match self {
+            Self::Text(text) => Ok(text.into()),
+            Self::Boolean(value) => Ok(value.to_string().into()),
+            Self::Number(number) if number.is_f64() => {
+                Err(format!("write this number in quotes, as \"{number}\", so that it keeps its exact digits"))
+            }
+            Self::Number(number) => Ok(number.to_string().into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnBlank {
+    /// Clears the target's value.
+    Null,
+    /// Leaves the target's value as it is.
+    Keep,
+    /// Writes an empty text.
+    Empty,
+    /// Writes the field's `default`.
+    Default,
+    /// Makes the record invalid.
+    Invalid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnInvalid {
+    /// Makes the record invalid.
+    Invalid,
+    /// Writes null, and counts a warning.
+    Null,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnUnlisted {
+    /// Goes on with the value as it is.
+    Pass,
+    /// Clears the target's value.
+    Null,
+    /// Leaves the target's value as it is.
+    Keep,
+    /// Writes the field's `default`.
+    Default,
+    /// Makes the record invalid.
+    Invalid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Case {
+    Upper,
+    Lower,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rounding {
+    /// To the nearest; a half goes away from zero.
+    HalfUp,
+    /// To the nearest; a half goes to the even digit.
+    HalfEven,
+    /// Towards zero.
+    Down,
+    /// Away from zero.
+    Up,
+}
+
+/// A small CSV table that translates a field's values.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(crate) struct LookupSettings {
+    /// The file, relative to the job file.
+    pub file: String,
+    /// The column in which the value is looked for.
+    pub key: String,
+    /// The column that gives the result.
+    pub value: String,
+    /// The separator. Default: whichever of `,` `;` tab and `|` finds both columns.
+    pub delimiter: Option<String>,
+    /// The file's encoding, such as `windows-1252`. Default: UTF-8, or what a byte-order mark says.
+    pub encoding: Option<String>,
+    /// The largest file that is accepted, since it is held in memory. Default: `"2MB"`.
+    pub max_size: Option<Size>,
+}
+
+/// Rules about a whole record.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct RuleSettings {
+    /// An expression that is true of the records to sync. The others are skipped. Default: all are synced.
+    pub(crate) filter: Option<String>,
+    /// Checks across fields. A record that fails one is invalid. Default: none.
+    #[serde(default)]
+    pub(crate) check: Vec<CheckSettings>,
+}
+
+/// A check across fields.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(crate) struct CheckSettings {
+    /// An expression that is true of a valid record.
+    pub that: String,
+    /// What the error queue says when it is not.
+    pub message: String,
+    /// The field that the error queue names. Default: none.
+    pub field: Option<String>,
+}
+
+/// The fields that have a part in identifying a record. Names that are not fields are ignored.
+#[derive(Clone, Debug, Default)]
+pub struct Roles {
+    pub key: Vec<String>,
+    pub locale: Option<String>,
+    pub default_locale: Option<String>,
+    pub effective_from: Option<String>,
+}

@@ -1,0 +1,133 @@
+//! A private, real PostgreSQL on loopback. It needs the server's programs, and `openssl` for TLS.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use postgres::{Client, NoTls, SimpleQueryMessage};
+use tempfile::TempDir;
+
+/// The account that the server runs under when the tests run as root, which PostgreSQL refuses.
+const NOBODY: u32 = 65534;
+
+/// Stops, and removes its folder, when dropped. The user `sync` needs no password; any other user does.
+pub struct Postgres {
+    folder: TempDir,
+    port: u16,
+    as_root: bool,
+}
+
+impl Postgres {
+    pub fn start() -> Self {
+        Self::create().listen()
+    }
+
+    /// Also offers TLS, with a certificate for `localhost` alone that is signed by [`ca_file`](Self::ca_file).
+    pub fn start_with_tls() -> Self {
+        let server = Self::create();
+        let request = "req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
+        let leaf = "-subj /CN=localhost -CA ca.pem -CAkey ca.key -keyout data/server.key -out data/server.crt \
+                    -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
+        for rest in ["-subj /CN=authority -keyout ca.key -out ca.pem", leaf] {
+            succeed(server.command(Path::new("openssl")).args(request.split(' ')).args(rest.split(' ')));
+        }
+        fs::write(server.folder.path().join("data/postgresql.auto.conf"), "ssl = on\n").unwrap();
+        server.listen()
+    }
+
+    pub fn url(&self) -> String {
+        format!("postgres://sync@127.0.0.1:{}/postgres", self.port)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder.path().join("ca.pem")
+    }
+
+    /// A connection of the caller's own, for holding a lock or a transaction.
+    pub fn client(&self) -> Client {
+        Client::connect(&self.url(), NoTls).unwrap()
+    }
+
+    /// Runs one or more statements, and gives their rows as text, with `|` between values and `NULL` for null.
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        let messages = self.client().simple_query(sql).unwrap_or_else(|error| panic!("{sql}: {error:?}"));
+        let line = |message: &SimpleQueryMessage| match message {
+            SimpleQueryMessage::Row(row) => {
+                Some((0..row.len()).map(|n| row.get(n).unwrap_or("NULL")).collect::<Vec<_>>().join("|"))
+            }
+            _ => None,
+        };
+        messages.iter().filter_map(line).collect()
+    }
+
+    /// Cuts every connection, and comes back on the same port.
+    pub fn restart(&self) {
+        succeed(self.control().args(["-m", "fast", "restart"]));
+    }
+
+    fn create() -> Self {
+        let folder = tempfile::Builder::new().prefix("bydawn-pg").tempdir().unwrap();
+        let as_root = folder.path().metadata().unwrap().uid() == 0;
+        if as_root {
+            chown(folder.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let server = Self { folder, port: 0, as_root };
+        let arguments = "-D data -U sync -A trust -E UTF8 --no-locale --no-sync";
+        succeed(server.command(&program("initdb")).args(arguments.split(' ')));
+        let access = "host all sync 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
+        fs::write(server.folder.path().join("data/pg_hba.conf"), access).unwrap();
+        server
+    }
+
+    /// Another test may take a free port before the server does, so several are tried.
+    fn listen(mut self) -> Self {
+        for _ in 0..5 {
+            self.port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            let options = format!("-h 127.0.0.1 -p {} -k '' -F", self.port);
+            if self.control().args(["-o", &options, "start"]).output().unwrap().status.success() {
+                return self;
+            }
+        }
+        panic!("PostgreSQL did not start: {:?}", fs::read_to_string(self.folder.path().join("log")));
+    }
+
+    fn control(&self) -> Command {
+        let mut command = self.command(&program("pg_ctl"));
+        command.args(["-D", "data", "-l", "log", "-w"]);
+        command
+    }
+
+    fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.folder.path());
+        if self.as_root {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        let _ = self.control().args(["-m", "immediate", "stop"]).output();
+    }
+}
+
+/// Debian keeps the server's programs off the `PATH`.
+fn program(name: &str) -> PathBuf {
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let installed = versions.map(|version| version.path().join("bin").join(name)).filter(|path| path.exists());
+    installed.max().unwrap_or_else(|| name.into())
+}
+
+fn succeed(command: &mut Command) {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+}

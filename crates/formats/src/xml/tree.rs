@@ -1,0 +1,223 @@
+//! One element and all within it, parsed into a flat list.
+//!
+//! Records mostly repeat each other's tags, so each tag remembers which one came next. A right guess costs one
+//! comparison in place of a scan and a look-up.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use memchr::memchr3;
+
+use super::token::{Markup, TagTail, is_name_byte, local, markup, tag_tail};
+use crate::limits::Limits;
+use crate::window::{Halt, Scan, byte_at};
+
+/// A qualified name that has been seen.
+pub(super) struct Tag {
+    /// `</name>`
+    closing: Box<str>,
+    follower: u32,
+}
+
+impl Tag {
+    #[inline]
+    pub fn name(&self) -> &str {
+        &self.closing[2..self.closing.len() - 1]
+    }
+
+    pub fn local(&self) -> &str {
+        local(self.name())
+    }
+}
+
+pub(super) struct Element {
+    pub tag: u32,
+    /// The outermost element is its own parent.
+    pub parent: u32,
+    /// The index after its last descendant.
+    after: u32,
+    attributes: Range<u32>,
+    content: Range<u32>,
+    /// Whether its content is text that means just what it says.
+    pub is_plain: bool,
+}
+
+impl Element {
+    #[inline]
+    pub fn attributes(&self) -> Range<usize> {
+        self.attributes.start as usize..self.attributes.end as usize
+    }
+
+    #[inline]
+    pub fn content(&self) -> Range<usize> {
+        self.content.start as usize..self.content.end as usize
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tree {
+    /// In document order.
+    pub elements: Vec<Element>,
+    pub tags: Vec<Tag>,
+    by_name: HashMap<Box<str>, u32>,
+    /// Whether some `<` in its text was not escaped.
+    pub has_stray_bracket: bool,
+}
+
+impl Tree {
+    /// Parses the element at the start of `text`, itself at `depth`, and gives its length.
+    pub fn parse(&mut self, text: &str, mut depth: usize, limits: Limits) -> Scan<usize> {
+        self.elements.clear();
+        self.has_stray_bracket = false;
+        let (bytes, outer_depth, most_tags) = (text.as_bytes(), depth, self.tags.len() + limits.columns);
+        let (mut at, mut open, mut last_tag) = (0, 0, 0);
+        loop {
+            let started = match self.guess_start(bytes, at, last_tag) {
+                Some(started) => Some(started),
+                None => match markup(bytes, at) {
+                    Ok((Markup::Start { name, tail }, _)) => {
+                        let tag = self.learn(&text[name], last_tag);
+                        if self.tags.len() > most_tags {
+                            return Err(Halt::Fault(at, limits.too_wide()));
+                        }
+                        Some((tag, tail))
+                    }
+                    Ok((Markup::End { name }, end)) => {
+                        let expected = self.tag_of(open as usize).name();
+                        if *expected != text[name.clone()] {
+                            return Err(Halt::bad(at, mismatch(expected, &text[name])));
+                        }
+                        (open, depth, at) = (self.close(open, at), depth - 1, end);
+                        None
+                    }
+                    Err(Halt::More) => return Err(Halt::More),
+                    Err(fault) if bytes[at + 1] == b'/' => return Err(fault),
+                    other => {
+                        self.has_stray_bracket |= !matches!(other, Ok((Markup::CData | Markup::Aside, _)));
+                        self.elements[open as usize].is_plain = false;
+                        at = other.map_or(at + 1, |(_, end)| end);
+                        None
+                    }
+                },
+            };
+            if let Some((tag, tail)) = started {
+                if depth >= limits.depth {
+                    return Err(Halt::Fault(at, limits.too_deep()));
+                }
+                let (index, end) = (self.elements.len() as u32, tail.end as u32);
+                let attributes = tail.attributes.start as u32..tail.attributes.end as u32;
+                let after = index + 1;
+                self.elements.push(Element { tag, parent: open, after, attributes, content: end..end, is_plain: true });
+                (last_tag, at) = (tag, tail.end);
+                if !tail.is_empty {
+                    (open, depth) = (index, depth + 1);
+                }
+            }
+            // Text, and as many end tags as are written in the usual way.
+            loop {
+                if depth == outer_depth {
+                    return Ok(at);
+                }
+                at = self.pass_text(bytes, at, open)?;
+                if byte_at(bytes, at + 1)? != b'/' {
+                    break;
+                }
+                let closing = self.tag_of(open as usize).closing.as_bytes();
+                if !bytes[at..].starts_with(closing) {
+                    break;
+                }
+                let end = at + closing.len();
+                (open, depth, at) = (self.close(open, at), depth - 1, end);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn tag_of(&self, element: usize) -> &Tag {
+        &self.tags[self.elements[element].tag as usize]
+    }
+
+    #[inline]
+    pub fn has_children(&self, element: usize) -> bool {
+        self.elements[element].after as usize > element + 1
+    }
+
+    #[inline]
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let (mut next, end) = (parent + 1, self.elements[parent].after as usize);
+        std::iter::from_fn(move || {
+            (next < end).then(|| {
+                let after = self.elements[next].after as usize;
+                std::mem::replace(&mut next, after)
+            })
+        })
+    }
+
+    /// Keeps memory flat in a feed whose names never repeat. Returns whether the tags' numbers are void.
+    pub fn forget_tags_if_many(&mut self) -> bool {
+        let many = self.tags.len() > 20_000;
+        if many {
+            self.tags.clear();
+            self.by_name.clear();
+        }
+        many
+    }
+
+    #[inline]
+    fn guess_start(&self, bytes: &[u8], at: usize, last_tag: u32) -> Option<(u32, TagTail)> {
+        let guess = self.tags.get(last_tag as usize)?.follower;
+        let closing = self.tags[guess as usize].closing.as_bytes();
+        let name = &closing[2..closing.len() - 1];
+        let end = at + 1 + name.len();
+        if bytes.get(at + 1..end)? != name {
+            return None;
+        }
+        match *bytes.get(end)? {
+            b'>' => Some((guess, TagTail { attributes: end..end, is_empty: false, end: end + 1 })),
+            byte if is_name_byte(byte) => None,
+            _ => Some((guess, tag_tail(bytes, end).ok()?)),
+        }
+    }
+
+    fn learn(&mut self, name: &str, last_tag: u32) -> u32 {
+        let tag = self.by_name.get(name).copied().unwrap_or_else(|| {
+            let tag = self.tags.len() as u32;
+            self.tags.push(Tag { closing: format!("</{name}>").into(), follower: tag });
+            self.by_name.insert(name.into(), tag);
+            tag
+        });
+        if !self.elements.is_empty() {
+            self.tags[last_tag as usize].follower = tag;
+        }
+        tag
+    }
+
+    /// Gives the offset of the next `<`.
+    #[inline]
+    fn pass_text(&mut self, bytes: &[u8], mut at: usize, open: u32) -> Scan<usize> {
+        while byte_at(bytes, at)? != b'<' {
+            let Some(distance) = memchr3(b'<', b'&', b'\r', &bytes[at..]) else { return Err(Halt::More) };
+            at += distance;
+            if bytes[at] != b'<' {
+                self.elements[open as usize].is_plain = false;
+                at += 1;
+            }
+        }
+        Ok(at)
+    }
+
+    /// Ends an element's content at `at`, and gives its parent.
+    #[inline]
+    fn close(&mut self, index: u32, at: usize) -> u32 {
+        let after = self.elements.len() as u32;
+        let element = &mut self.elements[index as usize];
+        element.content.end = at as u32;
+        element.after = after;
+        element.is_plain &= after == index + 1;
+        element.parent
+    }
+}
+
+pub(super) fn mismatch(expected: &str, found: &str) -> String {
+    format!("expected `</{}>`, found `</{}>`", bydawn_core::shorten(expected, 80), bydawn_core::shorten(found, 80))
+}

@@ -4,3 +4,6 @@ pub mod http;
 #[cfg(unix)]
 pub mod postgres;
 pub mod replay;
+pub mod sap;
+#[cfg(unix)]
+pub mod sshd;

@@ -1,0 +1,152 @@
+//! Files on an SFTP server. This is the only asynchronous code among the sources, and none of it shows outside.
+
+mod host_keys;
+mod login;
+mod settings;
+
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
+
+use bydawn_core::{Context, Error, OrFail, Result};
+use russh_sftp::client::error::Error as SftpError;
+use russh_sftp::client::fs::File;
+use russh_sftp::protocol::StatusCode;
+use tokio::io::AsyncReadExt;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::files::{FileSystem, Stat};
+use login::{Account, Connection};
+pub use settings::SftpSettings;
+
+/// A firewall may have dropped a connection that was idle for longer, without telling either end.
+const LONGEST_IDLE: Duration = Duration::from_secs(120);
+
+pub(crate) struct Sftp {
+    account: Account,
+    timeout: Duration,
+    link: Option<Link>,
+}
+
+/// A connection and the one thread that drives it. After a failure it is dropped, and the next call connects again.
+struct Link {
+    connection: Connection,
+    driver: Driver,
+    used: Instant,
+    is_broken: bool,
+}
+
+struct Driver {
+    runtime: Option<Runtime>,
+    timeout: Duration,
+}
+
+impl Driver {
+    fn new(timeout: Duration) -> Result<Self> {
+        let runtime = Builder::new_multi_thread().worker_threads(1).max_blocking_threads(1).enable_all().build();
+        Ok(Self { runtime: Some(runtime.or_fail("starting the SFTP client")?), timeout })
+    }
+
+    /// Runs `work` until it is done, the time-out passes or the run stops.
+    fn run<T>(&self, cx: &Context, work: impl Future<Output = T>) -> Result<T> {
+        const GLANCE: Duration = Duration::from_millis(100);
+        let (began, mut work) = (Instant::now(), std::pin::pin!(work));
+        while let Some(runtime) = self.runtime.as_ref().filter(|_| began.elapsed() < self.timeout) {
+            cx.stop.check()?;
+            if let Ok(outcome) = runtime.block_on(async { tokio::time::timeout(GLANCE, &mut work).await }) {
+                return Ok(outcome);
+            }
+        }
+        Err(Error::passing(format!("the server did not answer within {:?}", self.timeout))
+            .with_hint("If it needs longer, raise `timeout`"))
+    }
+}
+
+impl Drop for Driver {
+    /// An ordinary drop would wait for a name look-up that hangs.
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl Sftp {
+    fn link(&mut self, cx: &Context) -> Result<&mut Link> {
+        let link = match self.link.take().filter(|link| !link.is_broken && link.used.elapsed() < LONGEST_IDLE) {
+            Some(link) => link,
+            None => {
+                let driver = Driver::new(self.timeout)?;
+                let connection = driver.run(cx, self.account.connect(cx)).flatten();
+                let connection = connection.map_err(|error| error.context(self.account.address()))?;
+                Link { connection, driver, used: Instant::now(), is_broken: false }
+            }
+        };
+        Ok(self.link.insert(link))
+    }
+
+    /// Makes one request about `path`. `None` if there is no such file.
+    fn ask<T>(
+        &mut self,
+        cx: &Context,
+        path: &str,
+        request: impl AsyncFnOnce(&Connection) -> Result<T, SftpError>,
+    ) -> Result<Option<T>> {
+        let place = self.describe(path);
+        let link = self.link(cx)?;
+        cx.meter.count_call();
+        let outcome = link.driver.run(cx, request(&link.connection)).and_then(|outcome| match outcome {
+            Ok(value) => Ok(Some(value)),
+            Err(SftpError::Status(status)) if status.status_code == StatusCode::NoSuchFile => Ok(None),
+            Err(SftpError::Status(status)) if status.status_code == StatusCode::PermissionDenied => {
+                Err(Error::lasting("permission denied"))
+            }
+            Err(error) => Err(broken(error)),
+        });
+        (link.used, link.is_broken) = (Instant::now(), outcome.is_err());
+        outcome.map_err(|error| error.context(place))
+    }
+}
+
+fn broken(error: impl std::fmt::Display) -> Error {
+    Error::passing(format!("the connection failed ({error})"))
+}
+
+impl FileSystem for Sftp {
+    fn describe(&self, path: &str) -> String {
+        format!("{}{}{path}", self.account.address(), if path.starts_with('/') { "" } else { "/~/" })
+    }
+
+    fn list(&mut self, cx: &Context, folder: &str) -> Result<Vec<String>> {
+        let named = if folder.is_empty() { "." } else { folder };
+        let entries = self.ask(cx, folder, async |connection| connection.sftp.read_dir(named).await)?;
+        Ok(entries.into_iter().flatten().map(|entry| entry.file_name()).collect())
+    }
+
+    fn stat(&mut self, cx: &Context, path: &str) -> Result<Option<Stat>> {
+        let found = self.ask(cx, path, async |connection| connection.sftp.metadata(path).await)?;
+        Ok(found.map(|found| Stat {
+            is_folder: found.file_type().is_dir(),
+            size: found.size,
+            modified: found.modified().ok(),
+            version: None,
+        }))
+    }
+
+    fn open<'a>(&'a mut self, cx: &'a Context, path: &str) -> Result<Box<dyn Read + 'a>> {
+        let file = self.ask(cx, path, async |connection| connection.sftp.open(path).await)?;
+        let file = file.ok_or_else(|| Error::passing("it is gone"))?;
+        Ok(Box::new(Download { file, link: self.link(cx)?, cx }))
+    }
+}
+
+struct Download<'a> {
+    file: File,
+    link: &'a mut Link,
+    cx: &'a Context,
+}
+
+impl Read for Download<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let outcome = self.link.driver.run(self.cx, self.file.read(buffer)).and_then(|read| read.map_err(broken));
+        (self.link.used, self.link.is_broken) = (Instant::now(), outcome.is_err());
+        Ok(outcome?)
+    }
+}

@@ -1,0 +1,148 @@
+//! Decides whether a page is whole, and whether it is the last. When in doubt, a page is a fault and not the end.
+
+use std::collections::HashSet;
+
+use bydawn_core::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::paging::{By, Paging};
+
+/// What a reply holds and says of itself.
+#[derive(Debug)]
+pub(super) struct Page {
+    pub records: u64,
+    pub digest: u128,
+    pub total: Option<String>,
+    pub more: Option<String>,
+    /// The cursor or link to the next page.
+    pub pointer: Option<String>,
+}
+
+/// A page that was accepted: the bookmark of its part.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Accepted {
+    pub records: u64,
+    digest: String,
+    pub pointer: Option<String>,
+    pub is_last: bool,
+    pub total: Option<u64>,
+    pub shifted: bool,
+}
+
+/// The pages so far.
+#[derive(Debug, Default)]
+pub(super) struct Trail {
+    pub pages: u64,
+    pub records: u64,
+    pub latest: Accepted,
+    /// Hashes of the pages' digests and pointers.
+    seen: HashSet<u128>,
+}
+
+impl Trail {
+    pub fn push(&mut self, page: Accepted) {
+        self.pages += 1;
+        self.records = self.records.saturating_add(page.records);
+        self.seen.extend(page.pointer.iter().chain([&page.digest]).map(|text| xxh3_128(text.as_bytes())));
+        self.latest = page;
+    }
+
+    fn has_seen(&self, text: &str) -> bool {
+        self.seen.contains(&xxh3_128(text.as_bytes()))
+    }
+
+    /// Judges the page that follows these.
+    pub fn judge(&self, paging: &Paging, page: Page) -> Result<Accepted> {
+        let digest = format!("{:032x}", page.digest);
+        if page.records > 0 && self.has_seen(&digest) {
+            let hint =
+                "Check that the service heeds the paging; if it repeats its last page, set `paging.total` or `more`";
+            return Err(Error::passing("it has the same records as an earlier page").with_hint(hint));
+        }
+        let total = self.total(paging, &page)?;
+        let shifted = self.latest.shifted || (self.pages > 0 && total != self.latest.total);
+        let more = paging.more.as_ref().map(|path| flag(path, page.more.as_deref())).transpose()?;
+        let (records, so_far) = (page.records, self.records + page.records);
+        let is_short = |records| paging.size.map_or(records == 0, |size| records < size.get());
+        let is_complete = total.map(|total| so_far >= total);
+
+        if let Some(total) = total.filter(|total| so_far < *total && is_short(records)) {
+            let message = format!("it has {records} records, which makes only {so_far} of the stated {total}");
+            return Err(Error::passing(message).with_hint(SHORT_PAGE_HINT));
+        }
+        if more == Some(true) && (records == 0 || (paging.by == By::Page && is_short(records))) {
+            let message = format!("it has only {records} records, though it says that more follow");
+            return Err(Error::passing(message).with_hint(SHORT_PAGE_HINT));
+        }
+        if paging.by == By::Page && total.is_none() && records > 0 && self.pages > 0 && is_short(self.latest.records) {
+            // That page has been handed over, so only a new read can fill its gap.
+            let message = "it has records though the page before it was not full, so some may be missing";
+            return Err(Error::new(ErrorKind::StartOver, message).with_hint(SHORT_PAGE_HINT));
+        }
+
+        let is_last = match (paging.by, more) {
+            (By::None, Some(true)) => {
+                return Err(Error::lasting("it says that more follow, but `paging.by` is `none`"));
+            }
+            (By::None, _) => true,
+            (_, Some(more)) => !more,
+            (By::Page | By::Offset, None) => is_complete.unwrap_or(records == 0),
+            (By::Cursor | By::Link, None) => page.pointer.is_none() || (records == 0 && is_complete == Some(true)),
+        };
+        // Once a list has shifted, the records that were read no longer add up to any of its totals.
+        if let Some(total) = total.filter(|total| !shifted && (so_far > *total || (is_last && so_far < *total))) {
+            let end = if is_last { "ends at" } else { "goes on past" };
+            return Err(Error::passing(format!("the list {end} {so_far} records, but its stated total is {total}")));
+        }
+        if paging.follows() {
+            self.check_pointer(paging, &page, is_last)?;
+        }
+        Ok(Accepted { records, digest, pointer: page.pointer.filter(|_| !is_last), is_last, total, shifted })
+    }
+
+    fn total(&self, paging: &Paging, page: &Page) -> Result<Option<u64>> {
+        let Some(path) = &paging.total else { return Ok(None) };
+        match page.total.as_deref().map(str::parse) {
+            // A backend that has lost its session tends to answer with an empty list.
+            Some(Ok(0)) if self.records > 0 => {
+                Err(Error::passing("it says that the list is empty, unlike earlier pages"))
+            }
+            Some(Ok(total)) => Ok(Some(total)),
+            Some(Err(_)) => Err(Error::passing(format!("its total at `{path}` is not a whole number"))),
+            // Services that page by link may count only once.
+            None if paging.by == By::Link && self.pages > 0 => Ok(self.latest.total),
+            None => Err(Error::passing(format!("it has no total at `{path}`"))),
+        }
+    }
+
+    fn check_pointer(&self, paging: &Paging, page: &Page, is_last: bool) -> Result<()> {
+        let (what, key) = if paging.by == By::Cursor { ("cursor", "cursor") } else { ("next link", "next") };
+        let is_full = paging.size.is_some_and(|size| page.records >= size.get());
+        match &page.pointer {
+            Some(pointer) if !is_last && self.has_seen(pointer) => {
+                let error = Error::passing(format!("its {what} is the same as an earlier page's"));
+                Err(error.with_hint("If the service marks its last page with a flag, set `paging.more`"))
+            }
+            None if !is_last => Err(Error::passing(format!("it says that more follow, but has no {what}"))),
+            // A misspelt path looks just like this, and would cut every night's feed to one page.
+            None if is_full && self.pages == 0 && paging.total.is_none() && paging.more.is_none() => {
+                let hint =
+                    format!("Check `paging.{key}`. If that is all there is, raise `paging.size`, or set `total`");
+                Err(Error::passing(format!("it is full, but has no {what}")).with_hint(hint))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+const SHORT_PAGE_HINT: &str = "If that persists, check `[format] records`, and that the service allows the page size";
+
+fn flag(path: &str, text: Option<&str>) -> Result<bool> {
+    match text.map(str::to_ascii_lowercase).as_deref() {
+        Some("true" | "x" | "1" | "y" | "yes") => Ok(true),
+        Some("false" | "" | "0" | "n" | "no") => Ok(false),
+        Some(_) => Err(Error::passing(format!("its flag at `{path}` is neither true nor false"))),
+        None => Err(Error::passing(format!("it has no flag at `{path}`"))),
+    }
+}

@@ -1,0 +1,18 @@
+//! Web services. SOAP, HTTP and OData differ in their settings and in how a request is made; one pager reads them all.
+
+mod address;
+mod complaint;
+mod envelope;
+mod judge;
+mod odata;
+mod pager;
+mod paging;
+mod rest;
+mod service;
+mod settings;
+mod soap;
+mod ws_security;
+
+pub use odata::OdataSettings;
+pub use rest::RestSettings;
+pub use soap::SoapSettings;

@@ -1,0 +1,178 @@
+//! Asks a service for one page, and reads its reply into the spool.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use bydawn_core::settings::{Secret, Size};
+use bydawn_core::source::Spool;
+use bydawn_core::{Context, Error, Result};
+use bydawn_http::{Client, Request, Response, Url, origin, parse_url, percent_encode};
+use jiff::civil::Date;
+
+use super::address;
+use super::complaint::{Complaint, is_html, json_reason};
+use super::envelope::{self, Envelope};
+use super::judge::{Page, Trail};
+use super::paging::{By, Paging};
+use super::rest::Payload;
+use crate::template::Template;
+use crate::unpack::unpack;
+
+/// How much of a reply is looked at for a fault before the spool gets it.
+const HEAD: u64 = 64 << 10;
+const HEADER: &str = "header:";
+
+pub(super) struct Service {
+    pub client: Client,
+    pub description: String,
+    pub url: Template,
+    pub body: Body,
+    pub values: BTreeMap<String, Secret>,
+    pub paging: Paging,
+    pub complaints: Vec<Complaint>,
+    pub limit: Size,
+}
+
+pub(super) enum Body {
+    /// A GET, with its `Accept` header.
+    None(&'static str),
+    Post(Payload),
+    Soap(Envelope),
+}
+
+/// Why there is no page.
+pub(super) enum Failure {
+    /// The service turned down this request, as it would one whose cursor has expired.
+    Refused(Error),
+    /// Status 410.
+    Gone(Error),
+    Other(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let (Failure::Refused(error) | Failure::Gone(error) | Failure::Other(error)) = failure;
+        error
+    }
+}
+
+/// Fills an address. A pair of the query that would carry the first page's empty cursor is left out.
+pub(super) fn fill_url(template: &Template, night: Date, values: &[(&str, &str)]) -> Result<Url, String> {
+    let fill = |values: &[(&str, &str)]| parse_url(&template.fill(night, values, percent_encode));
+    let mut url = fill(values)?;
+    if values.contains(&("cursor", "")) {
+        let marked = fill(&[&[("cursor", "x")], values].concat())?;
+        let pairs = url.query().unwrap_or_default().split('&').zip(marked.query().unwrap_or_default().split('&'));
+        let kept: Vec<_> =
+            pairs.filter(|(pair, marked)| pair == marked || !pair.ends_with('=')).map(|(pair, _)| pair).collect();
+        let query = kept.join("&");
+        url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+    }
+    Ok(url)
+}
+
+impl Service {
+    pub fn check(&self, cx: &Context) -> Result<String> {
+        let (response, ..) = self.call(cx, &Trail::default())?;
+        Ok(format!("{} answers the first request", origin(response.url())))
+    }
+
+    /// Fetches the page that follows the trail.
+    pub fn fetch(&self, cx: &Context, trail: &Trail, spool: &mut dyn Spool) -> Result<Page, Failure> {
+        let (mut response, head, url) = self.call(cx, trail)?;
+        let is_soap = matches!(self.body, Body::Soap(_));
+        let name = if is_soap { "reply.xml".into() } else { address::file_name(&response, &head) };
+        let paths =
+            self.complaints.iter().flat_map(|complaint| [&complaint.path].into_iter().chain(&complaint.message));
+        let probes: Vec<_> =
+            self.paging.paths().chain(paths).filter(|path| !path.starts_with(HEADER)).cloned().collect();
+        let survey = unpack(&name, &mut head.chain(&mut response), self.limit, Error::passing, |name, body| {
+            spool.receive_and_survey(name, body, &probes)
+        })?;
+        if survey.root.eq_ignore_ascii_case("html") || (is_soap && survey.root != "Envelope") {
+            return Err(Error::passing(format!("the reply is a `{}` document, not the data", survey.root)).into());
+        }
+
+        let all = |path: &String| match path.strip_prefix(HEADER) {
+            Some(name) => response.headers(name.trim()).map(|value| value.trim().to_owned()).collect(),
+            None => {
+                probes.iter().zip(&survey.found).find(|(probe, _)| *probe == path).map_or(vec![], |(_, f)| f.clone())
+            }
+        };
+        let error = |c: &Complaint| c.error(&all(&c.path), &c.message.as_ref().map(all).unwrap_or_default());
+        if let Some(error) = self.complaints.iter().find_map(error) {
+            return Err(Failure::Refused(error));
+        }
+        let one = |path: Option<&String>| {
+            let mut found = path.map(all).unwrap_or_default();
+            found.dedup();
+            match (found.pop(), path) {
+                (_, Some(path)) if !found.is_empty() => {
+                    Err(Error::passing(format!("it has several values at `{path}`")))
+                }
+                (value, _) => Ok(value),
+            }
+        };
+        let mut pointer = one(self.paging.pointer())?.filter(|pointer| !pointer.is_empty());
+        if self.paging.by == By::Link {
+            let link = if self.paging.next.is_some() { pointer } else { address::link_header(&response) };
+            pointer = link.map(|link| address::conceal(&link, response.url(), &url)).transpose()?;
+        }
+        let (total, more) = (one(self.paging.total.as_ref())?, one(self.paging.more.as_ref())?);
+        Ok(Page { records: survey.records, digest: survey.digest, total, more, pointer })
+    }
+
+    /// Makes the call. Gives a reply that starts well, its first bytes, and the job's address as it was filled in.
+    fn call(&self, cx: &Context, trail: &Trail) -> Result<(Response, Vec<u8>, Url), Failure> {
+        let page = self.paging.first.unwrap_or(1).saturating_add(trail.pages).to_string();
+        let offset = self.paging.first.unwrap_or(0).saturating_add(trail.records).to_string();
+        let size = self.paging.size.map(|size| size.to_string()).unwrap_or_default();
+        let pointer = trail.latest.pointer.as_deref();
+        let mut values =
+            vec![("page", &*page), ("offset", &offset), ("page_size", &size), ("cursor", pointer.unwrap_or(""))];
+        values.extend(self.values.iter().map(|(name, value)| (name.as_str(), value.expose())));
+
+        let url = fill_url(&self.url, cx.night, &values).map_err(Error::lasting)?;
+        let link =
+            pointer.filter(|_| self.paging.by == By::Link).map(|link| address::reveal(link, &url)).transpose()?;
+        let request = match (&self.body, link) {
+            (Body::None(accept), link) => Request::get(link.unwrap_or_else(|| url.clone())).header("accept", *accept),
+            (_, Some(link)) => Request::get(link),
+            (Body::Post(payload), None) => payload.request(url.clone(), cx.night, &values),
+            (Body::Soap(envelope), None) => envelope.request(url.clone(), cx.night, &values)?,
+        };
+        let mut response = self.client.send(cx, &request.interruptible())?;
+        let mut head = Vec::new();
+        let arrival = response.by_ref().take(HEAD).read_to_end(&mut head);
+        self.judge_start(&response, &head)?;
+        arrival.map_err(Error::from)?;
+        Ok((response, head, url))
+    }
+
+    fn judge_start(&self, response: &Response, head: &[u8]) -> Result<(), Failure> {
+        let status = response.status();
+        if matches!(self.body, Body::Soap(_))
+            && matches!(status, 200..=299 | 400 | 500)
+            && let Some(fault) = envelope::fault(head)
+        {
+            return Err(fault);
+        }
+        let error = || response.error_with(&json_reason(head));
+        match status {
+            200..=299 if is_html(head) => Err(Error::passing("the reply is a web page, not the data").into()),
+            // The other 2xx say that the data is partial, or yet to come.
+            200 | 203 => Ok(()),
+            206 if self.paging.by != By::None => Ok(()),
+            201..=299 => Err(Error::passing(error().message()).into()),
+            410 => Err(Failure::Gone(error())),
+            400 | 404 | 409 | 422 | 500 => Err(Failure::Refused(error())),
+            _ => Err(error().into()),
+        }
+    }
+}

@@ -1,1 +1,20 @@
-//! bydawn's web API targets: Salesforce, NetSuite, OData and REST.
+//! bydawn's web API targets: Salesforce, NetSuite, OData and any other REST API.
+//!
+//! Each is loaded through its [`TargetSettings`](bydawn_core::target::TargetSettings). None has transactions, so a
+//! batch holds changes of one write, and every change is sent in a way that is harmless to repeat.
+
+mod changes;
+mod common;
+mod json;
+mod jwt;
+mod keys;
+mod netsuite;
+mod odata;
+mod rest;
+mod salesforce;
+mod spelling;
+
+pub use netsuite::{NetSuiteSettings, NetSuiteWrite};
+pub use odata::{ODataSettings, ODataWrite};
+pub use rest::{RestSettings, RestWrite};
+pub use salesforce::{SalesforceSettings, SalesforceWrite};

@@ -1,5 +1,5 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::civil::Date;
@@ -31,11 +31,28 @@ pub struct Meter {
     pub retries: AtomicU64,
     /// Counted by [`Retry`](crate::Retry).
     pub throttled: AtomicU64,
+    slowest: Mutex<Vec<(String, Duration)>>,
 }
 
 impl Meter {
     pub fn count_call(&self) {
         self.calls.fetch_add(1, Relaxed);
+    }
+
+    /// Notes how long the call for one record or batch took. `label` is its key, or the target's id for the batch.
+    pub fn note_duration(&self, label: impl std::fmt::Display, took: Duration) {
+        const KEPT: usize = 5;
+        let mut slowest = self.slowest.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = slowest.partition_point(|(_, other)| *other >= took);
+        if place < KEPT {
+            slowest.insert(place, (label.to_string(), took));
+            slowest.truncate(KEPT);
+        }
+    }
+
+    /// The five longest durations that were noted, longest first.
+    pub fn slowest(&self) -> Vec<(String, Duration)> {
+        self.slowest.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
 
@@ -108,5 +125,18 @@ impl Stop {
     pub fn cap(&self, timeout: Duration) -> Duration {
         const GRACE: Duration = Duration::from_secs(1);
         self.deadline.map_or(timeout, |end| timeout.min(end.saturating_duration_since(Instant::now()) + GRACE))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_meter_keeps_the_five_slowest_calls() {
+        let meter = Meter::default();
+        [3, 9, 1, 7, 5, 8, 2].into_iter().for_each(|n| meter.note_duration(n, Duration::from_secs(n)));
+        let labels: Vec<_> = meter.slowest().into_iter().map(|(label, _)| label).collect();
+        assert_eq!(labels, ["9", "8", "7", "5", "3"]);
     }
 }

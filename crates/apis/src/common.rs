@@ -1,0 +1,134 @@
+//! What the targets share in loading a job and in inspecting a service.
+
+use std::io::{self, Read};
+use std::num::NonZeroUsize;
+use std::sync::OnceLock;
+
+use bydawn_core::settings::{Mistakes, Size, redact};
+use bydawn_core::target::Write;
+use bydawn_core::{Column, Error, Result, shorten};
+use bydawn_http::{Response, Url, parse_url};
+use serde_json::Value;
+
+/// The most that is held of one reply.
+pub const LARGEST_REPLY: Size = Size::megabytes(16);
+/// Each call in flight is a thread.
+const MOST_IN_FLIGHT: usize = 64;
+
+/// A write, with what `inspect` learnt of its table.
+pub struct Destination<Settings, Schema> {
+    pub write: Write,
+    pub settings: Settings,
+    schema: OnceLock<Schema>,
+}
+
+impl<Settings, Schema: Default> Destination<Settings, Schema> {
+    /// Builds one for each write, and lets `check` note that write's mistakes.
+    pub fn load(
+        writes: Vec<(Write, Settings)>,
+        mistakes: &mut Mistakes,
+        check: impl Fn(&Write, &Settings, &mut Mistakes),
+    ) -> Vec<Self> {
+        let load = |(write, settings): (Write, Settings)| {
+            mistakes.within(&["write", &write.position.to_string()], |mistakes| check(&write, &settings, mistakes));
+            Self { write, settings, schema: OnceLock::new() }
+        };
+        writes.into_iter().map(load).collect()
+    }
+
+    pub fn learn(&self, schema: Schema) {
+        self.schema.get_or_init(|| schema);
+    }
+
+    pub fn schema(&self) -> &Schema {
+        self.schema.get_or_init(Schema::default)
+    }
+}
+
+pub fn flag_column(write: &Write) -> Option<Column> {
+    write.active_flag.as_ref().map(|flag| Column::new(&flag.column, flag.active.kind))
+}
+
+/// The columns that a write sets: its values, and then its active flag.
+pub fn written_columns(write: &Write) -> Vec<Column> {
+    write.values.iter().cloned().chain(flag_column(write)).collect()
+}
+
+pub fn all_columns(write: &Write) -> Vec<Column> {
+    [write.key.clone(), written_columns(write), write.consulted.clone()].concat()
+}
+
+/// Whether a name can stand in a query or a path as it is.
+pub fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// Notes each name of a write that the service could not have.
+pub fn check_names(write: &Write, service: &str, is_field: fn(&str) -> bool, mistakes: &mut Mistakes) {
+    let objection = |name: &str| format!("`{name}` cannot be a name in {service}, which uses letters, digits and `_`");
+    if !is_identifier(&write.to) {
+        mistakes.note(&["to"], objection(&write.to));
+    }
+    for column in all_columns(write).iter().filter(|column| !is_field(&column.name)) {
+        mistakes.note(&["fields", &column.name], objection(&column.name));
+    }
+}
+
+pub fn concurrency(setting: Option<NonZeroUsize>, default: usize, mistakes: &mut Mistakes) -> usize {
+    let concurrency = setting.map_or(default, NonZeroUsize::get);
+    if concurrency > MOST_IN_FLIGHT {
+        mistakes.note(&["concurrency"], format!("may be {MOST_IN_FLIGHT} at most"));
+    }
+    concurrency
+}
+
+/// Reads `url`, and has its path end in `/`, so that [`below`] can extend it.
+pub fn base_url(text: &str, mistakes: &mut Mistakes) -> Option<Url> {
+    let mut url = mistakes.take(&["url"], parse_url(text))?;
+    url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+    Some(url)
+}
+
+/// `base` with an escaped path and query added. Its own query, such as `sap-client=100`, is kept.
+pub fn below(base: &Url, rest: &str) -> Url {
+    let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
+    let query: Vec<_> = base.query().into_iter().chain(query).collect();
+    let mut url = base.clone();
+    match path {
+        "" => url.set_path(base.path().trim_end_matches('/')),
+        _ => url.set_path(&format!("{}{path}", base.path())),
+    }
+    url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());
+    url
+}
+
+/// The JSON of a reply that is not a success, or null.
+pub fn complaint(response: &mut Response) -> Value {
+    response.json(Size::megabytes(1)).unwrap_or_default()
+}
+
+/// A service's own words, made fit for an [`Error`].
+pub fn quotable(reason: &str) -> String {
+    shorten(&redact(reason), 300).into_owned()
+}
+
+/// Fails with all that a schema has against a write.
+pub fn reject(write: &Write, objections: Vec<String>, hint: &str) -> Result<()> {
+    if objections.is_empty() {
+        return Ok(());
+    }
+    Err(Error::lasting(format!("`{}` does not fit the job: {}", write.to, objections.join("; "))).with_hint(hint))
+}
+
+/// Reads a write's successful reply to its end, and makes sure that it is not a login or maintenance page.
+pub fn confirm(response: &mut Response) -> Result<()> {
+    let mut start = Vec::new();
+    response.take(256).read_to_end(&mut start)?;
+    let start = start.trim_ascii_start().to_ascii_lowercase();
+    if start.starts_with(b"<!doctype html") || start.starts_with(b"<html") {
+        return Err(Error::passing("a write was answered with a web page").with_hint("Check `url` and `auth`"));
+    }
+    // Only a reply that was read whole leaves its connection fit for the next call.
+    io::copy(&mut response.take(LARGEST_REPLY.0), &mut io::sink())?;
+    Ok(())
+}

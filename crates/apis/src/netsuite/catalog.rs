@@ -1,0 +1,134 @@
+//! Learning what a record type is like: from the metadata catalog where the role may read it, and by trying SuiteQL.
+
+use std::collections::HashMap;
+
+use bydawn_core::settings::suggestion;
+use bydawn_core::target::{Fit, Mode, WriteFacts};
+use bydawn_core::{Column, Context, ErrorKind, Kind, Result};
+use bydawn_http::Request;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::complaint::Complaint;
+use super::{NetSuite, RecordType, external_id, items};
+use crate::common::{self, LARGEST_REPLY};
+use crate::spelling;
+
+#[derive(Deserialize)]
+struct Catalog {
+    properties: HashMap<String, Property>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Property {
+    r#type: Value,
+    format: String,
+    max_length: Option<usize>,
+    read_only: bool,
+    #[serde(rename = "$ref")]
+    link: Option<String>,
+}
+
+impl Property {
+    fn is_reference(&self) -> bool {
+        self.link.is_some() || self.r#type == "object"
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        Some(match (self.r#type.as_str()?, self.format.as_str()) {
+            ("boolean", _) => Kind::Boolean,
+            ("integer", _) => Kind::Integer,
+            ("number", _) => Kind::Decimal,
+            ("string", "date") => Kind::Date,
+            ("string", "date-time") => Kind::Datetime,
+            ("string", _) => Kind::Text,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Schema {
+    /// By the job's names. A reference has no kind of its own.
+    kinds: HashMap<String, Kind>,
+    references: Vec<String>,
+    /// Those of [`items::OPTIONAL_COLUMNS`] that the account has.
+    pub item_columns: Vec<&'static str>,
+}
+
+impl RecordType {
+    pub fn kind(&self, column: &Column) -> Kind {
+        self.schema().kinds.get(&column.name).copied().unwrap_or(column.kind)
+    }
+
+    pub fn is_reference(&self, column: &Column) -> bool {
+        self.settings.references.contains(&column.name) || self.schema().references.contains(&column.name)
+    }
+}
+
+impl NetSuite {
+    fn catalog(&self, cx: &Context, name: &str) -> Result<Option<Catalog>> {
+        let url = common::below(&self.root, &format!("record/v1/metadata-catalog/{name}"));
+        let request = Request::get(url).header("accept", "application/schema+json").interruptible();
+        let mut response = self.client.send(cx, &request)?;
+        if response.is_success() {
+            return response.json(LARGEST_REPLY).map(Some);
+        }
+        let absent = matches!(response.status(), 400 | 403..=406 | 501);
+        let error = Complaint::read(response).explained();
+        if absent && error.kind() != ErrorKind::Throttled { Ok(None) } else { Err(error) }
+    }
+
+    pub(super) fn inspect_type(&self, cx: &Context, record_type: &RecordType) -> Result<WriteFacts> {
+        let (write, mut schema, mut objections) = (&record_type.write, Schema::default(), Vec::new());
+        let mut facts = WriteFacts {
+            keys_ignore_case: external_id::is_key(write),
+            // A record that was made without our external id must be updated, and not made again.
+            needs_presence: true,
+            ..WriteFacts::default()
+        };
+        let catalog = self.catalog(cx, &write.to)?;
+        let written = common::written_columns(write);
+        for column in write.key.iter().chain(&written) {
+            let (name, mut kind, mut fits) = (&column.name, column.kind, Vec::new());
+            if let Some(Catalog { properties }) = &catalog {
+                let Some((_, property)) = properties.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
+                    let hint = suggestion(name, properties.keys().map(String::as_str));
+                    objections.push(format!("there is no field `{name}`{hint}"));
+                    continue;
+                };
+                if property.read_only && (write.mode == Mode::Upsert || written.contains(column)) {
+                    objections.push(format!("`{name}` is read-only"));
+                }
+                schema.references.extend(property.is_reference().then(|| name.clone()));
+                kind = property.kind().unwrap_or(kind);
+                fits.extend(property.max_length.map(Fit::characters));
+            }
+            match kind {
+                _ if external_id::is_column(column) => fits.push(external_id::fit()),
+                Kind::Datetime => fits.push(spelling::second_places(0)),
+                _ => {}
+            }
+            schema.kinds.insert(name.clone(), kind);
+            facts.fits.extend(spelling::fit(column.kind, kind, fits).map(|fit| (name.clone(), fit)));
+        }
+        common::reject(
+            write,
+            objections,
+            "Fields go by their ids, such as `custitem_brand`, and need the role's access",
+        )?;
+        facts.vacant = !self.probe(cx, record_type, &[&write.key[..], &write.consulted].concat())?.map_err(|error| {
+            error.context(format_args!("looking up `{}` with SuiteQL", write.to)).with_hint(
+                "Check `to`, `table`, the key and `skip_if`, and that the role has the SuiteAnalytics Workbook permission",
+            )
+        })?;
+        for name in items::OPTIONAL_COLUMNS.into_iter().filter(|_| record_type.holds_items()) {
+            if self.probe(cx, record_type, &[Column::new(name, Kind::Text)])?.is_ok() {
+                schema.item_columns.push(name);
+            }
+        }
+        record_type.learn(schema);
+        Ok(facts)
+    }
+}

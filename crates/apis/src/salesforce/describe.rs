@@ -1,0 +1,215 @@
+//! An object's description, held against a write.
+
+use std::collections::HashMap;
+
+use bydawn_core::settings::suggestion;
+use bydawn_core::target::{Fit, Mode, Write, WriteFacts};
+use bydawn_core::{Column, Context, Error, Kind, Result};
+use serde::Deserialize;
+
+use super::org::Org;
+use super::upload::NULL;
+use crate::common::{self, LARGEST_REPLY, is_identifier};
+use crate::spelling;
+
+/// A column's name: `Name`, `Account.Ext__c` for a parent, or `Lead:Who.Email` for one of several types.
+pub struct Path<'a> {
+    pub object: Option<&'a str>,
+    pub relationship: Option<&'a str>,
+    pub field: &'a str,
+}
+
+impl<'a> Path<'a> {
+    pub fn parse(name: &'a str) -> Option<Self> {
+        let split = |text: &'a str, mark| text.split_once(mark).map_or((None, text), |(head, rest)| (Some(head), rest));
+        let (object, rest) = split(name, ':');
+        let (relationship, field) = split(rest, '.');
+        let named = object.into_iter().chain(relationship).chain([field]).all(is_identifier);
+        (named && (object.is_none() || relationship.is_some())).then_some(Self { object, relationship, field })
+    }
+}
+
+#[derive(Deserialize)]
+struct Description {
+    fields: Vec<Field>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Field {
+    name: String,
+    r#type: String,
+    length: usize,
+    precision: usize,
+    scale: usize,
+    digits: usize,
+    createable: bool,
+    updateable: bool,
+    external_id: bool,
+    id_lookup: bool,
+    case_sensitive: bool,
+    restricted_picklist: bool,
+    picklist_values: Vec<Choice>,
+    relationship_name: Option<String>,
+    reference_to: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+struct Choice {
+    value: String,
+    active: bool,
+}
+
+/// What later calls need to know of the job's columns, by the job's names for them.
+#[derive(Default)]
+pub struct Schema {
+    kinds: HashMap<String, Kind>,
+    /// For a parent's column, the field that holds the parent's id.
+    pub lookups: HashMap<String, String>,
+    pub keys_ignore_case: bool,
+}
+
+impl Schema {
+    pub fn kind(&self, column: &Column) -> Kind {
+        self.kinds.get(&column.name).copied().unwrap_or(column.kind)
+    }
+}
+
+impl Description {
+    fn fetch(org: &Org, cx: &Context, object: &str) -> Result<Self> {
+        let response = org.get(cx, &format!("sobjects/{object}/describe/"))?;
+        if response.status() == 404 {
+            return Err(Error::lasting(format!("Salesforce has no object `{object}` that this user may see"))
+                .with_hint(
+                    "Check `to` (a custom object's name ends in `__c`), `api_version` and the user's permissions",
+                ));
+        }
+        org.success(response)?.json(LARGEST_REPLY)
+    }
+
+    fn field(&self, name: &str) -> Result<&Field, String> {
+        self.fields.iter().find(|field| field.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            format!("there is no field `{name}`{}", suggestion(name, self.fields.iter().map(|field| &*field.name)))
+        })
+    }
+
+    fn lookup(&self, relationship: &str) -> Result<&Field, String> {
+        let named = || self.fields.iter().filter_map(|field| Some((field.relationship_name.as_deref()?, field)));
+        named().find(|(name, _)| name.eq_ignore_ascii_case(relationship)).map(|(_, field)| field).ok_or_else(|| {
+            format!(
+                "there is no relationship `{relationship}`{}",
+                suggestion(relationship, named().map(|(name, _)| name))
+            )
+        })
+    }
+
+    /// The field that a column sets, and the one that its values come from: the same, or a parent's.
+    fn resolve(&self, org: &Org, cx: &Context, path: &Path<'_>) -> Result<Result<(Field, Field), String>> {
+        let Some(relationship) = path.relationship else {
+            return Ok(self.field(path.field).map(|field| (field.clone(), field.clone())));
+        };
+        let lookup = match self.lookup(relationship) {
+            Ok(lookup) => lookup,
+            Err(objection) => return Ok(Err(objection)),
+        };
+        let parent = match (path.object, &lookup.reference_to[..]) {
+            (Some(object), _) => object,
+            (None, [object]) => object,
+            (None, several) => {
+                let (types, field) = (several.join(" or "), path.field);
+                return Ok(Err(format!("`{relationship}` may be {types}, so write `TYPE:{relationship}.{field}`")));
+            }
+        };
+        let found = Self::fetch(org, cx, parent)?.field(path.field).map(|field| (lookup.clone(), field.clone()));
+        Ok(found.map_err(|objection| format!("in `{parent}`, {objection}")))
+    }
+}
+
+impl Field {
+    fn kind(&self) -> Kind {
+        match self.r#type.as_str() {
+            "boolean" => Kind::Boolean,
+            "int" | "long" => Kind::Integer,
+            "double" | "currency" | "percent" => Kind::Decimal,
+            "date" => Kind::Date,
+            "datetime" => Kind::Datetime,
+            _ => Kind::Text,
+        }
+    }
+
+    fn identifies(&self) -> bool {
+        self.external_id || self.id_lookup
+    }
+
+    fn fit(&self, column: &Column, is_key: bool) -> Option<Fit> {
+        let mut fits = vec![Fit::new(|value| match value {
+            NULL => {
+                Some(format!("Salesforce reads the text `{NULL}` as null; add it to `null_values` if that is meant"))
+            }
+            "" => Some("Salesforce has no empty text, and would keep its old value; let the field become null".into()),
+            _ => None,
+        })];
+        match self.kind() {
+            Kind::Text if self.length > 0 => fits.push(Fit::characters(self.length)),
+            Kind::Integer if self.digits > 0 => fits.push(Fit::digits(Some(self.digits), 0)),
+            Kind::Decimal if self.precision > 0 => {
+                fits.push(Fit::digits(Some(self.precision.saturating_sub(self.scale)), self.scale));
+            }
+            Kind::Datetime => fits.push(spelling::second_places(0)),
+            _ => {}
+        }
+        if self.restricted_picklist && !self.picklist_values.is_empty() {
+            let active = self.picklist_values.iter().filter(|choice| choice.active).map(|choice| choice.value.clone());
+            fits.push(spelling::one_of(active.collect(), (self.r#type == "multipicklist").then_some(';')));
+        }
+        if is_key && matches!(self.r#type.as_str(), "id" | "reference") {
+            // Results name a record by its long id, and a malformed one fails a whole look-up.
+            fits.push(Fit::new(|id| {
+                let long = id.len() == 18 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+                (!long).then(|| "expected a Salesforce id in its 18-character form".into())
+            }));
+        }
+        spelling::fit(column.kind, self.kind(), fits)
+    }
+}
+
+pub fn inspect(org: &Org, cx: &Context, write: &Write) -> Result<(Schema, WriteFacts)> {
+    let description = Description::fetch(org, cx, &write.to)?;
+    let (mut schema, mut facts, mut objections) = (Schema::default(), WriteFacts::default(), Vec::new());
+    let written = write.key.len()..write.key.len() + common::written_columns(write).len();
+    schema.keys_ignore_case = true;
+    for (place, column) in common::all_columns(write).iter().enumerate() {
+        let (name, is_key) = (&column.name, place < written.start);
+        let Some(path) = Path::parse(name) else { continue };
+        let (own, source) = match description.resolve(org, cx, &path)? {
+            Ok(fields) => fields,
+            Err(objection) => {
+                objections.push(objection);
+                continue;
+            }
+        };
+        schema.kinds.insert(name.clone(), source.kind());
+        if place >= written.end {
+            continue;
+        }
+        if is_key {
+            schema.keys_ignore_case &= !own.case_sensitive;
+            if write.mode == Mode::Upsert && !own.identifies() {
+                objections.push(format!("the key `{name}` is not an External ID field"));
+            }
+        } else if !own.updateable && (write.mode == Mode::Update || !own.createable) {
+            objections.push(format!("`{}` is read-only for this user", own.name));
+        } else if path.relationship.is_some() {
+            if !source.identifies() {
+                objections.push(format!("`{name}` cannot name a parent, since it is not an External ID field"));
+            }
+            schema.lookups.insert(name.clone(), own.name);
+        }
+        facts.fits.extend(source.fit(column, is_key).map(|fit| (name.clone(), fit)));
+    }
+    common::reject(write, objections, "A field that the user has no permission for looks as if it were not there")?;
+    facts.keys_ignore_case = schema.keys_ignore_case;
+    // A new row gets the active flag, and one that someone switched off does not.
+    facts.needs_presence = write.active_flag.is_some();
+    Ok((schema, facts))
+}

@@ -1,0 +1,68 @@
+//! Calls to an org's REST API, and what their failures mean.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use bydawn_core::{Context, Error, ErrorKind, Result};
+use bydawn_http::{Client, Request, Response, Url, origin};
+
+use crate::common::{complaint, quotable};
+
+pub struct Org {
+    client: Client,
+    home: Url,
+    root: String,
+    /// Whether a login has been accepted, so that a later refusal is a lapse and not a lack of rights.
+    admitted: AtomicBool,
+}
+
+impl Org {
+    pub fn new(client: Client, home: Url, version: &str) -> Self {
+        Self { client, home, root: format!("/services/data/v{version}/"), admitted: AtomicBool::new(false) }
+    }
+
+    pub fn origin(&self) -> String {
+        origin(&self.home)
+    }
+
+    /// The address of a path under the API's root, or of an absolute path, at the instance that the login named.
+    pub fn url(&self, cx: &Context, path: &str) -> Result<Url> {
+        let instance = self.client.token(cx)?.and_then(|token| token.instance_url.clone());
+        let root = instance.as_ref().unwrap_or(&self.home).join(&self.root);
+        root.and_then(|root| root.join(path)).map_err(|_| Error::lasting("Salesforce gave an address that is not one"))
+    }
+
+    /// Any status is `Ok`.
+    pub fn send(&self, cx: &Context, request: &Request<'_>) -> Result<Response> {
+        let response = self.client.send(cx, request)?;
+        self.admitted.fetch_or(response.is_success(), Relaxed);
+        Ok(response)
+    }
+
+    pub fn get(&self, cx: &Context, path: &str) -> Result<Response> {
+        self.send(cx, &Request::get(self.url(cx, path)?).interruptible())
+    }
+
+    pub fn success(&self, mut response: Response) -> Result<Response> {
+        if response.is_success() {
+            return Ok(response);
+        }
+        let complaint = complaint(&mut response);
+        let [code, message] = ["errorCode", "message"].map(|key| complaint[0][key].as_str().unwrap_or_default());
+        // A query's message quotes the query, keys and all, before it gives the reason.
+        let reason = message.rsplit('\n').next().unwrap_or_default();
+        let error = response.error_with(quotable(&format!("{code}: {reason}")).trim_matches([':', ' ']));
+        Err(match code {
+            "REQUEST_LIMIT_EXCEEDED" if message.contains("Concurrent") => error.with_kind(ErrorKind::Throttled),
+            "REQUEST_LIMIT_EXCEEDED" | "LIMIT_EXCEEDED" | "EXCEEDED_QUOTA" => quota_spent(error.message()),
+            "INVALID_SESSION_ID" if self.admitted.load(Relaxed) => error.with_kind(ErrorKind::Passing),
+            "QUERY_TIMEOUT" | "SERVER_UNAVAILABLE" => error.with_kind(ErrorKind::Passing),
+            _ => error,
+        })
+    }
+}
+
+pub fn quota_spent(reason: &str) -> Error {
+    Error::lasting(format!("the org's API quota is spent ({reason})")).with_hint(
+        "It is counted over the last 24 hours. Run the job again when some has come free: it goes on where it stopped",
+    )
+}

@@ -2,12 +2,16 @@
 
 use std::io::Read;
 
-use bydawn_core::format::{Format, Input, Reader, Survey};
+use bydawn_core::format::{Format, Input, RawRecord, Reader, Survey};
 use bydawn_core::settings::Mistakes;
 use bydawn_core::{Error, Result};
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8};
 
+use crate::json::{self, JsonReader, Layout};
 use crate::limits::Limits;
+use crate::survey::Tally;
+use crate::table::{CsvReader, XlsxReader};
+use crate::window::Window;
 use crate::{FormatSettings, FormatType, xml};
 
 /// The settings that readers use, checked.
@@ -20,6 +24,12 @@ pub(crate) struct Options {
     pub limits: Limits,
 }
 
+impl Options {
+    pub fn window<R: Read>(&self, body: R) -> Result<Window<R>> {
+        Window::new(body, self.encoding.unwrap_or(UTF_8), self.limits)
+    }
+}
+
 pub(crate) struct Loaded {
     settings: FormatSettings,
     inputs: Vec<Input>,
@@ -29,12 +39,14 @@ pub(crate) struct Loaded {
 /// The job's paths, as one type of file understands them.
 pub(crate) enum Paths {
     Xml { records: Option<xml::Path>, fields: Vec<xml::Path> },
-    Columns,
+    Json { layout: Layout, fields: Vec<json::path::Path> },
+    Csv,
+    Xlsx,
 }
 
 impl Loaded {
-    pub fn new(settings: FormatSettings, inputs: &[Input], mistakes: &mut Mistakes) -> Option<Self> {
-        let before = mistakes.found().len();
+    /// Not to be used if it noted a mistake.
+    pub fn new(settings: FormatSettings, inputs: &[Input], mistakes: &mut Mistakes) -> Self {
         let (encoding, delimiter) = (settings.encoding.as_deref(), settings.delimiter.as_deref());
         let options = Options {
             encoding: encoding.and_then(|label| mistakes.take(&["format", "encoding"], parse_encoding(label))),
@@ -48,7 +60,7 @@ impl Loaded {
             loaded.note_settings_unfit_for(kind, mistakes);
             loaded.parse_paths(kind, mistakes);
         }
-        (mistakes.found().len() == before).then_some(loaded)
+        loaded
     }
 
     /// The part's type, and the paths that only now can be checked against it.
@@ -83,7 +95,15 @@ impl Loaded {
                 records: self.parse_records(xml::Path::records, mistakes),
                 fields: self.parse_fields(xml::Path::field, mistakes),
             },
-            _ => Paths::Columns,
+            FormatType::Json => Paths::Json {
+                layout: Layout::Array(self.parse_records(json::path::parse_records, mistakes).unwrap_or_default()),
+                fields: self.parse_fields(json::path::parse, mistakes),
+            },
+            FormatType::Jsonl => {
+                Paths::Json { layout: Layout::Lines, fields: self.parse_fields(json::path::parse, mistakes) }
+            }
+            FormatType::Csv => Paths::Csv,
+            FormatType::Xlsx => Paths::Xlsx,
         }
     }
 
@@ -105,16 +125,31 @@ impl Format for Loaded {
         let options = &self.options;
         Ok(match self.resolve(file_name)? {
             (_, Paths::Xml { records, fields }) => Box::new(xml::XmlReader::new(body, records, fields, options)?),
-            (_, Paths::Columns) => return Err(Error::lasting("no reader is built yet")),
+            (_, Paths::Json { layout, fields }) => Box::new(JsonReader::new(body, layout, fields, options)?),
+            (_, Paths::Csv) => Box::new(CsvReader::new(body, &self.inputs, options)?),
+            (_, Paths::Xlsx) => Box::new(XlsxReader::new(body, &self.inputs, options)?),
         })
     }
 
     fn survey(&self, file_name: &str, body: &mut dyn Read, probes: &[String]) -> Result<Survey> {
-        let options = &self.options;
+        let (options, mut tally) = (&self.options, Tally::default());
         match self.resolve(file_name)? {
-            (_, Paths::Xml { records, .. }) => xml::survey(body, records, probes, options),
-            (_, Paths::Columns) => Err(Error::lasting("no reader is built yet")),
+            (_, Paths::Xml { records, .. }) => return xml::survey(body, records, probes, options),
+            (_, Paths::Json { layout, .. }) => return json::survey(body, layout, probes, options),
+            (_, Paths::Csv) => {
+                let mut reader = CsvReader::new(body, &self.inputs, options)?;
+                while let Some(row) = reader.advance()? {
+                    tally.add(row);
+                }
+            }
+            (_, Paths::Xlsx) => {
+                let (mut reader, mut record) = (XlsxReader::new(body, &self.inputs, options)?, RawRecord::default());
+                while reader.next(&mut record)? {
+                    tally.add(&reader.original());
+                }
+            }
         }
+        Ok(tally.finish(String::new(), vec![Vec::new(); probes.len()]))
     }
 }
 

@@ -62,7 +62,9 @@ pub enum FormatType {
 impl FormatSettings {
     /// Checks the settings, and the inputs' paths as far as the type is known. `mistakes` is at the job file's root.
     pub fn load(self, inputs: &[Input], mistakes: &mut Mistakes) -> Option<Arc<dyn Format>> {
-        Some(Arc::new(Loaded::new(self, inputs, mistakes)?))
+        let before = mistakes.found().len();
+        let loaded = Loaded::new(self, inputs, mistakes);
+        if mistakes.found().len() == before { Some(Arc::new(loaded)) } else { None }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bydawn_core::{Error, Result};
 use encoding_rs::{Decoder, DecoderResult, Encoding};
-use memchr::{memchr_iter, memrchr2};
+use memchr::{memchr_iter, memchr2, memrchr2};
 
 use crate::limits::Limits;
 
@@ -45,6 +45,18 @@ pub(crate) fn skip_space(text: &[u8], mut at: usize) -> usize {
         at += 1;
     }
     at
+}
+
+/// The offsets before and after the first line break from `at` on. The last line needs none.
+#[inline]
+pub(crate) fn line_end(text: &[u8], at: usize, is_last: bool) -> Scan<(usize, usize)> {
+    let end = memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |found| at + found);
+    match text[end..] {
+        [] | [b'\r'] if !is_last => Err(Halt::More),
+        [] => Ok((end, end)),
+        [b'\r', b'\n', ..] => Ok((end, end + 2)),
+        _ => Ok((end, end + 1)),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 mod census;
 mod envelope;
+mod outline;
 mod path;
 mod plan;
 mod token;
@@ -18,6 +19,7 @@ use bydawn_core::format::{RawRecord, Reader, Survey};
 
 use self::census::Census;
 use self::envelope::Envelope;
+pub(crate) use self::outline::{find_records, leaves};
 pub(crate) use self::path::Path;
 use self::plan::Plan;
 use self::walker::Walker;

@@ -1,0 +1,194 @@
+//! All of a job's paths as one tree, so that a record is walked once however many fields it has.
+
+use bydawn_core::Problem;
+use bydawn_core::format::{Raw, RawRecord};
+
+use super::path::{Path, Step, pieces};
+use super::tape::{Kind, unescape};
+use super::view::View;
+
+const TWICE: &str = "several values match: a key is written twice, or more than one item meets the choice";
+const AN_OBJECT: &str = "an object is here, not a value; add the key you mean to `from`";
+const AN_ARRAY: &str = "an array is here; choose an item in `from`, as in `lines[0]` or `texts[lang='EN']`";
+const A_PLAIN_VALUE: &str = "a plain value is here, where `from` expects an object or an array";
+const BROKEN_ESCAPE: &str = "a backslash in a string starts no valid escape";
+
+#[derive(Default)]
+struct Node {
+    /// Sorted by length and then by key.
+    keys: Vec<(String, usize)>,
+    choices: Vec<(Step, usize)>,
+    /// Whether a key with dots in it could lead further down than `keys`.
+    has_grandchildren: bool,
+    inputs: Vec<usize>,
+    inputs_below: Vec<usize>,
+}
+
+impl Node {
+    #[inline]
+    fn place_of(&self, key: &str) -> Result<usize, usize> {
+        self.keys.binary_search_by(|(known, _)| known.len().cmp(&key.len()).then_with(|| known.as_str().cmp(key)))
+    }
+
+    #[inline]
+    fn child(&self, key: &str) -> Option<usize> {
+        self.place_of(key).ok().map(|place| self.keys[place].1)
+    }
+}
+
+pub(super) struct Plan {
+    /// The first stands for the record itself.
+    nodes: Vec<Node>,
+    inputs: usize,
+    walk: Walk,
+}
+
+/// What changes from record to record.
+#[derive(Default)]
+struct Walk {
+    is_visited: Vec<bool>,
+    repeated: Vec<usize>,
+    /// Nodes whose paths could not go on, with what their inputs get if nothing else gives them a value.
+    dead_ends: Vec<(usize, Raw<'static>)>,
+    scratch: String,
+}
+
+impl Plan {
+    pub fn new(paths: Vec<Path>) -> Self {
+        let (mut nodes, inputs) = (vec![Node::default()], paths.len());
+        for (input, path) in paths.into_iter().enumerate() {
+            let (mut at, length) = (0, path.len());
+            for (depth, step) in path.into_iter().enumerate() {
+                let new = nodes.len();
+                let node = &mut nodes[at];
+                node.inputs_below.push(input);
+                node.has_grandchildren |= depth + 1 < length;
+                at = match step {
+                    Step::Key(key) => match node.place_of(&key) {
+                        Ok(place) => node.keys[place].1,
+                        Err(place) => node.keys.insert_mut(place, (key, new)).1,
+                    },
+                    choice => node.choices.push_mut((choice, new)).1,
+                };
+                if at == new {
+                    nodes.push(Node::default());
+                }
+            }
+            nodes[at].inputs.push(input);
+        }
+        Self { nodes, inputs, walk: Walk::default() }
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    pub fn fill(&mut self, view: View<'_>, record: &mut RawRecord) {
+        let (nodes, walk) = (&self.nodes, &mut self.walk);
+        record.reset_with(self.inputs, view.text);
+        if !matches!(view.tape.values[0].kind, Kind::Object | Kind::Array) && nodes[0].inputs.is_empty() {
+            record.fault = Some(Problem::new("malformed", "expected an object, found a plain value"));
+            return;
+        }
+        walk.is_visited.clear();
+        walk.is_visited.resize(nodes.len(), false);
+        walk.visit(nodes, &view, 0, 0, record);
+        for (node, value) in walk.dead_ends.drain(..) {
+            for &input in &nodes[node].inputs_below {
+                if record.is_missing(input) {
+                    record.set(input, value);
+                }
+            }
+        }
+        for node in walk.repeated.drain(..).map(|node| &nodes[node]) {
+            node.inputs.iter().chain(&node.inputs_below).for_each(|&input| record.set(input, Raw::Unreadable(TWICE)));
+        }
+    }
+}
+
+impl Walk {
+    #[inline(always)]
+    fn visit(&mut self, nodes: &[Node], view: &View<'_>, value: usize, node: usize, record: &mut RawRecord) {
+        if std::mem::replace(&mut self.is_visited[node], true) {
+            return self.repeated.push(node);
+        }
+        let parsed = &view.tape.values[value];
+        for &input in &nodes[node].inputs {
+            match parsed.kind {
+                Kind::Text => record.set_span(input, parsed.span()),
+                Kind::EscapedText => self.set_unescaped(&view.text[parsed.span()], input, record),
+                Kind::Number => record.set(input, Raw::Number(&view.text[parsed.span()])),
+                Kind::Boolean(truth) => record.set(input, Raw::Boolean(truth)),
+                Kind::Null => record.set(input, Raw::Null),
+                Kind::Object => record.set(input, Raw::Unreadable(AN_OBJECT)),
+                Kind::Array => record.set(input, Raw::Unreadable(AN_ARRAY)),
+            }
+        }
+        if !nodes[node].inputs_below.is_empty() {
+            match parsed.kind {
+                Kind::Object => self.enter_object(nodes, view, value, node, record),
+                Kind::Array => self.enter_array(nodes, view, value, node, record),
+                Kind::Null => self.dead_ends.push((node, Raw::Null)),
+                Kind::Text if parsed.span().is_empty() => {}
+                _ => self.dead_ends.push((node, Raw::Unreadable(A_PLAIN_VALUE))),
+            }
+        }
+    }
+
+    fn enter_object(&mut self, nodes: &[Node], view: &View<'_>, object: usize, node: usize, record: &mut RawRecord) {
+        for member in view.tape.children(object) {
+            let key = view.tape.values[member].key(view.text);
+            let whole = nodes[node].child(&key);
+            if let Some(child) = whole {
+                self.visit(nodes, view, member, child, record);
+            }
+            if nodes[node].has_grandchildren
+                && let Some(child) = pieces(&key).try_fold(node, |at, piece| nodes[at].child(piece))
+                && Some(child) != whole
+            {
+                self.visit(nodes, view, member, child, record);
+            }
+        }
+        // Feeds converted from XML give a list of one as the item alone.
+        self.choose(nodes, view, object, node, record);
+        if let Some(first) = nodes[node].child("0").filter(|&first| !self.is_visited[first]) {
+            self.visit(nodes, view, object, first, record);
+        }
+    }
+
+    fn enter_array(&mut self, nodes: &[Node], view: &View<'_>, array: usize, node: usize, record: &mut RawRecord) {
+        for (key, child) in &nodes[node].keys {
+            match key.parse() {
+                Ok(position) => {
+                    if let Some(item) = view.tape.children(array).nth(position) {
+                        self.visit(nodes, view, item, *child, record);
+                    }
+                }
+                Err(_) if view.tape.children(array).next().is_none() => {}
+                Err(_) => {
+                    let inputs = nodes[*child].inputs.iter().chain(&nodes[*child].inputs_below);
+                    inputs.for_each(|&input| record.set(input, Raw::Unreadable(AN_ARRAY)));
+                }
+            }
+        }
+        view.tape.children(array).for_each(|item| self.choose(nodes, view, item, node, record));
+    }
+
+    fn choose(&mut self, nodes: &[Node], view: &View<'_>, item: usize, node: usize, record: &mut RawRecord) {
+        for (choice, child) in &nodes[node].choices {
+            if matches!(choice, Step::Where(condition, wanted) if view.meets(item, condition, wanted)) {
+                self.visit(nodes, view, item, *child, record);
+            }
+        }
+    }
+
+    fn set_unescaped(&mut self, written: &str, input: usize, record: &mut RawRecord) {
+        self.scratch.clear();
+        if unescape(written, &mut self.scratch).is_some() {
+            record.set(input, Raw::Text(&self.scratch));
+        } else {
+            record.set(input, Raw::Unreadable(BROKEN_ESCAPE));
+            record.fault = Some(Problem::new("malformed", BROKEN_ESCAPE));
+        }
+    }
+}

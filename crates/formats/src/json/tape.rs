@@ -1,0 +1,216 @@
+//! One JSON value and all within it, parsed into a flat list that points into the text. Numbers keep their spelling.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use memchr::{memchr, memchr3};
+
+use crate::limits::Limits;
+use crate::window::{Halt, Scan, byte_at, skip_space};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Null,
+    Boolean(bool),
+    Number,
+    Text,
+    /// A string with backslashes in it.
+    EscapedText,
+    Object,
+    Array,
+}
+
+pub(super) struct Value {
+    pub kind: Kind,
+    key: Key,
+    /// Without a string's quotes.
+    span: Range<u32>,
+    /// The index after its last descendant.
+    after: u32,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Key {
+    span: Range<u32>,
+    is_escaped: bool,
+}
+
+impl Value {
+    #[inline]
+    pub fn span(&self) -> Range<usize> {
+        self.span.start as usize..self.span.end as usize
+    }
+
+    #[inline]
+    pub fn key<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.key.read(text)
+    }
+}
+
+impl Key {
+    /// Parses `"key":` and gives the offset after the colon.
+    #[inline]
+    pub fn parse(text: &[u8], at: usize) -> Scan<(Self, usize)> {
+        if byte_at(text, at)? != b'"' {
+            return Err(Halt::bad(at, "expected a key in double quotes"));
+        }
+        let (close, is_escaped) = string_end(text, at + 1)?;
+        let colon = skip_space(text, close + 1);
+        if byte_at(text, colon)? != b':' {
+            return Err(Halt::bad(colon, "expected `:` after the key"));
+        }
+        Ok((Self { span: at as u32 + 1..close as u32, is_escaped }, colon + 1))
+    }
+
+    /// A key with a broken escape stays as it is written.
+    #[inline]
+    pub fn read<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let (written, mut key) = (&text[self.span.start as usize..self.span.end as usize], String::new());
+        if self.is_escaped && unescape(written, &mut key).is_some() { key.into() } else { written.into() }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Tape {
+    /// In document order.
+    pub values: Vec<Value>,
+}
+
+impl Tape {
+    /// Parses the value at the start of `text`, itself at `depth`, and gives its length.
+    pub fn parse(&mut self, text: &str, depth: usize, limits: &Limits) -> Scan<usize> {
+        self.values.clear();
+        self.value(text.as_bytes(), 0, Key::default(), depth, limits)
+    }
+
+    #[inline]
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let end = self.values[parent].after as usize;
+        let within = move |index: usize| (index < end).then_some(index);
+        std::iter::successors(within(parent + 1), move |&child| within(self.values[child].after as usize))
+    }
+
+    #[inline(always)]
+    fn value(&mut self, text: &[u8], at: usize, key: Key, depth: usize, limits: &Limits) -> Scan<usize> {
+        let (kind, span, end) = match byte_at(text, at)? {
+            b'"' => {
+                let (close, is_escaped) = string_end(text, at + 1)?;
+                (if is_escaped { Kind::EscapedText } else { Kind::Text }, at + 1..close, close + 1)
+            }
+            b'{' | b'[' => return self.container(text, at, key, depth, limits),
+            first => {
+                let (kind, end) = match first {
+                    b't' => (Kind::Boolean(true), word_end(text, at, b"true")?),
+                    b'f' => (Kind::Boolean(false), word_end(text, at, b"false")?),
+                    b'n' => (Kind::Null, word_end(text, at, b"null")?),
+                    b'-' | b'0'..=b'9' => (Kind::Number, number_end(text, at)?),
+                    _ => return Err(Halt::bad(at, "expected a value")),
+                };
+                (kind, at..end, end)
+            }
+        };
+        let after = self.values.len() as u32 + 1;
+        self.values.push(Value { kind, key, span: span.start as u32..span.end as u32, after });
+        Ok(end)
+    }
+
+    fn container(&mut self, text: &[u8], start: usize, key: Key, depth: usize, limits: &Limits) -> Scan<usize> {
+        if depth >= limits.depth {
+            return Err(Halt::Fault(start, limits.too_deep()));
+        }
+        let (kind, closer) = if text[start] == b'{' { (Kind::Object, b'}') } else { (Kind::Array, b']') };
+        let index = self.values.len();
+        self.values.push(Value { kind, key, span: 0..0, after: 0 });
+        let mut at = skip_space(text, start + 1);
+        let mut has_more = byte_at(text, at)? != closer;
+        while has_more {
+            let (key, end) = if kind == Kind::Object { Key::parse(text, at)? } else { (Key::default(), at) };
+            at = skip_space(text, self.value(text, skip_space(text, end), key, depth + 1, limits)?);
+            match byte_at(text, at)? {
+                b',' => at = skip_space(text, at + 1),
+                byte if byte == closer => has_more = false,
+                _ => return Err(Halt::bad(at, expected_comma_or(closer))),
+            }
+        }
+        self.values[index].after = self.values.len() as u32;
+        Ok(at + 1)
+    }
+}
+
+pub(super) fn expected_comma_or(closer: u8) -> String {
+    format!("expected `,` or `{}`", closer as char)
+}
+
+/// The offset of a string's closing quote, and whether the string has escapes.
+#[inline]
+fn string_end(text: &[u8], mut at: usize) -> Scan<(usize, bool)> {
+    let mut is_escaped = false;
+    loop {
+        let Some(distance) = text.get(at..).and_then(|rest| memchr3(b'"', b'\\', b'\n', rest)) else {
+            return Err(Halt::More);
+        };
+        at += distance;
+        match text[at] {
+            b'"' => return Ok((at, is_escaped)),
+            b'\\' => (at, is_escaped) = (at + 2, true),
+            _ => return Err(Halt::bad(at, "the string is not closed on its line")),
+        }
+    }
+}
+
+fn word_end(text: &[u8], at: usize, word: &[u8]) -> Scan<usize> {
+    for (offset, &letter) in word.iter().enumerate() {
+        if byte_at(text, at + offset)? != letter {
+            return Err(Halt::bad(at, "expected a value"));
+        }
+    }
+    Ok(at + word.len())
+}
+
+fn number_end(text: &[u8], start: usize) -> Scan<usize> {
+    let digits_end = |from: usize| match text[from..].iter().position(|byte| !byte.is_ascii_digit()) {
+        None => Err(Halt::More),
+        Some(0) => Err(Halt::bad(from, "expected a digit")),
+        Some(count) => Ok(from + count),
+    };
+    let first = start + usize::from(text[start] == b'-');
+    let mut at = digits_end(first)?;
+    if text[first] == b'0' && at > first + 1 {
+        return Err(Halt::bad(first, "a number has a leading zero; a code belongs in quotes"));
+    }
+    if text[at] == b'.' {
+        at = digits_end(at + 1)?;
+    }
+    if matches!(text[at], b'e' | b'E') {
+        at = digits_end(at + 1 + usize::from(matches!(byte_at(text, at + 1)?, b'+' | b'-')))?;
+    }
+    Ok(at)
+}
+
+/// Appends what a string's content means, unless an escape in it is broken.
+pub(super) fn unescape(mut written: &str, out: &mut String) -> Option<()> {
+    while let Some(at) = memchr(b'\\', written.as_bytes()) {
+        out.push_str(&written[..at]);
+        let (character, length) = match *written.as_bytes().get(at + 1)? {
+            same @ (b'"' | b'\\' | b'/') => (same as char, 2),
+            b'n' => ('\n', 2),
+            b'r' => ('\r', 2),
+            b't' => ('\t', 2),
+            b'b' => ('\u{8}', 2),
+            b'f' => ('\u{c}', 2),
+            _ => {
+                let units = [at, at + 6].into_iter().map_while(|at| code_unit(written.get(at..at + 6)?));
+                let character = char::decode_utf16(units).next()?.ok()?;
+                (character, 6 * character.len_utf16())
+            }
+        };
+        out.push(character);
+        written = &written[at + length..];
+    }
+    out.push_str(written);
+    Some(())
+}
+
+fn code_unit(escape: &str) -> Option<u16> {
+    escape.strip_prefix("\\u")?.chars().try_fold(0, |unit, digit| Some(unit << 4 | digit.to_digit(16)? as u16))
+}

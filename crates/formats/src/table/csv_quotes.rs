@@ -1,0 +1,113 @@
+//! Keeps an unclosed quote from swallowing later rows, even when a later quote happens to close it.
+
+use bydawn_core::Error;
+
+use super::csv_row::{Dialect, Row};
+use super::header::Header;
+use crate::window::{Halt, Scan};
+
+/// From this width on, lines with just the right number of delimiters are no coincidence.
+const WIDE: usize = 5;
+
+pub(super) struct Rules {
+    pub dialect: Dialect,
+    pub header: Header,
+    /// Whether the job vouches for every value that spans lines.
+    pub trusts_multiline: bool,
+    /// Whether the header has a space after its delimiters, as prose has.
+    pub is_spaced: bool,
+}
+
+impl Rules {
+    /// Reads the row at the start of `text`.
+    #[inline]
+    pub fn read_row(&self, row: &mut Row, text: &str, is_last: bool) -> Scan<()> {
+        row.split(text, is_last, &self.dialect)?;
+        if let Some(&first) = row.multiline.first() {
+            if row.bad_quote.is_some() || !self.fits(row, text) {
+                let mut later = lines(&text[row.cells[first].span.start..row.end]).skip(1);
+                if later.any(|line| self.delimiters(line) + 1 >= self.header.named_width()) {
+                    row.split(text, is_last, &Dialect { single_line_from: first, ..self.dialect })?;
+                }
+            } else if !self.trusts_multiline
+                && let Some(&column) = row.multiline.iter().find(|&&column| self.holds_rows(row, text, column))
+            {
+                return Err(Halt::Fault(row.cells[column].span.start - 1, ambiguous()));
+            }
+        }
+        if row.bad_quote.is_some() && !self.fits(row, text) {
+            self.absorb_fragments(row, text, is_last)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the row has the header's columns. Unnamed columns at the end may be left off.
+    #[inline]
+    pub fn fits(&self, row: &Row, text: &str) -> bool {
+        let (count, named) = (row.cells.len(), self.header.named_width());
+        count == self.header.width || ((named..self.header.width).contains(&count) && row.is_blank_from(text, named))
+    }
+
+    /// Whether a value that spans lines is also the end of one row and the start of another.
+    fn holds_rows(&self, row: &Row, text: &str, column: usize) -> bool {
+        let (value, width) = (row.written(text, column), row.cells.len());
+        if width > 1 && memchr::memchr(self.dialect.delimiter, value.as_bytes()).is_none() {
+            return false;
+        }
+        let mut later = lines(value);
+        let (Some(first), Some(last)) = (later.next(), later.next_back()) else { return false };
+        let ends_row = self.delimiters(first) == width - 1 - column;
+        let starts_row = self.delimiters(last) == column && self.starts_like(last, row, text);
+        let is_row = |line| self.delimiters(line) == width - 1 && self.starts_like(line, row, text);
+        if ends_row == starts_row {
+            ends_row && !self.is_prose(value)
+        } else {
+            later.any(|line| is_row(line) && !self.is_prose(line))
+        }
+    }
+
+    /// In a narrow table, a line is taken for a row only if its first cell is of a kind with the row's.
+    fn starts_like(&self, line: &str, row: &Row, text: &str) -> bool {
+        let has_digit = |cell: &str| {
+            cell.split([self.dialect.delimiter as char, '\n'])
+                .next()
+                .is_some_and(|cell| cell.contains(|letter: char| letter.is_ascii_digit()))
+        };
+        row.cells.len() >= WIDE || has_digit(line) == has_digit(row.written(text, 0))
+    }
+
+    /// Whether there are delimiters, and each is followed by a space.
+    fn is_prose(&self, text: &str) -> bool {
+        let mut pieces = text.split(self.dialect.delimiter as char).skip(1).peekable();
+        !self.is_spaced && pieces.peek().is_some() && pieces.all(|piece| piece.starts_with([' ', '\r', '\n']))
+    }
+
+    /// Joins the later lines of a broken value to its row, so that they do not count as records of their own.
+    fn absorb_fragments(&self, row: &mut Row, text: &str, is_last: bool) -> Scan<()> {
+        let mut next = Row::default();
+        while row.length < text.len() || !is_last {
+            next.split(&text[row.length..], is_last, &self.dialect)?;
+            if next.bad_quote.is_some() || next.lines > 1 || next.cells.len() >= self.header.named_width() {
+                break;
+            }
+            (row.end, row.length, row.lines) = (row.length + next.end, row.length + next.length, row.lines + 1);
+        }
+        Ok(())
+    }
+
+    fn delimiters(&self, line: &str) -> usize {
+        memchr::memchr_iter(self.dialect.delimiter, line.as_bytes()).count()
+    }
+}
+
+/// The pieces between line breaks. A CRLF leaves an empty one, which is like no row.
+fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(['\n', '\r'])
+}
+
+fn ambiguous() -> Error {
+    Error::lasting("a quoted value spans lines that look like rows, so its quote may be unclosed").with_hint(
+        "Mend the file, or say which it is under [format]: `multiline = false` if no value has line breaks, \
+         `multiline = true` if this one does",
+    )
+}

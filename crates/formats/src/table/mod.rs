@@ -1,0 +1,15 @@
+//! Rows under a header: CSV and xlsx.
+
+mod csv;
+mod csv_header;
+mod csv_quotes;
+mod csv_row;
+mod header;
+mod xlsx;
+mod xlsx_cell;
+mod xlsx_workbook;
+
+pub(crate) use self::csv::CsvReader;
+pub(crate) use self::csv_header::csv_header;
+pub(crate) use self::header::tidy;
+pub(crate) use self::xlsx::{XlsxReader, xlsx_header};

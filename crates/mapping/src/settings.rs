@@ -50,7 +50,7 @@ pub struct FieldTable {
     /// Whether white space around a text is removed. Default: true.
     pub(crate) trim: Option<bool>,
 
-    /// The value of a field that is missing, null or empty. Default: none.
+    /// The value of a field that is missing, null or empty, or only where an `on_…` key asks for it. Default: none.
     pub(crate) default: Option<Constant>,
     /// What to do when a record lacks the field. Setting it also lets the whole feed lack it. Default: `null`.
     pub(crate) on_missing: Option<OnBlank>,
@@ -110,6 +110,13 @@ pub struct FieldTable {
     pub(crate) min: Option<Constant>,
     /// The greatest number or latest date that is allowed. Default: any.
     pub(crate) max: Option<Constant>,
+}
+
+impl FieldTable {
+    /// Whether the job has said what a feed without this field means.
+    pub(crate) fn may_be_absent(&self) -> bool {
+        self.on_missing.is_some_and(|choice| choice != OnBlank::Invalid)
+    }
 }
 
 /// A value in the job file. Decimals have a point and dates are ISO, however the feed spells them.

@@ -1,0 +1,79 @@
+//! One field: from a raw value to a checked cell.
+//!
+//! The order is: trim, blanks, respell, translate or read as the type, then the rules.
+
+mod fallbacks;
+mod load;
+mod lookup;
+mod respell;
+mod rules;
+mod table;
+
+use bydawn_core::Cell;
+use bydawn_core::format::Raw;
+
+use crate::syntax::{Checked, Syntax, invalid, quoted, same_letters, written};
+use fallbacks::Fallbacks;
+pub(crate) use load::{Role, Surroundings};
+use respell::Respell;
+use rules::Rules;
+use table::Table;
+
+#[derive(Debug)]
+pub(crate) struct Field {
+    /// Whether a text needs nothing but trimming.
+    pub plain: bool,
+    /// Whether a bad value becomes null.
+    pub degrades: bool,
+    trim: bool,
+    null_values: Vec<String>,
+    fallbacks: Fallbacks,
+    respell: Respell,
+    table: Option<Table>,
+    syntax: Syntax,
+    rules: Rules,
+}
+
+/// Room for a value at each step, reused from field to field.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    respelt: String,
+    typed: String,
+    rounded: String,
+}
+
+impl Field {
+    pub fn apply<'a>(&'a self, raw: Raw<'a>, scratch: &'a mut Scratch) -> Checked<Cell<'a>> {
+        let text = match raw {
+            Raw::Missing => return self.fallbacks.missing.cell(|| invalid("required", "is required, but missing")),
+            Raw::Null => return self.fallbacks.null.cell(|| invalid("required", "is required, but null")),
+            Raw::Unreadable(why) => return invalid("unreadable", why),
+            _ if self.trim => trimmed(written(raw)),
+            _ => written(raw),
+        };
+        if self.null_values.iter().any(|null| same_letters(null, text)) {
+            let refusal = || invalid("required", format!("is required, but {} is one of `null_values`", quoted(text)));
+            return self.fallbacks.null.cell(refusal);
+        }
+        let empty = || self.fallbacks.empty.cell(|| invalid("required", "is required, but empty"));
+        if text.is_empty() && !self.table.as_ref().is_some_and(|table| table.get("").is_some()) {
+            return empty();
+        }
+        let text = self.respell.apply(text, &mut scratch.respelt);
+        let value = match (self.table.as_ref().map(|table| (table, table.get(text))), &self.fallbacks.unlisted) {
+            (Some((_, Some(""))), _) => return empty(),
+            (Some((_, Some(value))), _) => value,
+            (Some((table, None)), Some(fallback)) => return fallback.cell(|| table.refuse(text)),
+            _ => self.syntax.read(raw, text, &mut scratch.typed)?,
+        };
+        self.rules.apply(value, &mut scratch.rounded).map(Cell::Value)
+    }
+}
+
+#[inline]
+pub(crate) fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => text.trim(),
+    }
+}

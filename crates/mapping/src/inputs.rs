@@ -1,0 +1,23 @@
+//! The list of what the format must read.
+
+use bydawn_core::format::Input;
+
+#[derive(Default)]
+pub(crate) struct Inputs(pub Vec<Input>);
+
+impl Inputs {
+    /// The path's place in a raw record. It is optional only if every use of it is.
+    pub fn add(&mut self, path: &str, optional: bool, setting: &[&str]) -> usize {
+        let known = self.0.iter().position(|input| input.path == path);
+        let place = known.unwrap_or(self.0.len());
+        if known.is_none() {
+            self.0.push(Input {
+                path: path.into(),
+                optional,
+                setting: setting.iter().map(ToString::to_string).collect(),
+            });
+        }
+        self.0[place].optional &= optional;
+        place
+    }
+}

@@ -1,0 +1,71 @@
+//! From the settings of a job file to its mapper.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use bydawn_core::Column;
+use bydawn_core::mapper::Mapper;
+use bydawn_core::settings::Mistakes;
+use indexmap::IndexMap;
+use jiff::tz::TimeZone;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::field::{Field, Role, Surroundings};
+use crate::inputs::Inputs;
+use crate::mapping::{Mapping, Origin};
+use crate::settings::{FieldSettings, Roles, RuleSettings};
+
+/// Checks a job's fields and rules, and reads its look-up tables. Mistakes are noted from the root of the job file.
+pub fn load(
+    fields: IndexMap<String, FieldSettings>,
+    rules: RuleSettings,
+    roles: &Roles,
+    timezone: &TimeZone,
+    folder: &Path,
+    mistakes: &mut Mistakes,
+) -> Option<Arc<dyn Mapper>> {
+    let earlier_mistakes = mistakes.found().len();
+    if fields.is_empty() {
+        mistakes.note(&["fields"], "a job needs at least one field");
+    }
+    let columns: Vec<_> = fields.iter().map(|(name, field)| Column::new(name, field.kind())).collect();
+    let around = Surroundings { zone: timezone, folder, default_locale: roles.default_locale.as_deref() };
+    let (mut inputs, mut origins, mut loaded, mut at_stake) = (Inputs::default(), Vec::new(), Vec::new(), Vec::new());
+    for (name, settings) in fields {
+        let settings = settings.into_table();
+        let role = Role {
+            key: roles.key.contains(&name),
+            locale: roles.locale.as_ref() == Some(&name),
+            effective_from: roles.effective_from.as_ref() == Some(&name),
+        };
+        let (field, constant) =
+            mistakes.within(&["fields", &name], |found| Field::load(&settings, role, &around, found));
+        let (origin, stake) = if settings.value.is_some() {
+            (Origin::Constant(constant.unwrap_or_default().into()), None)
+        } else {
+            let (path, setting) = (settings.from.as_ref().unwrap_or(&name), ["fields", &name, "from"]);
+            if path.trim().is_empty() {
+                mistakes.note(&setting, "expected the name of a column, or a path");
+            }
+            let input = inputs.add(path, settings.may_be_absent(), &setting);
+            let stake = (!settings.may_be_absent()).then_some(input);
+            (if field.plain { Origin::Plain(input) } else { Origin::Input(input) }, stake)
+        };
+        origins.push(origin);
+        at_stake.push(stake);
+        loaded.push(field);
+    }
+    let _ = rules;
+    let fingerprint = fingerprint(&loaded);
+    let mapping = Mapping { columns, origins, fields: loaded, at_stake, inputs: inputs.0, fingerprint };
+    (mistakes.found().len() == earlier_mistakes).then(|| Arc::new(mapping) as _)
+}
+
+fn fingerprint(fields: &[Field]) -> u128 {
+    let mut hash = Xxh3::new();
+    for field in fields {
+        field.translations().for_each(|row| hash.update(row.as_bytes()));
+        hash.update(&[0xff]);
+    }
+    hash.digest128()
+}

@@ -1,0 +1,36 @@
+//! The tables that `create = true` makes.
+
+use bydawn_core::{Error, Result};
+
+use crate::binding::TableWrite;
+use crate::name::{Name, join, quote};
+use crate::schema::{Index, Table, TableColumn};
+use crate::session::Database;
+
+/// The table `sql` as it will be, with the columns of every write that shares it, and keyed as `creator` is.
+pub fn design(sql: String, creator: &TableWrite, all: &[TableWrite], database: &dyn Database) -> Result<Table> {
+    let sharers = creator.sharers(all);
+    let written = sharers.clone().flat_map(|own| own.write.key.iter().chain(&own.write.values)).cloned();
+    let flags = sharers.clone().filter_map(TableWrite::flag_column);
+    let consulted = sharers.flat_map(|own| own.write.consulted.clone());
+    let mut columns: Vec<TableColumn> = Vec::new();
+    for wanted in creator.write.key.iter().cloned().chain(written).chain(flags).chain(consulted) {
+        let name = Name::parse(&wanted.name);
+        if !columns.iter().any(|column| name.matches(&column.name)) {
+            let context = |error: Error| error.context(format_args!("cannot create table `{}`", creator.table));
+            columns.push(database.column_for(&name.text, wanted.kind).map_err(context)?);
+        }
+    }
+    let key = columns.iter().take(creator.write.key.len()).map(|column| (column.name.clone(), None)).collect();
+    Ok(Table { sql, columns, indexes: vec![Index { unique: true, columns: key }], empty: true, ..Table::default() })
+}
+
+/// Creates a table that [`design`] gave.
+pub fn statement(table: &Table) -> String {
+    let key: Vec<String> = table.indexes.iter().flat_map(|index| &index.columns).map(|(name, _)| quote(name)).collect();
+    let define = |(n, column): (usize, &TableColumn)| {
+        format!("{} {}{}", quote(&column.name), column.declared, if n < key.len() { " NOT NULL" } else { "" })
+    };
+    let columns = join(table.columns.iter().enumerate().map(define), ",\n  ");
+    format!("CREATE TABLE IF NOT EXISTS {} (\n  {columns},\n  PRIMARY KEY ({})\n)", table.sql, key.join(", "))
+}

@@ -1,0 +1,150 @@
+//! Which kinds a column takes, and which values it would not keep exactly.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use bydawn_core::target::Fit;
+use bydawn_core::{Kind, shorten};
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use crate::schema::Holds;
+
+/// Whether values of `kind` can go into the column at all. Text may spell anything, so it is judged value by value.
+pub fn takes(holds: Holds, kind: Kind) -> bool {
+    use Kind::{Boolean, Date, Datetime, Decimal, Integer};
+    match holds {
+        _ if kind == Kind::Text => true,
+        Holds::Anything | Holds::Affinity { .. } | Holds::Text { .. } | Holds::Other => true,
+        Holds::Integer { .. } | Holds::Numeric(_) | Holds::Float { .. } => matches!(kind, Integer | Decimal | Boolean),
+        Holds::Boolean => matches!(kind, Boolean | Integer),
+        // A date is no instant: which midnight it became would depend on the server's time zone.
+        Holds::Timestamp { zoned: true, .. } => kind == Datetime,
+        Holds::Date | Holds::Timestamp { .. } => matches!(kind, Date | Datetime),
+        Holds::Time { .. } | Holds::Bytes => false,
+    }
+}
+
+/// `None` where every value fits.
+pub fn fit(holds: Holds, kind: Kind) -> Option<Fit> {
+    let numeric = matches!(kind, Kind::Text | Kind::Integer | Kind::Decimal);
+    Some(match holds {
+        Holds::Affinity { integers } if numeric => objecting(move |value| affinity(value, kind, integers)),
+        Holds::Text { length, padded } if length.is_some() || kind == Kind::Text => text(length, padded),
+        Holds::Integer { bits } if numeric => number(kind, move |value| {
+            let range = -(1i128 << (bits - 1))..1 << (bits - 1);
+            let fits = Kind::Decimal.essence(value).parse().is_ok_and(|whole| range.contains(&whole));
+            (!fits).then(|| format!("is not a whole number from {} to {}", range.start, range.end - 1))
+        }),
+        Holds::Numeric(limits) if numeric => number(kind, move |value| digits(value, limits?)),
+        Holds::Float { single: true } if numeric => number(kind, rounded::<f32>),
+        Holds::Float { single: false } if numeric => number(kind, rounded::<f64>),
+        Holds::Boolean if kind == Kind::Integer => only(|value| matches!(value, "0" | "1"), "is neither 0 nor 1"),
+        Holds::Boolean if kind == Kind::Text => {
+            only(|value| matches!(value, "true" | "false"), "is text; give the field `type = \"boolean\"`")
+        }
+        Holds::Date if kind == Kind::Text => only(is_spelt_as::<Date>, "is text; give the field `type = \"date\"`"),
+        Holds::Date if kind == Kind::Datetime => {
+            only(|value| value.ends_with("T00:00:00Z"), "has a time of day, and the target keeps only the date")
+        }
+        Holds::Timestamp { places, zoned } if kind != Kind::Date => objecting(move |value| {
+            if kind == Kind::Text && !is_spelt_as::<Timestamp>(value) && (zoned || !is_spelt_as::<Date>(value)) {
+                return Some("is text; give the field `type = \"datetime\"`".into());
+            }
+            seconds(value, places)
+        }),
+        Holds::Time { places } => objecting(move |value| seconds(value, places)),
+        Holds::Bytes => only(|value| !value.contains(['\\', '\0']), "has a backslash or NUL, which `bytea` misreads"),
+        Holds::Other if kind == Kind::Text => text(None, false),
+        _ => return None,
+    })
+}
+
+/// Puts the value before what is said of it.
+fn objecting(objection: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Fit {
+    Fit::new(move |value| objection(value).map(|why| format!("`{}` {why}", shorten(value, 60))))
+}
+
+fn only(fits: fn(&str) -> bool, why: &'static str) -> Fit {
+    objecting(move |value| (!fits(value)).then(|| why.into()))
+}
+
+fn text(length: Option<usize>, padded: bool) -> Fit {
+    let length = length.map(Fit::characters);
+    Fit::new(move |value| {
+        if value.as_bytes().contains(&0) {
+            Some("has a NUL character, which PostgreSQL cannot keep".into())
+        } else if padded && value.ends_with(' ') {
+            Some("ends in a space, which a `char` column does not keep".into())
+        } else {
+            length.as_ref()?.objection(value)
+        }
+    })
+}
+
+fn number(kind: Kind, objection: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Fit {
+    objecting(move |value| {
+        if kind == Kind::Text && !is_plain_number(value) {
+            return Some("is text that a numeric column would not give back; give the field a numeric `type`".into());
+        }
+        objection(value)
+    })
+}
+
+fn is_plain_number(value: &str) -> bool {
+    let unsigned = value.strip_prefix('-').unwrap_or(value);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    is_digits(whole) && is_digits(fraction) && (whole == "0" || !whole.starts_with('0')) && value != "-0"
+}
+
+fn is_spelt_as<T: FromStr + Display>(value: &str) -> bool {
+    value.parse::<T>().is_ok_and(|parsed| parsed.to_string() == value)
+}
+
+/// A scale may be negative, or greater than the precision.
+fn digits(value: &str, (precision, scale): (i32, i32)) -> Option<String> {
+    let unsigned = value.trim_start_matches('-');
+    let point = unsigned.find('.').unwrap_or(unsigned.len()) as i64;
+    let power = |at: usize| point - at as i64 - i64::from((at as i64) < point);
+    let is_significant = |c| matches!(c, '1'..='9');
+    let (highest, lowest) = (power(unsigned.find(is_significant)?), power(unsigned.rfind(is_significant)?));
+    if lowest < (-scale).into() {
+        return Some(format!("would be rounded: the target keeps {scale} decimal places"));
+    }
+    (highest >= (precision - scale).into()).then(|| format!("is too large for numeric({precision},{scale})"))
+}
+
+fn rounded<F: FromStr + Display>(value: &str) -> Option<String> {
+    let kept = value.parse::<F>().ok()?.to_string();
+    (!Kind::Decimal.same(&kept, value)).then(|| format!("would be rounded to {}", shorten(&kept, 60)))
+}
+
+fn seconds(value: &str, places: usize) -> Option<String> {
+    let fraction = value.rsplit_once('.')?.1;
+    let found = fraction.split(|c: char| !c.is_ascii_digit()).next()?.trim_end_matches('0').len();
+    (found > places).then(|| format!("has {found} decimal places in its seconds, and the target keeps {places}"))
+}
+
+fn affinity(value: &str, kind: Kind, integers: bool) -> Option<String> {
+    if kind == Kind::Text {
+        // SQLite leaves text alone unless it reads as a number, which `inf` and `NaN` do not.
+        let bare = value.trim_matches(|c: char| c.is_ascii_whitespace() || c == '\x0b');
+        if !bare.contains(|c: char| c.is_ascii_digit()) || bare.parse::<f64>().is_err() {
+            return None;
+        }
+        if !is_plain_number(value) || Kind::Decimal.essence(value) != value {
+            return Some("would be stored as a number and lose its spelling; the column should be TEXT".into());
+        }
+    }
+    let digits = value.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
+    if integers && value.parse::<i64>().is_ok() {
+        None
+    } else if digits > 15 {
+        Some(format!("has {digits} digits, and SQLite keeps 15 in a numeric column; a TEXT column keeps them all"))
+    } else if value.len() > 16 {
+        rounded::<f64>(value)
+    } else {
+        None
+    }
+}

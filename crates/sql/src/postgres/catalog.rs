@@ -1,0 +1,141 @@
+//! Reads a table's definition.
+
+use bydawn_core::settings::suggestion;
+use bydawn_core::{Error, OrFail, Result};
+use tokio_postgres::Row;
+use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
+
+use super::check_length;
+use super::link::Link;
+use crate::name::{TableName, quote};
+use crate::schema::{Holds, Index, Referrer, Table, TableColumn};
+use crate::session::Lookup;
+
+const TABLES: &str = "
+    SELECT c.oid, n.nspname::text, c.relname::text, c.relkind IN ('r', 'p'), c.relrowsecurity OR c.relhasrules
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname = ANY($1) ORDER BY array_position($1, n.nspname::text)";
+
+/// Follows each column's domains down to the type, and the length, beneath them.
+const COLUMNS: &str = "
+    WITH RECURSIVE layer(number, type, modifier) AS (
+        SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT number, t.typbasetype, greatest(modifier, t.typtypmod)
+        FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype = 'd')
+    SELECT a.attname::text, format_type(a.atttypid, a.atttypmod), format_type(t.oid, -1), t.typname::text, modifier,
+        a.attgenerated <> '' OR a.attidentity = 'a',
+        t.typname = 'citext' OR coalesce(NOT c.collisdeterministic, false)
+    FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype <> 'd'
+        JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = number
+        LEFT JOIN pg_collation c ON c.oid = a.attcollation
+    ORDER BY number";
+
+const INDEXES: &str = "
+    SELECT i.indisunique AND i.indimmediate, array_agg(coalesce(a.attname::text, '') ORDER BY n),
+        array_agg(CASE WHEN i.indcollation[n] NOT IN (0, a.attcollation) THEN c.collname::text END ORDER BY n)
+    FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam AND m.amname = 'btree'
+        CROSS JOIN generate_series(0, i.indnkeyatts - 1) n
+        LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n]
+        LEFT JOIN pg_collation c ON c.oid = i.indcollation[n]
+    WHERE i.indrelid = $1 AND i.indisvalid AND i.indpred IS NULL GROUP BY i.indexrelid, 1";
+
+const REFERRERS: &str = "
+    SELECT k.conrelid::regclass::text, array_agg(its.attname::text), array_agg(ours.attname::text)
+    FROM pg_constraint k CROSS JOIN unnest(k.conkey, k.confkey) pair(its, ours)
+        JOIN pg_attribute its ON its.attrelid = k.conrelid AND its.attnum = pair.its
+        JOIN pg_attribute ours ON ours.attrelid = k.confrelid AND ours.attnum = pair.ours
+    WHERE k.contype = 'f' AND k.confrelid = $1 AND k.confdeltype NOT IN ('a', 'r') GROUP BY k.oid, 1";
+
+pub fn describe(link: &Link, wanted: &TableName) -> Result<Lookup> {
+    check_length(&wanted.name.text)?;
+    let schemas = schemas(link, wanted)?;
+    let tables = rows(link, TABLES, &[(&schemas, Type::TEXT_ARRAY)])?;
+    let names = tables.iter().map(|row| get(row, 2)).collect::<Result<Vec<String>>>()?;
+    let Some((row, name)) = wanted.name.pick(tables.iter().zip(&names), |(_, name)| name) else {
+        return Ok(Lookup::Missing {
+            sql: format!("{}.{}", quote(&schemas[0]), quote(&wanted.name.text)),
+            others: names,
+        });
+    };
+    if !get::<bool>(row, 3)? {
+        return Err(Error::lasting(format!("`{wanted}` is a view or a foreign table; write to the table behind it")));
+    }
+    let (oid, sql) = (get::<u32>(row, 0)?, format!("{}.{}", quote(&get::<String>(row, 1)?), quote(name)));
+    let about = |query| rows(link, query, &[(&oid, Type::OID)]);
+    let index = |row: &Row| {
+        let columns = get::<Vec<String>>(row, 1)?.into_iter().zip(get::<Vec<Option<String>>>(row, 2)?).collect();
+        Ok(Index { unique: get(row, 0)?, columns })
+    };
+    let referrer = |row: &Row| {
+        let pairs = get::<Vec<String>>(row, 1)?.into_iter().zip(get::<Vec<String>>(row, 2)?);
+        Ok(Referrer { table: get(row, 0)?, pairs: pairs.map(|(its, ours)| (quote(&its), quote(&ours))).collect() })
+    };
+    Ok(Lookup::Found(Table {
+        columns: about(COLUMNS)?.iter().map(column).collect::<Result<_>>()?,
+        indexes: about(INDEXES)?.iter().map(index).collect::<Result<_>>()?,
+        referrers: about(REFERRERS)?.iter().map(referrer).collect::<Result<_>>()?,
+        peculiar: get(row, 4)?,
+        empty: rows(link, &format!("SELECT 1 FROM {sql} LIMIT 1"), &[])?.is_empty(),
+        sql,
+    }))
+}
+
+/// Where to look for the table: at least one schema, and the first is where it would be created.
+fn schemas(link: &Link, wanted: &TableName) -> Result<Vec<String>> {
+    let names = |query| rows(link, query, &[])?.iter().map(|row| get(row, 0)).collect::<Result<Vec<String>>>();
+    let Some(schema) = &wanted.schema else {
+        let path = Some(names("SELECT unnest(current_schemas(false))::text")?).filter(|path| !path.is_empty());
+        return path.ok_or_else(|| Error::lasting(format!("the search path is empty; name the schema of `{wanted}`")));
+    };
+    let all = names("SELECT nspname::text FROM pg_namespace")?;
+    let found = schema.pick(&all, |name| name).ok_or_else(|| {
+        let hint = suggestion(&schema.text, all.iter().map(String::as_str));
+        Error::lasting(format!("the database has no schema `{}`{hint}", schema.text))
+    })?;
+    Ok(vec![found.clone()])
+}
+
+fn column(row: &Row) -> Result<TableColumn> {
+    Ok(TableColumn {
+        name: get(row, 0)?,
+        declared: get(row, 1)?,
+        base: get(row, 2)?,
+        holds: holds(&get::<String>(row, 3)?, get(row, 4)?),
+        generated: get(row, 5)?,
+        ignores_case: get(row, 6)?,
+    })
+}
+
+/// A modifier is -1 if there is none. Lengths and numeric limits are stored plus 4, and a scale in 11 signed bits.
+fn holds(name: &str, modifier: i32) -> Holds {
+    let limit = (modifier >= 4).then(|| modifier - 4);
+    let places = (modifier & 0xffff).min(6) as usize;
+    match name {
+        "text" | "citext" | "varchar" | "bpchar" => {
+            Holds::Text { length: limit.map(|length| length as usize), padded: name == "bpchar" }
+        }
+        "char" => Holds::Text { length: Some(1), padded: false },
+        "name" => Holds::Text { length: Some(super::LONGEST_NAME), padded: false },
+        "int2" => Holds::Integer { bits: 16 },
+        "int4" => Holds::Integer { bits: 32 },
+        "int8" => Holds::Integer { bits: 64 },
+        "numeric" => Holds::Numeric(limit.map(|limit| (limit >> 16, ((limit & 0x7ff) ^ 1024) - 1024))),
+        "money" => Holds::Numeric(Some((18, 2))),
+        "float4" | "float8" => Holds::Float { single: name == "float4" },
+        "bool" => Holds::Boolean,
+        "date" => Holds::Date,
+        "timestamp" | "timestamptz" => Holds::Timestamp { places, zoned: name == "timestamptz" },
+        "time" | "timetz" | "interval" => Holds::Time { places },
+        "bytea" => Holds::Bytes,
+        _ => Holds::Other,
+    }
+}
+
+fn rows(link: &Link, sql: &str, parameters: &[(&(dyn ToSql + Sync), Type)]) -> Result<Vec<Row>> {
+    Ok(link.ask(link.client.query_typed(sql, parameters))?)
+}
+
+fn get<T: FromSqlOwned>(row: &Row, at: usize) -> Result<T> {
+    row.try_get(at).or_fail("cannot read PostgreSQL's catalog")
+}

@@ -1,0 +1,141 @@
+//! Finds the items that the database refuses, and writes the others.
+//!
+//! Only a statement of its own gives an item its reason. Such statements are pipelined, so they cost no round trip
+//! each. But thousands of subtransactions that are kept slow every session on the server down, and those that are
+//! rolled back do not. So suspects are first rehearsed and rolled back, and those that pass go in bulk after all.
+
+use std::collections::HashMap;
+use std::error::Error;
+
+use bydawn_core::{Problem, Result};
+use bytes::BytesMut;
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesOrdered;
+use futures_util::{FutureExt, StreamExt, TryFutureExt};
+use tokio_postgres::Statement;
+use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
+
+use super::bulk::{attempt, texts};
+use super::fault::{SKIPPED, classify};
+use super::link::{CHECK_DEFERRED, Link, Reply};
+use crate::plan::{Item, Plan, Shape};
+use crate::session::Fault;
+
+/// Two sifts keep fewer subtransactions than the 64 that PostgreSQL tracks cheaply.
+const PARTS: usize = 24;
+/// How many items are sent before their answers are awaited, and how many statements stay prepared.
+const WINDOW: usize = 256;
+
+pub fn isolate(link: &Link, plan: &Plan<'_>, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>> {
+    let mut pipeline = Pipeline { link, plan, statements: HashMap::new() };
+    let suspects = sift(link, plan, items)?;
+    let mut refusals = pipeline.one_by_one(&suspects, false)?;
+    if refusals.len() < suspects.len() {
+        let failed: HashMap<usize, Problem> = refusals.into_iter().collect();
+        let (mut rest, passed): (Vec<Item<'_>>, Vec<_>) =
+            suspects.iter().partition(|item| failed.contains_key(&item[0].item));
+        // An item may clash with another that passed, or may have failed only for want of one.
+        rest.extend(sift(link, plan, &passed)?);
+        rest.sort_by_key(|item| item.as_ptr());
+        refusals = pipeline.one_by_one(&rest, true)?;
+    }
+    Ok(refusals)
+}
+
+/// Writes the items in a few parts, and returns those of the parts that were refused.
+fn sift<'a>(link: &Link, plan: &Plan<'_>, items: &[Item<'a>]) -> Result<Vec<Item<'a>>> {
+    let mut suspects = Vec::new();
+    for part in items.chunks(items.len().div_ceil(PARTS).max(1)) {
+        if !attempt(link, plan, &plan.in_bulk_order(part.iter().copied().flatten()))? {
+            suspects.extend(part);
+        }
+    }
+    Ok(suspects)
+}
+
+struct Pipeline<'a> {
+    link: &'a Link,
+    plan: &'a Plan<'a>,
+    statements: HashMap<usize, Statement>,
+}
+
+impl Pipeline<'_> {
+    /// Each item is followed by a rollback to the savepoint. To `keep` it, the savepoint is first moved past it,
+    /// which a transaction that has failed does not do.
+    fn one_by_one(&mut self, items: &[Item<'_>], keep: bool) -> Result<Vec<(usize, Problem)>> {
+        let (client, plan, mut refusals) = (&self.link.client, self.plan, Vec::new());
+        let close = format!("{CHECK_DEFERRED}{}", if keep { "; RELEASE item; SAVEPOINT item" } else { "" });
+        self.link.execute("SAVEPOINT item")?;
+        for window in items.chunks(WINDOW) {
+            self.prepare(window)?;
+            // A request is sent when it is first polled, which is in the order of pushing.
+            let mut requests = FuturesOrdered::<LocalBoxFuture<'_, Reply<()>>>::new();
+            for item in window {
+                for step in *item {
+                    let values: Vec<_> = texts(plan, step).map(Unparsed).collect();
+                    requests.push_back(
+                        client.execute_raw(&self.statements[&step.shape], values).map_ok(drop).boxed_local(),
+                    );
+                }
+                requests.push_back(client.batch_execute(&close).boxed_local());
+                requests.push_back(client.batch_execute("ROLLBACK TO item").boxed_local());
+            }
+            let mut replies = self.link.wait(requests.collect::<Vec<_>>())?.into_iter();
+            for item in window {
+                let own: Vec<_> = replies.by_ref().take(item.len() + 1).collect();
+                // What follows the first failure says only that the transaction has failed.
+                if let Some((n, error)) = own.iter().enumerate().find_map(|(n, reply)| Some((n, reply.as_ref().err()?)))
+                {
+                    let shape = &plan.shapes[item[n.min(item.len() - 1)].shape];
+                    refusals.extend(Fault::refusal(Err(classify(error, Some(shape))))?.map(|why| (item[0].item, why)));
+                }
+                replies.next().transpose().map_err(|error| classify(&error, None))?;
+            }
+        }
+        self.link.execute("RELEASE item")?;
+        Ok(refusals)
+    }
+
+    fn prepare(&mut self, items: &[Item<'_>]) -> Result<()> {
+        if self.statements.len() > WINDOW {
+            self.statements.clear();
+        }
+        for step in items.iter().copied().flatten() {
+            if !self.statements.contains_key(&step.shape) {
+                let sql = insisting(&self.plan.shapes[step.shape]);
+                self.statements.insert(step.shape, self.link.ask(self.link.client.prepare(&sql))?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The statement for one row, made to fail unless it changes one.
+fn insisting(shape: &Shape<'_>) -> String {
+    let statement = shape.statement("", None, |n| format!("${}::{}", n + 1, shape.places[n].column.base));
+    format!(
+        "WITH changed AS ({statement} RETURNING 1) SELECT (CASE count(*) WHEN 1 THEN '1' ELSE '{SKIPPED}' END)::int FROM changed"
+    )
+}
+
+/// A parameter of any type, which the server parses from text.
+#[derive(Debug)]
+struct Unparsed<'a>(Option<&'a str>);
+
+impl ToSql for Unparsed<'_> {
+    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
+        let Some(text) = self.0 else { return Ok(IsNull::Yes) };
+        out.extend_from_slice(text.as_bytes());
+        Ok(IsNull::No)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    fn encode_format(&self, _: &Type) -> Format {
+        Format::Text
+    }
+
+    to_sql_checked!();
+}

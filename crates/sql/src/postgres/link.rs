@@ -1,0 +1,103 @@
+//! A connection whose every wait ends: at the time-out, or soon after the run is told to stop.
+
+use std::cell::RefCell;
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use bydawn_core::{Error, OrFail, Result, Stop};
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::timeout;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::fault::classify;
+use super::tls::Tls;
+use crate::session::{Fault, Patience, Timeouts};
+
+const GLANCE: Duration = Duration::from_millis(100);
+const CONNECT: Duration = Duration::from_secs(30);
+const FAREWELL: Duration = Duration::from_secs(1);
+
+pub type Reply<T> = Result<T, tokio_postgres::Error>;
+
+pub struct Link {
+    pub client: Client,
+    pub timeouts: Timeouts,
+    pub patience: RefCell<Patience>,
+    tls: MakeRustlsConnect,
+    runtime: Driver,
+}
+
+impl Link {
+    pub fn open(config: &Config, tls: &Tls, timeouts: Timeouts, stop: &Stop) -> Result<Self> {
+        let runtime = Driver(Some(Builder::new_current_thread().enable_all().build().or_fail("cannot start")?));
+        let (tls, mut patience) = (tls.connector()?, Patience::new(stop));
+        let limit = config.get_connect_timeout().copied().unwrap_or(CONNECT).min(timeouts.answer);
+        let connect = async {
+            let (client, connection) = config.connect(tls.clone()).await?;
+            tokio::spawn(connection);
+            Ok(client)
+        };
+        let client = runtime.wait(&mut patience, limit, connect)?.map_err(|error| classify(&error, None))?;
+        Ok(Self { client, timeouts, patience: RefCell::new(patience), tls, runtime })
+    }
+
+    /// A wait that is given up cancels its statement, which would else keep its locks while it ran on.
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let outcome = self.runtime.wait(&mut self.patience.borrow_mut(), self.timeouts.answer, work);
+        outcome.inspect_err(|_| {
+            let token = self.client.cancel_token();
+            let _ = self.runtime.wait(&mut Patience::default(), FAREWELL, token.cancel_query(self.tls.clone()));
+        })
+    }
+
+    pub fn ask<T>(&self, request: impl Future<Output = Reply<T>>) -> Result<T, Fault> {
+        self.wait(request)?.map_err(|error| classify(&error, None))
+    }
+
+    pub fn execute(&self, sql: &str) -> Result<(), Fault> {
+        self.ask(self.client.batch_execute(sql))
+    }
+
+    /// Does `work`, then checks deferred constraints, and takes it all back if the database refuses any of it.
+    pub fn tentatively(&self, work: impl FnOnce() -> Result<(), Fault>) -> Result<bool> {
+        self.execute("SAVEPOINT attempt")?;
+        let keep = || self.execute(&format!("{CHECK_DEFERRED}; RELEASE attempt"));
+        let refused = Fault::refusal(work().and_then(|()| keep()))?.is_some();
+        if refused {
+            self.execute("ROLLBACK TO attempt; RELEASE attempt")?;
+        }
+        Ok(!refused)
+    }
+}
+
+pub const CHECK_DEFERRED: &str = "SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED";
+
+/// Runs the connection while we wait. Dropping it closes the socket, and does not wait for a name look-up.
+struct Driver(Option<Runtime>);
+
+impl Driver {
+    fn wait<T>(&self, patience: &mut Patience, limit: Duration, work: impl Future<Output = T>) -> Result<T> {
+        let runtime = self.0.as_ref().ok_or_else(|| Error::passing("the connection is closed"))?;
+        runtime.block_on(async {
+            let (mut work, began) = (pin!(work), Instant::now());
+            loop {
+                patience.check()?;
+                if let Ok(outcome) = timeout(GLANCE, &mut work).await {
+                    return Ok(outcome);
+                }
+                if began.elapsed() >= limit {
+                    return Err(Error::passing(format!("PostgreSQL did not answer within {limit:?}")));
+                }
+            }
+        })
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

@@ -1,0 +1,82 @@
+use std::path::Path;
+
+use bydawn_core::settings::{Mistakes, Period, Secret};
+use bydawn_core::target::{Mode, Target, TargetSettings, Write};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::binding::TableWrite;
+use crate::name::TableName;
+use crate::postgres::Postgres;
+use crate::session::{Database, Timeouts};
+use crate::sqlite::Sqlite;
+use crate::target::SqlTarget;
+
+/// A SQLite file or a PostgreSQL database.
+#[derive(Deserialize, JsonSchema)]
+pub struct SqlSettings {
+    /// `sqlite:shop.db`, relative to the job file, or `postgres://user:password@host:5432/database`, which may end in
+    /// `?sslmode=verify-full&sslrootcert=ca.pem`.
+    url: String,
+    /// PostgreSQL's password, which needs no percent-encoding here. By default the one in `url`, if any.
+    password: Option<Secret>,
+    /// How long to wait for a file, table or row that another program has locked, before the try counts as failed.
+    /// Default: `30s`.
+    lock_timeout: Option<Period>,
+    /// How long to wait for PostgreSQL to answer a statement. Default: `10m`.
+    timeout: Option<Period>,
+}
+
+/// The keys of a write that only a SQL target takes.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct WriteSettings {
+    /// Creates the table if it is missing, and a SQLite file with it. Default: `false`, so a missing table is an error.
+    #[serde(default)]
+    pub create: bool,
+}
+
+impl TargetSettings for SqlSettings {
+    type WriteSettings = WriteSettings;
+
+    fn load(
+        self,
+        writes: Vec<(Write, WriteSettings)>,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<Box<dyn Target>> {
+        let database = mistakes.take(&["url"], self.database(folder));
+        let check = |(write, settings): (Write, WriteSettings)| {
+            mistakes.within(&["write", &write.position.to_string()], |mistakes| {
+                let table = mistakes.take(&["to"], TableName::parse(&write.to))?;
+                Some(TableWrite { table, write, create: settings.create })
+            })
+        };
+        let writes: Vec<Option<TableWrite>> = writes.into_iter().map(check).collect();
+        let writes: Vec<TableWrite> = writes.into_iter().collect::<Option<_>>()?;
+        let never_filled =
+            |own: &&TableWrite| own.create && own.sharers(&writes).all(|other| other.write.mode == Mode::Update);
+        if let Some(own) = writes.iter().find(never_filled) {
+            let message = "`create` would make a table that stays empty, as `mode = \"update\"` adds no rows";
+            mistakes.note(&["write", &own.write.position.to_string(), "create"], message);
+            return None;
+        }
+        Some(Box::new(SqlTarget::new(database?, writes)))
+    }
+}
+
+impl SqlSettings {
+    fn database(self, folder: &Path) -> Result<Box<dyn Database>, String> {
+        let timeouts = Timeouts {
+            lock: self.lock_timeout.unwrap_or(Period::seconds(30)).0,
+            answer: self.timeout.unwrap_or(Period::seconds(600)).0,
+        };
+        let (scheme, rest) = self.url.trim().split_once(':').unwrap_or_default();
+        match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
+            ("sqlite", path) => Ok(Box::new(Sqlite::new(path.unwrap_or(rest), folder, timeouts)?)),
+            ("postgres" | "postgresql", Some(rest)) => {
+                Ok(Box::new(Postgres::new(rest, self.password, folder, timeouts)?))
+            }
+            _ => Err("expected a URL such as `sqlite:shop.db` or `postgres://user@host/database`".into()),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Reads a table's definition.
+
+use rusqlite::{Connection, Params, Result, Row};
+
+use crate::name::{TableName, quote};
+use crate::schema::{Holds, Index, Referrer, Table, TableColumn};
+use crate::session::Lookup;
+
+/// SQLite's own rules for a column's affinity, in their order.
+pub fn column(name: String, declared: String, generated: bool, strict: bool) -> TableColumn {
+    let upper = declared.to_ascii_uppercase();
+    let has = |words: &[&str]| words.iter().any(|word| upper.contains(word));
+    let holds = if has(&["INT"]) {
+        Holds::Affinity { integers: true }
+    } else if has(&["CHAR", "CLOB", "TEXT", "BLOB"]) || upper.is_empty() || (strict && upper == "ANY") {
+        Holds::Anything
+    } else {
+        Holds::Affinity { integers: !has(&["REAL", "FLOA", "DOUB"]) }
+    };
+    TableColumn { name, base: upper, declared, holds, generated, ignores_case: false }
+}
+
+pub fn describe(db: &Connection, wanted: &TableName) -> Result<Lookup> {
+    let listed = "SELECT name, strict FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'view')";
+    let tables: Vec<(String, bool)> = all(db, listed, [], |row| row.try_into())?;
+    let Some((name, strict)) = tables.iter().find(|(name, _)| name.eq_ignore_ascii_case(&wanted.name.text)) else {
+        let others = tables.into_iter().map(|(name, _)| name).collect();
+        return Ok(Lookup::Missing { sql: quote(&wanted.name.text), others });
+    };
+    let columns = all(db, "SELECT name, type, hidden > 0 FROM pragma_table_xinfo(?1)", [name], |row| {
+        Ok(column(row.get(0)?, row.get(1)?, row.get(2)?, *strict))
+    })?;
+    let sql = quote(name);
+    let has_clauses = "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?1 AND sql LIKE '%ON%CONFLICT%')";
+    Ok(Lookup::Found(Table {
+        columns,
+        indexes: indexes(db, name)?,
+        referrers: referrers(db, name)?,
+        peculiar: db.query_row(has_clauses, [name], |row| row.get(0))?,
+        empty: db.query_row(&format!("SELECT NOT EXISTS (SELECT 1 FROM {sql})"), [], |row| row.get(0))?,
+        sql,
+    }))
+}
+
+fn indexes(db: &Connection, table: &str) -> Result<Vec<Index>> {
+    let listed = "SELECT name, \"unique\", origin = 'pk' FROM pragma_index_list(?1) WHERE NOT partial";
+    let listed: Vec<(String, bool, bool)> = all(db, listed, [table], |row| row.try_into())?;
+    let mut indexes = Vec::new();
+    for (name, unique, _) in &listed {
+        let columns = "SELECT coalesce(name, ''), coll FROM pragma_index_xinfo(?1) WHERE key ORDER BY seqno";
+        indexes.push(Index { unique: *unique, columns: all(db, columns, [name], |row| row.try_into())? });
+    }
+    // An INTEGER PRIMARY KEY is the table's own order, and has no index.
+    if !listed.iter().any(|(.., primary)| *primary) {
+        let key = "SELECT name, NULL FROM pragma_table_info(?1) WHERE pk";
+        indexes.push(Index { unique: true, columns: all(db, key, [table], |row| row.try_into())? });
+    }
+    Ok(indexes)
+}
+
+fn referrers(db: &Connection, table: &str) -> Result<Vec<Referrer>> {
+    let query = r#"
+        SELECT s.name, f.id, f."from", coalesce(f."to", (SELECT name FROM pragma_table_info(?1) WHERE pk = f.seq + 1), '')
+        FROM sqlite_schema AS s, pragma_foreign_key_list(s.name) AS f
+        WHERE s.type = 'table' AND f."table" = ?1 COLLATE NOCASE ORDER BY 1, 2"#;
+    let links: Vec<(String, i64, String, String)> = all(db, query, [table], |row| row.try_into())?;
+    let referrer = |links: &[(String, i64, String, String)]| Referrer {
+        table: quote(&links[0].0),
+        pairs: links.iter().map(|(_, _, its, ours)| (quote(its), quote(ours))).collect(),
+    };
+    Ok(links.chunk_by(|a, b| (&a.0, a.1) == (&b.0, b.1)).map(referrer).collect())
+}
+
+fn all<T>(db: &Connection, sql: &str, params: impl Params, read: impl Fn(&Row<'_>) -> Result<T>) -> Result<Vec<T>> {
+    db.prepare(sql)?.query_map(params, read)?.collect()
+}

@@ -1,0 +1,69 @@
+//! SQLite, through prepared statements.
+
+mod catalog;
+mod connection;
+mod values;
+mod write;
+
+use std::path::{Component, Path, PathBuf};
+
+use bydawn_core::{Error, Kind, OrFail, Result, Stop};
+
+use crate::schema::TableColumn;
+use crate::session::{Database, Session, Timeouts};
+
+pub struct Sqlite {
+    path: PathBuf,
+    timeouts: Timeouts,
+}
+
+impl Sqlite {
+    pub fn new(path: &str, folder: &Path, timeouts: Timeouts) -> Result<Self, String> {
+        if path.is_empty() || path == ":memory:" || path.contains('?') {
+            return Err("expected only the path of a file after `sqlite:`, as in `sqlite:shop.db`".into());
+        }
+        let path = std::path::absolute(folder.join(path)).map_err(|error| error.to_string())?;
+        Ok(Self { path, timeouts })
+    }
+}
+
+impl Database for Sqlite {
+    fn identity(&self) -> String {
+        format!("sqlite:{}", resolve(&self.path, MOST_LINKS).display())
+    }
+
+    fn connect(&self, stop: &Stop, create: bool) -> Result<Option<Box<dyn Session>>> {
+        let path = resolve(&self.path, MOST_LINKS);
+        if !path.try_exists().or_fail(format_args!("cannot open {}", path.display()))? {
+            if let Some(folder) = path.parent().filter(|folder| !folder.is_dir()) {
+                return Err(Error::lasting(format!("the target's folder {} is not there", folder.display())));
+            }
+            if !create {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Box::new(connection::File::open(&path, create, self.timeouts.lock, stop)?)))
+    }
+
+    fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn> {
+        let declared = if matches!(kind, Kind::Integer | Kind::Boolean) { "INTEGER" } else { "TEXT" };
+        Ok(catalog::column(name.to_owned(), declared.to_owned(), false, false))
+    }
+}
+
+const MOST_LINKS: usize = 32;
+
+/// An absolute path without links or `..`. Unlike `canonicalize`, it is the same before and after the file exists.
+fn resolve(path: &Path, links: usize) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut resolved, component| {
+        if component == Component::ParentDir {
+            resolved.pop();
+            return resolved;
+        }
+        let next = resolved.join(component);
+        match next.read_link() {
+            Ok(link) if links > 0 => resolve(&resolved.join(link), links - 1),
+            _ => next,
+        }
+    })
+}

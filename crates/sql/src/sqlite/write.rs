@@ -1,0 +1,141 @@
+//! Carries out a plan, row by row.
+
+use std::collections::HashMap;
+
+use bydawn_core::{Error, Problem, Result};
+use rusqlite::{ErrorCode, Statement};
+
+use super::connection::File;
+use super::values::{bind, bind_stored};
+use crate::plan::{Item, Plan, Shape, Step};
+use crate::session::Fault;
+
+/// A feed can leave a different set of columns alone in every row.
+const MOST_STATEMENTS: usize = 64;
+
+pub struct Writer<'a> {
+    file: &'a File,
+    plan: &'a Plan<'a>,
+    statements: HashMap<usize, Statement<'a>>,
+    /// Changes when another program commits.
+    version: i64,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(file: &'a File, plan: &'a Plan<'a>) -> Result<Self> {
+        Ok(Self { file, plan, statements: HashMap::new(), version: version(file)? })
+    }
+
+    pub fn attempt(&mut self, steps: &[&Step<'_>]) -> Result<bool> {
+        let refusal = self.whole(steps)?;
+        if self.file.db.is_autocommit() {
+            self.begin_again()?;
+        }
+        Ok(refusal.is_none())
+    }
+
+    /// A trigger's `RAISE(ROLLBACK)` takes the whole transaction with it. The pass then goes on only to find all the
+    /// items that do that, and the next pass leaves them out.
+    pub fn isolate(&mut self, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>> {
+        let (mut fatal, mut items) = (Vec::new(), items.to_vec());
+        loop {
+            let (mut refusals, mut harmless) = (Vec::new(), Vec::new());
+            for &item in &items {
+                let refusal = self.whole(&item.iter().collect::<Vec<_>>())?.map(|problem| (item[0].item, problem));
+                if self.file.db.is_autocommit() {
+                    self.begin_again()?;
+                    fatal.extend(refusal);
+                } else {
+                    harmless.push(item);
+                    refusals.extend(refusal);
+                }
+            }
+            if harmless.len() == items.len() {
+                refusals.append(&mut fatal);
+                return Ok(refusals);
+            }
+            self.run("ROLLBACK")?;
+            self.begin_again()?;
+            items = harmless;
+        }
+    }
+
+    /// Takes all the steps, or none.
+    fn whole(&mut self, steps: &[&Step<'_>]) -> Result<Option<Problem>> {
+        self.run("SAVEPOINT steps")?;
+        let refusal = Fault::refusal(steps.chunk_by(|a, b| a.shape == b.shape).try_for_each(|alike| self.take(alike)))?;
+        if !self.file.db.is_autocommit() {
+            if refusal.is_some() {
+                self.run("ROLLBACK TO steps")?;
+            }
+            self.run("RELEASE steps")?;
+        }
+        Ok(refusal)
+    }
+
+    fn take(&mut self, alike: &[&Step<'_>]) -> Result<(), Fault> {
+        let (file, number) = (self.file, alike[0].shape);
+        let shape = &self.plan.shapes[number];
+        let mut statement = match self.statements.remove(&number) {
+            Some(statement) => statement,
+            None => {
+                // A table's own `ON CONFLICT REPLACE` would delete other rows, or put a default in place of a null.
+                let conflict = if shape.binding.table.peculiar { " OR ABORT" } else { "" };
+                file.check(file.db.prepare(&shape.statement(conflict, None, |n| format!("?{}", n + 1))))?
+            }
+        };
+        let stored_from = if self.plan.undoing { shape.binding.key.len() } else { usize::MAX };
+        let outcome = alike.iter().try_for_each(|step| {
+            let bound = step.cells().zip(&shape.places).enumerate().try_for_each(|(n, (value, place))| {
+                if n < stored_from {
+                    bind(&mut statement, n + 1, place, value)
+                } else {
+                    bind_stored(&mut statement, n + 1, value)
+                }
+            });
+            match bound.and_then(|()| statement.raw_execute()) {
+                Ok(1) => Ok(()),
+                Ok(_) => Err(Fault::Refusal(shape.skipped())),
+                Err(error) => Err(fault(file, shape, &error)),
+            }
+        });
+        if self.statements.len() >= MOST_STATEMENTS {
+            self.statements.clear();
+        }
+        self.statements.insert(number, statement);
+        outcome
+    }
+
+    /// The before-images hold only if nobody wrote in the moment that the file was not locked.
+    fn begin_again(&self) -> Result<()> {
+        self.run("BEGIN IMMEDIATE")?;
+        if version(self.file)? != self.version {
+            return Err(Error::passing("another program wrote to the SQLite file while a batch was being written"));
+        }
+        Ok(())
+    }
+
+    fn run(&self, sql: &str) -> Result<()> {
+        self.file.check(self.file.db.prepare_cached(sql).and_then(|mut statement| statement.raw_execute()).map(drop))
+    }
+}
+
+fn version(file: &File) -> Result<i64> {
+    file.check(file.db.query_row("PRAGMA data_version", [], |row| row.get(0)))
+}
+
+/// Once a statement is prepared, a plain error comes from an expression over the row, such as malformed JSON.
+fn fault(file: &File, shape: &Shape<'_>, error: &rusqlite::Error) -> Fault {
+    use ErrorCode::{ConstraintViolation, TooBig, TypeMismatch, Unknown};
+    if !matches!(error.sqlite_error_code(), Some(ConstraintViolation | TypeMismatch | TooBig | Unknown)) {
+        return file.error(error).into();
+    }
+    let message = error.to_string();
+    // NOT NULL, UNIQUE and STRICT end in `table.column`; a CHECK without a name quotes its expression.
+    let column = message.rsplit_once('.').filter(|_| !message.contains(", ")).map(|(_, column)| column);
+    let check = message.strip_prefix("CHECK constraint failed: ").unwrap_or_default();
+    let is_checked = |name: &str| check.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+    Fault::Refusal(
+        shape.refusal(&message, |_, place| column == Some(&place.column.name) || is_checked(&place.column.name)),
+    )
+}

@@ -1,0 +1,86 @@
+//! Values as a database holds them: a letter for the type, and then an exact spelling.
+//!
+//! Before-images are kept in the ledger in this form, so the letters must never change.
+
+use std::borrow::Cow;
+
+use bydawn_core::{Cell, Kind, Row, RowBuf};
+use jiff::Timestamp;
+use jiff::civil::{DateTime, Time};
+use jiff::tz::Offset;
+
+use crate::binding::Place;
+
+pub const TEXT: char = 't';
+pub const INTEGER: char = 'i';
+pub const REAL: char = 'r';
+/// In base 64, as is [`BROKEN_TEXT`].
+pub const BLOB: char = 'b';
+/// Text that is not UTF-8.
+pub const BROKEN_TEXT: char = 'x';
+
+pub fn split(stored: &str) -> (char, &str) {
+    let mut letters = stored.chars();
+    (letters.next().unwrap_or(TEXT), letters.as_str())
+}
+
+/// The canonical spelling of a stored value as a `kind`, or else its own.
+pub fn canonical(kind: Kind, stored: &str) -> Cow<'_, str> {
+    let text = split(stored).1;
+    let truth = || {
+        let is_among = |words: [&str; 5]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+        let is_true = is_among(["1", "true", "t", "yes", "y"]);
+        (is_true || is_among(["0", "false", "f", "no", "n"])).then_some(is_true)
+    };
+    let respelt = match kind {
+        Kind::Text => None,
+        Kind::Boolean => truth().map(|truth| Cow::Borrowed(if truth { "true" } else { "false" })),
+        Kind::Integer if matches!(text, "true" | "false") => Some(if text == "true" { "1" } else { "0" }.into()),
+        Kind::Integer => Some(kind.essence(text)).filter(|whole| whole.parse::<i64>().is_ok()).map(Cow::Borrowed),
+        Kind::Decimal if text.contains(['e', 'E']) => text.parse::<f64>().ok().map(|real| real.to_string().into()),
+        Kind::Decimal => None,
+        Kind::Date if text.len() == "2026-03-01".len() => None,
+        Kind::Date => {
+            let midnight = text.parse::<DateTime>().ok().filter(|moment| moment.time() == Time::midnight());
+            midnight.map(|moment| moment.date().to_string().into())
+        }
+        Kind::Datetime => {
+            let in_utc = || Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+            text.parse::<Timestamp>().ok().or_else(in_utc).map(|instant| instant.to_string().into())
+        }
+    };
+    respelt.unwrap_or(Cow::Borrowed(text))
+}
+
+pub fn canonical_row(places: &[&Place], stored: Row<'_>, out: &mut RowBuf) {
+    for (place, cell) in places.iter().zip(stored) {
+        let value = cell.value().map(|stored| canonical(place.kind, stored));
+        out.push(value.as_deref().map_or(Cell::Null, Cell::Value));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_other_programs_store_is_read_in_canonical_spelling() {
+        let cases = [
+            (Kind::Boolean, "i1", "true"),
+            (Kind::Boolean, "tF", "false"),
+            (Kind::Boolean, "i2", "2"),
+            (Kind::Integer, "t5.00", "5"),
+            (Kind::Integer, "t5.50", "5.50"),
+            (Kind::Decimal, "t1e-07", "0.0000001"),
+            (Kind::Date, "t2026-03-01 00:00:00", "2026-03-01"),
+            (Kind::Date, "t2026-03-01 00:00:01", "2026-03-01 00:00:01"),
+            (Kind::Datetime, "t2026-03-01 09:30:00.5+01", "2026-03-01T08:30:00.5Z"),
+            (Kind::Datetime, "t2026-03-01 08:30:00", "2026-03-01T08:30:00Z"),
+            (Kind::Datetime, "tinfinity", "infinity"),
+            (Kind::Text, "t1.10", "1.10"),
+        ];
+        for (kind, stored, expected) in cases {
+            assert_eq!(canonical(kind, stored), expected);
+        }
+    }
+}

@@ -10,9 +10,11 @@ use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::expr::{Scope, Value, compile};
 use crate::field::{Field, Role, Surroundings};
 use crate::inputs::Inputs;
 use crate::mapping::{Mapping, Origin};
+use crate::program::Program;
 use crate::settings::{FieldSettings, Roles, RuleSettings};
 
 /// Checks a job's fields and rules, and reads its look-up tables. Mistakes are noted from the root of the job file.
@@ -30,8 +32,10 @@ pub fn load(
     }
     let columns: Vec<_> = fields.iter().map(|(name, field)| Column::new(name, field.kind())).collect();
     let around = Surroundings { zone: timezone, folder, default_locale: roles.default_locale.as_deref() };
-    let (mut inputs, mut origins, mut loaded, mut at_stake) = (Inputs::default(), Vec::new(), Vec::new(), Vec::new());
-    for (name, settings) in fields {
+    let mut inputs = Inputs::default();
+    let mut scope = Scope { columns: &columns, inputs: &mut inputs, zone: timezone };
+    let (mut origins, mut loaded, mut at_stake, mut computed) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (column, (name, settings)) in fields.into_iter().enumerate() {
         let settings = settings.into_table();
         let role = Role {
             key: roles.key.contains(&name),
@@ -40,14 +44,21 @@ pub fn load(
         };
         let (field, constant) =
             mistakes.within(&["fields", &name], |found| Field::load(&settings, role, &around, found));
-        let (origin, stake) = if settings.value.is_some() {
+        let (origin, stake) = if let Some(source) = &settings.expr {
+            let setting = ["fields", &name, "expr"];
+            let expression =
+                mistakes.take(&setting, compile(source, Value::accepted_by(settings.kind), &setting, &mut scope));
+            let stake = expression.as_ref().and_then(|expression| expression.needed_inputs.first().copied());
+            computed.extend(expression.map(|expression| (column, expression)));
+            (Origin::Computed, stake)
+        } else if settings.value.is_some() {
             (Origin::Constant(constant.unwrap_or_default().into()), None)
         } else {
             let (path, setting) = (settings.from.as_ref().unwrap_or(&name), ["fields", &name, "from"]);
             if path.trim().is_empty() {
                 mistakes.note(&setting, "expected the name of a column, or a path");
             }
-            let input = inputs.add(path, settings.may_be_absent(), &setting);
+            let input = scope.inputs.add(path, settings.may_be_absent(), &setting);
             let stake = (!settings.may_be_absent()).then_some(input);
             (if field.plain { Origin::Plain(input) } else { Origin::Input(input) }, stake)
         };
@@ -55,9 +66,9 @@ pub fn load(
         at_stake.push(stake);
         loaded.push(field);
     }
-    let _ = rules;
-    let fingerprint = fingerprint(&loaded);
-    let mapping = Mapping { columns, origins, fields: loaded, at_stake, inputs: inputs.0, fingerprint };
+    let program = Program::load(computed, &rules, &mut scope, mistakes);
+    let (fingerprint, zone) = (fingerprint(&loaded), timezone.clone());
+    let mapping = Mapping { columns, origins, fields: loaded, at_stake, inputs: inputs.0, fingerprint, program, zone };
     (mistakes.found().len() == earlier_mistakes).then(|| Arc::new(mapping) as _)
 }
 

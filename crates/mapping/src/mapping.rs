@@ -6,12 +6,24 @@ use bydawn_core::format::{Input, Raw, RawRecord};
 use bydawn_core::mapper::{Mapped, Mapper};
 use bydawn_core::{Cell, Column, Problem};
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 
+use crate::cells::Cells;
+use crate::expr::{Failure, Record};
 use crate::field::{Field, Scratch, trimmed};
+use crate::program::Program;
 use crate::syntax::written;
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
+    static BUFFERS: RefCell<Buffers> = RefCell::default();
+}
+
+/// Reused from record to record.
+#[derive(Default)]
+struct Buffers {
+    scratch: Scratch,
+    cells: Cells,
+    computed: String,
 }
 
 /// Where a column's value comes from.
@@ -20,6 +32,7 @@ pub(crate) enum Origin {
     Plain(usize),
     Input(usize),
     Constant(Box<str>),
+    Computed,
 }
 
 pub(crate) struct Mapping {
@@ -29,6 +42,8 @@ pub(crate) struct Mapping {
     pub at_stake: Vec<Option<usize>>,
     pub inputs: Vec<Input>,
     pub fingerprint: u128,
+    pub program: Option<Program>,
+    pub zone: TimeZone,
 }
 
 impl Mapper for Mapping {
@@ -48,12 +63,15 @@ impl Mapper for Mapping {
         self.fingerprint
     }
 
-    fn map(&self, raw: &RawRecord, _night: Date, out: &mut Mapped) {
+    fn map(&self, raw: &RawRecord, night: Date, out: &mut Mapped) {
         out.row.clear();
         out.problems.clear();
         out.degraded.clear();
         out.filtered = false;
-        SCRATCH.with_borrow_mut(|scratch| self.map_declared(raw, scratch, out));
+        BUFFERS.with_borrow_mut(|buffers| match &self.program {
+            None => self.map_declared(raw, &mut buffers.scratch, out),
+            Some(program) => self.map_with_expressions(program, raw, night, buffers, out),
+        });
         if let Some(fault) = &raw.fault {
             out.problems.clear();
             out.problems.push(fault.clone());
@@ -64,37 +82,77 @@ impl Mapper for Mapping {
 }
 
 impl Mapping {
+    /// Writes straight into the row. A computed field is null there.
     fn map_declared(&self, raw: &RawRecord, scratch: &mut Scratch, out: &mut Mapped) {
         for (column, origin) in self.origins.iter().enumerate() {
-            match *origin {
-                Origin::Plain(input) => match raw.get(input) {
-                    Raw::Text(text)
-                        if let text = trimmed(text)
-                            && !text.is_empty() =>
-                    {
-                        out.row.push(Cell::Value(text))
-                    }
-                    value => self.push(column, value, scratch, out),
-                },
-                Origin::Input(input) => self.push(column, raw.get(input), scratch, out),
-                Origin::Constant(ref value) => out.row.push(Cell::Value(value)),
-            }
-        }
-    }
-
-    fn push(&self, column: usize, value: Raw<'_>, scratch: &mut Scratch, out: &mut Mapped) {
-        match self.fields[column].apply(value, scratch) {
-            Ok(cell) => out.row.push(cell),
-            Err(problem) => {
-                let cell = self.reject(column, *problem, value, out);
+            let value = match *origin {
+                Origin::Plain(input) | Origin::Input(input) => raw.get(input),
+                Origin::Constant(ref value) => {
+                    out.row.push(Cell::Value(value));
+                    continue;
+                }
+                Origin::Computed => {
+                    out.row.push(Cell::Null);
+                    continue;
+                }
+            };
+            if let (Origin::Plain(_), Raw::Text(text)) = (origin, value)
+                && let text = trimmed(text)
+                && !text.is_empty()
+            {
+                out.row.push(Cell::Value(text));
+            } else {
+                let outcome = self.fields[column].apply(value, scratch);
+                let cell = outcome.unwrap_or_else(|problem| self.reject(column, *problem, value, out));
                 out.row.push(cell);
             }
         }
     }
 
+    fn map_with_expressions(
+        &self,
+        program: &Program,
+        raw: &RawRecord,
+        night: Date,
+        buffers: &mut Buffers,
+        out: &mut Mapped,
+    ) {
+        let Buffers { scratch, cells, computed } = buffers;
+        self.map_declared(raw, scratch, out);
+        cells.reset(self.columns.len());
+        let mut invalid = out.problems.iter().filter_map(|problem| problem.field.as_ref()).peekable();
+        for (column, cell) in out.row.row().enumerate() {
+            cells.set(column, cell, invalid.next_if_eq(&&self.columns[column].name).is_none());
+        }
+        for &(column, ref expression) in &program.computed {
+            let (field, earlier_problems) = (&self.fields[column], out.problems.len());
+            let value = expression.evaluate(Record { raw, cells, night, zone: &self.zone });
+            let value = value.and_then(|value| value.to_raw(self.columns[column].kind, field.rounding(), computed));
+            let cell = match value.map_err(Failure::message) {
+                Ok(value) => {
+                    field.apply(value, scratch).unwrap_or_else(|problem| self.reject(column, *problem, value, out))
+                }
+                Err(Some(why)) => self.reject(column, Problem::new("expression", why), Raw::Null, out),
+                Err(None) => {
+                    cells.set(column, Cell::Null, false);
+                    continue;
+                }
+            };
+            cells.set(column, cell, out.problems.len() == earlier_problems);
+        }
+        if !program.computed.is_empty() {
+            out.row.clear();
+            (0..self.columns.len()).for_each(|column| out.row.push(cells.get(column)));
+        }
+        out.filtered = program.judge(Record { raw, cells, night, zone: &self.zone }, &mut out.problems);
+        let column_of = |name: &String| self.columns.iter().position(|column| column.name == *name);
+        out.problems.sort_by_cached_key(|problem| problem.field.as_ref().and_then(column_of).unwrap_or(usize::MAX));
+        out.degraded.sort_unstable();
+    }
+
     /// Notes a field's problem, and gives the cell that stands in the row.
     #[cold]
-    pub fn reject<'a>(&self, column: usize, problem: Problem, value: Raw<'a>, out: &mut Mapped) -> Cell<'a> {
+    fn reject<'a>(&self, column: usize, problem: Problem, value: Raw<'a>, out: &mut Mapped) -> Cell<'a> {
         if self.fields[column].degrades {
             out.degraded.push(column);
             return Cell::Null;

@@ -12,6 +12,7 @@ mod table;
 use bydawn_core::Cell;
 use bydawn_core::format::Raw;
 
+use crate::settings::Rounding;
 use crate::syntax::{Checked, Syntax, invalid, quoted, same_letters, written};
 use fallbacks::Fallbacks;
 pub(crate) use load::{Role, Surroundings};
@@ -43,6 +44,11 @@ pub(crate) struct Scratch {
 }
 
 impl Field {
+    /// The places to which the field rounds, and how.
+    pub fn rounding(&self) -> Option<(usize, Rounding)> {
+        self.rules.scale.and_then(|(places, rounding)| Some((places, rounding?)))
+    }
+
     pub fn apply<'a>(&'a self, raw: Raw<'a>, scratch: &'a mut Scratch) -> Checked<Cell<'a>> {
         let text = match raw {
             Raw::Missing => return self.fallbacks.missing.cell(|| invalid("required", "is required, but missing")),

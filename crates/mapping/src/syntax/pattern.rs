@@ -71,7 +71,8 @@ impl Pattern {
 
     /// A pattern for reading, which must leave nothing to guess.
     pub fn for_reading(pattern: &str, two_digit_years_from: Option<u16>) -> Result<Self, String> {
-        let pattern = Self { two_digit_years_from: two_digit_years_from.map(i32::from), ..Self::for_writing(pattern)? };
+        let pattern =
+            Self { two_digit_years_from: two_digit_years_from.map(i32::from), ..Self::for_writing(pattern.trim())? };
         let widths = |part| {
             pattern.items.iter().filter_map(move |(item, _)| match item {
                 Item::Letters(other, width) if *other == part => Some(*width),

@@ -2,8 +2,12 @@
 
 mod blanks;
 mod dates;
+mod expressions;
+mod guess;
 mod job;
 mod lookups;
 mod mistakes;
 mod numbers;
+mod random;
+mod rules;
 mod texts;

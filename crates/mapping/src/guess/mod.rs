@@ -1,0 +1,147 @@
+//! Proposes a field's settings from a sample's values, by trying the parsers that the job would use.
+
+mod dates;
+mod numbers;
+
+use std::collections::BTreeMap;
+
+use bydawn_core::Kind;
+use bydawn_core::format::Raw;
+
+use crate::syntax::{Booleans, written};
+use dates::DateTally;
+use numbers::NumberTally;
+
+/// What feeds put in a number's or date's place when there is none.
+const PLACEHOLDERS: [&str; 9] = ["N/A", "#N/A", "NA", "NULL", "None", "-", "00000000", "0000-00-00", "00.00.0000"];
+
+/// A type is proposed though one value in this many does not fit it.
+const TOLERANCE: u64 = 20;
+
+/// What has been seen of one field. It takes the same memory however many values it sees.
+pub struct Guess {
+    records: u64,
+    missing: u64,
+    /// Null or empty.
+    blank: u64,
+    unreadable: u64,
+    placeholders: BTreeMap<&'static str, u64>,
+    /// The values that are none of the above.
+    values: u64,
+    booleans: Booleans,
+    /// The values that read as booleans, and those of them that are words such as `yes` rather than a letter or digit.
+    truths: u64,
+    truth_words: u64,
+    /// How often `X`, SAP's true, was seen.
+    crosses: u64,
+    numbers: NumberTally,
+    dates: DateTally,
+}
+
+/// The settings under which a field reads its sample.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Proposal {
+    pub kind: Kind,
+    /// The keys to write besides `type`, each with its value in TOML: `("formats", r#"["iso", "dd/MM/yyyy"]"#)`.
+    pub settings: Vec<(&'static str, String)>,
+    /// Whether every record had a value, so that `required = true` would refuse no more of them.
+    pub always_present: bool,
+    /// What the sample does not settle, as a sentence for the user.
+    pub doubt: Option<String>,
+    /// How many of the sample's values would be invalid.
+    pub invalid: u64,
+}
+
+impl Default for Guess {
+    fn default() -> Self {
+        Self {
+            records: 0,
+            missing: 0,
+            blank: 0,
+            unreadable: 0,
+            placeholders: BTreeMap::new(),
+            values: 0,
+            booleans: Booleans::new(None, None),
+            truths: 0,
+            truth_words: 0,
+            crosses: 0,
+            numbers: NumberTally::default(),
+            dates: DateTally::default(),
+        }
+    }
+}
+
+impl Guess {
+    /// Takes one record's value, which may be `Raw::Missing`.
+    pub fn see(&mut self, value: Raw<'_>) {
+        self.records += 1;
+        let text = written(value).trim();
+        match value {
+            Raw::Missing => self.missing += 1,
+            Raw::Unreadable(_) => self.unreadable += 1,
+            _ if text.is_empty() => self.blank += 1,
+            _ if let Some(word) = PLACEHOLDERS.iter().find(|word| word.eq_ignore_ascii_case(text)) => {
+                *self.placeholders.entry(word).or_default() += 1;
+            }
+            _ => {
+                self.values += 1;
+                let is_truth = text.len() <= "false".len() && self.booleans.find(text).is_some();
+                self.truths += u64::from(is_truth);
+                self.truth_words += u64::from(is_truth && text.len() > 1);
+                self.crosses += u64::from(text.eq_ignore_ascii_case("x"));
+                self.numbers.see(value, text);
+                self.dates.see(value, text);
+            }
+        }
+    }
+
+    pub fn proposal(&self) -> Proposal {
+        let (date, number) = (self.dates.proposal(self.values), self.numbers.proposal(self.values));
+        let typed = [self.boolean(), date, number].into_iter().flatten();
+        // Of equals the first wins: `20260301` is a date before it is a number.
+        let best = typed.filter(|proposal| tolerable(proposal.invalid, self.values)).min_by_key(|proposal| {
+            (proposal.kind == Kind::Text, !matches!(proposal.kind, Kind::Date | Kind::Datetime), proposal.invalid)
+        });
+        let mut proposal = best.unwrap_or_default();
+        let mut absent = self.missing + self.blank;
+        if proposal.kind == Kind::Text {
+            proposal.invalid = 0;
+        } else {
+            absent += self.propose_null_values(&mut proposal);
+        }
+        proposal.invalid += self.unreadable;
+        proposal.always_present = absent == 0 && self.records > 0;
+        proposal
+    }
+
+    /// A rare placeholder is likelier a fault, and must not clear a value unasked. Returns how many become null.
+    fn propose_null_values(&self, proposal: &mut Proposal) -> u64 {
+        let is_meant = |word: &str, count: u64| word.starts_with('0') || count * 100 >= self.records;
+        let (meant, rare): (Vec<_>, Vec<_>) =
+            self.placeholders.iter().partition(|(word, count)| is_meant(word, **count));
+        proposal.invalid += rare.iter().map(|(_, count)| **count).sum::<u64>();
+        if !meant.is_empty() {
+            proposal.settings.push(("null_values", toml_list(meant.iter().map(|(word, _)| **word))));
+        }
+        meant.iter().map(|(_, count)| **count).sum()
+    }
+
+    fn boolean(&self) -> Option<Proposal> {
+        if self.crosses == self.values && self.crosses > 0 && self.missing + self.blank > 0 {
+            let doubt =
+                r#"if X is true and blank is false, set type = "boolean", true_values = ["X"], default = false"#;
+            return Some(Proposal { doubt: Some(doubt.into()), ..Proposal::default() });
+        }
+        // A column of 0 and 1 may count something, and one of F may be a size: only words make a boolean.
+        let invalid = self.values - self.truths;
+        (self.truth_words * 2 > self.values).then(|| Proposal { kind: Kind::Boolean, invalid, ..Proposal::default() })
+    }
+}
+
+fn tolerable(bad: u64, all: u64) -> bool {
+    all > 0 && bad * TOLERANCE <= all
+}
+
+fn toml_list<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+    format!("{:?}", texts.collect::<Vec<_>>())
+}

@@ -40,6 +40,16 @@ impl Limits {
         passed(format!("{what} is larger than {}", Size(self.record as u64)), "max_record_size")
     }
 
+    /// A parsed value takes several times the bytes of a tiny one, so their number is bound with the record's size.
+    #[inline]
+    pub fn values(&self) -> usize {
+        self.record / 8
+    }
+
+    pub fn too_many_values(self) -> Error {
+        passed(format!("a record has more than {} values", self.values()), "max_record_size")
+    }
+
     pub fn too_deep(self) -> Error {
         passed(format!("the nesting is deeper than {}", self.depth), "max_depth")
     }

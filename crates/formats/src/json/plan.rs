@@ -32,6 +32,9 @@ impl Node {
 
     #[inline]
     fn child(&self, key: &str) -> Option<usize> {
+        if self.keys.len() <= 16 {
+            return self.keys.iter().find(|(known, _)| known == key).map(|&(_, child)| child);
+        }
         self.place_of(key).ok().map(|place| self.keys[place].1)
     }
 }

@@ -52,9 +52,14 @@ impl Key {
     #[inline]
     pub fn parse(text: &[u8], at: usize) -> Scan<(Self, usize)> {
         if byte_at(text, at)? != b'"' {
-            return Err(Halt::bad(at, "expected a key in double quotes"));
+            return Err(unexpected(text, at, "a key in double quotes"));
         }
-        let (close, is_escaped) = string_end(text, at + 1)?;
+        // Keys are short, and their lengths repeat, so a plain loop beats a vectorised search.
+        let plain = text[at + 1..].iter().take_while(|&&byte| byte > b'"' && byte != b'\\').count();
+        let (close, is_escaped) = match text.get(at + 1 + plain) {
+            Some(b'"') => (at + 1 + plain, false),
+            _ => string_end(text, at + 1 + plain)?,
+        };
         let colon = skip_space(text, close + 1);
         if byte_at(text, colon)? != b':' {
             return Err(Halt::bad(colon, "expected `:` after the key"));
@@ -104,7 +109,7 @@ impl Tape {
                     b'f' => (Kind::Boolean(false), word_end(text, at, b"false")?),
                     b'n' => (Kind::Null, word_end(text, at, b"null")?),
                     b'-' | b'0'..=b'9' => (Kind::Number, number_end(text, at)?),
-                    _ => return Err(Halt::bad(at, "expected a value")),
+                    _ => return Err(unexpected(text, at, "a value")),
                 };
                 (kind, at..end, end)
             }
@@ -124,6 +129,9 @@ impl Tape {
         let mut at = skip_space(text, start + 1);
         let mut has_more = byte_at(text, at)? != closer;
         while has_more {
+            if self.values.len() > limits.values() {
+                return Err(Halt::Fault(at, limits.too_many_values()));
+            }
             let (key, end) = if kind == Kind::Object { Key::parse(text, at)? } else { (Key::default(), at) };
             at = skip_space(text, self.value(text, skip_space(text, end), key, depth + 1, limits)?);
             match byte_at(text, at)? {
@@ -135,6 +143,18 @@ impl Tape {
         self.values[index].after = self.values.len() as u32;
         Ok(at + 1)
     }
+}
+
+#[cold]
+fn unexpected(text: &[u8], at: usize, expected: &str) -> Halt {
+    let cause = match text[at] {
+        b']' | b'}' => ", found a closing bracket; JSON allows no comma before one",
+        b'/' | b'#' => "; JSON has no comments",
+        b'<' => ", found markup; this is XML or an HTML page",
+        b',' | b':' => ", found none",
+        _ => ", found text without double quotes, which is not JSON",
+    };
+    Halt::bad(at, format!("expected {expected}{cause}"))
 }
 
 pub(super) fn expected_comma_or(closer: u8) -> String {
@@ -161,7 +181,7 @@ fn string_end(text: &[u8], mut at: usize) -> Scan<(usize, bool)> {
 fn word_end(text: &[u8], at: usize, word: &[u8]) -> Scan<usize> {
     for (offset, &letter) in word.iter().enumerate() {
         if byte_at(text, at + offset)? != letter {
-            return Err(Halt::bad(at, "expected a value"));
+            return Err(unexpected(text, at, "a value"));
         }
     }
     Ok(at + word.len())

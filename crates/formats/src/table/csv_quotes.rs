@@ -8,6 +8,8 @@ use crate::window::{Halt, Scan};
 
 /// From this width on, lines with just the right number of delimiters are no coincidence.
 const WIDE: usize = 5;
+/// Keeps the search through a broken row linear.
+const LINES_TRIED: usize = 200;
 
 pub(super) struct Rules {
     pub dialect: Dialect,
@@ -23,11 +25,10 @@ impl Rules {
     #[inline]
     pub fn read_row(&self, row: &mut Row, text: &str, is_last: bool) -> Scan<()> {
         row.split(text, is_last, &self.dialect)?;
-        if let Some(&first) = row.multiline.first() {
+        if !row.multiline.is_empty() {
             if row.bad_quote.is_some() || !self.fits(row, text) {
-                let mut later = lines(&text[row.cells[first].span.start..row.end]).skip(1);
-                if later.any(|line| self.delimiters(line) + 1 >= self.header.named_width()) {
-                    row.split(text, is_last, &Dialect { single_line_from: first, ..self.dialect })?;
+                if let Some(column) = self.swallowing_column(row, text, is_last)? {
+                    row.split(text, is_last, &Dialect { single_line_from: column, ..self.dialect })?;
                 }
             } else if !self.trusts_multiline
                 && let Some(&column) = row.multiline.iter().find(|&&column| self.holds_rows(row, text, column))
@@ -48,6 +49,28 @@ impl Rules {
         count == self.header.width || ((named..self.header.width).contains(&count) && row.is_blank_from(text, named))
     }
 
+    /// In a broken row, the first value that spans lines of which one begins a sound row.
+    fn swallowing_column(&self, row: &Row, text: &str, is_last: bool) -> Scan<Option<usize>> {
+        let line_starts = row.multiline.iter().flat_map(|&column| {
+            let span = row.cells[column].span.clone();
+            let breaks = memchr::memchr2_iter(b'\n', b'\r', text[span.clone()].as_bytes());
+            breaks.map(move |at| (column, span.start + at + 1))
+        });
+        let (mut later, mut doubtful) = (Row::default(), None);
+        for (column, start) in line_starts.take(LINES_TRIED) {
+            let text = &text[start..];
+            later.split(text, is_last, &self.dialect)?;
+            if later.bad_quote.is_none() && self.fits(&later, text) {
+                // A first cell that ends in a quote is more likely the tail of a sound value.
+                if !later.written(text, 0).ends_with('"') {
+                    return Ok(Some(column));
+                }
+                doubtful = doubtful.or(Some(column));
+            }
+        }
+        Ok(doubtful)
+    }
+
     /// Whether a value that spans lines is also the end of one row and the start of another.
     fn holds_rows(&self, row: &Row, text: &str, column: usize) -> bool {
         let (value, width) = (row.written(text, column), row.cells.len());
@@ -56,11 +79,12 @@ impl Rules {
         }
         let mut later = lines(value);
         let (Some(first), Some(last)) = (later.next(), later.next_back()) else { return false };
-        let ends_row = self.delimiters(first) == width - 1 - column;
+        // The quote may have been opened for the sake of a delimiter in the value.
+        let ends_row = self.delimiters(first) >= width - 1 - column;
         let starts_row = self.delimiters(last) == column && self.starts_like(last, row, text);
         let is_row = |line| self.delimiters(line) == width - 1 && self.starts_like(line, row, text);
         if ends_row == starts_row {
-            ends_row && !self.is_prose(value)
+            ends_row && !self.is_prose(if column > 0 { last } else { first })
         } else {
             later.any(|line| is_row(line) && !self.is_prose(line))
         }
@@ -79,7 +103,7 @@ impl Rules {
     /// Whether there are delimiters, and each is followed by a space.
     fn is_prose(&self, text: &str) -> bool {
         let mut pieces = text.split(self.dialect.delimiter as char).skip(1).peekable();
-        !self.is_spaced && pieces.peek().is_some() && pieces.all(|piece| piece.starts_with([' ', '\r', '\n']))
+        !self.is_spaced && pieces.peek().is_some() && pieces.all(|piece| piece.starts_with(' '))
     }
 
     /// Joins the later lines of a broken value to its row, so that they do not count as records of their own.

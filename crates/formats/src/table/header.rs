@@ -49,7 +49,9 @@ impl Header {
                 && cell(column).is_empty() <= name.is_empty()
         };
         let mut names = self.names.iter().enumerate();
-        self.names.len() > 1 && names.clone().all(could_be) && names.all(|(column, name)| comparable(cell(column)) == *name)
+        self.names.len() > 1
+            && names.clone().all(could_be)
+            && names.all(|(column, name)| comparable(cell(column)) == *name)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Keeps what probes may ask about from around a page's records, as a small document of its own.
 
-use bydawn_core::Result;
 use bydawn_core::format::Raw;
+use bydawn_core::{Error, Result};
 
 use super::path::Path;
 use super::token::local;
@@ -43,22 +43,21 @@ impl<'a> Envelope<'a> {
 
     /// Each probe's values.
     pub fn found(mut self) -> Result<Vec<Vec<String>>> {
+        let too_large = || self.limits.too_large("what the page says outside its records");
         if self.overflowed {
-            return Err(self.limits.too_large("what the page says outside its records"));
+            return Err(too_large());
         }
         self.text.push_str("</_>");
         let (mut tree, mut scratch) = (Tree::default(), String::new());
         let limits = Limits { depth: self.limits.depth + 2, columns: usize::MAX, ..self.limits };
-        tree.parse(&self.text, 0, limits).map_err(|_| bydawn_core::Error::lasting("the page is not well-formed"))?;
+        tree.parse(&self.text, 0, limits).map_err(|_| too_large())?;
         let view = View { tree: &tree, text: &self.text, ancestors: &[] };
         let mut value_of =
             |element: usize, probe: &Path| match view.value(element, probe.attribute.as_deref(), &mut scratch) {
                 Ok(Raw::Text(text)) => Some(Ok(text.trim().to_owned())),
                 Ok(Raw::Unreadable(_)) => Some(Ok(String::new())),
                 Ok(_) => None,
-                Err(why) => {
-                    Some(Err(bydawn_core::Error::lasting(format!("in `<{}>`, {why}", tree.tag_of(element).name()))))
-                }
+                Err(why) => Some(Err(Error::lasting(format!("in `<{}>`, {why}", tree.tag_of(element).name())))),
             };
         let values = self.probes.iter().map(|probe| {
             view.search(probe).into_iter().filter_map(|element| value_of(element, probe)).take(MOST_FOUND).collect()

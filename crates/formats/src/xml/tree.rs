@@ -104,6 +104,9 @@ impl Tree {
                 if depth >= limits.depth {
                     return Err(Halt::Fault(at, limits.too_deep()));
                 }
+                if self.elements.len() > limits.values() {
+                    return Err(Halt::Fault(at, limits.too_many_values()));
+                }
                 let (index, end) = (self.elements.len() as u32, tail.end as u32);
                 let attributes = tail.attributes.start as u32..tail.attributes.end as u32;
                 let after = index + 1;

@@ -1,5 +1,11 @@
 //! The readers, through the crate's public interface.
 
+mod csv;
+mod json;
+mod mutations;
+mod outline;
 mod support;
+mod workbook;
+mod xlsx;
 mod xml;
 mod xml_random;

@@ -136,6 +136,7 @@ fn limits_are_named_when_passed() {
         Job::new("a.xml", json!({ "records": "P", "max_record_size": "1KB", "max_depth": 4, "max_columns": 9 }), &[]);
     job.fails(list(&format!("<P>{}</P>", "x".repeat(1020))), "`max_record_size`");
     job.fails(list("<P><a><a><a/></a></a></P>"), "`max_depth`");
+    job.fails(list(&format!("<P>{}</P>", "<a/>".repeat(200))), "more than 128 values");
     job.fails("<a>".repeat(5), "`max_depth`");
     job.fails(list(&format!("<P>{}</P>", (0..10).map(|n| format!("<a{n}/>")).collect::<String>())), "`max_columns`");
     assert_eq!(job.read(list(&"<P><a><a/></a></P>".repeat(500))).len(), 500);

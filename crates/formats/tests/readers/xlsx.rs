@@ -1,0 +1,72 @@
+use serde_json::json;
+
+use crate::support::Job;
+use crate::workbook::{texts, workbook};
+
+fn job(settings: serde_json::Value) -> Job {
+    Job::new("a.xlsx", settings, &["id", "value"])
+}
+
+fn table(id: &str) -> Vec<String> {
+    vec![texts(&["id", "value"]), texts(&[id, "x"])]
+}
+
+#[test]
+fn cells_read_as_excel_shows_them() {
+    let cases = [
+        ("<c><v>0.30000000000000004</v></c>", "#0.3"),
+        ("<c><v>19.989999999999998</v></c>", "#19.99"),
+        ("<c><v>4006381333931</v></c>", "#4006381333931"),
+        ("<c><v>-1.5E-7</v></c>", "#-0.00000015"),
+        ("<c><v>1.23456789012345E+17</v></c>", "!the number has"),
+        ("<c s='2'><v>123</v></c>", "00123"),
+        ("<c s='2'><v>12345</v></c>", "#12345"),
+        ("<c><v>0</v></c>", "#0"),
+        ("<c s='1'><v>46082</v></c>", "@2026-03-01"),
+        ("<c s='1'><v>46082.354166666664</v></c>", "@2026-03-01T08:30:00"),
+        ("<c s='1'><v>46082.99999999999</v></c>", "@2026-03-02"),
+        ("<c s='1'><v>20260301</v></c>", "!the cell is"),
+        ("<c s='3'><v>1.5</v></c>", "36:00:00"),
+        ("<c t='b'><v>1</v></c>", "(true)"),
+        ("<c t='e'><v>#N/A</v></c>", "!the cell holds"),
+        ("<c><f>1+1</f><v>2</v></c>", "#2"),
+        ("<c><f>1+1</f><v></v></c>", "!the cell's formula"),
+        ("", ""),
+    ];
+    let rows = [texts(&["id", "value"])].into_iter().chain(cases.iter().map(|(cell, _)| texts(&["k"]) + cell));
+    let rows = job(json!({})).rows(workbook(&[("S", rows.collect())]));
+    assert_eq!(rows, cases.map(|(_, shown)| format!("k|{shown}")));
+}
+
+#[test]
+fn the_header_is_found_and_rows_keep_their_numbers() {
+    let header = texts(&["", " VALUE", "Id"]);
+    let rows = vec![texts(&["Report"]), String::new(), header.clone(), texts(&[" "]), header, texts(&["", "x", "1"])];
+    let records = job(json!({})).read(workbook(&[("Notes", vec![texts(&["Hello"])]), ("Data", rows)]));
+    assert_eq!(records.iter().map(|it| (it.values.join("|"), it.line)).collect::<Vec<_>>(), [("1|x".into(), Some(6))]);
+}
+
+#[test]
+fn two_fitting_sheets_need_a_choice() {
+    let bytes = workbook(&[("North", table("1")), ("South", table("2"))]);
+    job(json!({})).fails(&bytes, "Set `sheet`");
+    job(json!({ "sheet": "Suoth" })).fails(&bytes, "did you mean `South`?");
+    assert_eq!(job(json!({ "sheet": "south" })).rows(&bytes), ["2|x"]);
+}
+
+#[test]
+fn a_long_sheet_arrives_whole_and_within_its_limit() {
+    let rows =
+        [texts(&["id", "value"])].into_iter().chain((0..600).map(|n| texts(&[&n.to_string(), &"x".repeat(999)])));
+    let bytes = workbook(&[("S", rows.collect())]);
+    assert_eq!(job(json!({})).survey(&bytes, &[]).unwrap().records, 600);
+    job(json!({ "max_workbook_size": "100KB" })).fails(&bytes, "`max_workbook_size`");
+}
+
+#[test]
+fn what_is_not_a_workbook_is_named() {
+    let bytes = workbook(&[("S", table("1"))]);
+    job(json!({})).fails(&bytes[..bytes.len() / 2], "not a whole xlsx workbook");
+    job(json!({ "type": "csv" })).fails(&bytes, "type = \"xlsx\"");
+    job(json!({})).fails(workbook(&[("S", vec![texts(&["id", "valeu"])])]), "did you mean `valeu`?");
+}

@@ -1,3 +1,4 @@
+use bydawn_core::settings::Secret;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
@@ -26,4 +27,13 @@ pub fn parse_url(text: &str) -> Result<Url, String> {
         return Err("a user name and password belong in `auth`, not in the address".into());
     }
     Ok(url)
+}
+
+/// Makes the keys in an address's query known as secrets, in case a service echoes one in an error.
+pub(crate) fn note_secrets(url: &Url) {
+    for (name, value) in url.query_pairs() {
+        if ["key", "token", "secret", "pass", "sig"].iter().any(|word| name.to_lowercase().contains(word)) {
+            drop((Secret::from(percent_encode(&value)), Secret::from(&*value)));
+        }
+    }
 }

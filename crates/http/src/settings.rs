@@ -9,6 +9,7 @@ use serde::Deserialize;
 use ureq::{Proxy, ProxyProtocol};
 use url::Url;
 
+use crate::address::note_secrets;
 use crate::auth::{Auth, secret_header};
 use crate::client::{Client, Route};
 use crate::pace::Pace;
@@ -76,6 +77,7 @@ impl HttpSettings {
         folder: &Path,
         mistakes: &mut Mistakes,
     ) -> Option<Client> {
+        home.into_iter().for_each(note_secrets);
         let before = mistakes.found().len();
         if self.timeout.0.is_zero() {
             mistakes.note(&["timeout"], "must be more than zero");

@@ -37,7 +37,9 @@ impl client::Handler for Verifier {
 
     async fn check_server_key(&mut self, shown: &PublicKeyOrCertificate) -> Result<bool, Self::Error> {
         let PublicKeyOrCertificate::PublicKey { key, .. } = shown else { return Ok(false) };
-        Ok(self.keys.verify(key).map_err(|error| self.refused.set((key.clone(), error))).is_ok())
+        let Err(error) = self.keys.verify(key) else { return Ok(true) };
+        self.refused.get_or_init(|| (key.clone(), error));
+        Ok(false)
     }
 }
 

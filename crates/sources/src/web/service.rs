@@ -5,7 +5,7 @@ use std::io::Read;
 
 use bydawn_core::settings::{Secret, Size};
 use bydawn_core::source::Spool;
-use bydawn_core::{Context, Error, Result};
+use bydawn_core::{Context, Error, ErrorKind, Result};
 use bydawn_http::{Client, Request, Response, Url, origin, parse_url, percent_encode};
 use jiff::civil::Date;
 
@@ -94,6 +94,11 @@ impl Service {
             self.paging.paths().chain(paths).filter(|path| !path.starts_with(HEADER)).cloned().collect();
         let survey = unpack(&name, &mut head.chain(&mut response), self.limit, Error::passing, |name, body| {
             spool.receive_and_survey(name, body, &probes)
+        });
+        // An error in JSON has no array of records, so it never gets as far as the probes.
+        let survey = survey.map_err(|error| match json_reason(&head) {
+            reason if reason.is_empty() || error.kind() != ErrorKind::Passing => Failure::Other(error),
+            reason => Failure::Refused(error.context(format_args!("the service says \"{reason}\""))),
         })?;
         if survey.root.eq_ignore_ascii_case("html") || (is_soap && survey.root != "Envelope") {
             return Err(Error::passing(format!("the reply is a `{}` document, not the data", survey.root)).into());

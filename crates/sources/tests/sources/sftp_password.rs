@@ -1,0 +1,105 @@
+//! Passwords are tried on a server in this process, since OpenSSH checks them against the system's accounts.
+
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use bydawn_core::ErrorKind::{Lasting, Passing};
+use bydawn_core::Result;
+use russh::keys::PrivateKey;
+use russh::keys::ssh_key::private::Ed25519Keypair;
+use russh::server::{self, Auth, ChannelOpenHandle, Msg, Response, Session};
+use russh::{Channel, MethodKind};
+use russh_sftp::protocol::StatusCode;
+
+use super::support::{Job, assert_fails, cx};
+
+/// Notes the passwords that it is offered.
+struct Gate(Arc<Mutex<Vec<String>>>);
+
+impl server::Handler for Gate {
+    type Error = russh::Error;
+
+    async fn auth_password(&mut self, user: &str, password: &str) -> Result<Auth, Self::Error> {
+        self.0.lock().unwrap().push(password.into());
+        Ok(if (user, password) == ("me@pim", "right") { Auth::Accept } else { Auth::reject() })
+    }
+
+    async fn auth_keyboard_interactive<'a>(
+        &'a mut self,
+        user: &str,
+        _: &str,
+        response: Option<Response<'a>>,
+    ) -> Result<Auth, Self::Error> {
+        match response.and_then(|mut answers| answers.next()) {
+            Some(answer) => self.auth_password(user, str::from_utf8(&answer).unwrap()).await,
+            None => {
+                let prompts = vec![("Password: ".into(), false)].into();
+                Ok(Auth::Partial { name: "".into(), instructions: "".into(), prompts })
+            }
+        }
+    }
+
+    async fn channel_open_session(
+        &mut self,
+        channel: Channel<Msg>,
+        reply: ChannelOpenHandle,
+        _: &mut Session,
+    ) -> Result<(), Self::Error> {
+        reply.accept().await;
+        russh_sftp::server::run(channel.into_stream(), NoFiles).await;
+        Ok(())
+    }
+}
+
+struct NoFiles;
+
+impl russh_sftp::server::Handler for NoFiles {
+    type Error = StatusCode;
+
+    fn unimplemented(&self) -> StatusCode {
+        StatusCode::NoSuchFile
+    }
+}
+
+fn job(listener: &TcpListener, password: &str, more: &str) -> Job {
+    let url = format!("sftp://me%40pim@{}/~/p.csv", listener.local_addr().unwrap());
+    let fingerprint = host_key().fingerprint(Default::default());
+    let auth = format!("auth = {{ type = 'password', password = '{password}' }}");
+    Job::new(format!("type = 'sftp'\nurl = '{url}'\nfingerprint = '{fingerprint}'\nready = {{}}\n{auth}\n{more}"))
+}
+
+fn host_key() -> PrivateKey {
+    Ed25519Keypair::from_seed(&[7; 32]).into()
+}
+
+/// Checks a job against a server that offers `methods`. Also gives the passwords that the server saw.
+fn log_in(methods: &[MethodKind], password: &str) -> (Result<String>, Vec<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (job, offered) = (job(&listener, password, ""), Arc::new(Mutex::new(Vec::new())));
+    let (mut config, gate) = (server::Config::default(), Gate(offered.clone()));
+    (config.keys, config.methods, config.auth_rejection_time) = (vec![host_key()], methods.into(), Default::default());
+    listener.set_nonblocking(true).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime.spawn(async move {
+        let (socket, _) = tokio::net::TcpListener::from_std(listener)?.accept().await?;
+        server::run_stream(config.into(), socket, gate).await?.await
+    });
+    let outcome = job.start().source.check(&cx());
+    (outcome, offered.lock().unwrap().clone())
+}
+
+#[test]
+fn a_password_is_offered_once_in_the_way_that_the_server_takes_it() {
+    for methods in [&[MethodKind::Password, MethodKind::KeyboardInteractive][..], &[MethodKind::KeyboardInteractive]] {
+        assert!(log_in(methods, "right").0.unwrap().ends_with("/~/p.csv yet"));
+        let (outcome, offered) = log_in(methods, "wrong");
+        assert_fails(outcome, Lasting, "refused the login");
+        assert_eq!(offered, ["wrong"]);
+    }
+}
+
+#[test]
+fn a_silent_server_times_out() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    assert_fails(job(&listener, "", "timeout = '100ms'").read(), Passing, "did not answer within 100ms");
+}

@@ -159,8 +159,9 @@ impl NetSuite {
         let (key, ignore_case) = (&of.write.key, external_id::is_key(&of.write));
         let kinds: Vec<Kind> = key.iter().map(|column| of.stored_kind(column)).collect();
         let mut found = vec![Found::Nothing; keys.len()];
-        // Wide rows come in smaller pages, to bound the memory that a reply takes.
-        for run in runs(keys.iter().map(|key| key.packed().len()), if columns.len() > 2 { 250 } else { PAGE }, 40_000) {
+        // Text can be long, so it is read in smaller groups to bound the memory that a reply takes.
+        let most = if columns.iter().any(|column| column.kind == Kind::Text) { 200 } else { PAGE };
+        for run in runs(keys.iter().map(|key| key.packed().len()), most, 40_000) {
             let among = |(n, column): (usize, &Column)| {
                 let values = run.clone().filter_map(|place| keys.get(place).nth(n)?.value());
                 let literals: BTreeSet<String> = values.filter_map(|value| literal(kinds[n], value)).collect();

@@ -12,7 +12,7 @@ use std::io::Read;
 
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::{Batch, Change, Found, KeyPage, Pace, Presence, Target, Ticket, Verdict, WriteFacts};
-use bydawn_core::{Cell, Column, Context, Error, Kind, Result, Rows};
+use bydawn_core::{Cell, Column, Context, Error, ErrorKind, Kind, Result, Rows};
 use bydawn_http::{Client, Method, Request, Response, Url, origin, percent_encode};
 
 use metadata::Metadata;
@@ -65,14 +65,11 @@ impl OData {
             vacant = false;
             Ok(())
         });
-        probe.map_err(|error| {
-            match error.hint() {
-                Some("Check `url`") => {
-                    error.with_hint("Check `url`, `to` and `auth`: Mendix may answer so to an unknown user")
-                }
-                _ => error,
+        probe.map_err(|error| match error.context(format_args!("reading `{name}`")) {
+            error if error.message().contains("answered 404") => {
+                error.with_hint("Check `url`, `to` and `auth`: Mendix may answer so to an unknown user")
             }
-            .context(format_args!("reading `{name}`"))
+            error => error,
         })?;
         let fits = metadata.map(|metadata| set.hold_against(metadata)).transpose()?.unwrap_or_default();
         Ok(WriteFacts { vacant, fits, ..WriteFacts::default() })
@@ -155,7 +152,7 @@ fn verdict(response: &Response, error: &serde_json::Value) -> Result<Verdict> {
         400 | 403 | 404 | 409 | 412..=414 | 422 => Ok(changes::refused(&message, all("target").next())),
         405 | 501 => Err(response
             .error()
-            .with_kind(bydawn_core::ErrorKind::Lasting)
+            .with_kind(ErrorKind::Lasting)
             .with_hint("Publish the entity as insertable and updatable")),
         _ => Err(response.error()),
     }

@@ -81,7 +81,7 @@ fn fits(property: &Property, metadata: &Metadata) -> Vec<Fit> {
         "Edm.String" => property.max_length.map(Fit::characters),
         "Edm.Decimal" => scale.map(|scale| Fit::digits(precision.map(|digits| digits.saturating_sub(scale)), scale)),
         "Edm.Double" => Some(spelling::significant_digits(15)),
-        "Edm.Single" => Some(spelling::significant_digits(7)),
+        "Edm.Single" => Some(spelling::significant_digits(6)),
         "Edm.Byte" => Some(within(0, 255)),
         "Edm.SByte" => Some(within(-128, 127)),
         "Edm.Int16" => Some(within(i16::MIN.into(), i16::MAX.into())),

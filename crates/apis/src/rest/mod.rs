@@ -133,7 +133,10 @@ fn unreadable() -> Error {
 
 impl Target for Rest {
     fn identity(&self) -> String {
-        format!("http {}{}", origin(&self.base), self.base.path().trim_end_matches('/'))
+        // Some APIs have their secret in the path.
+        let digest = ring::digest::digest(&ring::digest::SHA256, self.base.path().as_bytes());
+        let path: String = digest.as_ref()[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+        format!("http {} (path {path})", origin(&self.base))
     }
 
     fn pace(&self) -> Pace {

@@ -64,6 +64,7 @@ struct Choice {
 #[derive(Default)]
 pub struct Schema {
     kinds: HashMap<String, Kind>,
+    lengths: HashMap<String, usize>,
     /// For a parent's column, the field that holds the parent's id.
     pub lookups: HashMap<String, String>,
     pub keys_ignore_case: bool,
@@ -72,6 +73,11 @@ pub struct Schema {
 impl Schema {
     pub fn kind(&self, column: &Column) -> Kind {
         self.kinds.get(&column.name).copied().unwrap_or(column.kind)
+    }
+
+    /// About the most bytes that a row of these columns takes in a reply.
+    pub fn width(&self, columns: &[Column]) -> usize {
+        columns.iter().map(|column| column.name.len() + 30 + self.lengths.get(&column.name).unwrap_or(&0)).sum()
     }
 }
 
@@ -189,6 +195,7 @@ pub fn inspect(org: &Org, cx: &Context, write: &Write) -> Result<(Schema, WriteF
             }
         };
         schema.kinds.insert(name.clone(), source.kind());
+        schema.lengths.insert(name.clone(), source.length);
         if place >= written.end {
             continue;
         }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use bydawn_core::target::{Mode, Target, TargetSettings, Write};
-use bydawn_core::{Context, Result};
+use bydawn_core::{Context, ErrorKind, Result};
 use bydawn_http::{Client, HttpSettings, Login, Request, Token, Url};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -131,7 +131,7 @@ impl Login for SalesforceLogin {
             }
         };
         Token::request(client, cx, request).map_err(|error| match error.kind() {
-            bydawn_core::ErrorKind::Lasting => error.with_hint(
+            ErrorKind::Lasting => error.with_hint(
                 "Check `auth`, that `url` is the org's My Domain address, and that the app allows this flow and user",
             ),
             _ => error,

@@ -15,6 +15,7 @@ use crate::spelling::canonical;
 
 /// An address may have 16,384 bytes.
 const LONGEST_QUERY: usize = 15_000;
+const ROOMIEST_REPLY: usize = 4 << 20;
 const PAGE: usize = 2000;
 
 #[derive(Deserialize)]
@@ -84,7 +85,8 @@ pub fn read(org: &Org, cx: &Context, object: &Object, keys: &Rows, columns: &[Co
     let room = LONGEST_QUERY.saturating_sub(percent_encode(&select).len());
     let sizes = asked.iter().map(|(_, parts)| parts.iter().map(|part| percent_encode(part).len() + 3).sum());
     let mut found = vec![Found::Nothing; keys.len()];
-    for run in runs(sizes, if columns.len() > 4 { 200 } else { PAGE }, room) {
+    let most_rows = ROOMIEST_REPLY / object.schema().width(columns).max(1);
+    for run in runs(sizes, most_rows, room) {
         let asked = &asked[run];
         let among = |(n, column): (usize, &Column)| {
             let literals: Vec<&str> = asked.iter().map(|(_, parts)| &*parts[n]).collect();

@@ -1,0 +1,9 @@
+//! Each target against a strict fake of its service.
+
+mod logins;
+mod netsuite;
+mod odata;
+mod rest;
+mod salesforce;
+mod salesforce_jobs;
+mod support;

@@ -1,0 +1,163 @@
+use serde_json::{Value, json};
+
+use super::{EXTERNAL_IDS, Org, error, type_of};
+use crate::fake::{Fields, quoted};
+use crate::http::{Reply, Request};
+
+/// How a job ends other than complete.
+#[derive(Clone, Debug)]
+pub enum Ending {
+    /// With this message, after so many rows.
+    Failed(&'static str, usize),
+    /// By someone in Setup, after so many rows.
+    Aborted(usize),
+    /// Complete, but with only so many rows in any result file.
+    Silent(usize),
+}
+
+/// A closed job goes on by one state each time that it is asked about.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub id: String,
+    pub state: &'static str,
+    pub operation: String,
+    pub upload: Option<String>,
+    object: String,
+    identifier: String,
+    message: Option<String>,
+    columns: Vec<String>,
+    /// Successful, failed and unprocessed rows.
+    results: [Vec<Fields>; 3],
+}
+
+impl Job {
+    fn info(&self) -> Reply {
+        let [landed, failed, _] = self.results.each_ref().map(Vec::len);
+        Reply::json(
+            200,
+            &json!({
+                "id": self.id, "state": self.state, "object": self.object, "apiVersion": 66.0, "errorMessage": self.message,
+                "numberRecordsProcessed": landed + failed, "numberRecordsFailed": failed,
+            }),
+        )
+    }
+
+    /// Neither rows nor columns come back in the order in which they were sent, and numbers are respelt.
+    fn file(&self, which: usize, added: &[&str]) -> Reply {
+        let columns: Vec<&str> = added.iter().copied().chain(self.columns.iter().rev().map(String::as_str)).collect();
+        let mut out = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
+        out.write_record(&columns).unwrap();
+        for row in self.results[which].iter().rev() {
+            let echo = |name: &&str| match (type_of(&self.object, name), row[*name].as_str()) {
+                (_, "#N/A") => String::new(),
+                (Some("currency" | "double"), whole) if whole.parse::<i64>().is_ok() => format!("{whole}.0"),
+                (_, text) => text.to_owned(),
+            };
+            out.write_record(columns.iter().map(echo)).unwrap();
+        }
+        Reply::new(200, "text/csv", out.into_inner().unwrap())
+    }
+}
+
+impl Org {
+    pub(super) fn create_job(&mut self, asked: &Value) -> Reply {
+        let text = |key: &str| asked[key].as_str().unwrap_or_default().to_owned();
+        let identifier = match (&*text("operation"), text("externalIdFieldName")) {
+            ("update", none) if none.is_empty() => "Id".into(),
+            ("upsert", field) if EXTERNAL_IDS.contains(&&*field) => field,
+            _ => return error(400, "INVALIDJOB", "InvalidJob : wrong operation or external id"),
+        };
+        let (id, object, operation) = (format!("750{:015}", self.jobs.len() + 1), text("object"), text("operation"));
+        self.jobs.push(Job { id, state: "Open", object, operation, identifier, ..Job::default() });
+        self.jobs[self.jobs.len() - 1].info()
+    }
+
+    pub(super) fn job_call(&mut self, number: usize, method: &str, rest: &[&str], request: &Request) -> Reply {
+        let job = &mut self.jobs[number - 1];
+        let (ended, ran) = (matches!(job.state, "JobComplete" | "Failed" | "Aborted"), !job.columns.is_empty());
+        let wanted = (method == "PATCH").then(|| request.json()["state"].as_str().unwrap().to_owned());
+        match (method, rest, job.state, wanted.as_deref()) {
+            ("PUT", ["batches"], "Open", _)
+                if job.upload.is_none() && request.header("content-type") == Some("text/csv") =>
+            {
+                job.upload = Some(request.text().to_owned());
+                return Reply::status(201);
+            }
+            ("PATCH", [], "Open", Some("UploadComplete")) if job.upload.is_some() => job.state = "UploadComplete",
+            ("PATCH", [], _, Some("Aborted")) if !ended => job.state = "Aborted",
+            ("GET", [], "UploadComplete", _) => {
+                let queued = job.info();
+                job.state = "InProgress";
+                return queued;
+            }
+            ("GET", [], "InProgress", _) => {
+                let working = job.info();
+                self.process(number);
+                return working;
+            }
+            ("GET", [], ..) => {}
+            ("GET", ["successfulResults"], ..) if ran => return job.file(0, &["sf__Id", "sf__Created"]),
+            ("GET", ["failedResults"], ..) if ran => return job.file(1, &["sf__Id", "sf__Error"]),
+            ("GET", ["unprocessedrecords"], ..) if ran => return job.file(2, &[]),
+            _ => return error(400, "INVALIDJOBSTATE", &format!("not allowed in state {}", job.state)),
+        }
+        job.info()
+    }
+
+    fn process(&mut self, number: usize) {
+        let mut job = self.jobs[number - 1].clone();
+        let upload = job.upload.clone().unwrap();
+        let mut reader = csv::Reader::from_reader(upload.as_bytes());
+        job.columns = reader.headers().unwrap().iter().map(String::from).collect();
+        let fields =
+            |record: csv::StringRecord| job.columns.iter().cloned().zip(record.iter().map(String::from)).collect();
+        let mut rows: Vec<Fields> = reader.records().map(|record| fields(record.unwrap())).collect();
+        let unknown = job.columns.iter().find(|name| *name != "Account.Ext__c" && type_of(&job.object, name).is_none());
+        let done;
+        (job.state, job.message, done) = match (unknown, self.endings.get(&number)) {
+            (Some(name), _) => ("Failed", Some(format!("InvalidBatch : Field name not found : {name}")), 0),
+            (_, Some(&Ending::Failed(message, done))) => ("Failed", Some(message.into()), done),
+            (_, Some(&Ending::Aborted(done))) => ("Aborted", None, done),
+            (_, Some(&Ending::Silent(done))) => ("JobComplete", None, done),
+            (None, None) => ("JobComplete", None, rows.len()),
+        };
+        let unprocessed = rows.split_off(done.min(rows.len()));
+        job.results[2] = if job.state == "JobComplete" { Vec::new() } else { unprocessed };
+        self.rows_processed += rows.len();
+        for mut row in rows {
+            let (file, id, name, detail) = match self.save(&job, &row) {
+                Ok((n, created)) => (0, format!("006{n:012}AAA"), "sf__Created", created.to_string()),
+                Err(message) => (1, String::new(), "sf__Error", message),
+            };
+            row.extend([("sf__Id".into(), id), (name.into(), detail)]);
+            job.results[file].push(row);
+        }
+        self.jobs[number - 1] = job;
+    }
+
+    fn save(&mut self, job: &Job, row: &Fields) -> Result<(i64, bool), String> {
+        let key = &row[&job.identifier];
+        if let Some(errors) = self.row_errors.get_mut(key).filter(|errors| !errors.is_empty()) {
+            return Err(errors.remove(0));
+        }
+        let existing = match self.tables.find(&job.object, &format!("{} = {}", job.identifier, quoted(key)))[..] {
+            [] if job.operation == "update" => {
+                return Err("INVALID_CROSS_REFERENCE_KEY:invalid cross reference id:--".into());
+            }
+            [] => None,
+            [n] => Some(n),
+            _ => return Err(format!("DUPLICATE_EXTERNAL_ID:more than one record found:{} --", job.identifier)),
+        };
+        let mut values = Vec::new();
+        for (name, value) in row.iter().filter(|(name, value)| *name != "Id" && !value.is_empty()) {
+            values.push(match name.as_str() {
+                "Account.Ext__c" => match self.tables.find("Account", &format!("Ext__c = {}", quoted(value)))[..] {
+                    [n] => ("AccountId".into(), Some(format!("006{n:012}AAA"))),
+                    _ => return Err(format!("INVALID_FIELD:Foreign key external ID: {value} not found:--")),
+                },
+                _ => (name.clone(), (value != "#N/A").then(|| value.clone())),
+            });
+        }
+        Ok((self.tables.put(&job.object, existing, &values), existing.is_none()))
+    }
+}

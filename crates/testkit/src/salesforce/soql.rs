@@ -1,0 +1,76 @@
+use serde_json::json;
+
+use super::{Org, type_of};
+use crate::fake::{object, quoted};
+use crate::http::Reply;
+
+/// A SOQL condition as SQL. Text has other escapes there, and booleans are stored as text.
+fn translate(soql: &str) -> Result<String, String> {
+    let (mut sql, mut rest) = (String::new(), soql);
+    loop {
+        let (bare, after) = rest.split_once('\'').map_or((rest, None), |(bare, after)| (bare, Some(after)));
+        sql += &bare.replace("!= null", "IS NOT NULL").replace("true", "'true'").replace("false", "'false'");
+        let Some(mut chars) = after.map(str::chars) else { return Ok(sql) };
+        let mut text = String::new();
+        loop {
+            text.push(match chars.next().ok_or("unclosed text")? {
+                '\'' => break,
+                '\n' | '\r' => return Err("a line break in text".into()),
+                '\\' => match chars.next() {
+                    Some('n') => '\n',
+                    Some('r') => '\r',
+                    Some('t') => '\t',
+                    Some(itself @ ('\\' | '\'' | '"')) => itself,
+                    _ => return Err("an illegal escape".into()),
+                },
+                other => other,
+            });
+        }
+        sql += &quoted(&text);
+        rest = chars.as_str();
+    }
+}
+
+impl Org {
+    /// The records of a query, each as JSON.
+    pub(super) fn select(&self, soql: &str) -> Result<Vec<String>, String> {
+        let (fields, rest) =
+            soql.strip_prefix("SELECT ").and_then(|rest| rest.split_once(" FROM ")).ok_or("no SELECT")?;
+        let (from, condition) = rest.split_once(' ').unwrap_or((rest, ""));
+        let fields: Vec<&str> = fields.split(',').map(str::trim).collect();
+        let mut terms = Vec::new();
+        for (n, field) in fields.iter().enumerate() {
+            if fields[..n].iter().any(|earlier| earlier.eq_ignore_ascii_case(field)) {
+                return Err(format!("duplicate field selected: {field}"));
+            }
+            terms.push(match field.strip_prefix("Account.") {
+                Some(name) => format!("(SELECT {name} FROM Account WHERE Id = AccountId) AS c{n}"),
+                None => format!("{field} AS c{n}"),
+            });
+        }
+        let rows = self.tables.select(&format!("SELECT {} FROM {from} {}", terms.join(","), translate(condition)?))?;
+        let member = |field: &str, value: Option<&String>| match (field.split_once('.'), type_of(from, field), value) {
+            (Some((link, name)), _, _) => (link.into(), json!(value.map(|value| json!({ name: value }))).to_string()),
+            (_, Some("boolean"), Some(value)) => (field.into(), value.clone()),
+            // Exponents are how Salesforce spells large numbers; here all have one.
+            (_, Some("currency" | "double"), Some(value)) => (field.into(), format!("{value}E0")),
+            (_, Some("datetime"), Some(value)) => (field.into(), json!(value.replace('Z', ".000+0000")).to_string()),
+            _ => (field.to_owned(), json!(value).to_string()),
+        };
+        let record = |row: &crate::fake::Fields| {
+            object(fields.iter().enumerate().map(|(n, field)| member(field, row.get(&format!("c{n}")))))
+        };
+        Ok(rows.iter().map(record).collect())
+    }
+
+    pub(super) fn page(&mut self, mut records: Vec<String>) -> Reply {
+        let rest = records.split_off(records.len().min(self.query_page));
+        let mut members =
+            vec![("done".into(), rest.is_empty().to_string()), ("records".into(), format!("[{}]", records.join(",")))];
+        if !rest.is_empty() {
+            members.push(("nextRecordsUrl".into(), format!("\"/services/data/v66.0/query/{}\"", self.cursors.len())));
+            self.cursors.push(rest);
+        }
+        Reply::new(200, "application/json", object(members))
+    }
+}

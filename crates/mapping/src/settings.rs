@@ -91,7 +91,8 @@ pub struct FieldTable {
     pub(crate) map: Option<IndexMap<String, Constant>>,
     /// A CSV table in which the value is looked up. Default: none.
     pub(crate) lookup: Option<LookupSettings>,
-    /// What to do with a value that `map` or `lookup` does not list. Default: `pass` for a map, `invalid` for a look-up.
+    /// What to do with a value that `map` or `lookup` does not list.
+    /// Default: `pass` for a map, `invalid` for a look-up.
     pub(crate) on_unlisted: Option<OnUnlisted>,
 
     /// The most decimal places. A value with more is invalid unless `round` is set. Default: any.

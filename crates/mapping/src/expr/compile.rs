@@ -140,7 +140,7 @@ impl Compiler<'_, '_> {
         } else if is_named(&select.operand, "fields") && !select.test {
             self.field(&select.field)
         } else {
-            let advice = "write a nested path as `source['…']`, and a field with a dot in its name as `fields['…']`";
+            let advice = "write a nested path as `source['…']`, and a field with a dot as `fields['…']`";
             Err(format!("`.{}` can only follow `source`; {advice}", select.field))
         }
     }

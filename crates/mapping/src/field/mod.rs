@@ -62,7 +62,7 @@ impl Field {
             return self.fallbacks.null.cell(refusal);
         }
         let empty = || self.fallbacks.empty.cell(|| invalid("required", "is required, but empty"));
-        if text.is_empty() && !self.table.as_ref().is_some_and(|table| table.get("").is_some()) {
+        if text.is_empty() && self.table.as_ref().is_none_or(|table| table.get("").is_none()) {
             return empty();
         }
         let text = self.respell.apply(text, &mut scratch.respelt);

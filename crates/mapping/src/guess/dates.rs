@@ -84,7 +84,8 @@ impl DateTally {
 
     pub fn proposal(&self, values: u64) -> Option<Proposal> {
         if self.short_years * 2 > values {
-            let doubt = "these may be dates with two-digit years: set type = \"date\", formats = [\"dd/MM/yy\"] or the like, and two_digit_years_from";
+            let doubt = "these may be dates with two-digit years: set type = \"date\", \
+                         formats = [\"dd/MM/yy\"] or the like, and two_digit_years_from";
             return Some(Proposal { doubt: Some(doubt.into()), ..Proposal::default() });
         }
         let chosen = self.choose();

@@ -87,8 +87,8 @@ impl Pattern {
             "the century of `yy` is never guessed: write `yyyy`, or set `two_digit_years_from = 1950` or the like"
         } else if count(Part::ClockHour) != count(Part::Afternoon) {
             "`hh` counts to 12 and goes with `a` for AM or PM; `HH` counts to 23"
-        } else if hours > 1 || count(Part::Minute) > hours || count(Part::Second) > count(Part::Minute) {
-            "a time is written `HH`, `HH:mm` or `HH:mm:ss`, with any separators"
+        } else if ![count(Part::Fraction), count(Part::Second), count(Part::Minute), hours, 1].is_sorted() {
+            "a time is written `HH`, `HH:mm`, `HH:mm:ss` or `HH:mm:ss.SSS`, with any separators"
         } else {
             return Ok(pattern);
         };
@@ -141,6 +141,7 @@ impl Pattern {
             (Part::Afternoon, _) if cursor.word("AM") => Ok(0),
             (Part::Afternoon, _) if cursor.word("PM") => Ok(1),
             (Part::Afternoon, _) => Err(Misfit::Shape),
+            (Part::Fraction, _) if touched => Ok(cursor.number(width, width)? * 10_i32.pow(9 - width as u32)),
             (Part::Fraction, _) => cursor.fraction(),
             (Part::Offset, _) => cursor.offset(),
             (Part::Minute | Part::Second, 2) => cursor.number(2, 2),

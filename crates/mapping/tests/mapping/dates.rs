@@ -33,6 +33,7 @@ fn patterns_take_names_quotes_and_offsets() {
         ("M/d/yyyy h:mm a", "7/4/2026 12:05 AM", "2026-07-03T22:05:00Z"),
         ("yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "2026-03-01T08:30:00.120Z", "2026-03-01T08:30:00.12Z"),
         ("yyyyMMddHHmmss", "20260301083000", "2026-03-01T07:30:00Z"),
+        ("yyyyMMddHHmmssSSS", "20260301083000050", "2026-03-01T07:30:00.05Z"),
         ("yyyyMMdd", "2026031", "!not_datetime"),
         ("yyyy年M月d日", "2026年3月2日", "2026-03-01T23:00:00Z"),
     ] {

@@ -14,8 +14,8 @@ fn string_of(pieces: &[&str], most: usize, random: &mut Rng) -> String {
 
 /// A well-formed value with a few characters changed.
 fn damaged(random: &mut Rng) -> String {
-    let values = "-1,234.50|1.5e-3|302.35-|9999-12-31T23:59:59.9-18:00|0001-01-01|/Date(-1+0000)/|1 May 2026 1:05 PM|fr_ca|\
-                  9223372036854775807";
+    let values = "-1,234.50|1.5e-3|302.35-|9999-12-31T23:59:59.9-18:00|0001-01-01|/Date(-1+0000)/|1 May 2026 1:05 PM|\
+                  fr_ca|9223372036854775807";
     let mut letters: Vec<_> = random.choice(values.split('|').collect::<Vec<_>>()).unwrap().chars().collect();
     for _ in 0..random.usize(..4) {
         let (at, new) =
@@ -73,7 +73,8 @@ fn expression(depth: usize, random: &mut Rng) -> String {
     let leaves = "source.a|source.a|source.a|night|null|0|-1|2.50|1e35|9223372036854775807|'é'|''|[1, 'a']|true";
     let forms = "@ + @|@ - @|@ * @|@ / @|@ % @|@ < @|@ == @|@ in @|@[@]|-@|!@|@ && @|@ ? @ : @|try(@, @)|round(@, @)|\
                  decimal(@)|int(@)|date(@)|datetime(@)|string(@)|addDays(@, @)|addMonths(@, @)|substring(@, @, @)|\
-                 padStart(@, @, @)|split(@, @)|join(@, @)|replace(@, @, @)|min(@, @)|floor(@)|@.map(v, @)|format(@, 'yyMMM')";
+                 padStart(@, @, @)|split(@, @)|join(@, @)|replace(@, @, @)|min(@, @)|floor(@)|@.map(v, @)|\
+                 format(@, 'yyMMM')";
     let form = random.choice(if depth == 0 { leaves } else { forms }.split('|').collect::<Vec<_>>()).unwrap();
     let fill = |letter| match letter {
         '@' => format!("({})", expression(random.usize(..depth), random)),

@@ -21,7 +21,7 @@ pub fn takes(holds: Holds, kind: Kind) -> bool {
         // A date is no instant: which midnight it became would depend on the server's time zone.
         Holds::Timestamp { zoned: true, .. } => kind == Datetime,
         Holds::Date | Holds::Timestamp { .. } => matches!(kind, Date | Datetime),
-        Holds::Time { .. } | Holds::Bytes => false,
+        Holds::Time { .. } | Holds::Bytes | Holds::Uuid => false,
     }
 }
 
@@ -55,6 +55,7 @@ pub fn fit(holds: Holds, kind: Kind) -> Option<Fit> {
         }),
         Holds::Time { places } => objecting(move |value| seconds(value, places)),
         Holds::Bytes => only(|value| !value.contains(['\\', '\0']), "has a backslash or NUL, which `bytea` misreads"),
+        Holds::Uuid => only(is_uuid, "is not a UUID in groups of 8-4-4-4-12 digits"),
         Holds::Other if kind == Kind::Text => text(None, false),
         _ => return None,
     })
@@ -96,6 +97,11 @@ fn is_plain_number(value: &str) -> bool {
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     is_digits(whole) && is_digits(fraction) && (whole == "0" || !whole.starts_with('0')) && value != "-0"
+}
+
+/// The database takes other spellings too, but would list such a key as one that the feed does not have.
+fn is_uuid(value: &str) -> bool {
+    value.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && value.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }
 
 fn is_spelt_as<T: FromStr + Display>(value: &str) -> bool {

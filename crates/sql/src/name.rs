@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn a_dot_inside_quotes_is_part_of_the_name() {
-        let table = TableName::parse(r#"shop."a.""b""#).map(|table| table.to_string());
+        let table = TableName::parse(r#"shop."a.""b"#).map(|table| table.to_string());
         assert!(table.is_err(), "the quote is not closed");
         let table = TableName::parse(r#"shop."a.""b""""#).unwrap();
         assert_eq!((table.schema.unwrap().text, table.name.text), ("shop".into(), "a.\"b\"".into()));

@@ -58,6 +58,7 @@ pub enum Holds {
         places: usize,
     },
     Bytes,
+    Uuid,
     /// A type that parses text in its own way, and refuses what it cannot.
     Other,
 }

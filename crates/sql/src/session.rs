@@ -22,6 +22,9 @@ pub trait Database: Send + Sync {
     /// `None` if the database is a file that is not there, and `create` is off.
     fn connect(&self, stop: &Stop, create: bool) -> Result<Option<Box<dyn Session>>>;
 
+    /// Says why no table can have this name.
+    fn check_name(&self, name: &TableName) -> Result<()>;
+
     /// A column that keeps every value of `kind` exactly.
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn>;
 }

@@ -101,6 +101,7 @@ impl SqlTarget {
     /// Connects afresh, since a file may have been replaced, and holds every write against its table.
     fn bind(&self, cx: &Context, state: &mut State) -> Result<()> {
         *state = State::default();
+        self.writes.iter().try_for_each(|own| self.database.check_name(&own.table))?;
         state.session = self.database.connect(&cx.stop, false)?;
         let lookups: Vec<Lookup> = if state.session.is_some() {
             self.reading(cx, state, |session, _| self.writes.iter().map(|own| session.describe(&own.table)).collect())?

@@ -1,11 +1,13 @@
 //! A private, real PostgreSQL on loopback. It needs the server's programs, and `openssl` for TLS.
 
 use std::fs;
+use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use postgres::{Client, NoTls, SimpleQueryMessage};
 use tempfile::TempDir;
@@ -79,10 +81,18 @@ impl Postgres {
             chown(folder.path(), Some(NOBODY), Some(NOBODY)).unwrap();
         }
         let server = Self { folder, port: 0, as_root };
-        let arguments = "-D data -U sync -A trust -E UTF8 --no-locale --no-sync";
-        succeed(server.command(&program("initdb")).args(arguments.split(' ')));
-        let access = "host all sync 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
-        fs::write(server.folder.path().join("data/pg_hba.conf"), access).unwrap();
+        // `initdb` takes a second, so its work is done once and then copied.
+        static PRISTINE: OnceLock<Vec<u8>> = OnceLock::new();
+        let pristine = PRISTINE.get_or_init(|| {
+            let arguments = "-D data -U sync -A trust -E UTF8 --no-locale --no-sync";
+            succeed(server.command(&program("initdb")).args(arguments.split(' ')));
+            let access = "host all sync 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
+            fs::write(server.folder.path().join("data/pg_hba.conf"), access).unwrap();
+            succeed(server.command(Path::new("tar")).args(["-cf", "-", "data"]))
+        });
+        let mut tar = server.command(Path::new("tar")).args(["-xf", "-"]).stdin(Stdio::piped()).spawn().unwrap();
+        tar.stdin.take().unwrap().write_all(pristine).unwrap();
+        assert!(tar.wait().unwrap().success());
         server
     }
 
@@ -127,7 +137,8 @@ fn program(name: &str) -> PathBuf {
     installed.max().unwrap_or_else(|| name.into())
 }
 
-fn succeed(command: &mut Command) {
+fn succeed(command: &mut Command) -> Vec<u8> {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
 }

@@ -5,7 +5,6 @@ use bydawn_core::{Error, OrFail, Result};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
-use super::check_length;
 use super::link::Link;
 use crate::name::{TableName, quote};
 use crate::schema::{Holds, Index, Referrer, Table, TableColumn};
@@ -25,7 +24,7 @@ const COLUMNS: &str = "
         FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype = 'd')
     SELECT a.attname::text, format_type(a.atttypid, a.atttypmod), format_type(t.oid, -1), t.typname::text, modifier,
         a.attgenerated <> '' OR a.attidentity = 'a',
-        t.typname = 'citext' OR coalesce(NOT c.collisdeterministic, false)
+        t.typname IN ('citext', 'uuid') OR coalesce(NOT c.collisdeterministic, false)
     FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype <> 'd'
         JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = number
         LEFT JOIN pg_collation c ON c.oid = a.attcollation
@@ -48,7 +47,6 @@ const REFERRERS: &str = "
     WHERE k.contype = 'f' AND k.confrelid = $1 AND k.confdeltype NOT IN ('a', 'r') GROUP BY k.oid, 1";
 
 pub fn describe(link: &Link, wanted: &TableName) -> Result<Lookup> {
-    check_length(&wanted.name.text)?;
     let schemas = schemas(link, wanted)?;
     let tables = rows(link, TABLES, &[(&schemas, Type::TEXT_ARRAY)])?;
     let names = tables.iter().map(|row| get(row, 2)).collect::<Result<Vec<String>>>()?;
@@ -127,6 +125,7 @@ fn holds(name: &str, modifier: i32) -> Holds {
         "date" => Holds::Date,
         "timestamp" | "timestamptz" => Holds::Timestamp { places, zoned: name == "timestamptz" },
         "time" | "timetz" | "interval" => Holds::Time { places },
+        "uuid" => Holds::Uuid,
         "bytea" => Holds::Bytes,
         _ => Holds::Other,
     }

@@ -16,6 +16,7 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
+use crate::name::TableName;
 use crate::schema::{Holds, TableColumn};
 use crate::session::{Database, Session, Timeouts};
 
@@ -31,12 +32,10 @@ impl Postgres {
     /// `address` is the URL after its `//`. No message quotes it, as it may hold a password.
     pub fn new(address: &str, password: Option<Secret>, folder: &Path, timeouts: Timeouts) -> Result<Self, String> {
         // An `@` before the first `/` ends the credentials, so a password may hold a `?` or an `@` as it was typed.
-        let authority = address.find('/').map_or(address, |slash| &address[..slash]);
+        let authority = address.split_once('/').or(address.split_once('?')).map_or(address, |(start, _)| start);
         let (credentials, place) = address.split_at(authority.rfind('@').unwrap_or(0));
         let (place, query) = place.split_once('?').unwrap_or((place, ""));
-        if place.rfind('@').is_some_and(|at| at > 0)
-            || (credentials.is_empty() && query.contains('@') && !place.contains('/'))
-        {
+        if place.rfind('@').is_some_and(|at| at > 0) {
             return Err("the URL's password must be percent-encoded; or give it as the target's `password`".into());
         }
         let (mut tls, mut others) = (tls::Tls::default(), Vec::new());
@@ -99,6 +98,10 @@ impl Database for Postgres {
         let context = |error: Error| error.context(format_args!("cannot connect to {}", self.identity()));
         let link = link::Link::open(&self.config, &self.tls, self.timeouts, stop).map_err(context)?;
         Ok(Some(Box::new(link)))
+    }
+
+    fn check_name(&self, name: &TableName) -> Result<()> {
+        check_length(&name.name.text)
     }
 
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn> {

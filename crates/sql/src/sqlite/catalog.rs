@@ -27,14 +27,23 @@ pub fn describe(db: &Connection, wanted: &TableName) -> Result<Lookup> {
         let others = tables.into_iter().map(|(name, _)| name).collect();
         return Ok(Lookup::Missing { sql: quote(&wanted.name.text), others });
     };
-    let columns = all(db, "SELECT name, type, hidden > 0 FROM pragma_table_xinfo(?1)", [name], |row| {
+    let mut columns = all(db, "SELECT name, type, hidden > 0 FROM pragma_table_xinfo(?1)", [name], |row| {
         Ok(column(row.get(0)?, row.get(1)?, row.get(2)?, *strict))
     })?;
-    let sql = quote(name);
+    let (sql, indexes) = (quote(name), indexes(db, name)?);
+    // Without a type, the key 7 is not the key '7', so a key column that holds integers must be given integers.
+    for column in columns.iter_mut().filter(|column| column.declared.is_empty()) {
+        let is_led =
+            |index: &Index| index.unique && index.columns.first().is_some_and(|(name, _)| *name == column.name);
+        let greatest = format!("SELECT typeof(max({})) = 'integer' FROM {sql}", quote(&column.name));
+        if indexes.iter().any(is_led) && db.query_row(&greatest, [], |row| row.get(0))? {
+            (column.declared, column.holds) = ("full of integers".into(), Holds::Integer { bits: 64 });
+        }
+    }
     let has_clauses = "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = ?1 AND sql LIKE '%ON%CONFLICT%')";
     Ok(Lookup::Found(Table {
         columns,
-        indexes: indexes(db, name)?,
+        indexes,
         referrers: referrers(db, name)?,
         peculiar: db.query_row(has_clauses, [name], |row| row.get(0))?,
         empty: db.query_row(&format!("SELECT NOT EXISTS (SELECT 1 FROM {sql})"), [], |row| row.get(0))?,

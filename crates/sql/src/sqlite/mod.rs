@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bydawn_core::{Error, Kind, OrFail, Result, Stop};
 
+use crate::name::TableName;
 use crate::schema::TableColumn;
 use crate::session::{Database, Session, Timeouts};
 
@@ -43,6 +44,14 @@ impl Database for Sqlite {
             }
         }
         Ok(Some(Box::new(connection::File::open(&path, create, self.timeouts.lock, stop)?)))
+    }
+
+    fn check_name(&self, name: &TableName) -> Result<()> {
+        match name.schema.as_ref().filter(|schema| !schema.matches("main")) {
+            Some(schema) => Err(Error::lasting(format!("a SQLite file has no schema `{}`", schema.text))
+                .with_hint("Name the table alone, in double quotes if its name has a dot")),
+            None => Ok(()),
+        }
     }
 
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn> {

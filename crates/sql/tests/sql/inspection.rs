@@ -1,0 +1,99 @@
+use bydawn_core::Kind;
+use bydawn_core::target::Write;
+use bydawn_testkit::replay::{self, context};
+
+use crate::site::{Site, UPDATED, inspection_error, localised, read, send, write};
+
+on_both!(
+    inspecting_creates_nothing,
+    a_missing_table_is_named_with_a_suggestion,
+    every_misfit_is_named_at_once,
+    a_field_added_later_comes_with_its_alter_table,
+    a_key_without_an_index_comes_with_its_create_index,
+    a_key_may_ignore_case,
+    awkward_names_stay_names,
+);
+
+/// Runs the SQL that the inspection's error suggests, after which the inspection passes.
+fn mend(site: &Site, write: Write, create: bool) {
+    let target = site.load(&[write], create);
+    let error = inspection_error(target.as_ref());
+    site.sql(error.hint().unwrap().split_once("run: ").unwrap().1);
+    target.inspect(&context()).unwrap();
+}
+
+fn inspecting_creates_nothing(site: &Site) {
+    let target = site.load(&[write("t", &["a"])], true);
+    let identity = target.identity();
+    assert!(target.inspect(&context()).unwrap()[0].vacant);
+    assert_eq!(read(target.as_ref(), &["1"], &[]), ["Nothing"]);
+    assert!(!site.file().exists());
+    inspection_error(site.load(&[write("t", &["a"])], false).as_ref());
+    target.prepare(&context()).unwrap();
+    assert!(target.inspect(&context()).unwrap()[0].vacant);
+    send(target.as_ref(), ["0 1 = x"]);
+    assert!(!target.inspect(&context()).unwrap()[0].vacant);
+    assert_eq!(target.identity(), identity);
+}
+
+fn a_missing_table_is_named_with_a_suggestion(site: &Site) {
+    site.sql("CREATE TABLE products (id text PRIMARY KEY)");
+    let error = inspection_error(site.load(&[write("prodcts", &[])], false).as_ref()).to_string();
+    assert!(error.contains("did you mean `products`") && error.contains("create = true"), "{error}");
+}
+
+fn every_misfit_is_named_at_once(site: &Site) {
+    site.sql("CREATE TABLE t (id text PRIMARY KEY, colour text, loud text GENERATED ALWAYS AS (upper(colour)) STORED)");
+    let error = inspection_error(site.load(&[write("t", &["color", "loud", "size"])], false).as_ref()).to_string();
+    for part in ["`color`; did you mean `colour`?", "`loud` is generated", "no column `size`"] {
+        assert!(error.contains(part), "{error}");
+    }
+}
+
+fn a_field_added_later_comes_with_its_alter_table(site: &Site) {
+    site.creating(&[write("t", &["a"])]);
+    mend(site, replay::write("t", "id", &[("a", Kind::Text), ("Price", Kind::Decimal)], Some("active")), true);
+}
+
+fn a_key_without_an_index_comes_with_its_create_index(site: &Site) {
+    site.sql("CREATE TABLE t (id text, locale text); CREATE INDEX i ON t (locale)");
+    mend(site, localised(write("t", &[])), false);
+}
+
+fn a_key_may_ignore_case(site: &Site) {
+    site.sql(site.either(
+        "CREATE TABLE t (id TEXT, a TEXT); CREATE UNIQUE INDEX i ON t (id COLLATE NOCASE)",
+        "CREATE EXTENSION citext; CREATE TABLE t (id citext PRIMARY KEY, a text)",
+    ));
+    site.sql("INSERT INTO t VALUES ('abc', '')");
+    let target = site.target(&[write("t", &["a"])]);
+    assert!(target.inspect(&context()).unwrap()[0].keys_ignore_case);
+    assert_eq!(send(target.as_ref(), ["0 ABC = x"]).verdicts, [UPDATED]);
+    assert!(!site.creating(&[write("u", &[])]).inspect(&context()).unwrap()[0].keys_ignore_case);
+}
+
+fn awkward_names_stay_names(site: &Site) {
+    let schema = site.either("main", "PUBLIC");
+    let write = replay::write(
+        &format!(r#"{schema}."Order. ""Lines""; --""#),
+        "select",
+        &[("a \"b\" $1?", Kind::Text)],
+        Some("t"),
+    );
+    replay::check(site.load(std::slice::from_ref(&write), true).as_ref(), &write);
+    assert_eq!(site.sql(r#"SELECT count("a ""b"" $1?") FROM "Order. ""Lines""; --""#), ["33"]);
+}
+
+#[test]
+fn a_sqlite_file_keeps_its_journal_mode() {
+    let site = Site::sqlite();
+    site.sql("PRAGMA journal_mode = WAL");
+    send(site.creating(&[write("t", &[])]).as_ref(), ["0 1 ="]);
+    assert_eq!(site.sql("PRAGMA journal_mode; SELECT id FROM t"), ["wal", "1"]);
+}
+
+#[test]
+fn sqlite_does_not_take_another_schema_for_its_own() {
+    let error = Site::sqlite().load(&[write("shop.t", &[])], true).inspect(&context()).err().unwrap();
+    assert!(error.message().contains("no schema `shop`"), "{error}");
+}

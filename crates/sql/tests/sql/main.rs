@@ -1,0 +1,26 @@
+/// Runs each named function of a [`Site`](site::Site) against both databases.
+macro_rules! on_both {
+    ($($promise:ident),* $(,)?) => {
+        mod sqlite {
+            $(#[test]
+            fn $promise() {
+                super::$promise(&crate::site::Site::sqlite());
+            })*
+        }
+        mod postgres {
+            $(#[test]
+            #[ignore = "needs PostgreSQL"]
+            fn $promise() {
+                super::$promise(&crate::site::Site::postgres());
+            })*
+        }
+    };
+}
+
+mod connections;
+mod inspection;
+mod refusals;
+mod site;
+mod types;
+mod undo;
+mod writing;

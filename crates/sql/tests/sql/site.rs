@@ -1,0 +1,190 @@
+//! A database of either kind, and short ways to talk to its target.
+
+use std::path::{Path, PathBuf};
+
+use bydawn_core::settings::Mistakes;
+use bydawn_core::target::{Action, Batch, Change, Found, Presence, Target, TargetSettings, Verdict, Write};
+use bydawn_core::{Cell, Column, Error, Kind, Problem, RowBuf, Rows};
+use bydawn_sql::{SqlSettings, WriteSettings};
+use bydawn_testkit::postgres::Postgres;
+use bydawn_testkit::replay::{self, context};
+use rusqlite::fallible_iterator::FallibleIterator;
+use rusqlite::types::Value;
+use serde_json::json;
+use tempfile::TempDir;
+
+pub const CREATED: Verdict = Verdict::Landed { created: Some(true) };
+pub const UPDATED: Verdict = Verdict::Landed { created: Some(false) };
+
+pub struct Site {
+    pub folder: TempDir,
+    pub server: Option<Postgres>,
+}
+
+impl Site {
+    pub fn sqlite() -> Self {
+        Self { folder: TempDir::new().unwrap(), server: None }
+    }
+
+    pub fn postgres() -> Self {
+        Self { server: Some(Postgres::start()), ..Self::sqlite() }
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.folder.path().join("shop.db")
+    }
+
+    pub fn either<T>(&self, sqlite: T, postgres: T) -> T {
+        if self.server.is_some() { postgres } else { sqlite }
+    }
+
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        if let Some(server) = &self.server {
+            return server.sql(sql);
+        }
+        let db = rusqlite::Connection::open(self.file()).unwrap();
+        let show = |value| match value {
+            Value::Null => "NULL".into(),
+            Value::Integer(number) => number.to_string(),
+            Value::Real(number) => number.to_string(),
+            Value::Text(text) => text,
+            Value::Blob(bytes) => format!("{bytes:?}"),
+        };
+        let (mut statements, mut lines) = (rusqlite::Batch::new(&db, sql), Vec::new());
+        while let Some(mut statement) = statements.next().unwrap() {
+            let columns = statement.column_count();
+            let line = |row: &rusqlite::Row<'_>| {
+                Ok((0..columns).map(|n| show(row.get_unwrap(n))).collect::<Vec<_>>().join("|"))
+            };
+            lines.extend(statement.query_map([], line).unwrap().map(Result::unwrap));
+        }
+        lines
+    }
+
+    /// A trigger before each `event` that raises `message`, or without one skips the row.
+    pub fn trigger(&self, event: &str, table: &str, condition: &str, message: Option<&str>) {
+        let head = format!("CREATE TRIGGER guard BEFORE {event} ON {table} FOR EACH ROW WHEN ({condition})");
+        let raise = message.map_or("IGNORE".into(), |message| format!("ABORT, '{message}'"));
+        let body = message.map_or("RETURN NULL".into(), |message| format!("RAISE '{message}'"));
+        self.sql(&self.either(
+            format!("{head} BEGIN SELECT RAISE({raise}); END"),
+            format!("CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body}; END$$; {head} EXECUTE FUNCTION guard()"),
+        ));
+    }
+
+    pub fn load(&self, writes: &[Write], create: bool) -> Box<dyn Target> {
+        let url = self.server.as_ref().map_or("sqlite:shop.db".into(), Postgres::url);
+        load(json!({ "url": url, "lock_timeout": "200ms" }), self.folder.path(), writes, create).unwrap()
+    }
+
+    /// A target for tables that are there.
+    pub fn target(&self, writes: &[Write]) -> Box<dyn Target> {
+        let target = self.load(writes, false);
+        target.inspect(&context()).unwrap();
+        target
+    }
+
+    pub fn creating(&self, writes: &[Write]) -> Box<dyn Target> {
+        let target = self.load(writes, true);
+        target.inspect(&context()).unwrap();
+        target.prepare(&context()).unwrap();
+        target
+    }
+}
+
+/// The target, or the first mistake.
+pub fn load(
+    settings: serde_json::Value,
+    folder: &Path,
+    writes: &[Write],
+    create: bool,
+) -> Result<Box<dyn Target>, String> {
+    let (settings, mut mistakes) = (serde_json::from_value::<SqlSettings>(settings).unwrap(), Mistakes::default());
+    let writes = writes.iter().map(|write| (write.clone(), WriteSettings { create })).collect();
+    settings.load(writes, folder, &mut mistakes).ok_or_else(|| mistakes.found()[0].message.clone())
+}
+
+pub fn inspection_error(target: &dyn Target) -> Error {
+    target.inspect(&context()).err().expect("the inspection should fail")
+}
+
+/// A write of text columns under the key `id`.
+pub fn write(to: &str, values: &[&str]) -> Write {
+    replay::write(to, "id", &values.iter().map(|name| (*name, Kind::Text)).collect::<Vec<_>>(), None)
+}
+
+/// The write, with the active flag `active`.
+pub fn flagged(write: Write) -> Write {
+    Write { active_flag: replay::write("", "", &[], Some("active")).active_flag, ..write }
+}
+
+/// The write, with `locale` as a further key.
+pub fn localised(mut write: Write) -> Write {
+    write.key.push(Column::new("locale", Kind::Text));
+    write
+}
+
+fn cells(text: &str) -> RowBuf {
+    let cell = |text| match text {
+        "NULL" => Cell::Null,
+        "KEEP" => Cell::Keep,
+        _ => Cell::Value(text),
+    };
+    text.split_terminator('|').map(cell).collect()
+}
+
+/// Changes such as `0 a|en = x|NULL|KEEP`: the write, the key and the values. `+` in place of `=` also activates, and
+/// `-` deactivates. Neighbours whose keys start alike are one item.
+pub fn batch(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Batch {
+    let (mut batch, mut item, mut last) = (Batch::default(), 0, String::new());
+    for line in lines {
+        let mut words = line.as_ref().splitn(4, ' ');
+        let [write, key, sign, values] = [(); 4].map(|()| words.next().unwrap_or_default());
+        let id = key.split('|').next().unwrap();
+        item += u32::from(std::mem::replace(&mut last, id.into()) != id);
+        let action = match sign {
+            "=" => Action::Write,
+            "+" => Action::WriteAndActivate,
+            _ => Action::Deactivate,
+        };
+        let (write, key, values) = (write.parse().unwrap(), cells(key), cells(values));
+        batch.push(&Change { item, write, action, presence: Presence::Unknown, key: key.row(), values: values.row() });
+    }
+    batch
+}
+
+pub struct Sent {
+    pub batch: Batch,
+    pub before: Rows,
+    pub verdicts: Vec<Verdict>,
+}
+
+impl Sent {
+    pub fn refused(&self) -> Vec<usize> {
+        assert!(self.verdicts.iter().all(|verdict| matches!(verdict, Verdict::Landed { .. } | Verdict::Refused(_))));
+        (0..self.verdicts.len()).filter(|&n| matches!(self.verdicts[n], Verdict::Refused(_))).collect()
+    }
+
+    pub fn problem(&self, n: usize) -> &Problem {
+        let Verdict::Refused(problem) = &self.verdicts[n] else { panic!("{n} got {:?}", self.verdicts[n]) };
+        problem
+    }
+}
+
+pub fn send(target: &dyn Target, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Sent {
+    let batch = batch(lines);
+    let (ticket, mut verdicts) = (target.submit(&context(), &batch).unwrap(), vec![Verdict::Open; batch.len()]);
+    target.collect(&context(), &batch, &ticket, &mut verdicts).unwrap();
+    Sent { batch, before: ticket.before, verdicts }
+}
+
+/// What the first write has under each key.
+pub fn read(target: &dyn Target, keys: &[&str], columns: &[Column]) -> Vec<String> {
+    let mut rows = Rows::default();
+    keys.iter().for_each(|key| rows.push(&cells(key).row()));
+    let show = |found| match found {
+        Found::Row { values, .. } => values.row().to_string(),
+        other => format!("{other:?}"),
+    };
+    target.read(&context(), 0, &rows, columns).unwrap().into_iter().map(show).collect()
+}

@@ -89,9 +89,10 @@ impl<'a> Plan<'a> {
     }
 
     fn shape(&mut self, write: usize, verb: Verb) -> usize {
+        // Not `==`: that calls `memcmp`, which is slow on the dangling pointer of an empty vector.
         if let Some(((_, last_verb, last_kept), shape)) = &self.latest[write]
             && *last_verb == verb
-            && *last_kept == self.kept
+            && last_kept.iter().eq(&self.kept)
         {
             return *shape;
         }
@@ -125,7 +126,7 @@ impl<'a> Plan<'a> {
         steps.sort_by_key(|step| {
             let Shape { write, verb, binding, .. } = &self.shapes[step.shape];
             let rank = if self.undoing { self.bindings.len() - write } else { *write };
-            (rank, *verb, step.shape, if binding.own { step.key.packed() } else { "" })
+            (rank, *verb, step.shape, binding.own.then(|| step.key.packed()))
         });
         steps
     }

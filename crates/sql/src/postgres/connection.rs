@@ -35,7 +35,10 @@ fn select(places: &[&Place]) -> Vec<String> {
 
 fn cells(row: &tokio_postgres::Row, count: usize, out: &mut RowBuf) -> Result<(), tokio_postgres::Error> {
     out.clear();
-    (0..count).try_for_each(|n| Ok(out.push(row.try_get::<_, Option<&str>>(n)?.map_or(Cell::Null, Cell::Value))))
+    for n in 0..count {
+        out.push(row.try_get::<_, Option<&str>>(n)?.map_or(Cell::Null, Cell::Value));
+    }
+    Ok(())
 }
 
 struct Search<'a> {

@@ -1,0 +1,84 @@
+//! The alerts that follow from a run's counts.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use bydawn_core::Result;
+
+use crate::attempt::Attempt;
+use crate::job::Feed;
+use crate::ledger::FindingQuery;
+use crate::ledger::finding::FindingKind;
+use crate::ledger::run::Run;
+use crate::pipeline::lane::DEACTIVATION_REFUSED;
+
+const FEWEST_REFUSED: u64 = 20;
+/// The volume is held against the median of so many nights, and not judged with fewer than three.
+const RECENT_NIGHTS: usize = 7;
+/// A smaller difference is noise, whatever its ratio.
+const SMALLEST_VOLUME_GAP: u64 = 20;
+
+/// For a run that has done all its work.
+pub(crate) fn judge(attempt: &Attempt, run: &mut Run) -> Result<()> {
+    let (settings, counts) = (&attempt.job.alerts, run.counts);
+    let (sent, refused) = (run.progress.newly_sent, run.progress.newly_refused);
+    if settings.refused && refused >= FEWEST_REFUSED && refused * 2 > sent {
+        run.alert("refused", format!("the target refused {refused} of the {sent} records that were newly sent"));
+    }
+    let tonights = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ERRORS) };
+    let groups = attempt.present.ledger.finding_groups(&tonights)?;
+    match groups.iter().filter(|group| group.code == DEACTIVATION_REFUSED).map(|group| group.count).sum::<u64>() {
+        0 => {}
+        rows => run.alert(DEACTIVATION_REFUSED, format!("the target refused to deactivate {rows} rows")),
+    }
+    if let Some(nights) = settings.escalate_after {
+        match attempt.present.ledger.count_findings(&FindingQuery { nights: Some(nights.get()), ..tonights })? {
+            0 => {}
+            records => {
+                run.alert("escalation", format!("{records} records have now failed for {nights} nights running"))
+            }
+        }
+    }
+    if !attempt.reads_whole_feed() {
+        return Ok(());
+    }
+    if settings.invalid_rate.is_passed(counts.invalid, counts.read) {
+        let limit = settings.invalid_rate.0;
+        run.alert(
+            "invalid_rate",
+            format!("{} of {} records are invalid, which is over {limit}%", counts.invalid, counts.read),
+        );
+    }
+    if settings.empty && counts.read == 0 && attempt.job.item.feed == Feed::Full {
+        run.alert("empty", "the feed has no records");
+    }
+    if let Some(factor) = settings.volume.map(u64::from)
+        && let Some((written, usual)) = volumes(attempt, run)?
+        && written.abs_diff(usual) >= SMALLEST_VOLUME_GAP
+        && written.max(usual) > written.min(usual) * factor
+    {
+        run.alert("volume", format!("{written} records were written, and recent nights wrote about {usual}"));
+    }
+    Ok(())
+}
+
+/// What was written tonight, and on a usual night. A night's runs count together.
+fn volumes(attempt: &Attempt, run: &Run) -> Result<Option<(u64, u64)>> {
+    let mut nights = std::collections::BTreeMap::from([(run.night, run.counts.written())]);
+    for earlier in attempt.past.ledger.runs(run.destination, run.id, 2000)? {
+        if earlier.undo.is_none() && earlier.night <= run.night {
+            *nights.entry(earlier.night).or_default() += earlier.counts.written();
+        }
+    }
+    let written = nights.remove(&run.night).unwrap_or_default();
+    let mut recent: Vec<_> = nights.into_values().rev().take(RECENT_NIGHTS).collect();
+    recent.sort_unstable();
+    Ok((recent.len() >= 3).then(|| (written, recent[recent.len() / 2])))
+}
+
+/// For a run that has ended in any way.
+pub(crate) fn half_written(attempt: &Attempt, run: &mut Run) {
+    let items = run.progress.half_written + attempt.cut_in_half.load(Relaxed);
+    if items > 0 {
+        run.alert("half_written", format!("{items} items got only some of their writes; the next run sends the rest"));
+    }
+}

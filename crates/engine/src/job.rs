@@ -1,0 +1,160 @@
+//! A job as the engine needs it: checked, and with every name resolved.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use bydawn_core::format::Format;
+use bydawn_core::mapper::Mapper;
+use bydawn_core::settings::{Percent, Period};
+use bydawn_core::target::{Target, Write};
+use bydawn_core::{Literal, Retry};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// Everything about a sync but its source, which some commands do without.
+#[derive(Clone)]
+pub struct Job {
+    pub name: String,
+    /// Changes with whatever decides a record's fate. A run resumes only while it stays the same.
+    pub fingerprint: String,
+    pub format: Arc<dyn Format>,
+    pub mapper: Arc<dyn Mapper>,
+    pub item: Item,
+    pub routes: Vec<Route>,
+    pub target: Arc<dyn Target>,
+    pub target_retry: Retry,
+    pub alerts: AlertSettings,
+    pub retention: Retention,
+}
+
+/// The half of a job that reads records, for commands that need no target.
+#[derive(Clone)]
+pub struct Intake {
+    pub format: Arc<dyn Format>,
+    pub mapper: Arc<dyn Mapper>,
+    pub item: Item,
+}
+
+/// What makes records one item. Fields are indexes into the mapper's columns.
+#[derive(Clone, Debug, Default)]
+pub struct Item {
+    pub key: Vec<usize>,
+    /// The locale's field, and the default locale.
+    pub locale: Option<(usize, String)>,
+    pub effective_from: Option<usize>,
+    pub duplicates: Duplicates,
+    pub feed: Feed,
+}
+
+/// Which of two records with one key (and locale, and date) is used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Duplicates {
+    #[default]
+    First,
+    Last,
+}
+
+/// Whether the source lists everything each night, or only what changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Feed {
+    #[default]
+    Full,
+    Changes,
+}
+
+/// A write, and where its values come from.
+#[derive(Clone, Debug)]
+pub struct Route {
+    pub write: Write,
+    /// The field behind each of the write's value columns.
+    pub fields: Vec<usize>,
+    pub locales: Locales,
+    /// The value that each of the write's consulted columns must have for an item to be left out.
+    pub skip_if: Vec<Literal>,
+    pub sweep: Option<Sweep>,
+}
+
+/// Which of an item's rows a write takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Locales {
+    Default,
+    /// All, with the locale as a further key.
+    Each,
+    Only(String),
+}
+
+/// How a write deactivates what the night did not list.
+#[derive(Clone, Copy, Debug)]
+pub struct Sweep {
+    pub scope: Scope,
+    pub at_most: Percent,
+}
+
+/// Which rows may be deactivated: those that this job has delivered, or any active row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    #[default]
+    Delivered,
+    All,
+}
+
+/// When a run raises an alert, and so ends with exit code 3.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AlertSettings {
+    /// Alert when more than this share of the records is invalid. Default: `"50%"`.
+    pub invalid_rate: Percent,
+    /// Write nothing, and fail, when more than this share of the records breaks a field rule. The whole feed is then
+    /// read before the first write. Default: off.
+    pub stop_at_invalid_rate: Option<Percent>,
+    /// Alert when a full list has no records. Default: `true`.
+    pub empty: bool,
+    /// Alert when the target refuses most of the records newly sent, and at least 20. Default: `true`.
+    pub refused: bool,
+    /// Alert on the night that a record has failed for this many nights running. Default: off.
+    pub escalate_after: Option<NonZeroU32>,
+    /// Alert when the number of records written is this many times above or below the median of recent nights.
+    /// Default: off.
+    #[schemars(range(min = 2))]
+    pub volume: Option<u32>,
+}
+
+impl Default for AlertSettings {
+    fn default() -> Self {
+        let invalid_rate = Percent(50.0);
+        Self {
+            invalid_rate,
+            stop_at_invalid_rate: None,
+            empty: true,
+            refused: true,
+            escalate_after: None,
+            volume: None,
+        }
+    }
+}
+
+impl AlertSettings {
+    /// From which night running an error counts as escalated.
+    pub fn escalation_night(&self) -> u32 {
+        self.escalate_after.map_or(3, NonZeroU32::get)
+    }
+}
+
+/// How long the state is kept. Open errors, the parts that they came from and each key's delivered values always are.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Retention {
+    /// How long fetched files and pages are kept, for `--replay` and `explain`. Default: `"14d"`.
+    pub parts: Period,
+    /// How long runs, closed errors and undo data are kept. Default: `"90d"`.
+    pub history: Period,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { parts: Period::seconds(14 * 86_400), history: Period::seconds(90 * 86_400) }
+    }
+}

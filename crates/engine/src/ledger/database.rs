@@ -1,0 +1,117 @@
+//! What the ledger needs of a database. Its SQL is written to run on SQLite and PostgreSQL alike.
+
+use bydawn_core::Result;
+
+use crate::wire::damaged;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Value<'a> {
+    Null,
+    Number(i64),
+    Text(&'a str),
+    Bytes(&'a [u8]),
+}
+
+/// Whether a commit must survive a power cut. A later durable commit makes all earlier ones durable too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Durability {
+    Now,
+    Later,
+}
+
+/// Parameters are written `?1`, `?2`.
+pub(crate) trait Database: Send {
+    fn has_table(&mut self, name: &str) -> Result<bool>;
+    fn execute_script(&mut self, sql: &str) -> Result<()>;
+    fn execute(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64>;
+    fn query(&mut self, sql: &str, parameters: &[Value<'_>], each: &mut EachRow<'_>) -> Result<()>;
+    fn begin(&mut self, durability: Durability) -> Result<()>;
+}
+
+pub(crate) type EachRow<'f> = dyn FnMut(&[Value<'_>]) -> Result<()> + 'f;
+
+impl dyn Database + '_ {
+    pub fn rows<T>(
+        &mut self,
+        sql: &str,
+        parameters: &[Value<'_>],
+        mut read: impl FnMut(&[Value<'_>]) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.query(sql, parameters, &mut |row| read(row).map(|row| rows.push(row)))?;
+        Ok(rows)
+    }
+
+    /// The one number that a query gives; null or no row is zero.
+    pub fn number(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64> {
+        Ok(self.rows(sql, parameters, |row| row[0].number())?.pop().unwrap_or(0))
+    }
+}
+
+impl<'a> Value<'a> {
+    /// Null is zero.
+    pub fn number(self) -> Result<u64> {
+        match self {
+            Value::Null => Ok(0),
+            Value::Number(number) => u64::try_from(number).map_err(|_| damaged()),
+            _ => Err(damaged()),
+        }
+    }
+
+    pub fn text(self) -> Result<&'a str> {
+        self.optional_text().ok_or_else(damaged)
+    }
+
+    pub fn optional_text(self) -> Option<&'a str> {
+        if let Value::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn bytes(self) -> Option<&'a [u8]> {
+        if let Value::Bytes(bytes) = self { Some(bytes) } else { None }
+    }
+
+    pub fn document<T: serde::de::DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_str(self.text()?).map_err(|error| damaged().context(error))
+    }
+}
+
+impl From<u64> for Value<'_> {
+    fn from(number: u64) -> Self {
+        Value::Number(i64::try_from(number).unwrap_or(i64::MAX))
+    }
+}
+
+impl From<u32> for Value<'_> {
+    fn from(number: u32) -> Self {
+        Value::Number(number.into())
+    }
+}
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Value::Text(text)
+    }
+}
+
+impl<'a> From<&'a String> for Value<'a> {
+    fn from(text: &'a String) -> Self {
+        Value::Text(text)
+    }
+}
+
+impl<'a> From<&'a [u8]> for Value<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        Value::Bytes(bytes)
+    }
+}
+
+impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Value::Null, Into::into)
+    }
+}
+
+macro_rules! values {
+    ($($value:expr),* $(,)?) => { &[$($crate::ledger::database::Value::from($value)),*] };
+}
+pub(crate) use values;

@@ -1,0 +1,54 @@
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use bydawn_core::Row;
+use bydawn_core::source::Source;
+use jiff::civil::Date;
+
+use crate::id::KeyRule;
+use crate::stages::Budgets;
+
+/// What a run is to do.
+pub enum Task {
+    /// Syncs the feed that the source has.
+    Fetch(Box<dyn Source>),
+    /// Syncs a run's retained parts again.
+    Replay(u64),
+    /// Resends the records that the target refused.
+    OnlyFailed,
+    /// Carries out a deactivation that was blocked.
+    Approve,
+    /// Sends again what the target no longer holds as it was delivered.
+    Repair,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub night: Date,
+    /// Sends every record, whatever its hash.
+    pub force: bool,
+    /// Allows a night before the latest complete one.
+    pub rewind: bool,
+    pub scheduled: bool,
+    /// If any: only these items are sent, whatever their hashes. Written as the error queue shows them.
+    pub keys: Vec<String>,
+    /// Fields that may be gone from the feed.
+    pub accept_missing: Vec<String>,
+    pub deadline: Option<Instant>,
+    pub budgets: Budgets,
+    /// Set to stop the run in order.
+    pub signal: Arc<AtomicBool>,
+}
+
+impl Options {
+    pub(crate) fn wants_key(&self, key: &Row<'_>, rule: KeyRule) -> bool {
+        if self.keys.is_empty() {
+            return true;
+        }
+        let key = key.to_string();
+        self.keys
+            .iter()
+            .any(|wanted| *wanted == key || (rule.ignore_case && wanted.to_lowercase() == key.to_lowercase()))
+    }
+}

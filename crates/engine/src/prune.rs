@@ -1,0 +1,60 @@
+//! Retention: keeps the state from growing with the nights.
+
+use std::time::Duration;
+
+use bydawn_core::Result;
+use bydawn_core::target::Action;
+use jiff::civil::Date;
+
+use crate::id::KeyRule;
+use crate::job::Job;
+use crate::known::Known;
+use crate::ledger::Destination;
+use crate::ledger::run::Run;
+use crate::state::State;
+
+/// Prunes every destination, counting back from the night of the run that has just ended.
+pub(crate) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
+    let ledger = &state.ledger;
+    for identity in ledger.destination_identities()? {
+        let destination = ledger.destination(&identity)?;
+        let runs = ledger.runs(destination.id, u64::MAX, u64::MAX)?;
+        if let Some(last) = last_expired(&runs, tonight.night, job.retention.parts.0) {
+            ledger.release_parts(destination.id, last)?;
+        }
+        if let Some(last) = last_expired(&runs, tonight.night, job.retention.history.0) {
+            thin_log(state, &destination, last)?;
+            crate::fail::point("pruning");
+            ledger.forget_runs(destination.id, last)?;
+        }
+    }
+    state.parts.keep_only(&ledger.retained_files()?)
+}
+
+/// The newest run that, like all before it, is older than `period`. The latest complete night never expires, nor
+/// does what came after it.
+fn last_expired(newest_first: &[Run], tonight: Date, period: Duration) -> Option<u64> {
+    let kept = newest_first.iter().position(Run::is_complete_night).unwrap_or(0) + 1;
+    let is_old = |run: &&Run| Duration::try_from(tonight.duration_since(run.night)).is_ok_and(|age| age >= period);
+    newest_first.get(kept..)?.iter().rev().take_while(is_old).last().map(|run| run.id)
+}
+
+/// Drops from the deliveries of the runs up to `last` what those runs themselves made obsolete. What later runs
+/// replaced stays, since they can still be undone.
+fn thin_log(state: &State, destination: &Destination, last: u64) -> Result<()> {
+    let known = Known::load(&state.ledger, destination, KeyRule::default(), last, &state.scratch())?;
+    known.walk(
+        |_, _| Ok(true),
+        |logged, entries| {
+            let still_tells = |entry: &&crate::known::Entry| {
+                let switched_off =
+                    entry.state.off && logged.delivery.batch.get(entry.index).action == Action::Deactivate;
+                switched_off || [entry.state.last_entry, entry.state.values_entry].contains(&entry.number)
+            };
+            let kept: Vec<_> = entries.iter().filter(still_tells).map(|entry| entry.index).collect();
+            // Rewriting only what is half dead bounds both the waste and the work.
+            let is_due = kept.len() * 2 <= logged.outcomes.len() && (logged.settled || logged.reference.is_none());
+            if is_due { state.ledger.thin(logged, &kept) } else { Ok(()) }
+        },
+    )
+}

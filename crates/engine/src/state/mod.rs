@@ -1,0 +1,100 @@
+//! A job's state folder: its ledger, its retained parts and its run lock.
+
+mod parts;
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bydawn_core::{Error, ErrorKind, OrFail, Result};
+
+use crate::ledger::Ledger;
+use crate::ledger::run::{Run, Status};
+use crate::scratch::Scratch;
+pub(crate) use parts::{Arrival, Parts};
+
+const LEDGER: &str = "ledger.db";
+const LOCK: &str = "lock";
+
+/// One job's state.
+#[derive(Clone)]
+pub struct State {
+    pub ledger: Ledger,
+    pub(crate) parts: Parts,
+    folder: PathBuf,
+    /// The lock, or a temporary folder. Declared last, so that it outlives the ledger's connection.
+    _held: Option<Arc<dyn Send + Sync>>,
+}
+
+impl State {
+    /// For reading. Creates nothing: a job that has never run has an empty state.
+    pub fn read(root: &Path, job: &str) -> Result<Self> {
+        let folder = root.join(job);
+        let file = folder.join(LEDGER);
+        let exists = file.try_exists().or_fail(format_args!("reading the state in {}", folder.display()))?;
+        Self::open(folder, exists.then_some(&file), None)
+    }
+
+    /// For writing, with the job's run lock. The system frees the lock of a process that dies.
+    pub fn lock(root: &Path, job: &str) -> Result<Self> {
+        let folder = root.join(job);
+        let lock = create_private(&folder)
+            .and_then(|()| File::options().create(true).append(true).read(true).open(folder.join(LOCK)))
+            .or_fail(format_args!("writing to the state folder {}", folder.display()))
+            .map_err(|error| error.with_hint("Make it writable, or choose another with --state"))?;
+        // A reader that asks whether a run is live holds the lock for a moment.
+        for _ in 0..10 {
+            match lock.try_lock() {
+                Ok(()) => return Self::open(folder.clone(), Some(&folder.join(LEDGER)), Some(Arc::new(lock))),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
+                Err(TryLockError::Error(error)) => return Err(error).or_fail("taking the run lock"),
+            }
+        }
+        Err(Error::new(ErrorKind::Locked, format!("another run of `{job}` is live")).with_hint("Wait for it to end"))
+    }
+
+    /// An empty state that is removed when it is dropped.
+    pub fn temporary() -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("bydawn-").tempdir().or_fail("making a temporary folder")?;
+        let path = folder.path().join("state");
+        create_private(&path).or_fail("making a temporary folder")?;
+        Self::open(path.clone(), Some(&path.join(LEDGER)), Some(Arc::new(folder)))
+    }
+
+    fn open(folder: PathBuf, ledger: Option<&Path>, held: Option<Arc<dyn Send + Sync>>) -> Result<Self> {
+        let ledger = Ledger::open(ledger).map_err(|error| error.context(folder.display()))?;
+        Ok(Self { ledger, parts: Parts::new(folder.join("parts")), folder, _held: held })
+    }
+
+    pub(crate) fn scratch(&self) -> Scratch {
+        Scratch::new(&self.folder)
+    }
+
+    /// Whether some process holds the run lock.
+    pub fn is_live(&self) -> bool {
+        File::open(self.folder.join(LOCK))
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// At most so many runs of the latest run's destination, newest first. A run that died shows as incomplete.
+    pub fn history(&self, at_most: u64) -> Result<Vec<Run>> {
+        // Asked before and after, so that a run that starts or ends meanwhile is not taken for dead.
+        let was_live = self.is_live();
+        let Some(latest) = self.ledger.latest_run()? else { return Ok(Vec::new()) };
+        let mut runs = self.ledger.runs(latest.destination, latest.id + 1, at_most)?;
+        let live = was_live || self.is_live();
+        for run in runs.iter_mut().filter(|run| run.status == Status::Running && !(live && run.id == latest.id)) {
+            run.status = Status::Incomplete;
+        }
+        Ok(runs)
+    }
+}
+
+/// The state holds the feed's data, so only its owner may enter the folder.
+fn create_private(folder: &Path) -> std::io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}

@@ -1,1 +1,19 @@
 //! bydawn's job file, parsed into checked types.
+//!
+//! The file is held against the schema of those types first, and each section is then loaded by its own crate. Every
+//! mistake is collected on the way, so that one pass reports them all.
+
+mod document;
+mod environment;
+mod file;
+mod item;
+mod schedule;
+mod sections;
+mod target;
+mod validate;
+mod write;
+
+pub use environment::Environment;
+pub use file::{Heading, JobFile};
+pub use schedule::Schedule;
+pub use sections::schema;

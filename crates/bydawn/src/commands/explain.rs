@@ -1,0 +1,100 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use bydawn_core::Result;
+use bydawn_engine::{Chapter, Story};
+use bydawn_job::JobFile;
+use bydawn_report::{counted, one_line};
+
+use crate::site::Site;
+use crate::terminal::{field_change, print_json, quoted, stdout};
+
+/// Tell one item's story: what was delivered, where it came from, and what each night changed
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  bydawn explain products.toml 100042\n  bydawn explain prices.toml 'DE01|100042' --json"
+)]
+pub struct Explain {
+    /// The job file
+    job: PathBuf,
+    /// The item's key. Join a composite key's values with |
+    #[arg(allow_hyphen_values = true)]
+    key: String,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Explain {
+    pub fn execute(self, site: &Site) -> Result<u8> {
+        let (heading, intake) = site.load(&self.job, JobFile::intake)?;
+        let story = bydawn_engine::explain(&intake, &site.read_state(&heading)?, &self.key)?;
+        if self.json { print_json(&story) } else { print(&story) }.map(|()| 0)
+    }
+}
+
+fn is_quiet(chapter: &Chapter) -> bool {
+    chapter.writes.is_empty() && chapter.findings.is_empty() && !chapter.undone
+}
+
+fn print(story: &Story) -> Result<()> {
+    let mut out = stdout();
+    if story.rows.is_empty() && story.records.is_empty() && story.runs.iter().all(|it| it.findings.is_empty()) {
+        writeln!(
+            out,
+            "Nothing is known of {}. Write the key as the target has it, with any leading zeros.",
+            quoted(Some(&story.key))
+        )?;
+        return Ok(out.flush()?);
+    }
+    for row in &story.rows {
+        let since = if row.deactivated { ", and deactivated since" } else { "" };
+        writeln!(out, "{} {}, as run {} delivered it{since}:", row.to, one_line(&row.key), row.run)?;
+        row.values.iter().try_for_each(|(field, value)| writeln!(out, "  {field}: {}", quoted(value.as_str())))?;
+        writeln!(out)?;
+    }
+    for record in &story.records {
+        let place = if record.position.starts_with(&record.part) {
+            record.position.clone()
+        } else {
+            format!("{}, {}", record.part, record.position)
+        };
+        writeln!(out, "In the feed of run {} (night of {}), at {}:", record.run, record.as_of, one_line(&place))?;
+        record.text.lines().try_for_each(|line| writeln!(out, "  {}", one_line(line)))?;
+        writeln!(out)?;
+    }
+    writeln!(out, "Night by night:")?;
+    for chapters in story.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
+        let (chapter, oldest) = (&chapters[0], &chapters[chapters.len() - 1]);
+        if chapters.len() > 1 {
+            writeln!(
+                out,
+                "  {} to {}, {}: nothing sent",
+                oldest.as_of,
+                chapter.as_of,
+                counted(chapters.len() as u64, "run")
+            )?;
+            continue;
+        }
+        let when = format!("  {}, run {}", chapter.as_of, chapter.run);
+        if chapter.undone || is_quiet(chapter) {
+            writeln!(out, "{when}: {}", if chapter.undone { "undone" } else { "nothing sent" })?;
+        }
+        for write in &chapter.writes {
+            writeln!(out, "{when}: {} in {} {}", write.outcome.replace('_', " "), write.to, one_line(&write.key))?;
+            for field in write.fields.iter().filter(|_| write.outcome != "created") {
+                writeln!(out, "      {}", field_change(field))?;
+            }
+        }
+        for it in &chapter.findings {
+            let parts =
+                [it.kind.name(), &it.locale, &it.position, &it.field].into_iter().filter(|part| !part.is_empty());
+            writeln!(
+                out,
+                "{when}: {}",
+                one_line(&format!("{}: {}", parts.collect::<Vec<_>>().join(", "), it.message))
+            )?;
+        }
+    }
+    Ok(out.flush()?)
+}

@@ -1,0 +1,43 @@
+//! One file per command. Each gives its exit code.
+
+mod approve;
+mod errors;
+mod explain;
+mod night;
+mod plan;
+mod run;
+mod runs;
+mod summary;
+mod undo;
+mod verify;
+
+use bydawn_core::Result;
+
+use crate::site::Site;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Run),
+    Plan(plan::Plan),
+    Runs(runs::Runs),
+    Errors(errors::Errors),
+    Explain(explain::Explain),
+    Approve(approve::Approve),
+    Undo(undo::Undo),
+    Verify(verify::Verify),
+}
+
+impl Command {
+    pub fn execute(self, site: &Site) -> Result<u8> {
+        match self {
+            Self::Run(command) => command.execute(site),
+            Self::Plan(command) => command.execute(site),
+            Self::Runs(command) => command.execute(site),
+            Self::Errors(command) => command.execute(site),
+            Self::Explain(command) => command.execute(site),
+            Self::Approve(command) => command.execute(site),
+            Self::Undo(command) => command.execute(site),
+            Self::Verify(command) => command.execute(site),
+        }
+    }
+}

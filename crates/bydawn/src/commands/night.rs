@@ -1,0 +1,77 @@
+//! The options that `run` and `plan` share.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use bydawn_core::settings::{Period, suggestion};
+use bydawn_core::{Error, Result};
+use bydawn_engine::{Job, Options, Task};
+use bydawn_job::{Heading, JobFile};
+use jiff::civil::Date;
+
+use crate::site::stop_signal;
+
+#[derive(clap::Args)]
+pub struct Night {
+    /// The job file
+    pub job: PathBuf,
+    /// The night, as 2027-01-10 [default: today in the job's time zone]
+    #[arg(long, value_name = "DATE")]
+    pub as_of: Option<Date>,
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Stop in order after this long, as 90s or 2h
+    #[arg(long, value_name = "PERIOD")]
+    time_limit: Option<Period>,
+    /// Send every record, changed or not
+    #[arg(long)]
+    force: bool,
+    /// Resend only what the target refused, without the source
+    #[arg(long, conflicts_with = "replay")]
+    only_failed: bool,
+    /// Sync a run's retained parts again, without the source
+    #[arg(long, value_name = "RUN")]
+    replay: Option<u64>,
+    /// Send only this item, changed or not; may be repeated. Join a composite key's values with |
+    #[arg(long = "key", value_name = "KEY")]
+    keys: Vec<String>,
+    /// Allow a night before the latest complete one
+    #[arg(long)]
+    rewind: bool,
+    /// Go on though the feed no longer has these fields
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
+    accept_missing: Vec<String>,
+}
+
+impl Night {
+    pub fn choose(&self, file: &mut JobFile) -> Option<(Job, Task)> {
+        let job = file.job();
+        let task = match self.replay {
+            Some(run) => Task::Replay(run),
+            None if self.only_failed => Task::OnlyFailed,
+            None => Task::Fetch(file.source()?),
+        };
+        Some((job?, task))
+    }
+
+    pub fn options(&self, heading: &Heading, job: &Job) -> Result<Options> {
+        let fields = || job.mapper.columns().iter().map(|column| column.name.as_str());
+        if let Some(unknown) = self.accept_missing.iter().find(|name| !fields().any(|field| field == *name)) {
+            return Err(Error::usage(format!(
+                "--accept-missing: the job has no field `{unknown}`{}",
+                suggestion(unknown, fields())
+            )));
+        }
+        Ok(Options {
+            night: self.as_of.unwrap_or_else(|| heading.today()),
+            force: self.force,
+            rewind: self.rewind,
+            keys: self.keys.clone(),
+            accept_missing: self.accept_missing.clone(),
+            deadline: self.time_limit.and_then(|limit| Instant::now().checked_add(limit.0)),
+            signal: stop_signal()?,
+            ..Options::default()
+        })
+    }
+}

@@ -1,0 +1,141 @@
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bydawn_core::{Error, Result};
+use bydawn_engine::{FindingKind, FindingQuery, PlannedAction, PlannedChange, Summary};
+use bydawn_report::{CsvExport, counted, grouped, one_line};
+
+use super::night::Night;
+use super::summary::write_outcome;
+use crate::progress::Progress;
+use crate::site::Site;
+use crate::terminal::{field_change, print_json, stdout};
+
+const MOST_FIELDS: usize = 12;
+
+/// Show what a run would do, and write nothing
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bydawn plan products.toml
+  bydawn plan products.toml --as-of 2027-03-01 --csv launch.csv")]
+pub struct Plan {
+    #[command(flatten)]
+    night: Night,
+    /// Save the whole diff, a line for each changed field
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// How many rows to show of those to be created, updated and deactivated, each
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    show: u64,
+}
+
+/// Takes each change as it is found.
+struct Diff {
+    export: Option<CsvExport<File>>,
+    show: u64,
+    shown: Vec<PlannedChange>,
+    /// By action.
+    rows: [u64; 3],
+}
+
+impl Diff {
+    fn take(&mut self, change: PlannedChange) -> Result<()> {
+        if let Some(export) = &mut self.export {
+            let mut row =
+                |field, old, new| export.row(&[change.action.name(), &change.to, &change.key, field, old, new]);
+            if change.fields.is_empty() {
+                row("", "", "")?;
+            }
+            for it in &change.fields {
+                row(&it.field, it.old.as_deref().unwrap_or_default(), it.new.as_deref().unwrap_or_default())?;
+            }
+        }
+        self.rows[change.action as usize] += 1;
+        if self.rows[change.action as usize] <= self.show {
+            self.shown.push(change);
+        }
+        Ok(())
+    }
+}
+
+impl Plan {
+    pub fn execute(self, site: &Site) -> Result<u8> {
+        let (heading, (job, task)) = site.load(&self.night.job, |file| self.night.choose(file))?;
+        let (options, state) = (self.night.options(&heading, &job)?, site.read_state(&heading)?);
+        let export = self.csv.as_ref().map(|path| {
+            let file = File::create(path)
+                .map_err(|error| Error::usage(format!("cannot write {}: {error}", path.display())))?;
+            CsvExport::new(file, &["action", "to", "key", "field", "old", "new"])
+        });
+        let diff = Arc::new(Mutex::new(Diff {
+            export: export.transpose()?,
+            show: self.show,
+            shown: Vec::new(),
+            rows: [0; 3],
+        }));
+        let (observer, mut progress) = (diff.clone(), Progress::start());
+        let observer = Box::new(move |change| observer.lock().unwrap_or_else(PoisonError::into_inner).take(change));
+        let plan = bydawn_engine::plan(&job, &state, task, &options, observer, &mut |glimpse| progress.show(glimpse))?;
+        drop(progress);
+
+        let mut diff = diff.lock().unwrap_or_else(PoisonError::into_inner);
+        let blocked = FindingQuery::open(plan.run.destination, &[FindingKind::Absent]);
+        let mut waiting = Vec::new();
+        plan.state.ledger.findings(&blocked, |it| {
+            waiting.extend(((waiting.len() as u64) < self.show).then(|| it.key.clone()));
+            diff.export.as_mut().map_or(Ok(()), |export| export.row(&["blocked", "", &it.key, "", "", ""]))
+        })?;
+        diff.export.take().map_or(Ok(()), CsvExport::finish)?;
+        diff.shown.sort_by_key(|change| change.action as usize);
+        let summary = Summary { run: "plan".to_owned(), ..Summary::of(&job.name, &plan.run, &plan.state.ledger)? };
+        if let Some(error) = &summary.error {
+            log::error!("{error}");
+        }
+        if self.night.json {
+            let mut object = serde_json::json!(summary);
+            object["changes"] = serde_json::json!(diff.shown);
+            object["estimated_write_calls"] = plan.write_calls.into();
+            print_json(&object)?;
+        } else {
+            self.print(&summary, &diff, &waiting, plan.write_calls)?;
+        }
+        Ok(summary.exit_code())
+    }
+
+    fn print(&self, summary: &Summary, diff: &Diff, blocked: &[String], write_calls: u64) -> Result<()> {
+        let mut out = stdout();
+        for changes in diff.shown.chunk_by(|a, b| a.action == b.action) {
+            let (action, rows) = (changes[0].action, diff.rows[changes[0].action as usize]);
+            writeln!(out, "Would {} {}:", action.name(), counted(rows, "row"))?;
+            for change in changes {
+                writeln!(out, "  {} {}", change.to, one_line(&change.key))?;
+                let fields = if action == PlannedAction::Update { &change.fields[..] } else { &[] };
+                fields.iter().take(MOST_FIELDS).try_for_each(|field| writeln!(out, "      {}", field_change(field)))?;
+                if fields.len() > MOST_FIELDS {
+                    writeln!(out, "      and {}", counted((fields.len() - MOST_FIELDS) as u64, "more field"))?;
+                }
+            }
+            if rows > self.show {
+                writeln!(out, "  and {} more", grouped(rows - self.show))?;
+            }
+            writeln!(out)?;
+        }
+        if !blocked.is_empty() {
+            writeln!(out, "Would wait for approval to deactivate, among others: {}\n", one_line(&blocked.join(", ")))?;
+        }
+        writeln!(out, "{}, plan for the night of {}. Nothing was written.", summary.job, summary.as_of)?;
+        write_outcome(&mut out, summary)?;
+        if write_calls > 0 {
+            writeln!(out, "  About {} for the writes, besides look-ups", counted(write_calls, "API call"))?;
+        }
+        match &self.csv {
+            Some(path) => writeln!(out, "\nThe whole diff is in {}.", path.display())?,
+            None if !diff.shown.is_empty() => writeln!(out, "\nTo save every field of every change, add --csv FILE.")?,
+            None => {}
+        }
+        Ok(out.flush()?)
+    }
+}

@@ -1,0 +1,59 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use bydawn_core::Result;
+use bydawn_engine::Summary;
+use bydawn_report::{counts_in_words, duration, headline, one_line};
+
+use crate::site::Site;
+use crate::terminal::{print_json, stdout};
+
+/// List a job's runs, newest first
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  bydawn runs products.toml\n  bydawn runs products.toml --last 1 --json")]
+pub struct Runs {
+    /// The job file
+    job: PathBuf,
+    /// Only so many
+    #[arg(long, value_name = "N")]
+    last: Option<u64>,
+    /// Print an array of summaries, with each run's parts and stages
+    #[arg(long)]
+    json: bool,
+}
+
+impl Runs {
+    pub fn execute(self, site: &Site) -> Result<u8> {
+        let (job, state) = site.open_ledger(&self.job)?;
+        let runs = state.history(self.last.unwrap_or(u64::MAX))?;
+        if self.json {
+            let summaries = runs.iter().map(|run| Summary::of(&job.name, run, &state.ledger));
+            return print_json(&summaries.collect::<Result<Vec<_>>>()?).map(|()| 0);
+        }
+        let mut out = stdout();
+        match runs.first() {
+            None => writeln!(out, "{} has not run yet.", job.name)?,
+            Some(latest) => {
+                writeln!(out, "{} into {}\n", job.name, state.ledger.identity_of(latest)?)?;
+                writeln!(out, "{:>5}  {:10}  {:16}  {:>11}  Outcome", "Run", "Night", "Started", "Took")?;
+            }
+        }
+        for run in &runs {
+            let (started, took) =
+                (job.timezone.to_datetime(run.started).strftime("%F %R"), duration(run.effort.seconds));
+            let outcome = headline(&Summary::brief(&job.name, run));
+            writeln!(
+                out,
+                "{:>5}  {}  {started}  {took:>11}  {outcome}. {}",
+                run.id,
+                run.night,
+                counts_in_words(&run.counts)
+            )?;
+            for alert in &run.alerts {
+                writeln!(out, "{:50}{}: {}", "", alert.kind, one_line(&alert.message))?;
+            }
+        }
+        out.flush()?;
+        Ok(0)
+    }
+}

@@ -1,0 +1,79 @@
+//! A run's closing summary, for a person.
+
+use std::io::Write;
+
+use bydawn_core::Result;
+use bydawn_engine::{Effort, Summary};
+use bydawn_job::Heading;
+use bydawn_report::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};
+
+use crate::site::Site;
+use crate::terminal::stdout;
+
+const MOST_GROUPS: usize = 5;
+
+pub fn print_summary(site: &Site, job: &Heading, summary: &Summary) -> Result<()> {
+    let mut out = stdout();
+    let Summary { job: name, as_of, run, effort, .. } = summary;
+    writeln!(out, "{name}, night of {as_of}, run {run}: {} in {}", headline(summary), duration(effort.seconds))?;
+    write_outcome(&mut out, summary)?;
+    write_effort(&mut out, effort)?;
+    let steps = next_steps(summary);
+    let width = steps.iter().map(|(words, _)| words.len() + 1).max().unwrap_or(0);
+    for (n, (words, command)) in steps.into_iter().enumerate() {
+        let night = if command.starts_with("run") && *as_of != job.today() {
+            format!(" --as-of {as_of}")
+        } else {
+            String::new()
+        };
+        writeln!(
+            out,
+            "{}{:width$} {}{night}",
+            if n == 0 { "\n" } else { "" },
+            format!("{words}:"),
+            site.command_line(command, job)
+        )?;
+    }
+    Ok(out.flush()?)
+}
+
+/// The counts, errors and alerts.
+pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
+    writeln!(out, "  {}", counts_in_words(&summary.counts))?;
+    for group in summary.errors.iter().take(MOST_GROUPS) {
+        writeln!(out, "  {:>9} × {}", grouped(group.count), one_line(&group_title(group)))?;
+    }
+    if let Some(more @ 1..) = summary.errors.len().checked_sub(MOST_GROUPS) {
+        writeln!(out, "  {:>9}   and {}", "", counted(more as u64, "more kind"))?;
+    }
+    for (field, count) in &summary.warnings {
+        writeln!(out, "  Warning: {} of {field} could not be read, and became null", counted(*count, "value"))?;
+    }
+    for alert in &summary.alerts {
+        writeln!(out, "  Alert ({}): {}", alert.kind, one_line(&alert.message))?;
+    }
+    Ok(())
+}
+
+fn write_effort(out: &mut impl Write, effort: &Effort) -> Result<()> {
+    let stages = effort.stages.iter().filter(|stage| stage.seconds >= 0.05);
+    let stages: Vec<_> = stages
+        .map(|it| format!("{} {} in {}", it.stage.replace('_', " "), grouped(it.count), duration(it.seconds)))
+        .collect();
+    let calls = [
+        (effort.source_calls, "to the source"),
+        (effort.target_calls, "to the target"),
+        (effort.retries, "retried"),
+        (effort.throttled, "throttled"),
+    ];
+    let calls: Vec<_> =
+        calls.iter().filter(|it| it.0 > 0).map(|(count, words)| format!("{} {words}", grouped(*count))).collect();
+    let slowest: Vec<_> =
+        effort.slowest.iter().take(3).map(|it| format!("{} ({})", one_line(&it.what), duration(it.seconds))).collect();
+    for (label, items) in [("Stages", stages), ("Calls", calls), ("Slowest", slowest)] {
+        if !items.is_empty() {
+            writeln!(out, "  {label}: {}", items.join(", "))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,52 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use bydawn_core::Result;
+use bydawn_engine::{LeftAlone, UndoCounts, undo, undoable_run};
+use bydawn_job::JobFile;
+use bydawn_report::{counted, grouped, one_line};
+
+use crate::site::{Site, context};
+use crate::terminal::{confirm, stdout};
+
+/// Take back the latest run, in a SQL target and in the ledger
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  bydawn undo products.toml\n  bydawn undo products.toml --run 11 --yes")]
+pub struct Undo {
+    /// The job file
+    job: PathBuf,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// An earlier run, once all after it are undone
+    #[arg(long)]
+    run: Option<u64>,
+}
+
+impl Undo {
+    pub fn execute(self, site: &Site) -> Result<u8> {
+        let (heading, job) = site.load(&self.job, JobFile::job)?;
+        let (state, cx) = (site.lock_state(&heading)?, context(&heading));
+        let run = undoable_run(&job, &state, self.run)?;
+        // An undo must not end half way because nobody reads its output.
+        let say = |line: String| drop(writeln!(stdout(), "{}", one_line(&line)));
+        let name = |row: LeftAlone| say(format!("  left alone: {} {}: {}", row.to, row.key, row.reason));
+        let in_words = |counts: UndoCounts| {
+            let others =
+                [(counts.removed, "removed"), (counts.reactivated, "active again"), (counts.left_alone, "left alone")];
+            let others = others.map(|(count, words)| format!("{} {words}", grouped(count)));
+            format!("{} restored, {}", counted(counts.restored, "row"), others.join(", "))
+        };
+        if !self.yes {
+            let counts = undo(&job, &state, &run, &cx, true, name)?;
+            say(format!("Undoing run {} (night of {}) would leave {}.", run.id, run.night, in_words(counts)));
+            if !confirm(&format!("Undo run {} in {}?", run.id, job.target.identity()))? {
+                return Ok(0);
+            }
+        }
+        let counts = undo(&job, &state, &run, &cx, false, name)?;
+        say(format!("Run {} (night of {}) is undone: {}.", run.id, run.night, in_words(counts)));
+        say("The next run sends these changes again, unless the feed or the job is mended first.".to_owned());
+        Ok(0)
+    }
+}

@@ -1,0 +1,62 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use bydawn_core::{OrFail, Result};
+use bydawn_engine::{Drift, Options, Task};
+use bydawn_job::JobFile;
+use bydawn_report::{counted, grouped, one_line};
+
+use super::run::perform;
+use crate::site::{Site, context, stop_signal};
+use crate::terminal::{quoted, stdout};
+
+/// Compare the target with what was delivered, and name the rows that drifted
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  bydawn verify products.toml\n  bydawn verify products.toml --repair")]
+pub struct Verify {
+    /// The job file
+    job: PathBuf,
+    /// Send the delivered values of those rows again
+    #[arg(long)]
+    repair: bool,
+    /// Print a JSON object a line, for each row that drifted
+    #[arg(long, conflicts_with = "repair")]
+    json_lines: bool,
+}
+
+impl Verify {
+    pub fn execute(self, site: &Site) -> Result<u8> {
+        let (heading, job) = site.load(&self.job, JobFile::job)?;
+        // A live run's writes would look like drift.
+        let state = site.lock_state(&heading)?;
+        let (mut out, mut drifted) = (stdout(), 0);
+        let compared = bydawn_engine::verify(&job, &state, &context(&heading), |drift| {
+            drifted += 1;
+            let line =
+                if self.json_lines { serde_json::to_string(&drift).or_fail("printing")? } else { in_words(&drift) };
+            Ok(writeln!(out, "{line}")?)
+        })?;
+        out.flush()?;
+        log::info!("{} of {} drifted", grouped(drifted), counted(compared, "delivered row"));
+        if drifted == 0 {
+            return Ok(0);
+        }
+        if !self.repair {
+            log::info!("to mend them: {}", site.command_line("verify JOB --repair", &heading));
+            return Ok(3);
+        }
+        let night = state.ledger.latest_run()?.map_or_else(|| heading.today(), |run| run.night);
+        let options = Options { night, signal: stop_signal()?, ..Options::default() };
+        let summary = perform(site, (&heading, &job, &state), Task::Repair, &options, false)?;
+        Ok(if summary.exit_code() == 0 && !summary.errors.is_empty() { 3 } else { summary.exit_code() })
+    }
+}
+
+fn in_words(drift: &Drift) -> String {
+    let fields = drift
+        .fields
+        .iter()
+        .map(|it| format!("{} is {}, not {}", it.field, quoted(it.old.as_deref()), quoted(it.new.as_deref())));
+    let what = if drift.missing { "the row is gone".to_owned() } else { fields.collect::<Vec<_>>().join("; ") };
+    one_line(&format!("{} {}: {what}", drift.to, drift.key))
+}

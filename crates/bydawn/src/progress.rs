@@ -1,0 +1,73 @@
+//! Shows how far a run has come: a bar on a terminal, and otherwise a line in the log now and then.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use bydawn_engine::Glimpse;
+use bydawn_report::{counted, grouped};
+use indicatif::{ProgressBar, ProgressStyle};
+
+const BETWEEN_LINES: Duration = Duration::from_secs(30);
+
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+fn set_bar(bar: Option<ProgressBar>) {
+    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = bar;
+}
+
+/// Lets `write` use standard error without garbling the bar.
+pub fn above_the_bar(write: impl FnOnce()) {
+    let bar = BAR.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    match bar {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+pub struct Progress {
+    bar: Option<ProgressBar>,
+    last_line: Instant,
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
+}
+
+impl Progress {
+    pub fn start() -> Self {
+        let bar = crate::logging::is_watched()
+            .then(|| ProgressBar::no_length().with_style(style("{spinner} {elapsed} {wide_msg}")));
+        set_bar(bar.clone());
+        Self { bar, last_line: Instant::now() }
+    }
+
+    pub fn show(&mut self, glimpse: Glimpse) {
+        let done = glimpse.committed;
+        let words = format!(
+            "{} fetched, {} read, {} done: {} written, {} with errors",
+            counted(glimpse.parts_fetched, "part"),
+            counted(glimpse.read, "record"),
+            grouped(done.read),
+            grouped(done.written()),
+            grouped(done.invalid + done.failed),
+        );
+        if let Some(bar) = &self.bar {
+            if let (Some(total), None) = (glimpse.total, bar.length()) {
+                bar.set_length(total);
+                bar.set_style(style("{bar:24} {percent:>3}% {elapsed} {wide_msg}"));
+            }
+            bar.set_position(done.read);
+            bar.set_message(words);
+        } else if self.last_line.elapsed() >= BETWEEN_LINES {
+            self.last_line = Instant::now();
+            log::info!("run {}: {words}", glimpse.run);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        set_bar(None);
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,105 @@
+//! A TOML file as plain values, with the place of each.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use bydawn_core::settings::Mistake;
+use serde_json::{Map, Number, Value};
+use toml::de::{DeTable, DeValue};
+
+use crate::environment::Environment;
+
+pub(crate) type KeyPath = Vec<String>;
+
+pub(crate) struct Document {
+    pub root: Value,
+    /// The strings whose `${…}` could not be filled in, and why. They stay as they were written.
+    pub unfilled: Vec<Mistake>,
+    /// Syntax errors, by offset.
+    pub broken: Vec<(usize, String)>,
+    offsets: HashMap<KeyPath, usize>,
+    text: String,
+}
+
+impl Document {
+    pub fn parse(text: &str, environment: &Environment, folder: &Path) -> Self {
+        let text = text.trim_start_matches('\u{feff}');
+        let (table, errors) = DeTable::parse_recoverable(text);
+        // Only the message is used: the error's display quotes the line, which may hold a secret.
+        let broken = errors.iter().map(|error| (error.span().map_or(0, |span| span.start), explain(error.message())));
+        let mut document = Self {
+            root: Value::Null,
+            unfilled: Vec::new(),
+            broken: broken.collect(),
+            offsets: HashMap::new(),
+            text: text.to_owned(),
+        };
+        let fill = |text: &str| environment.fill(text, folder);
+        document.root = document.convert(&DeValue::Table(table.into_inner()), &mut Vec::new(), &fill);
+        document
+    }
+
+    fn convert(
+        &mut self,
+        value: &DeValue<'_>,
+        path: &mut KeyPath,
+        fill: &dyn Fn(&str) -> Result<String, String>,
+    ) -> Value {
+        let mut child = |this: &mut Self, name: String, offset: usize, value: &DeValue<'_>| {
+            path.push(name);
+            this.offsets.insert(path.clone(), offset);
+            let value = this.convert(value, path, fill);
+            path.pop();
+            value
+        };
+        match value {
+            DeValue::Table(table) => {
+                let entries = table.iter().map(|(key, value)| {
+                    (
+                        key.get_ref().to_string(),
+                        child(self, key.get_ref().to_string(), key.span().start, value.get_ref()),
+                    )
+                });
+                Value::Object(entries.collect::<Map<_, _>>())
+            }
+            DeValue::Array(array) => array
+                .iter()
+                .enumerate()
+                .map(|(n, it)| child(self, n.to_string(), it.span().start, it.get_ref()))
+                .collect(),
+            DeValue::String(text) => Value::String(fill(text).unwrap_or_else(|message| {
+                self.unfilled.push(Mistake { path: path.clone(), message });
+                text.to_string()
+            })),
+            DeValue::Boolean(flag) => Value::Bool(*flag),
+            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+                .map_or_else(|_| number.as_str().into(), Value::from),
+            // A field's bounds and defaults are exact, so they must not pass through a float.
+            DeValue::Float(number) if path.first().is_some_and(|section| section == "fields") => number.as_str().into(),
+            DeValue::Float(number) => number
+                .as_str()
+                .parse()
+                .ok()
+                .and_then(Number::from_f64)
+                .map_or_else(|| number.as_str().into(), Value::Number),
+            DeValue::Datetime(moment) => moment.to_string().into(),
+        }
+    }
+
+    /// The offset of the deepest of the path's keys that the file has.
+    pub fn offset(&self, path: &[String]) -> usize {
+        (1..=path.len()).rev().find_map(|depth| self.offsets.get(&path[..depth]).copied()).unwrap_or(0)
+    }
+
+    pub fn line_and_column(&self, offset: usize) -> (usize, usize) {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default().chars().count() + 1)
+    }
+}
+
+fn explain(message: &str) -> String {
+    if message.contains("escape") || message.contains("unicode value") {
+        return format!("{message}; write a Windows path or a pattern in single quotes, as in 'C:\\feeds\\items.csv'");
+    }
+    message.to_owned()
+}

@@ -1,0 +1,246 @@
+//! Loads the parts of a job file that a command needs.
+
+use std::path::{Path, PathBuf};
+
+use bydawn_core::settings::{Mistake, Mistakes, redact, suggestion};
+use bydawn_core::source::Source;
+use bydawn_core::{Column, Error, Result};
+use bydawn_engine::job::{AlertSettings, Item};
+use bydawn_engine::{Intake, Job};
+use bydawn_formats::FormatSettings;
+use bydawn_mapping::FieldSettings;
+use bydawn_sources::SourceSettings;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use serde::de::DeserializeOwned;
+
+use crate::document::Document;
+use crate::environment::Environment;
+use crate::item::ItemSettings;
+use crate::schedule::Schedule;
+use crate::target::TargetSection;
+use crate::validate::Validator;
+
+const LARGEST_FILE: u64 = 4 << 20;
+const MOST_SHOWN: usize = 50;
+
+/// What every command needs to know of a job.
+#[derive(Clone, Debug)]
+pub struct Heading {
+    pub name: String,
+    pub path: PathBuf,
+    /// What the job's paths are relative to.
+    pub folder: PathBuf,
+    pub timezone: TimeZone,
+    pub schedule: Option<Schedule>,
+    pub alerts: AlertSettings,
+}
+
+impl Heading {
+    pub fn today(&self) -> Date {
+        self.timezone.to_datetime(Timestamp::now()).date()
+    }
+
+    /// The folder that holds the state of this job and its neighbours, unless another is `chosen`.
+    pub fn state_root(&self, chosen: Option<&Path>) -> PathBuf {
+        chosen.map_or_else(|| self.folder.join(".bydawn"), Path::to_owned)
+    }
+}
+
+/// A job file that is being loaded. Each method gives `None` only with a mistake noted.
+pub struct JobFile {
+    document: Document,
+    heading: Heading,
+    /// What the schema found.
+    misshapen: Vec<Mistake>,
+    mistakes: Mistakes,
+}
+
+impl JobFile {
+    /// Checks the whole file's shape, and loads what `choose` asks for. Only that needs its `${…}` to be set.
+    pub fn load<T>(
+        path: &Path,
+        environment: &Environment,
+        choose: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Result<(Heading, T)> {
+        let unreadable =
+            |why: &dyn std::fmt::Display| Error::usage(format!("cannot read the job file {}: {why}", path.display()));
+        if std::fs::metadata(path).map_err(|error| unreadable(&error))?.len() > LARGEST_FILE {
+            return Err(unreadable(&"it is over 4MB"));
+        }
+        let bytes = std::fs::read(path).map_err(|error| unreadable(&error))?;
+        let (text, _, garbled) = encoding_rs::UTF_8.decode(&bytes);
+        if garbled {
+            return Err(unreadable(&"it is not UTF-8 text").with_hint("Save it as UTF-8"));
+        }
+        Self::load_text(&text, path, environment, choose)
+    }
+
+    /// As [`load`](Self::load), for the text of a job that would lie at `path`.
+    pub fn load_text<T>(
+        text: &str,
+        path: &Path,
+        environment: &Environment,
+        choose: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Result<(Heading, T)> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut document = Document::parse(text, environment, folder);
+        let mut validator = Validator { unfilled: &document.unfilled, path: Vec::new(), mistakes: Vec::new() };
+        validator.check(&mut document.root, &crate::sections::schema());
+        let heading = Heading {
+            name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            path: path.to_owned(),
+            folder: folder.to_owned(),
+            timezone: TimeZone::UTC,
+            schedule: None,
+            alerts: AlertSettings::default(),
+        };
+        let mut file = Self { misshapen: validator.mistakes, document, heading, mistakes: Mistakes::default() };
+        file.load_heading();
+        let chosen = choose(&mut file);
+        match (file.report(), chosen) {
+            (None, Some(chosen)) => Ok((file.heading, chosen)),
+            (report, _) => {
+                Err(Error::usage(report.unwrap_or_else(|| format!("{} could not be loaded", path.display()))))
+            }
+        }
+    }
+
+    /// Deserialises a section. An absent one is `None` with no mistake, unless the schema has noted one.
+    pub(crate) fn section<T: DeserializeOwned>(&mut self, name: &str) -> Option<T> {
+        let mut whole = true;
+        for Mistake { path, message } in self.document.unfilled.iter().filter(|it| it.path[0] == name) {
+            self.mistakes.note(&path.iter().map(String::as_str).collect::<Vec<_>>(), message);
+            whole = false;
+        }
+        let outcome = T::deserialize(self.document.root.get(name).filter(|_| whole)?);
+        if self.misshapen.iter().any(|it| it.path[0] == name) {
+            outcome.ok()
+        } else {
+            self.mistakes.take(&[name], outcome)
+        }
+    }
+
+    fn load_heading(&mut self) {
+        if let Some(name) = self.section("name") {
+            self.heading.name = name;
+        }
+        let name = &self.heading.name;
+        if name.is_empty()
+            || name.starts_with('.')
+            || name.chars().any(|it| it.is_control() || r#"/\:*?"<>|"#.contains(it))
+        {
+            self.mistakes
+                .note(&["name"], r#"a job's name is also a folder's: it cannot start with a dot, or hold /\:*?"<>|"#);
+        }
+        if let Some(zone) = self.section::<String>("timezone") {
+            let known = TimeZone::get(&zone).map_err(|_| {
+                let all: Vec<_> = jiff::tz::db().available().collect();
+                format!(
+                    "expected a time zone such as \"Europe/Berlin\"{}",
+                    suggestion(&zone, all.iter().map(|it| it.as_str()))
+                )
+            });
+            self.heading.timezone = self.mistakes.take(&["timezone"], known).unwrap_or(TimeZone::UTC);
+        }
+        self.heading.schedule = self.section("schedule");
+        self.heading.alerts = self.section("alerts").unwrap_or_default();
+    }
+
+    pub fn source(&mut self) -> Option<Box<dyn Source>> {
+        let settings: SourceSettings = self.section("source")?;
+        self.mistakes.within(&["source"], |mistakes| settings.load(&self.heading.folder, mistakes))
+    }
+
+    /// The format, the fields and the item.
+    pub fn intake(&mut self) -> Option<Intake> {
+        self.load_intake().1
+    }
+
+    /// Also gives what the writes can be checked against though a field is wrong.
+    fn load_intake(&mut self) -> (Option<(Vec<Column>, Item)>, Option<Intake>) {
+        let (settings, rules) = (self.section::<ItemSettings>("item"), self.section("rules").unwrap_or_default());
+        let mut format: FormatSettings = self.section("format").unwrap_or_default();
+        let Some(fields) = self.section::<IndexMap<String, FieldSettings>>("fields") else { return (None, None) };
+        let columns: Vec<_> = fields.iter().map(|(name, field)| Column::new(name, field.kind())).collect();
+        let item =
+            settings.as_ref().and_then(|it| self.mistakes.within(&["item"], |mistakes| it.load(&columns, mistakes)));
+        let roles = settings.map(|settings| settings.roles()).unwrap_or_default();
+        let Heading { timezone, folder, .. } = &self.heading;
+        let mapper = bydawn_mapping::load(fields, rules, &roles, timezone, folder, &mut self.mistakes);
+        // A preset's path is known without the source's secrets.
+        let source = serde_json::from_value::<SourceSettings>(self.document.root["source"].clone()).ok();
+        format.records = format.records.or_else(|| Some(source?.records_path()?.to_owned()));
+        let format = format.load(mapper.as_ref().map_or(&[], |mapper| mapper.inputs()), &mut self.mistakes);
+        let intake =
+            format.zip(mapper).zip(item.clone()).map(|((format, mapper), item)| Intake { format, mapper, item });
+        (item.map(|item| (columns, item)), intake)
+    }
+
+    /// All but the source.
+    pub fn job(&mut self) -> Option<Job> {
+        let (outline, intake) = self.load_intake();
+        let (section, retention) =
+            (self.section::<TargetSection>("target"), self.section("retention").unwrap_or_default());
+        let (section, (columns, item)) = section.zip(outline)?;
+        let loaded = self
+            .mistakes
+            .within(&["target"], |mistakes| section.load(&columns, &item, &self.heading.folder, mistakes))?;
+        let (Intake { format, mapper, item }, root) = (intake?, &self.document.root);
+        let decisive = ["timezone", "item", "format", "fields", "rules"].map(|name| &root[name]);
+        let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);
+        Some(Job {
+            name: self.heading.name.clone(),
+            fingerprint: format!(
+                "{:x} {:x}",
+                xxhash_rust::xxh3::xxh3_128(decisive.to_string().as_bytes()),
+                mapper.fingerprint()
+            ),
+            format,
+            mapper,
+            item,
+            routes: loaded.routes,
+            target: loaded.target.into(),
+            target_retry: loaded.retry,
+            alerts: self.heading.alerts.clone(),
+            retention,
+        })
+    }
+
+    /// Every mistake, in the order of the file.
+    fn report(&self) -> Option<String> {
+        let document = &self.document;
+        // A setting that was taken out for being wrong would make its neighbours look wrong too.
+        let follows_from_another = |mistake: &&Mistake| {
+            let is_unfilled = document.unfilled.contains(mistake);
+            !is_unfilled
+                && self
+                    .misshapen
+                    .iter()
+                    .any(|it| it.path.len() > 2 && mistake.path.starts_with(&it.path[..it.path.len() - 1]))
+        };
+        let found = self.misshapen.iter().chain(self.mistakes.found().iter().filter(|it| !follows_from_another(it)));
+        let found = found.map(|it| (document.offset(&it.path), format!("{}: {}", dotted(&it.path), it.message)));
+        // After a syntax error the rest of the file may have been misread, so only such errors are shown.
+        let mut lines: Vec<_> = if document.broken.is_empty() { found.collect() } else { document.broken.clone() };
+        lines.sort();
+        lines.dedup();
+        let file = self.heading.path.display();
+        let mut report = match lines.len() {
+            0 => return None,
+            1 => format!("{file} has a mistake"),
+            count => format!("{file} has {count} mistakes"),
+        };
+        for (offset, message) in lines.iter().take(MOST_SHOWN) {
+            let (line, column) = document.line_and_column(*offset);
+            report += &format!("\n  {file}:{line}:{column}: {message}");
+        }
+        Some(redact(&report))
+    }
+}
+
+fn dotted(path: &[String]) -> String {
+    path.iter().filter(|key| key.parse::<usize>().is_err()).map(String::as_str).collect::<Vec<_>>().join(".")
+}

@@ -1,0 +1,95 @@
+use bydawn_core::settings::{Mistakes, suggestion};
+use bydawn_core::{Column, Kind};
+use bydawn_engine::job::{Duplicates, Feed, Item};
+use bydawn_mapping::Roles;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// What makes records one item.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub(crate) struct ItemSettings {
+    /// The fields that identify an item.
+    key: Names,
+    locale: Option<LocaleSettings>,
+    /// A date field: the night from which a row counts. Of an item's rows for one locale, the latest that is due
+    /// wins. Default: rows are not dated.
+    effective_from: Option<String>,
+    /// Which of two records with one key (and locale, and date) is used. With `"first"`, a later one that differs is
+    /// invalid; with `"last"`, earlier ones are skipped. Default: `"first"`.
+    #[serde(default)]
+    duplicates: Duplicates,
+    /// Whether the source lists everything each night, or only what changed. Default: `"full"`.
+    #[serde(default)]
+    feed: Feed,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Names {
+    Several(#[schemars(length(min = 1))] Vec<String>),
+    One(String),
+}
+
+/// For feeds with a row per item and locale.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+struct LocaleSettings {
+    /// The field that holds a row's locale.
+    field: String,
+    /// The locale whose row owns what is not translated. Other locales are held while an item has no such row.
+    default: String,
+}
+
+/// The index of a field that a setting names.
+pub(crate) fn find_field(columns: &[Column], name: &str, path: &[&str], mistakes: &mut Mistakes) -> Option<usize> {
+    let found = columns.iter().position(|column| column.name == name);
+    if found.is_none() {
+        let advice = suggestion(name, columns.iter().map(|column| column.name.as_str()));
+        mistakes.note(path, format!("`{name}` is not one of the job's [fields]{advice}"));
+    }
+    found
+}
+
+impl ItemSettings {
+    pub fn roles(&self) -> Roles {
+        Roles {
+            key: match &self.key {
+                Names::Several(names) => names.clone(),
+                Names::One(name) => vec![name.clone()],
+            },
+            locale: self.locale.as_ref().map(|locale| locale.field.clone()),
+            default_locale: self.locale.as_ref().map(|locale| locale.default.clone()),
+            effective_from: self.effective_from.clone(),
+        }
+    }
+
+    pub fn load(&self, columns: &[Column], mistakes: &mut Mistakes) -> Option<Item> {
+        let mut used = Vec::new();
+        let mut role = |name: &str, path: &[&str], kind: Option<Kind>| {
+            let field = find_field(columns, name, path, mistakes)?;
+            if used.contains(&field) {
+                mistakes.note(
+                    path,
+                    format!("`{name}` is used twice: the key, the locale and the date must be different fields"),
+                );
+            } else if let Some(kind) = kind.filter(|kind| *kind != columns[field].kind) {
+                mistakes.note(path, format!("the field `{name}` must have type = \"{}\"", kind.name()));
+            }
+            used.push(field);
+            Some(field)
+        };
+        let names = self.roles().key.into_iter().enumerate();
+        let key: Vec<_> = names.map(|(n, name)| role(&name, &["key", &n.to_string()], None)).collect();
+        let locale = self
+            .locale
+            .as_ref()
+            .map(|it| Some((role(&it.field, &["locale", "field"], Some(Kind::Text))?, it.default.clone())));
+        let effective_from = self.effective_from.as_ref().map(|name| role(name, &["effective_from"], Some(Kind::Date)));
+        Some(Item {
+            key: key.into_iter().collect::<Option<_>>()?,
+            locale: locale.map_or(Some(None), |locale| locale.map(Some))?,
+            effective_from: effective_from.map_or(Some(None), |field| field.map(Some))?,
+            duplicates: self.duplicates,
+            feed: self.feed,
+        })
+    }
+}

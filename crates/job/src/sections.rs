@@ -1,0 +1,42 @@
+//! The sections of a job file, and the schema that follows from their types.
+
+use bydawn_engine::job::{AlertSettings, Retention};
+use bydawn_formats::FormatSettings;
+use bydawn_mapping::{FieldSettings, RuleSettings};
+use bydawn_sources::SourceSettings;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
+
+use crate::item::ItemSettings;
+use crate::schedule::ScheduleSettings;
+use crate::target::TargetSection;
+
+/// A bydawn job: one feed, synced into one target.
+#[derive(JsonSchema)]
+#[schemars(rename = "bydawn job")]
+#[expect(dead_code, reason = "each section is deserialised by itself, when a command needs it")]
+struct Sections {
+    /// What the job is known by, in its state and its messages. Default: the file's name without `.toml`.
+    name: Option<String>,
+    /// The time zone of its nights, its schedule and datetimes without an offset, such as `"Europe/Berlin"`.
+    /// Default: `"UTC"`.
+    timezone: Option<String>,
+    item: ItemSettings,
+    schedule: Option<ScheduleSettings>,
+    source: SourceSettings,
+    format: Option<FormatSettings>,
+    target: TargetSection,
+    /// The job's fields, each under its own name. `name = "Source"` is short for `name = { from = "Source" }`.
+    fields: IndexMap<String, FieldSettings>,
+    rules: Option<RuleSettings>,
+    alerts: Option<AlertSettings>,
+    retention: Option<Retention>,
+}
+
+/// The JSON Schema of a job file.
+pub fn schema() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<Sections>().to_value()
+}

@@ -1,0 +1,89 @@
+//! `[target]`: the one list of the kinds of target.
+
+use std::path::Path;
+
+use bydawn_apis::{NetSuiteSettings, ODataSettings, RestSettings, SalesforceSettings};
+use bydawn_core::settings::Mistakes;
+use bydawn_core::target::{Target, TargetSettings};
+use bydawn_core::{Column, Retry};
+use bydawn_engine::job::{Item, Route, Scope};
+use bydawn_sql::SqlSettings;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::write::WriteSettings;
+
+/// Where the records go.
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub(crate) enum TargetSection {
+    /// Tables in SQLite or PostgreSQL.
+    Sql(Box<Section<SqlSettings>>),
+    /// Salesforce objects, through Bulk API 2.0.
+    Salesforce(Box<Section<SalesforceSettings>>),
+    /// NetSuite records, through SuiteTalk REST.
+    Netsuite(Box<Section<NetSuiteSettings>>),
+    /// Entity sets of an OData v4 service, such as a Mendix app.
+    Odata(Box<Section<ODataSettings>>),
+    /// Any other REST API.
+    Http(Box<Section<RestSettings>>),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(bound = "")]
+#[schemars(bound = "S: TargetSettings")]
+pub(crate) struct Section<S: TargetSettings> {
+    #[serde(flatten)]
+    settings: S,
+    #[serde(default)]
+    retry: Retry,
+    /// What is written for each item.
+    #[schemars(length(min = 1))]
+    write: Vec<WriteSection<S::WriteSettings>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct WriteSection<W> {
+    #[serde(flatten)]
+    common: WriteSettings,
+    #[serde(flatten)]
+    own: W,
+}
+
+pub(crate) struct LoadedTarget {
+    pub target: Box<dyn Target>,
+    pub routes: Vec<Route>,
+    pub retry: Retry,
+}
+
+impl TargetSection {
+    pub fn load(self, columns: &[Column], item: &Item, folder: &Path, mistakes: &mut Mistakes) -> Option<LoadedTarget> {
+        match self {
+            Self::Sql(section) => section.load(columns, item, folder, mistakes),
+            Self::Salesforce(section) => section.load(columns, item, folder, mistakes),
+            Self::Netsuite(section) => section.load(columns, item, folder, mistakes),
+            Self::Odata(section) => section.load(columns, item, folder, mistakes),
+            Self::Http(section) => section.load(columns, item, folder, mistakes),
+        }
+    }
+}
+
+impl<S: TargetSettings> Section<S> {
+    fn load(self, columns: &[Column], item: &Item, folder: &Path, mistakes: &mut Mistakes) -> Option<LoadedTarget> {
+        let (mut routes, mut writes) = (Vec::new(), Vec::new());
+        for (position, section) in self.write.iter().enumerate() {
+            let own = mistakes
+                .within(&["write", &position.to_string()], |it| section.common.routes(position, columns, item, it));
+            writes.extend(own.iter().map(|route| (route.write.clone(), section.own.clone())));
+            routes.extend(own);
+        }
+        let target = self.settings.load(writes, folder, mistakes)?;
+        for route in routes.iter().filter(|route| route.sweep.is_some_and(|sweep| sweep.scope == Scope::All)) {
+            if !target.pace().readable {
+                let path = ["write", &route.write.position.to_string(), "deactivate", "scope"];
+                mistakes.note(&path, "this kind of target cannot list its rows");
+            }
+        }
+        Some(LoadedTarget { target, routes, retry: self.retry })
+    }
+}

@@ -1,0 +1,73 @@
+use std::borrow::Cow;
+use std::io::Write;
+
+use bydawn_core::{Error, Result};
+use bydawn_engine::{FindingQuery, Ledger};
+
+/// A CSV file that is safe to open in a spreadsheet.
+pub struct CsvExport<W: Write>(csv::Writer<W>);
+
+impl<W: Write> CsvExport<W> {
+    pub fn new(mut out: W, header: &[&str]) -> Result<Self> {
+        // Without the byte-order mark, Excel takes UTF-8 for the local code page.
+        out.write_all("\u{feff}".as_bytes())?;
+        let mut export = Self(csv::Writer::from_writer(out));
+        export.row(header)?;
+        Ok(export)
+    }
+
+    pub fn row(&mut self, cells: &[&str]) -> Result<()> {
+        self.0.write_record(cells.iter().map(|cell| as_text(cell))).map_err(|error| Error::lasting(error.to_string()))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        Ok(self.0.flush()?)
+    }
+}
+
+/// Keeps a spreadsheet from taking the cell for a formula.
+fn as_text(cell: &str) -> Cow<'_, [u8]> {
+    if cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']) {
+        return Cow::Owned(format!("'{cell}").into_bytes());
+    }
+    Cow::Borrowed(cell.as_bytes())
+}
+
+/// An error counts as escalated from its `escalation_night`.
+pub fn write_findings_csv(
+    ledger: &Ledger,
+    query: &FindingQuery<'_>,
+    escalation_night: u32,
+    out: impl Write,
+) -> Result<()> {
+    #[rustfmt::skip]
+    let header = [
+        "key", "locale", "position", "field", "code", "message", "excerpt",
+        "run", "first_seen", "last_seen", "nights", "escalated", "kind",
+    ];
+    let mut export = CsvExport::new(out, &header)?;
+    ledger.findings(query, |it| {
+        #[rustfmt::skip]
+        let row = [
+            &it.key, &it.locale, &it.position, &it.field, &it.code, &it.message, &it.excerpt,
+            &it.run.to_string(), &it.first_seen.to_string(), &it.last_seen.to_string(), &it.nights.to_string(),
+            &it.is_escalated(escalation_night).to_string(), it.kind.name(),
+        ];
+        export.row(&row)
+    })?;
+    export.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_formula_stays_text() {
+        let mut out = Vec::new();
+        let mut export = CsvExport::new(&mut out, &["a", "b", "c", "d", "e"]).unwrap();
+        export.row(&["=1+1", " @x", "-5", "+\"", "a=b"]).unwrap();
+        export.finish().unwrap();
+        assert_eq!(String::from_utf8(out).unwrap(), "\u{feff}a,b,c,d,e\n'=1+1,' @x,'-5,\"'+\"\"\",a=b\n");
+    }
+}

@@ -1,0 +1,97 @@
+use bydawn_engine::{Counts, FindingGroup, RunKind, Status, Summary};
+
+/// `45,000`.
+pub fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
+
+/// `1 record`, `45,000 records`.
+pub fn counted(number: u64, thing: &str) -> String {
+    format!("{} {thing}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// `0.4 s`, `12 min 5 s`, `3 h 20 min`.
+pub fn duration(seconds: f64) -> String {
+    match seconds as u64 {
+        0..60 => format!("{seconds:.1} s"),
+        whole @ 60..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        whole => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+/// A feed's text on one line, with nothing that a terminal would obey.
+pub fn one_line(text: &str) -> String {
+    text.chars().map(|it| if it.is_control() { ' ' } else { it }).collect()
+}
+
+/// How the run ended, in a few words.
+pub fn headline(summary: &Summary) -> String {
+    let errors = summary.counts.invalid + summary.counts.failed;
+    let outcome = match summary.status {
+        Status::Running => "Running".to_owned(),
+        Status::Failed => "Failed".to_owned(),
+        Status::Incomplete => "Stopped before the end".to_owned(),
+        Status::Complete if !summary.alerts.is_empty() => {
+            format!("Complete, with {}", counted(summary.alerts.len() as u64, "alert"))
+        }
+        Status::Complete if errors > 0 => format!("Complete, with {} to mend", counted(errors, "record")),
+        Status::Complete => "Complete".to_owned(),
+    };
+    let kind = match summary.kind {
+        _ if summary.undone => " (undone)",
+        RunKind::Night => "",
+        RunKind::Partial => " (partial run)",
+        RunKind::Approval => " (approved deactivation)",
+        RunKind::Repair => " (repair)",
+    };
+    outcome + kind
+}
+
+/// `45,000 read: 900 updated, 42,750 unchanged, 1,350 invalid; 12 deactivated`.
+pub fn counts_in_words(counts: &Counts) -> String {
+    let outcomes = counts.outcomes().into_iter().filter(|(_, count)| *count > 0);
+    let outcomes: Vec<_> = outcomes.map(|(name, count)| format!("{} {name}", grouped(count))).collect();
+    let mut words = format!("{} read", grouped(counts.read));
+    if !outcomes.is_empty() {
+        words += &format!(": {}", outcomes.join(", "));
+    }
+    if counts.deactivated > 0 {
+        words += &format!("; {} deactivated", grouped(counts.deactivated));
+    }
+    words
+}
+
+/// `unit_of_measure: required`.
+pub fn group_title(group: &FindingGroup) -> String {
+    let code = group.code.replace('_', " ");
+    if group.field.is_empty() { code } else { format!("{}: {code}", group.field) }
+}
+
+/// What to do now: each step in words, and its command without `bydawn` and with `JOB` for the job file.
+pub fn next_steps(summary: &Summary) -> Vec<(&'static str, &'static str)> {
+    let (counts, is_complete) = (summary.counts, summary.status == Status::Complete);
+    let blocked = summary.alerts.iter().any(|alert| alert.kind == "deactivation_blocked");
+    let steps = [
+        (summary.status == Status::Failed, "Mend the cause, and go on", "run JOB"),
+        (summary.status == Status::Incomplete, "Go on from where it stopped", "run JOB"),
+        (blocked, "See the rows, and approve if it is right", "approve JOB"),
+        (!summary.errors.is_empty(), "See what is wrong", "errors JOB"),
+        (is_complete && counts.failed > 0, "Resend what the target refused", "run JOB --only-failed"),
+        (is_complete && counts.held > 0, "See what is held back", "errors JOB --held"),
+    ];
+    steps.into_iter().filter(|step| step.0).map(|(_, words, command)| (words, command)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_and_times_read_easily() {
+        assert_eq!([0, 999, 1000, 2_004_050].map(grouped), ["0", "999", "1,000", "2,004,050"]);
+        assert_eq!([0.42, 725.0, 12_000.0].map(duration), ["0.4 s", "12 min 5 s", "3 h 20 min"]);
+    }
+}

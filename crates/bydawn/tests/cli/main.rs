@@ -1,0 +1,3 @@
+//! The binary, used as its users use it.
+
+mod site;

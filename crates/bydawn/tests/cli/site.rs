@@ -1,0 +1,195 @@
+//! A temporary folder with a job in it, and ways to run the binary there.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+
+use rusqlite::types::Value as Cell;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// The counts that add up to `read`.
+const FATES: [&str; 8] = ["created", "updated", "unchanged", "pending", "held", "skipped", "invalid", "failed"];
+
+pub struct Site {
+    folder: TempDir,
+    variables: Vec<(String, String)>,
+}
+
+impl Site {
+    pub fn empty() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
+    }
+
+    /// A site whose `job.toml` is `job`.
+    pub fn new(job: &str) -> Self {
+        let site = Self::empty();
+        site.write("job.toml", job);
+        site
+    }
+
+    /// Sets a variable for every later command.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Changes a file, which must hold `old`.
+    #[track_caller]
+    pub fn replace(&self, name: &str, old: &str, new: &str) {
+        let text = self.read(name);
+        assert!(text.contains(old), "{name} lacks {old:?}");
+        self.write(name, text.replace(old, new));
+    }
+
+    /// The binary, in this folder, with arguments split at white space. Add any other argument with `arg`.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_bydawn"));
+        command.args(arguments.split_whitespace()).current_dir(self.folder.path()).envs(self.variables.clone());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// Runs the binary to its end: `site.bydawn("errors job.toml --format csv")`.
+    pub fn bydawn(&self, arguments: &str) -> Outcome {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    pub fn start(&self, arguments: &str) -> Running {
+        Running(Some(self.command(arguments).spawn().unwrap()))
+    }
+
+    /// `run job.toml --json` for a day of January 2027.
+    pub fn night(&self, day: u32, options: &str) -> Outcome {
+        self.bydawn(&night(day, options))
+    }
+
+    /// Runs one statement on the SQLite file `shop.db`, and gives its rows with `|` between values and `NULL` for null.
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        let database = rusqlite::Connection::open(self.path("shop.db")).unwrap();
+        let mut statement = database.prepare(sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
+        let columns = statement.column_count();
+        let text = |cell| match cell {
+            Cell::Null => "NULL".to_owned(),
+            Cell::Integer(number) => number.to_string(),
+            Cell::Real(number) => number.to_string(),
+            Cell::Text(text) => text,
+            Cell::Blob(bytes) => format!("{bytes:?}"),
+        };
+        let rows = statement.query_map([], |row| (0..columns).map(|n| row.get(n).map(text)).collect());
+        rows.unwrap().map(|row: rusqlite::Result<Vec<_>>| row.unwrap().join("|")).collect()
+    }
+}
+
+/// The arguments of [`Site::night`].
+pub fn night(day: u32, options: &str) -> String {
+    format!("run job.toml --json --as-of 2027-01-{day:02} {options}")
+}
+
+/// A process that is killed if it is dropped.
+pub struct Running(Option<Child>);
+
+impl Running {
+    pub fn child(&mut self) -> &mut Child {
+        self.0.as_mut().unwrap()
+    }
+
+    /// Sends a signal by its name, such as `TERM`.
+    #[cfg(unix)]
+    pub fn signal(&mut self, name: &str) {
+        assert!(
+            Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.child().id())).status().unwrap().success()
+        );
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        self.0.take().unwrap().wait_with_output().unwrap().into()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.0.take() {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
+    }
+}
+
+pub struct Outcome {
+    /// `None` if a signal ended the process.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "\nexit {:?}\n--- stdout\n{}\n--- stderr\n{}", self.code, self.stdout, self.stderr)
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{self}");
+        self
+    }
+
+    /// On either stream.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no {text:?} in {self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}{self}"))
+    }
+
+    #[track_caller]
+    pub fn count(&self, name: &str) -> u64 {
+        self.json()["counts"][name].as_u64().unwrap_or_else(|| panic!("no count {name}{self}"))
+    }
+
+    /// Checks that the counts add up to `read`, and that the others above zero are these: `"created 5, invalid 1"`.
+    #[track_caller]
+    pub fn counts(self, expected: &str) -> Self {
+        assert_eq!(FATES.iter().map(|name| self.count(name)).sum::<u64>(), self.count("read"), "{self}");
+        let names = FATES.iter().chain(&["deactivated"]).filter(|name| self.count(name) > 0);
+        let found: Vec<_> = names.map(|name| format!("{name} {}", self.count(name))).collect();
+        assert_eq!(found.join(", "), expected, "{self}");
+        self
+    }
+
+    /// Checks the kinds of the summary's alerts.
+    #[track_caller]
+    pub fn alerts(self, expected: &[&str]) -> Self {
+        let summary = self.json();
+        let kinds: Vec<_> = summary["alerts"].as_array().unwrap().iter().map(|alert| &alert["kind"]).collect();
+        assert_eq!(kinds, expected, "{self}");
+        self
+    }
+}

@@ -1,0 +1,42 @@
+//! What the console sees of the scheduler.
+
+use std::path::PathBuf;
+
+use bydawn_core::Result;
+use bydawn_job::Heading;
+use jiff::Timestamp;
+
+/// The jobs that are served, and the way to start them. Called on every request, so no method may wait for a run.
+///
+/// Stopping is not here: the console asks a run to stop through its state, whoever started it.
+pub trait Scheduler: Send + Sync {
+    /// In the order in which they are shown.
+    fn jobs(&self) -> Vec<ServedJob>;
+
+    /// Starts or queues a child process for the job of this name. An error's message is shown to the user.
+    fn start(&self, job: &str, order: Order) -> Result<()>;
+}
+
+#[derive(Clone, Debug)]
+pub struct ServedJob {
+    pub path: PathBuf,
+    /// Or why the file does not load.
+    pub heading: Result<Heading, String>,
+    pub next_start: Option<Timestamp>,
+    /// Of the run that is live, if it has one.
+    pub deadline: Option<Timestamp>,
+    /// Whether a child process is queued or running.
+    pub busy: bool,
+    /// Why the latest child process ended without having begun a run, such as a secret that is not set.
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// `run JOB`
+    Run,
+    /// `run JOB --only-failed`
+    OnlyFailed,
+    /// `approve JOB --yes --run N`
+    Approve { run: u64 },
+}

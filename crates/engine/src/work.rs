@@ -42,7 +42,8 @@ pub(crate) fn work(attempt: &Arc<Attempt>, task: &SharedTask) -> Result<()> {
         _ => &[],
     };
     let pipeline = connect(attempt, waiting)?;
-    let (approve, repair) = (matches!(*lock(task), Task::Approve), matches!(*lock(task), Task::Repair));
+    let approve = matches!(*lock(task), Task::Approve);
+    let repair = matches!(*lock(task), Task::Repair);
     if approve {
         pipeline.sweep(&Absence::Approved)?;
         attempt.journal.commit(&[], &closing(&[FindingKind::Absent]), |_| {})

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod attempt;
+mod carried;
 mod explain;
 pub mod fail;
 mod id;
@@ -31,6 +32,7 @@ pub use ledger::run::{
     Alert, Counts, Effort, PartRecord, PartStatus, Run, RunKind, SlowCall, StageEffort, Status, UndoState,
 };
 pub use ledger::{FindingGroup, FindingQuery, Ledger};
+pub use ledger::{Deed, Remark};
 pub use options::{Options, Task};
 pub use plan::{Plan, PlannedAction, PlannedChange, plan};
 pub use stages::Budgets;

@@ -60,7 +60,10 @@ pub(crate) fn run_between(
             Attempt::begin(job, states, &task.lock().unwrap_or_else(PoisonError::into_inner), options, may_resume)?;
         let attempt = Arc::new(attempt);
         let (outcome, overrun) = oversee(&attempt, &task, watch);
-        let start_over = may_resume && outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::StartOver);
+        // What an earlier attempt fetched may have been damaged since, or mended at the source.
+        let fetch_again = attempt.spoilt.load(Relaxed) && attempt.journal.run().attempts > 1;
+        let start_over =
+            may_resume && outcome.as_ref().is_err_and(|error| fetch_again || error.kind() == ErrorKind::StartOver);
         let run = finish(&attempt, outcome, overrun, start_over, began);
         if !start_over {
             return Ok(run);
@@ -102,6 +105,9 @@ fn oversee(
             }
         }
         let (run, stages) = (attempt.journal.run().clone(), &attempt.stages);
+        if attempt.present.was_asked_to_stop(&run) {
+            attempt.options.signal.store(true, Relaxed);
+        }
         let (parts_fetched, read) = (stages.fetch.counted(), stages.read.counted());
         watch(Glimpse { run: run.id, parts_fetched, read, committed: run.counts, total: run.total });
     };
@@ -131,7 +137,8 @@ fn finish(attempt: &Attempt, outcome: Result<()>, overrun: Option<&str>, start_o
         Err(error) => fail(&mut ended, &error),
     }
     alerts::half_written(attempt, &mut ended);
-    if start_over || attempt.spoilt.load(Relaxed) {
+    ended.progress.spoilt = attempt.spoilt.load(Relaxed);
+    if start_over || ended.progress.spoilt {
         ended.progress.fingerprint.clear();
     }
     ended.ended = Some(Timestamp::now());

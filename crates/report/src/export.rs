@@ -43,15 +43,16 @@ pub fn write_findings_csv(
     #[rustfmt::skip]
     let header = [
         "key", "locale", "position", "field", "code", "message", "excerpt",
-        "run", "first_seen", "last_seen", "nights", "escalated", "kind",
+        "run", "first_seen", "last_seen", "nights", "escalated", "kind", "owner", "note",
     ];
     let mut export = CsvExport::new(out, &header)?;
     ledger.findings(query, |it| {
+        let (owner, note) = it.remark.as_ref().map_or(("", ""), |remark| (&remark.owner, &remark.note));
         #[rustfmt::skip]
         let row = [
             &it.key, &it.locale, &it.position, &it.field, &it.code, &it.message, &it.excerpt,
             &it.run.to_string(), &it.first_seen.to_string(), &it.last_seen.to_string(), &it.nights.to_string(),
-            &it.is_escalated(escalation_night).to_string(), it.kind.name(),
+            &it.is_escalated(escalation_night).to_string(), it.kind.name(), owner, note,
         ];
         export.row(&row)
     })?;

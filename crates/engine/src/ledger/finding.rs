@@ -54,6 +54,8 @@ pub struct Finding {
     pub last_seen: Date,
     /// Nights running, however often each was run.
     pub nights: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remark: Option<super::Remark>,
     #[serde(skip)]
     pub(crate) record: Id,
     #[serde(skip)]
@@ -88,6 +90,8 @@ pub(crate) struct QueueChanges {
     pub opened: Vec<Finding>,
     /// Earlier runs' findings, by run and record, that are mended or replaced.
     pub closed: Vec<(u64, Id)>,
+    /// This run's own findings, which an earlier attempt stored ahead of a chunk that it never committed.
+    pub withdrawn: Vec<Id>,
     /// Closes all of earlier runs' findings of these kinds.
     pub closed_kinds: &'static [FindingKind],
 }
@@ -96,5 +100,6 @@ impl QueueChanges {
     pub fn append(&mut self, mut other: Self) {
         self.opened.append(&mut other.opened);
         self.closed.append(&mut other.closed);
+        self.withdrawn.append(&mut other.withdrawn);
     }
 }

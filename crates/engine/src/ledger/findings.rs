@@ -13,6 +13,10 @@ use crate::wire::{Day, damaged};
 const COLUMNS: &str = "run, record, kind, code, field, key, locale, first_seen, last_seen, nights, \
     part_run, part, ordinal, half_written_item, position, message, excerpt";
 
+const ITS_REMARK: &str = "FROM remarks WHERE remarks.destination = findings.destination \
+    AND remarks.record = findings.record AND remarks.first_seen = findings.first_seen";
+const FEED_ORDER: &str = "ORDER BY run, part, ordinal, key";
+
 /// Chooses findings of one destination.
 #[derive(Clone, Debug, Default)]
 pub struct FindingQuery<'a> {
@@ -23,9 +27,13 @@ pub struct FindingQuery<'a> {
     /// Closed findings too.
     pub with_closed: bool,
     pub key: Option<&'a str>,
+    /// Any part of a key, with ASCII letters in either case.
+    pub key_holds: Option<&'a str>,
+    pub owner: Option<&'a str>,
     /// A code and a field.
     pub group: Option<(&'a str, &'a str)>,
     pub nights: Option<u32>,
+    pub nights_at_least: Option<u32>,
     /// How many to give, and how many to pass over first.
     pub page: Option<(u64, u64)>,
 }
@@ -54,18 +62,24 @@ impl<'a> FindingQuery<'a> {
         if self.run.is_none() && !self.with_closed {
             sql += " AND closed_by IS NULL";
         }
-        let equal = [
-            ("destination", Some(self.destination.into())),
-            ("run", self.run.map(Value::from)),
-            ("key", self.key.map(Value::from)),
-            ("code", self.group.map(|group| group.0.into())),
-            ("field", self.group.map(|group| group.1.into())),
-            ("nights", self.nights.map(Value::from)),
+        let owned = format!("EXISTS (SELECT 1 {ITS_REMARK} AND owner = ?)");
+        let holds = "lower(key) LIKE lower('%' || replace(replace(replace(?, '!', '!!'), '%', '!%'), '_', '!_') || '%') \
+            ESCAPE '!'";
+        let tests = [
+            ("destination = ?", Some(self.destination.into())),
+            ("run = ?", self.run.map(Value::from)),
+            ("key = ?", self.key.map(Value::from)),
+            ("code = ?", self.group.map(|group| group.0.into())),
+            ("field = ?", self.group.map(|group| group.1.into())),
+            ("nights = ?", self.nights.map(Value::from)),
+            ("nights >= ?", self.nights_at_least.map(Value::from)),
+            (holds, self.key_holds.map(Value::from)),
+            (&owned, self.owner.map(Value::from)),
         ];
         let mut parameters = Vec::new();
-        for (column, value) in equal.into_iter().filter_map(|(column, value)| Some((column, value?))) {
+        for (test, value) in tests.into_iter().filter_map(|(test, value)| Some((test, value?))) {
             parameters.push(value);
-            sql += &format!(" AND {column} = ?{}", parameters.len());
+            sql += &format!(" AND {}", test.replace('?', &format!("?{}", parameters.len())));
         }
         (sql, parameters)
     }
@@ -74,9 +88,15 @@ impl<'a> FindingQuery<'a> {
 impl Ledger {
     /// Gives the findings in the order of the feed. `each` must not use the ledger.
     pub fn findings(&self, query: &FindingQuery<'_>, mut each: impl FnMut(Finding) -> Result<()>) -> Result<()> {
-        let (condition, parameters) = query.condition();
-        let page = query.page.map(|(size, skip)| format!("LIMIT {size} OFFSET {skip}")).unwrap_or_default();
-        let sql = format!("SELECT {COLUMNS} FROM findings WHERE {condition} ORDER BY run, part, ordinal, key {page}");
+        let (mut condition, parameters) = query.condition();
+        if let Some((size, skip)) = query.page {
+            // The page is chosen from the index alone, and only then are its rows read.
+            let page =
+                format!("SELECT run, record FROM findings WHERE {condition} {FEED_ORDER} LIMIT {size} OFFSET {skip}");
+            condition = format!("(run, record) IN ({page})");
+        }
+        let sql =
+            format!("SELECT {COLUMNS}, (SELECT document {ITS_REMARK}) FROM findings WHERE {condition} {FEED_ORDER}");
         self.database().query(&sql, &parameters, &mut |row| each(read(row)?))
     }
 
@@ -122,6 +142,9 @@ pub(super) fn apply(db: &mut dyn Database, run: &Run, changes: &QueueChanges) ->
     for (earlier, record) in &changes.closed {
         let sql = "UPDATE findings SET closed_by = ?1 WHERE run = ?2 AND record = ?3";
         db.execute(sql, values![run.id, *earlier, &record.to_bytes()[..]])?;
+    }
+    for record in &changes.withdrawn {
+        db.execute("DELETE FROM findings WHERE run = ?1 AND record = ?2", values![run.id, &record.to_bytes()[..]])?;
     }
     if !changes.closed_kinds.is_empty() {
         let kinds = kind_list(changes.closed_kinds);
@@ -169,6 +192,7 @@ fn read(row: &[Value<'_>]) -> Result<Finding> {
         first_seen: date(7)?,
         last_seen: date(8)?,
         nights: row[9].number()? as u32,
+        remark: row.get(17).filter(|it| it.optional_text().is_some()).map(|it| it.document()).transpose()?,
         origin: Origin { run: row[10].number()?, part: row[11].number()? as u32, ordinal: row[12].number()? },
         half_written_item: id(13),
         position: text(14)?,

@@ -6,6 +6,7 @@ pub(crate) mod delivery;
 pub(crate) mod finding;
 mod findings;
 mod pruning;
+mod remarks;
 pub(crate) mod run;
 mod runs;
 mod sqlite;
@@ -18,6 +19,7 @@ use bydawn_core::{Error, OrFail, Result};
 use database::{Database, Durability, values};
 pub(crate) use deliveries::Logged;
 pub use findings::{FindingGroup, FindingQuery};
+pub use remarks::{Deed, Remark};
 pub(crate) use runs::Destination;
 
 /// Step `n` takes a ledger from format `n` to `n + 1`. A released step never changes.

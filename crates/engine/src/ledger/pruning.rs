@@ -7,8 +7,9 @@ use bydawn_core::Result;
 use super::Ledger;
 use super::database::{Durability, values};
 
-/// The runs whose parts hold a record that may be sent again.
-const PINNED_RUNS: &str = "SELECT part_run FROM findings WHERE destination = ?1 AND closed_by IS NULL";
+/// The runs whose parts hold a record that may be sent again, now or after an undo.
+const PINNED_RUNS: &str =
+    "SELECT part_run FROM findings WHERE destination = ?1 AND (closed_by IS NULL OR closed_by > ?2)";
 
 impl Ledger {
     /// Forgets a destination's runs up to `last`, but for what open findings need. Deliveries are left to be thinned.
@@ -16,6 +17,9 @@ impl Ledger {
         let old_runs = "SELECT id FROM runs WHERE destination = ?1 AND id <= ?2";
         let statements = [
             "DELETE FROM findings WHERE destination = ?1 AND closed_by <= ?2".to_owned(),
+            "DELETE FROM remarks WHERE destination = ?1 AND record NOT IN
+             (SELECT record FROM findings WHERE destination = ?1 AND (closed_by IS NULL OR closed_by > ?2))"
+                .to_owned(),
             "DELETE FROM delivery_undo WHERE delivery IN (SELECT id FROM deliveries WHERE destination = ?1 AND run <= ?2)"
                 .to_owned(),
             format!("DELETE FROM parts WHERE run IN ({old_runs}) AND run NOT IN ({PINNED_RUNS})"),

@@ -32,4 +32,18 @@ CREATE TABLE findings (
     position TEXT NOT NULL, message TEXT NOT NULL, excerpt TEXT NOT NULL,
     PRIMARY KEY (run, record)
 );
-CREATE INDEX findings_by_closer ON findings (destination, closed_by, kind, code, field);
+-- Holds all that the queue is counted, searched and ordered by, so that only the rows of one page are read.
+CREATE INDEX findings_by_closer ON findings (
+    destination, closed_by, kind, code, field, run, part, ordinal, key, record, nights, first_seen
+);
+CREATE INDEX findings_by_run ON findings (run, destination, kind, code, field);
+
+-- A remark belongs to the spell of failures that began on `first_seen`.
+CREATE TABLE remarks (
+    destination BIGINT NOT NULL, record BYTEA NOT NULL, first_seen BIGINT NOT NULL,
+    owner TEXT NOT NULL, document TEXT NOT NULL,
+    PRIMARY KEY (destination, record)
+);
+
+-- The audit trail, which is never pruned.
+CREATE TABLE deeds (id BIGINT PRIMARY KEY, document TEXT NOT NULL);

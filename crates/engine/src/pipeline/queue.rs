@@ -8,9 +8,10 @@ use super::Pipeline;
 use super::record::Place;
 use super::shape::LONGEST_EXCERPT;
 use crate::id::Id;
-use crate::ledger::Ledger;
+use crate::job::{Feed, Job};
 use crate::ledger::finding::{Finding, FindingKind, QueueChanges};
-use crate::ledger::run::Run;
+use crate::ledger::run::{Run, RunKind};
+use crate::ledger::{FindingQuery, Ledger};
 use crate::scratch::{Scratch, SpillMap};
 use crate::wire::Day;
 
@@ -18,6 +19,26 @@ const LONGEST_KEY: usize = 500;
 const LONGEST_MESSAGE: usize = 2000;
 /// Keeps the ids of half-written items apart from those of records.
 const HALF_WRITTEN: u64 = 1;
+/// Likewise for the findings that this run's earlier attempts stored, and for keys with an invalid default row.
+const TONIGHTS: u64 = 2;
+const SPOILT: u64 = 3;
+/// The bits by which a repeat's id is told from others.
+const REPEAT_MARK: u64 = 0xffff << 32;
+
+/// The id of the finding about a record that repeats `first`. Its first half leads back to that record.
+pub(super) fn repeat_id(first: Id, content: u64) -> Id {
+    Id(first.0, first.within(content).1 & !REPEAT_MARK | first.0 & REPEAT_MARK)
+}
+
+/// Where the `n`th of a record's repeats is listed. Place 0 holds their number.
+fn repeat_place(first: Id, n: u64) -> Id {
+    Id(first.0, n).within(0)
+}
+
+fn bounded(text: &str, most: usize) -> String {
+    // PostgreSQL, terminals and spreadsheets all stumble on a NUL.
+    shorten(text, most).replace('\0', "␀")
+}
 
 /// An entry that was open when the run began.
 #[derive(Clone, Copy, Debug)]
@@ -32,14 +53,22 @@ pub(crate) struct Earlier {
 pub(crate) struct OpenQueue {
     entries: SpillMap<3>,
     pub has_half_written: bool,
+    has_tonights: bool,
+    has_repeats: bool,
     /// By run and part, the ordinals of the records that are to be read again.
     pub waiting: BTreeMap<(u64, u32), Vec<u64>>,
 }
 
 impl OpenQueue {
     /// `again` names the kinds of findings whose records this run reads again.
-    pub fn load(ledger: &Ledger, run: &Run, again: &[FindingKind], scratch: &Scratch) -> Result<Self> {
-        let mut queue = Self { entries: SpillMap::new(scratch), has_half_written: false, waiting: BTreeMap::new() };
+    pub fn load(job: &Job, ledger: &Ledger, run: &Run, again: &[FindingKind], scratch: &Scratch) -> Result<Self> {
+        let mut queue = Self {
+            entries: SpillMap::new(scratch),
+            has_half_written: false,
+            has_tonights: false,
+            has_repeats: false,
+            waiting: BTreeMap::new(),
+        };
         ledger.findings_before(run, |it| {
             let seen = u64::from(Day::from(it.first_seen).0) << 32 | u64::from(Day::from(it.last_seen).0);
             queue.entries.insert(it.record, [it.run, u64::from(it.nights) << 8 | it.kind as u64, seen])?;
@@ -47,11 +76,33 @@ impl OpenQueue {
                 queue.has_half_written = true;
                 queue.entries.insert(item.within(HALF_WRITTEN), [0; 3])?;
             }
+            let is_repeat = (it.record.0 ^ it.record.1) & REPEAT_MARK == 0;
+            // At the end of a full list, all that it did not report again is closed.
+            if is_repeat && (job.item.feed == Feed::Changes || run.kind != RunKind::Night) {
+                let count = queue.entries.get(repeat_place(it.record, 0))?.map_or(1, |[count, ..]| count + 1);
+                queue.entries.insert(repeat_place(it.record, 0), [count, 0, 0])?;
+                queue.entries.insert(repeat_place(it.record, count), [it.run, it.record.1, 0])?;
+                queue.has_repeats = true;
+            }
+            if it.kind == FindingKind::Invalid
+                && job.item.feed == Feed::Changes
+                && !is_repeat
+                && job.is_default_locale(&it.locale)
+            {
+                queue.entries.insert(Id::of(&it.key).within(SPOILT), [0; 3])?;
+            }
             if again.contains(&it.kind) && it.origin.ordinal > 0 {
                 queue.waiting.entry((it.origin.run, it.origin.part)).or_default().push(it.origin.ordinal);
             }
             Ok(())
         })?;
+        let tonights = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ALL) };
+        if run.attempts > 1 {
+            ledger.findings(&tonights, |it| {
+                queue.has_tonights = true;
+                queue.entries.insert(it.record.within(TONIGHTS), [0; 3])
+            })?;
+        }
         queue.entries.settle()?;
         queue.waiting.values_mut().for_each(|ordinals| ordinals.sort_unstable());
         Ok(queue)
@@ -71,8 +122,34 @@ impl OpenQueue {
         Ok(self.has_half_written && self.entries.get(item.within(HALF_WRITTEN))?.is_some())
     }
 
-    /// Closes the record's entry, if it has one.
+    /// Whether a feed of changes has left an error open for the default-locale row of this key.
+    pub fn has_invalid_default(&self, key: &Row<'_>) -> Result<bool> {
+        Ok(self.entries.get(Id::of(bounded(&key.to_string(), LONGEST_KEY)).within(SPOILT))?.is_some())
+    }
+
+    /// Closes the entries of the records that repeated this one in earlier feeds.
+    pub fn close_repeats(&self, first: Id, changes: &mut QueueChanges) -> Result<()> {
+        if self.has_repeats
+            && let Some([count, ..]) = self.entries.get(repeat_place(first, 0))?
+        {
+            for n in 1..=count {
+                let repeat = self.entries.get(repeat_place(first, n))?;
+                changes.closed.extend(repeat.map(|[run, rest, _]| (run, Id(first.0, rest))));
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the record's entry, and takes back what an earlier attempt of this run said about it.
     pub fn mend(&self, record: Id, changes: &mut QueueChanges) -> Result<Option<Earlier>> {
+        if self.has_tonights && self.entries.get(record.within(TONIGHTS))?.is_some() {
+            changes.withdrawn.push(record);
+        }
+        self.close(record, changes)
+    }
+
+    /// Closes the entry that an earlier run made for the record, if there is one.
+    pub fn close(&self, record: Id, changes: &mut QueueChanges) -> Result<Option<Earlier>> {
         let earlier = self.earlier(record)?;
         changes.closed.extend(earlier.map(|earlier| (earlier.run, record)));
         Ok(earlier)
@@ -110,8 +187,6 @@ impl Pipeline<'_> {
             Some(field) if problems.len() > 1 => format!("{field}: {}", problem.message),
             _ => problem.message.clone(),
         };
-        // PostgreSQL, terminals and spreadsheets all stumble on a NUL.
-        let bounded = |text: &str, most| shorten(text, most).replace('\0', "␀");
         changes.opened.push(Finding {
             kind,
             key: bounded(&subject.key.to_string(), LONGEST_KEY),
@@ -125,6 +200,7 @@ impl Pipeline<'_> {
             first_seen,
             last_seen: night,
             nights,
+            remark: None,
             record: subject.id,
             origin: self.shelf.origin(subject.place),
             half_written_item: subject.half_written_item,

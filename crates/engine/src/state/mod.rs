@@ -1,6 +1,7 @@
 //! A job's state folder: its ledger, its retained parts and its run lock.
 
 mod parts;
+mod stop;
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -52,6 +53,13 @@ impl State {
             }
         }
         Err(Error::new(ErrorKind::Locked, format!("another run of `{job}` is live")).with_hint("Wait for it to end"))
+    }
+
+    /// For remarks and the audit trail, which are written without the run lock.
+    pub fn annotate(root: &Path, job: &str) -> Result<Self> {
+        let folder = root.join(job);
+        create_private(&folder).or_fail(format_args!("writing to the state folder {}", folder.display()))?;
+        Self::open(folder.clone(), Some(&folder.join(LEDGER)), None)
     }
 
     /// An empty state that is removed when it is dropped.

@@ -1,0 +1,1 @@
+"""The benchmark's feeds. Each is a function of its size and seed."""

@@ -1,0 +1,60 @@
+"""Measures bydawn and prints Markdown tables. Exits 1 if a goal is missed or a check fails."""
+
+import argparse
+import sys
+
+import floors
+import growth
+import race
+import slow_source
+
+CHOICES = {"race": list(race.GOALS), "growth": [*growth.TENTHS, "nights"]}
+
+
+def arguments() -> argparse.Namespace:
+    feed = argparse.ArgumentParser(add_help=False)
+    feed.add_argument("--scale", type=float, default=1, help="multiplies every size (default: 1)")
+    feed.add_argument("--seed", type=int, default=1, help="picks the feeds' values (default: 1)")
+    rounds = argparse.ArgumentParser(add_help=False)
+    rounds.add_argument("--rounds", type=int, default=3, help="the best one counts (default: 3)")
+
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_subparsers(dest="command", required=True).add_parser
+    commands = {
+        "race": add("race", parents=[feed, rounds], help=race.__doc__),
+        "growth": add("growth", parents=[feed], help=growth.__doc__),
+        "slow-source": add("slow-source", parents=[feed], help=slow_source.__doc__),
+        "floors": add("floors", parents=[feed, rounds], help=floors.__doc__),
+    }
+    commands["race"].add_argument("--alone", action="store_true", help="leave the peers out")
+    commands["slow-source"].add_argument(
+        "--delay", type=float, default=5, help="seconds a page (default: 5)"
+    )
+    for name, parts in CHOICES.items():
+        commands[name].add_argument(
+            "parts", nargs="*", default=parts, help=f"{', '.join(parts)} (default: all)"
+        )
+
+    args = parser.parse_args(sys.argv[1:] or ["race"])
+    for part in getattr(args, "parts", []):
+        if part not in CHOICES[args.command]:
+            parser.error(f"{part} is not one of {', '.join(CHOICES[args.command])}")
+    for name in ("scale", "rounds", "delay"):
+        if getattr(args, name, 1) <= 0:
+            parser.error(f"--{name} must be above 0")
+    return args
+
+
+def goals_met(args: argparse.Namespace) -> bool:
+    if args.command == "race":
+        return race.run(args.parts, args.rounds, args.alone, args.scale, args.seed)
+    if args.command == "growth":
+        return growth.run(args.parts, args.scale, args.seed)
+    if args.command == "slow-source":
+        return slow_source.run(args.delay, args.scale, args.seed)
+    floors.run(args.rounds, args.scale, args.seed)
+    return True
+
+
+if __name__ == "__main__":
+    sys.exit(0 if goals_met(arguments()) else 1)

@@ -17,6 +17,7 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    #[inline]
     pub fn value(self) -> Option<&'a str> {
         match self {
             Cell::Value(text) => Some(text),
@@ -31,11 +32,13 @@ pub struct Row<'a>(&'a str);
 
 impl<'a> Row<'a> {
     /// Takes back what [`packed`](Self::packed) gave. Damaged text ends the row early; it does not panic.
+    #[inline]
     pub fn from_packed(packed: &'a str) -> Self {
         Self(packed)
     }
 
     /// The cells that have not been iterated yet.
+    #[inline]
     pub fn packed(&self) -> &'a str {
         self.0
     }
@@ -110,6 +113,7 @@ impl RowBuf {
         pack(&mut self.0, cell);
     }
 
+    #[inline]
     pub fn append(&mut self, cells: &Row<'_>) {
         self.0.push_str(cells.0);
     }
@@ -118,6 +122,7 @@ impl RowBuf {
         self.0.clear();
     }
 
+    #[inline]
     pub fn row(&self) -> Row<'_> {
         Row(&self.0)
     }
@@ -145,6 +150,7 @@ pub struct Rows {
 }
 
 impl Rows {
+    #[inline]
     pub fn push(&mut self, row: &Row<'_>) {
         self.text.push_str(row.0);
         self.ends.push(self.text.len());
@@ -155,6 +161,7 @@ impl Rows {
         self.ends.push(self.text.len());
     }
 
+    #[inline]
     pub fn get(&self, index: usize) -> Row<'_> {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
         Row(&self.text[start..self.ends[index]])
@@ -173,6 +180,7 @@ impl Rows {
     }
 
     /// The size of all the rows together.
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.text.len()
     }

@@ -156,8 +156,8 @@ impl Target for SqlTarget {
     fn pace(&self) -> Pace {
         Pace {
             transactional: true,
-            batch_rows: 20_000,
-            batch_bytes: 4 << 20,
+            batch_rows: 15_000,
+            batch_bytes: 2 << 20,
             concurrency: 1,
             readable: true,
             calls_per_batch: 0,

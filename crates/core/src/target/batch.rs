@@ -51,6 +51,7 @@ pub struct Batch {
 }
 
 impl Batch {
+    #[inline]
     pub fn push(&mut self, change: &Change<'_>) {
         let (present, handle) = match change.presence {
             Presence::Unknown => (None, ""),
@@ -63,6 +64,7 @@ impl Batch {
         self.handles.push(&Row::from_packed(handle));
     }
 
+    #[inline]
     pub fn get(&self, index: usize) -> Change<'_> {
         let Head { item, write, action, present } = self.heads[index];
         let presence = match present {

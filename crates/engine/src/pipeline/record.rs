@@ -92,7 +92,7 @@ pub(crate) struct Records {
 
 impl Records {
     const MOST: usize = 4000;
-    const MOST_BYTES: usize = 1 << 20;
+    const MOST_BYTES: usize = 768 << 10;
 
     /// The buffer to which one more packed record must be added.
     pub fn one_more(&mut self) -> &mut Vec<u8> {

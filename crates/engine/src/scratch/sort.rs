@@ -8,9 +8,9 @@ use bydawn_core::{OrFail, Result};
 
 use super::{DOING, Scratch};
 
-const IN_MEMORY: usize = 12 << 20;
-const MERGED_AT_ONCE: usize = 96;
-const BUFFER: usize = 48 << 10;
+const IN_MEMORY: usize = 8 << 20;
+const MERGED_AT_ONCE: usize = 200;
+const BUFFER: usize = 24 << 10;
 
 /// Sorts any number of payloads by a key of bytes, in a few megabytes.
 pub(crate) struct Sorter {
@@ -104,7 +104,7 @@ struct SortedWriter(BufWriter<File>);
 
 impl SortedWriter {
     fn new(scratch: &Scratch) -> Result<Self> {
-        Ok(Self(BufWriter::with_capacity(4 * BUFFER, scratch.file()?)))
+        Ok(Self(BufWriter::with_capacity(8 * BUFFER, scratch.file()?)))
     }
 
     fn push(&mut self, key: &[u8], payload: &[u8]) -> Result<()> {

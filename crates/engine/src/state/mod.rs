@@ -1,9 +1,10 @@
 //! A job's state folder: its ledger, its retained parts and its run lock.
 
+mod compress;
 mod parts;
 mod stop;
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,7 +42,7 @@ impl State {
     pub fn lock(root: &Path, job: &str) -> Result<Self> {
         let folder = root.join(job);
         let lock = create_private(&folder)
-            .and_then(|()| File::options().create(true).append(true).read(true).open(folder.join(LOCK)))
+            .and_then(|()| private_file().create(true).open(folder.join(LOCK)))
             .or_fail(format_args!("writing to the state folder {}", folder.display()))
             .map_err(|error| error.with_hint("Make it writable, or choose another with --state"))?;
         // A reader that asks whether a run is live holds the lock for a moment.
@@ -71,12 +72,20 @@ impl State {
     }
 
     fn open(folder: PathBuf, ledger: Option<&Path>, held: Option<Arc<dyn Send + Sync>>) -> Result<Self> {
+        // SQLite gives its other files the ledger's mode, and reports whatever keeps it from being made.
+        drop(ledger.map(|file| private_file().create_new(true).open(file)));
         let ledger = Ledger::open(ledger).map_err(|error| error.context(folder.display()))?;
         Ok(Self { ledger, parts: Parts::new(folder.join("parts")), folder, _held: held })
     }
 
     pub(crate) fn scratch(&self) -> Scratch {
         Scratch::new(&self.folder)
+    }
+
+    /// The right to send the outbox's messages, for as long as it is held. `None` if another process has it.
+    pub fn lock_outbox(&self) -> Option<File> {
+        let lock = private_file().create(true).open(self.folder.join("outbox.lock")).ok()?;
+        lock.try_lock().is_ok().then_some(lock)
     }
 
     /// Whether some process holds the run lock.
@@ -97,6 +106,14 @@ impl State {
         }
         Ok(runs)
     }
+}
+
+fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.append(true).read(true);
+    options
 }
 
 /// The state holds the feed's data, so only its owner may enter the folder.

@@ -77,8 +77,11 @@ impl Rules {
         if width > 1 && memchr::memchr(self.dialect.delimiter, value.as_bytes()).is_none() {
             return false;
         }
-        let mut later = lines(value);
-        let (Some(first), Some(last)) = (later.next(), later.next_back()) else { return false };
+        let mut breaks = memchr::memchr2_iter(b'\n', b'\r', value.as_bytes());
+        let Some(first_break) = breaks.next() else { return false };
+        let last_break = breaks.next_back().unwrap_or(first_break);
+        let (first, last) = (&value[..first_break], &value[last_break + 1..]);
+        let mut later = value.get(first_break + 1..last_break).into_iter().flat_map(lines);
         // The quote may have been opened for the sake of a delimiter in the value.
         let ends_row = self.delimiters(first) >= width - 1 - column;
         let starts_row = self.delimiters(last) == column && self.starts_like(last, row, text);

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use bydawn_core::{OrFail, Result};
+use bydawn_core::{Error, OrFail, Result};
 use bydawn_engine::{Drift, Options, Task};
 use bydawn_job::JobFile;
 use bydawn_report::{counted, grouped, one_line};
@@ -29,6 +29,11 @@ impl Verify {
         let (heading, job) = site.load(&self.job, JobFile::job)?;
         // A live run's writes would look like drift.
         let state = site.lock_state(&heading)?;
+        let destination = state.ledger.destination_of(&job)?;
+        if state.ledger.runs(destination, u64::MAX, 1)?.is_empty() {
+            return Err(Error::usage("no run has gone to this target, so there is nothing to compare it with")
+                .with_hint("Check --state and the target's address"));
+        }
         let (mut out, mut drifted) = (stdout(), 0);
         let compared = bydawn_engine::verify(&job, &state, &context(&heading), |drift| {
             drifted += 1;

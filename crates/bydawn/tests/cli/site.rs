@@ -78,6 +78,26 @@ impl Site {
         self.bydawn(&night(day, options))
     }
 
+    /// These columns of `errors job.toml --format csv`, with `|` between them, sorted.
+    #[track_caller]
+    pub fn errors(&self, options: &str, columns: &[&str]) -> Vec<String> {
+        let export = self.bydawn(&format!("errors job.toml --format csv {options}")).exits(0).stdout;
+        let mut reader = csv::Reader::from_reader(export.as_bytes());
+        let header = reader.headers().unwrap().clone();
+        let index =
+            |name: &&str| header.iter().position(|it| it == *name).unwrap_or_else(|| panic!("no column {name}"));
+        let line = |row: csv::StringRecord| columns.iter().map(|name| &row[index(name)]).collect::<Vec<_>>().join("|");
+        let mut lines: Vec<_> = reader.records().map(|row| line(row.unwrap())).collect();
+        lines.sort();
+        lines
+    }
+
+    /// The summaries of `runs job.toml`, newest first.
+    #[track_caller]
+    pub fn runs(&self) -> Vec<Value> {
+        serde_json::from_value(self.bydawn("runs job.toml --json").exits(0).json()).unwrap()
+    }
+
     /// Runs one statement on the SQLite file `shop.db`, and gives its rows with `|` between values and `NULL` for null.
     pub fn sql(&self, sql: &str) -> Vec<String> {
         let database = rusqlite::Connection::open(self.path("shop.db")).unwrap();
@@ -114,6 +134,19 @@ impl Running {
         assert!(
             Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.child().id())).status().unwrap().success()
         );
+    }
+
+    /// Waits for something that the process is about to do.
+    #[track_caller]
+    pub fn until(mut self, mut has_happened: impl FnMut() -> bool) -> Self {
+        for _ in 0..6000 {
+            if has_happened() {
+                return self;
+            }
+            assert!(self.child().try_wait().unwrap().is_none(), "it ended too soon{}", self.finish());
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        panic!("it did not happen within a minute");
     }
 
     pub fn finish(mut self) -> Outcome {

@@ -1,0 +1,175 @@
+//! Items with locales and dates, from a CSV file.
+
+use bydawn_testkit::sshd::Sshd;
+
+use crate::site::{Site, night};
+
+pub const HEADER: &str = "pim_id,locale,effective_date,brand,name\n";
+
+/// The sections that every job for this feed has.
+pub const INTAKE: &str = r#"
+[item]
+key = ["pim_id"]
+effective_from = "effective_date"
+locale = { field = "locale", default = "en-US" }
+
+[source]
+type = "file"
+path = "products.csv"
+
+[fields]
+pim_id = {}
+locale = { required = true, one_of = ["en-US", "fr-CA", "es-MX"] }
+effective_date = { type = "date", required = true }
+brand = {}
+name = { required = true }
+"#;
+
+const TARGET: &str = r#"
+[target]
+type = "sql"
+url = "sqlite:shop.db"
+
+[[target.write]]
+to = "items"
+mode = "update"
+skip_if = { is_inactive = true }
+locales = "default"
+fields = ["brand"]
+
+[[target.write]]
+to = "item_copy"
+locales = "each"
+fields = ["name"]
+"#;
+
+/// Item A is sound and has a launch; B is inactive; C lacks its default locale; D's is invalid; Z is not in the shop.
+const FEED: &str = "\
+A,FR_ca,2026-12-01,Ignored,Pompe
+A,en-US,2027-01-05,Launched,New pump
+B,en-US,2026-12-01,Acme,Valve
+A,en-US,2026-12-01,Acme,Pump
+C,fr-CA,2026-12-01,Acme,Tuyau
+A,en-US,2026-06-01,Old,Old pump
+D,en-US,2026-12-01,Acme,
+D,es-MX,2026-12-01,Acme,Tubo
+Z,en-US,2026-12-01,Acme,Stranger
+";
+const FIRST_NIGHT: &str = "created 2, pending 1, held 2, skipped 2, invalid 2";
+
+fn site(rows: &str) -> Site {
+    let site = Site::new(&format!("{INTAKE}{TARGET}"));
+    publish(&site, rows);
+    site.sql("CREATE TABLE items (pim_id TEXT PRIMARY KEY, brand TEXT, is_inactive INTEGER, note TEXT DEFAULT 'kept')");
+    site.sql("INSERT INTO items (pim_id, is_inactive) VALUES ('A', 0), ('B', 1), ('C', 0), ('D', 0)");
+    site.sql("CREATE TABLE item_copy (pim_id TEXT, locale TEXT, name TEXT, PRIMARY KEY (pim_id, locale))");
+    site
+}
+
+pub fn publish(site: &Site, rows: &str) {
+    site.write("products.csv", format!("{HEADER}{rows}"));
+}
+
+/// Specifications that were written, then copy.
+fn content(site: &Site) -> Vec<String> {
+    let items = site.sql("SELECT pim_id, brand, note FROM items WHERE brand IS NOT NULL ORDER BY 1");
+    [items, site.sql("SELECT * FROM item_copy ORDER BY 1, 2")].concat()
+}
+
+#[test]
+fn the_default_locale_owns_the_specifications_and_a_launch_waits_for_its_night() {
+    let site = site(FEED);
+    site.night(1, "").exits(0).counts(FIRST_NIGHT);
+    assert_eq!(content(&site), ["A|Acme|kept", "A|en-US|Pump", "A|fr-CA|Pompe"]);
+    assert_eq!(site.errors("", &["key", "locale", "position"]), ["D|en-US|line 8", "Z|en-US|line 10"]);
+    assert_eq!(site.errors("--held", &["key", "locale"]), ["C|fr-CA", "D|es-MX"]);
+    assert_eq!(site.errors("--pending", &["key", "position"]), ["A|line 3"]);
+    site.night(4, "").exits(0).counts("unchanged 2, pending 1, held 2, skipped 2, invalid 2");
+    let launch = "updated 1, unchanged 1, held 2, skipped 3, invalid 2";
+    site.bydawn("plan job.toml --json --as-of 2027-01-05").exits(0).counts(launch);
+    site.night(5, "").exits(0).counts(launch);
+    assert_eq!(content(&site), ["A|Launched|kept", "A|en-US|New pump", "A|fr-CA|Pompe"]);
+    site.bydawn("undo job.toml --yes").exits(0);
+    assert_eq!(content(&site), ["A|Acme|kept", "A|en-US|Pump", "A|fr-CA|Pompe"]);
+}
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn a_file_on_sftp_is_read_once_its_marker_is_there_and_only_from_a_known_host() {
+    let (site, server) = (site(&FEED[..40]), Sshd::start());
+    let (url, key) = (server.url(&site.path("products.csv")), server.identity());
+    let source = format!(
+        "type = 'sftp'\nurl = '{url}'\nauth = {{ type = 'key', private_key = {key:?} }}\nknown_hosts = 'hosts'\n\
+         ready = {{ marker = 'products.csv.done', poll = '20ms' }}"
+    );
+    site.replace("job.toml", "type = \"file\"\npath = \"products.csv\"", &source);
+    site.write("hosts", "");
+    site.night(1, "").exits(1).says(&server.fingerprint("ed25519"));
+    site.write("hosts", server.known_hosts_line("ed25519"));
+    assert_eq!(site.night(1, "--time-limit 1s").exits(4).count("read"), 0);
+
+    let waiting = site.start(&night(1, ""));
+    publish(&site, FEED);
+    site.write("products.csv.done", "");
+    waiting.finish().exits(0).counts(FIRST_NIGHT);
+}
+
+#[test]
+fn refused_copy_keeps_the_old_specifications_until_only_failed_mends_it() {
+    let site = site(&format!("{FEED}C,en-US,2026-12-01,Acme,Hose\n"));
+    site.sql(
+        "CREATE TRIGGER review BEFORE INSERT ON item_copy WHEN NEW.name = 'Pompe' \
+         BEGIN SELECT RAISE(ABORT, 'awaiting legal review'); END",
+    );
+    assert_eq!(site.night(1, "").exits(0).count("failed"), 2);
+    assert_eq!(content(&site), ["C|Acme|kept", "C|en-US|Hose", "C|fr-CA|Tuyau"]);
+    site.bydawn("errors job.toml").says("awaiting legal review");
+
+    site.sql("DROP TRIGGER review");
+    std::fs::remove_file(site.path("products.csv")).unwrap();
+    site.night(1, "--only-failed").exits(0).counts("created 2");
+    assert_eq!(content(&site)[..4], ["A|Acme|kept", "C|Acme|kept", "A|en-US|Pump", "A|fr-CA|Pompe"]);
+    assert_eq!(site.errors("", &["key"]), ["D", "Z"]);
+}
+
+#[test]
+fn each_locale_may_have_its_own_columns() {
+    let site = site(FEED);
+    let columns = "create = true\nlocales = { en-US = '{field}', fr-CA = '{field}_fr' }";
+    site.replace("job.toml", "\"item_copy\"\nlocales = \"each\"", &format!("'names'\n{columns}"));
+    site.night(1, "").exits(0);
+    assert_eq!(site.sql("SELECT pim_id, name, name_fr FROM names"), ["A|Pump|Pompe"]);
+    site.replace("products.csv", "Pompe", "Pompe à eau");
+    assert_eq!(site.night(2, "").exits(0).count("updated"), 1);
+    assert_eq!(site.sql("SELECT pim_id, name, name_fr FROM names"), ["A|Pump|Pompe à eau"]);
+    site.bydawn("verify job.toml").exits(0);
+    site.bydawn("undo job.toml --yes").exits(0);
+    site.bydawn("undo job.toml --yes --run 1").exits(0).says("0 left alone");
+    assert!(site.sql("SELECT * FROM names").is_empty());
+}
+
+#[test]
+fn a_pending_row_that_leaves_a_full_list_was_withdrawn() {
+    let site = site(FEED);
+    site.night(1, "").exits(0);
+    publish(&site, "A,en-US,2026-12-01,Acme,Pump\n");
+    site.night(5, "").exits(0).counts("unchanged 1");
+    assert!(site.errors("--pending", &["key"]).is_empty() && site.errors("", &["key"]).is_empty());
+}
+
+#[test]
+fn a_feed_of_changes_builds_on_earlier_nights() {
+    let site = site(FEED);
+    site.replace("job.toml", "[item]", "[retention]\nparts = '1d'\nhistory = '1d'\n[item]\nfeed = 'changes'");
+    site.night(1, "").exits(0).counts(FIRST_NIGHT);
+    publish(&site, "A,es-MX,2027-01-02,,Bomba\n");
+    assert_eq!(site.night(2, "").exits(0).count("created"), 1);
+    assert_eq!(site.errors("", &["key"]), ["D", "Z"]);
+    publish(&site, "");
+    site.night(4, "").exits(0);
+    assert_eq!(content(&site)[..2], ["A|Acme|kept", "A|en-US|Pump"]);
+    publish(&site, "C,en-US,2027-01-05,Acme,Hose\n");
+    site.night(5, "").exits(0);
+    let copy = ["A|en-US|New pump", "A|es-MX|Bomba", "A|fr-CA|Pompe", "C|en-US|Hose", "C|fr-CA|Tuyau"];
+    assert_eq!(content(&site), [&["A|Launched|kept", "C|Acme|kept"][..], &copy].concat());
+}

@@ -67,7 +67,12 @@ pub fn counts_in_words(counts: &Counts) -> String {
 /// `unit_of_measure: required`.
 pub fn group_title(group: &FindingGroup) -> String {
     let code = group.code.replace('_', " ");
-    if group.field.is_empty() { code } else { format!("{}: {code}", group.field) }
+    // A record that fails in several fields has only the first one's code.
+    match group.field.split_once(", ") {
+        _ if group.field.is_empty() => code,
+        Some((first, others)) => format!("{first}: {code}; also {others}"),
+        None => format!("{}: {code}", group.field),
+    }
 }
 
 /// What to do now: each step in words, and its command without `bydawn` and with `JOB` for the job file.

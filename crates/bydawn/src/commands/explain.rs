@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::Result;
-use bydawn_engine::{Chapter, Story};
+use bydawn_engine::{Chapter, FindingKind, Story};
 use bydawn_job::JobFile;
 use bydawn_report::{counted, one_line};
 
@@ -29,7 +29,8 @@ impl Explain {
     pub fn execute(self, site: &Site) -> Result<u8> {
         let (heading, intake) = site.load(&self.job, JobFile::intake)?;
         let story = bydawn_engine::explain(&intake, &site.read_state(&heading)?, &self.key)?;
-        if self.json { print_json(&story) } else { print(&story) }.map(|()| 0)
+        let key: Vec<_> = intake.item.key.iter().map(|&field| intake.mapper.columns()[field].name.as_str()).collect();
+        if self.json { print_json(&story) } else { print(&story, &key.join("|")) }.map(|()| 0)
     }
 }
 
@@ -37,12 +38,12 @@ fn is_quiet(chapter: &Chapter) -> bool {
     chapter.writes.is_empty() && chapter.findings.is_empty() && !chapter.undone
 }
 
-fn print(story: &Story) -> Result<()> {
+fn print(story: &Story, key_fields: &str) -> Result<()> {
     let mut out = stdout();
     if story.rows.is_empty() && story.records.is_empty() && story.runs.iter().all(|it| it.findings.is_empty()) {
         writeln!(
             out,
-            "Nothing is known of {}. Write the key as the target has it, with any leading zeros.",
+            "Nothing is known of {}. The key is {key_fields}, spelt as the target has it.",
             quoted(Some(&story.key))
         )?;
         return Ok(out.flush()?);
@@ -67,13 +68,8 @@ fn print(story: &Story) -> Result<()> {
     for chapters in story.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
         let (chapter, oldest) = (&chapters[0], &chapters[chapters.len() - 1]);
         if chapters.len() > 1 {
-            writeln!(
-                out,
-                "  {} to {}, {}: nothing sent",
-                oldest.as_of,
-                chapter.as_of,
-                counted(chapters.len() as u64, "run")
-            )?;
+            let from = if oldest.as_of == chapter.as_of { String::new() } else { format!("{} to ", oldest.as_of) };
+            writeln!(out, "  {from}{}, {}: nothing sent", chapter.as_of, counted(chapters.len() as u64, "run"))?;
             continue;
         }
         let when = format!("  {}, run {}", chapter.as_of, chapter.run);
@@ -87,8 +83,8 @@ fn print(story: &Story) -> Result<()> {
             }
         }
         for it in &chapter.findings {
-            let parts =
-                [it.kind.name(), &it.locale, &it.position, &it.field].into_iter().filter(|part| !part.is_empty());
+            let kind = if it.kind == FindingKind::Absent { "deactivation blocked" } else { it.kind.name() };
+            let parts = [kind, &it.locale, &it.position, &it.field].into_iter().filter(|part| !part.is_empty());
             writeln!(
                 out,
                 "{when}: {}",

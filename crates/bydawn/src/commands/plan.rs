@@ -1,10 +1,10 @@
 use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bydawn_core::{Error, Result};
-use bydawn_engine::{FindingKind, FindingQuery, PlannedAction, PlannedChange, Summary};
+use bydawn_engine::{FindingKind, FindingQuery, PlannedAction, PlannedChange, Status, Summary};
 use bydawn_report::{CsvExport, counted, grouped, one_line};
 
 use super::night::Night;
@@ -13,6 +13,7 @@ use crate::progress::Progress;
 use crate::site::Site;
 use crate::terminal::{field_change, print_json, stdout};
 
+const DIFF_COLUMNS: [&str; 6] = ["action", "to", "key", "field", "old", "new"];
 const MOST_FIELDS: usize = 12;
 
 /// Show what a run would do, and write nothing
@@ -61,17 +62,26 @@ impl Diff {
     }
 }
 
+/// Replaces only an earlier diff: the file that a user names by mistake is most likely the feed.
+fn start_export(path: &Path) -> Result<CsvExport<File>> {
+    let unwritable = |error| Error::usage(format!("cannot write {}: {error}", path.display()));
+    let mut start = Vec::new();
+    if path.is_file() {
+        File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).map_err(unwritable)?;
+    }
+    if !start.is_empty() && !String::from_utf8_lossy(&start).contains(&DIFF_COLUMNS.join(",")) {
+        return Err(Error::usage(format!("{} exists, and is not an earlier plan", path.display()))
+            .with_hint("Give --csv another name for the diff"));
+    }
+    CsvExport::new(File::create(path).map_err(unwritable)?, &DIFF_COLUMNS)
+}
+
 impl Plan {
     pub fn execute(self, site: &Site) -> Result<u8> {
         let (heading, (job, task)) = site.load(&self.night.job, |file| self.night.choose(file))?;
         let (options, state) = (self.night.options(&heading, &job)?, site.read_state(&heading)?);
-        let export = self.csv.as_ref().map(|path| {
-            let file = File::create(path)
-                .map_err(|error| Error::usage(format!("cannot write {}: {error}", path.display())))?;
-            CsvExport::new(file, &["action", "to", "key", "field", "old", "new"])
-        });
         let diff = Arc::new(Mutex::new(Diff {
-            export: export.transpose()?,
+            export: self.csv.as_deref().map(start_export).transpose()?,
             show: self.show,
             shown: Vec::new(),
             rows: [0; 3],
@@ -111,7 +121,9 @@ impl Plan {
             let (action, rows) = (changes[0].action, diff.rows[changes[0].action as usize]);
             writeln!(out, "Would {} {}:", action.name(), counted(rows, "row"))?;
             for change in changes {
-                writeln!(out, "  {} {}", change.to, one_line(&change.key))?;
+                let is_resent = action == PlannedAction::Update && change.fields.is_empty();
+                let remark = if is_resent { " (sent again; no value differs)" } else { "" };
+                writeln!(out, "  {} {}{remark}", change.to, one_line(&change.key))?;
                 let fields = if action == PlannedAction::Update { &change.fields[..] } else { &[] };
                 fields.iter().take(MOST_FIELDS).try_for_each(|field| writeln!(out, "      {}", field_change(field)))?;
                 if fields.len() > MOST_FIELDS {
@@ -132,6 +144,9 @@ impl Plan {
             writeln!(out, "  About {} for the writes, besides look-ups", counted(write_calls, "API call"))?;
         }
         match &self.csv {
+            _ if summary.status != Status::Complete => {
+                writeln!(out, "\nThe plan did not reach the end of the feed, so its counts and diff are not whole.")?;
+            }
             Some(path) => writeln!(out, "\nThe whole diff is in {}.", path.display())?,
             None if !diff.shown.is_empty() => writeln!(out, "\nTo save every field of every change, add --csv FILE.")?,
             None => {}

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::Result;
-use bydawn_engine::{LeftAlone, UndoCounts, undo, undoable_run};
+use bydawn_engine::{LeftAlone, RunKind, UndoCounts, undo, undoable_run};
 use bydawn_job::JobFile;
 use bydawn_report::{counted, grouped, one_line};
 
@@ -46,7 +46,9 @@ impl Undo {
         }
         let counts = undo(&job, &state, &run, &cx, false, name)?;
         say(format!("Run {} (night of {}) is undone: {}.", run.id, run.night, in_words(counts)));
-        say("The next run sends these changes again, unless the feed or the job is mended first.".to_owned());
+        if run.kind != RunKind::Repair && counts.restored + counts.removed + counts.reactivated > 0 {
+            say("The next run sends these changes again, unless the feed or the job is mended first.".to_owned());
+        }
         Ok(0)
     }
 }

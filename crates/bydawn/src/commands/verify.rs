@@ -1,10 +1,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use bydawn_core::settings::redact;
 use bydawn_core::{Error, OrFail, Result};
 use bydawn_engine::{Drift, Options, Task};
 use bydawn_job::JobFile;
 use bydawn_report::{counted, grouped, one_line};
+use serde_json::json;
 
 use super::run::perform;
 use crate::site::{Site, context, stop_signal};
@@ -19,9 +21,9 @@ pub struct Verify {
     /// Send the delivered values of those rows again
     #[arg(long)]
     repair: bool,
-    /// Print a JSON object a line, for each row that drifted
+    /// Print one JSON object, with each row that drifted
     #[arg(long, conflicts_with = "repair")]
-    json_lines: bool,
+    json: bool,
 }
 
 impl Verify {
@@ -35,13 +37,25 @@ impl Verify {
                 .with_hint("Check --state and the target's address"));
         }
         let (mut out, mut drifted) = (stdout(), 0);
+        if self.json {
+            // Written piece by piece, since every row may have drifted.
+            write!(out, r#"{{"drift":["#)?;
+        }
         let compared = bydawn_engine::verify(&job, &state, &context(&heading), |drift| {
             drifted += 1;
-            let line =
-                if self.json_lines { serde_json::to_string(&drift).or_fail("printing")? } else { in_words(&drift) };
-            Ok(writeln!(out, "{line}")?)
-        })?;
+            if !self.json {
+                return Ok(writeln!(out, "{}", in_words(&drift))?);
+            }
+            write!(out, "{}", if drifted > 1 { "," } else { "" })?;
+            serde_json::to_writer(&mut out, &drift).or_fail("printing")
+        });
+        if self.json {
+            let (rows, error) =
+                (json!(compared.as_ref().ok()), json!(compared.as_ref().err().map(Error::message).map(redact)));
+            writeln!(out, r#"],"drifted":{drifted},"compared":{rows},"error":{error}}}"#)?;
+        }
         out.flush()?;
+        let compared = compared?;
         log::info!("{} of {} drifted", grouped(drifted), counted(compared, "delivered row"));
         if drifted == 0 {
             return Ok(0);

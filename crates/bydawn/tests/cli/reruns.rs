@@ -50,7 +50,7 @@ fn chosen_keys_deactivate_nothing_and_close_only_their_own_errors() {
 #[test]
 fn a_chosen_key_that_the_feed_lacks_is_named() {
     let shop = after_night_2();
-    shop.night(3, "--key M-10 --key M-1O").says("M-1O");
+    shop.night(3, "--key M-10 --key M-1O").exits(3).alerts(&["key_not_found"]).says("M-1O");
 }
 
 #[test]

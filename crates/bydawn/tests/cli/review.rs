@@ -1,5 +1,7 @@
 //! Seeing a night before it runs, checking it afterwards, and taking it back.
 
+use bydawn_testkit::sap::Fault;
+
 use crate::shop::{NIGHT_1, NIGHT_2, Shop, Target, on_targets, products};
 
 on_targets!(plan_foretells_a_night_and_writes_nothing);
@@ -28,6 +30,17 @@ fn plan_foretells_a_blocked_deactivation_and_leaves_nothing_to_approve() {
     shop.bydawn("approve job.toml --yes").exits(2);
 }
 
+#[test]
+fn plan_saves_its_diff_over_nothing_but_an_earlier_diff() {
+    let shop = Shop::new(Target::Sqlite);
+    shop.write("products.csv", "sku,name");
+    shop.bydawn("plan job.toml --csv products.csv").exits(2).says("not an earlier plan");
+    assert_eq!(shop.read("products.csv"), "sku,name");
+    shop.bydawn("plan job.toml --csv diff.csv").exits(0).says("The whole diff");
+    shop.sap.fail(2, &[Fault::Client]);
+    shop.bydawn("plan job.toml --csv diff.csv").exits(1).says("not whole");
+}
+
 on_targets!(verify_names_drift_and_repair_mends_it);
 fn verify_names_drift_and_repair_mends_it(target: fn() -> Target) {
     let shop = Shop::before_night_2(target());
@@ -37,6 +50,9 @@ fn verify_names_drift_and_repair_mends_it(target: fn() -> Target) {
     shop.in_target("DELETE FROM {table} WHERE {sku} = 'M-12'");
     let drift = shop.bydawn("verify job.toml").exits(3).says("M-12: the row is gone").says("M-10").says("by hand");
     assert_eq!(drift.stdout.lines().count(), 2, "{drift}");
+    let drift = shop.bydawn("verify job.toml --json").exits(3).json();
+    assert_eq!([&drift["drifted"], &drift["compared"]], [2, 62]);
+    assert_eq!(drift["drift"].as_array().unwrap().len(), 2);
     shop.sap.take_pages_asked();
     shop.bydawn("verify job.toml --repair").exits(0);
     shop.is_as_after(&[1, 2]);

@@ -36,6 +36,8 @@ pub(crate) struct Attempt {
     pub cut_in_half: AtomicU64,
     /// Set when the parts that were fetched are of no use to another attempt.
     pub spoilt: AtomicBool,
+    /// Set when they could be read, but must never be synced.
+    pub rejected: AtomicBool,
     kind: RunKind,
     failure: Mutex<Option<Error>>,
 }
@@ -97,6 +99,7 @@ impl Attempt {
             target_cx,
             cut_in_half: AtomicU64::new(0),
             spoilt: AtomicBool::new(false),
+            rejected: AtomicBool::new(false),
             kind,
             failure: Mutex::default(),
         })
@@ -108,6 +111,11 @@ impl Attempt {
 
     pub fn read_failed(&self, error: &Error) {
         self.spoilt.fetch_or(error.kind() != ErrorKind::Stopped, Relaxed);
+    }
+
+    pub fn reject_feed(&self) {
+        self.spoilt.store(true, Relaxed);
+        self.rejected.store(true, Relaxed);
     }
 
     /// Keeps the first failure, which is the cause of those that follow, and stops the other stages.

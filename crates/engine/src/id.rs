@@ -87,6 +87,11 @@ impl KeyRule {
         Cow::Owned(folded.row().packed().to_owned())
     }
 
+    /// For keys as people write them.
+    pub fn same_text(self, a: &str, b: &str) -> bool {
+        a == b || (self.ignore_case && a.to_lowercase() == b.to_lowercase())
+    }
+
     pub fn id(self, key: &Row<'_>) -> Id {
         Id::of(self.folded(key).as_bytes())
     }

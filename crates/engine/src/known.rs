@@ -41,36 +41,51 @@ pub(crate) struct KeyState {
     /// We deactivated it, or may have.
     pub off: bool,
     pub off_in_doubt: bool,
+    /// The log still holds a deactivation of it.
+    pub was_off: bool,
 }
 
 impl KeyState {
     fn pack(self) -> [u64; 3] {
-        let flags = [self.created, self.in_doubt, self.off, self.off_in_doubt];
+        let flags = [self.created, self.in_doubt, self.off, self.off_in_doubt, self.was_off];
         let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag));
         let entries = u64::from(self.last_entry) << 32 | u64::from(self.values_entry);
         [self.hash, entries, u64::from(self.effective.0) << 32 | flags]
     }
 
     fn unpack([hash, entries, rest]: [u64; 3]) -> Self {
-        let [created, in_doubt, off, off_in_doubt] = [0, 1, 2, 3].map(|bit| rest >> bit & 1 == 1);
+        let [created, in_doubt, off, off_in_doubt, was_off] = [0, 1, 2, 3, 4].map(|bit| rest >> bit & 1 == 1);
         let (last_entry, values_entry, effective) = ((entries >> 32) as u32, entries as u32, Day((rest >> 32) as u32));
-        Self { hash, effective, last_entry, values_entry, created, in_doubt, off, off_in_doubt }
+        Self { hash, effective, last_entry, values_entry, created, in_doubt, off, off_in_doubt, was_off }
     }
 
     fn apply(&mut self, entry: u32, action: Action, mark: Mark, outcome: Outcome) {
         let landed = outcome.has_landed();
         self.last_entry = entry;
         match action {
-            Action::Deactivate => (self.off, self.off_in_doubt) = (true, !landed),
-            Action::WriteAndActivate => (self.off, self.off_in_doubt) = (!landed, !landed),
+            Action::Deactivate => (self.off, self.off_in_doubt, self.was_off) = (true, !landed, true),
+            Action::WriteAndActivate if landed => (self.off, self.off_in_doubt) = (false, false),
+            // A new row that is in doubt was never ours to switch on again.
+            Action::WriteAndActivate => self.off_in_doubt = self.off,
             Action::Write => {}
         }
         if action != Action::Deactivate {
             self.in_doubt = !landed;
             if landed {
-                self.created = outcome == Outcome::Created || (outcome == Outcome::Landed && self.values_entry == 0);
+                let was_unknown = self.values_entry == 0 && !self.was_off;
+                self.created = outcome == Outcome::Created || (outcome == Outcome::Landed && was_unknown);
                 (self.hash, self.effective, self.values_entry) = (mark.hash, mark.effective, entry);
             }
+        }
+    }
+
+    /// Whether an entry with this action is needed to tell if we have switched the row off.
+    pub fn rests_on(&self, action: Action) -> bool {
+        match action {
+            Action::Deactivate => self.off,
+            // Without it, an older deactivation that is yet to be pruned would count again.
+            Action::WriteAndActivate => self.was_off,
+            Action::Write => false,
         }
     }
 

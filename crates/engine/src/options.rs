@@ -47,8 +47,6 @@ impl Options {
             return true;
         }
         let key = key.to_string();
-        self.keys
-            .iter()
-            .any(|wanted| *wanted == key || (rule.ignore_case && wanted.to_lowercase() == key.to_lowercase()))
+        self.keys.iter().any(|wanted| rule.same_text(wanted, &key))
     }
 }

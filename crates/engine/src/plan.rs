@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bydawn_core::target::{Action, Batch, Change, Found, KeyPage, Pace, Target, Ticket, Verdict, WriteFacts};
-use bydawn_core::{Column, Context, Result, Row, Rows};
+use bydawn_core::target::{Action, Batch, Change, Found, KeyPage, Pace, Target, Ticket, Verdict, Write, WriteFacts};
+use bydawn_core::{Cell, Column, Context, Result, Row, RowBuf, Rows};
 use serde::Serialize;
 
 use crate::id::KeyRule;
@@ -77,6 +77,7 @@ pub fn plan(
         delivered: delivered.transpose()?,
         each: Mutex::new(each),
         changes: AtomicU64::new(0),
+        activated: Mutex::new(vec![Default::default(); job.routes.len()]),
     });
     let rehearsed = Job { target: stand_in.clone(), ..job.clone() };
     let run = run_between((state, &scratch), &rehearsed, task, options, false, watch)?;
@@ -92,6 +93,8 @@ struct StandIn {
     delivered: Option<Mutex<Delivered>>,
     each: Mutex<Observer>,
     changes: AtomicU64,
+    /// For each write, how many more active rows it would have by now, and the key of one of them.
+    activated: Mutex<Vec<(u64, RowBuf)>>,
 }
 
 struct Delivered {
@@ -123,6 +126,22 @@ impl Delivered {
 }
 
 impl StandIn {
+    fn count_if_activated(&self, change: &Change<'_>, found: &Found) {
+        let Write { values, active_flag: Some(flag), .. } = &self.layout.writes[change.write] else { return };
+        let is_activated = match found {
+            Found::Row { values: row, .. } => {
+                let now = row.row().nth(values.len()).and_then(Cell::value);
+                change.action == Action::WriteAndActivate
+                    && !now.is_some_and(|now| flag.active.kind.same(now, &flag.active.value))
+            }
+            _ => change.action != Action::Deactivate,
+        };
+        if is_activated {
+            let activated = &mut self.activated.lock().unwrap_or_else(PoisonError::into_inner)[change.write];
+            *activated = (activated.0 + 1, change.key.to_buf());
+        }
+    }
+
     fn describe(&self, change: &Change<'_>, found: &Found) -> PlannedChange {
         let write = &self.layout.writes[change.write];
         let (mut action, old) = match found {
@@ -174,12 +193,16 @@ impl Target for StandIn {
                     keys.iter().map(|key| delivered.find(&self.layout, write, &key)).collect::<Result<_>>()?
                 }
                 None if keys.is_empty() => continue,
-                None => self.target.read(cx, write, &keys, &shape.values)?,
+                None => {
+                    let flag = shape.active_flag.iter().map(|flag| Column::new(&flag.column, flag.active.kind));
+                    self.target.read(cx, write, &keys, &shape.values.iter().cloned().chain(flag).collect::<Vec<_>>())?
+                }
             };
             changes.zip(answers).for_each(|((index, _), answer)| found[index] = answer);
         }
         let mut each = self.each.lock().unwrap_or_else(PoisonError::into_inner);
         for ((change, found), verdict) in batch.iter().zip(&found).zip(verdicts) {
+            self.count_if_activated(&change, found);
             let planned = self.describe(&change, found);
             *verdict = Verdict::Landed { created: Some(planned.action == PlannedAction::Create) };
             each(planned)?;
@@ -192,7 +215,15 @@ impl Target for StandIn {
         self.target.read(cx, write, keys, columns)
     }
 
+    /// The rows that would have become active count towards the guard. They are listed, so any of their keys will do.
     fn active_keys(&self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
-        self.target.active_keys(cx, write, after)
+        let (left, key) = &mut self.activated.lock().unwrap_or_else(PoisonError::into_inner)[write];
+        if *left == 0 {
+            return self.target.active_keys(cx, write, after.filter(|after| !after.is_empty()));
+        }
+        let (mut keys, count) = (Rows::default(), 1000.min(*left));
+        (0..count).for_each(|_| keys.push(&key.row()));
+        *left -= count;
+        Ok(KeyPage { keys, next: Some(String::new()) })
     }
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use bydawn_core::Result;
-use bydawn_core::target::Action;
 use jiff::civil::Date;
 
 use crate::id::KeyRule;
@@ -34,7 +33,7 @@ pub(crate) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
 /// The newest run that, like all before it, is older than `period`. The latest complete night never expires, nor
 /// does what came after it.
 fn last_expired(newest_first: &[Run], tonight: Date, period: Duration) -> Option<u64> {
-    let kept = newest_first.iter().position(Run::is_complete_night).unwrap_or(0) + 1;
+    let kept = newest_first.iter().position(Run::is_complete_night)? + 1;
     let is_old = |run: &&Run| Duration::try_from(tonight.duration_since(run.night)).is_ok_and(|age| age >= period);
     newest_first.get(kept..)?.iter().rev().take_while(is_old).last().map(|run| run.id)
 }
@@ -47,9 +46,8 @@ fn thin_log(state: &State, destination: &Destination, last: u64) -> Result<()> {
         |_, _| Ok(true),
         |logged, entries| {
             let still_tells = |entry: &&crate::known::Entry| {
-                let switched_off =
-                    entry.state.off && logged.delivery.batch.get(entry.index).action == Action::Deactivate;
-                switched_off || [entry.state.last_entry, entry.state.values_entry].contains(&entry.number)
+                entry.state.rests_on(logged.delivery.batch.get(entry.index).action)
+                    || [entry.state.last_entry, entry.state.values_entry].contains(&entry.number)
             };
             let kept: Vec<_> = entries.iter().filter(still_tells).map(|entry| entry.index).collect();
             // Rewriting only what is half dead bounds both the waste and the work.

@@ -54,6 +54,8 @@ pub(crate) fn run_between(
     watch: &mut dyn FnMut(Glimpse),
 ) -> Result<Run> {
     let task: SharedTask = Arc::new(Mutex::new(task));
+    // One may go on a feed that changed since the last attempt, and one on a cursor that expires.
+    let mut fresh_starts = if may_resume { 2 } else { 0 };
     loop {
         let began = Instant::now();
         let attempt =
@@ -62,14 +64,14 @@ pub(crate) fn run_between(
         let (outcome, overrun) = oversee(&attempt, &task, watch);
         // What an earlier attempt fetched may have been damaged since, or mended at the source.
         let fetch_again = attempt.spoilt.load(Relaxed) && attempt.journal.run().attempts > 1;
-        let start_over =
-            may_resume && outcome.as_ref().is_err_and(|error| fetch_again || error.kind() == ErrorKind::StartOver);
+        let start_over = fresh_starts > 0
+            && outcome.as_ref().is_err_and(|error| fetch_again || error.kind() == ErrorKind::StartOver);
         let run = finish(&attempt, outcome, overrun, start_over, began);
         if !start_over {
             return Ok(run);
         }
         log::info!("run {} cannot go on, so a new run starts: {}", run.id, run.error.unwrap_or_default());
-        may_resume = false;
+        (may_resume, fresh_starts) = (false, fresh_starts - 1);
     }
 }
 
@@ -137,8 +139,8 @@ fn finish(attempt: &Attempt, outcome: Result<()>, overrun: Option<&str>, start_o
         Err(error) => fail(&mut ended, &error),
     }
     alerts::half_written(attempt, &mut ended);
-    ended.progress.spoilt = attempt.spoilt.load(Relaxed);
-    if start_over || ended.progress.spoilt {
+    ended.progress.rejected = attempt.rejected.load(Relaxed);
+    if start_over || attempt.spoilt.load(Relaxed) {
         ended.progress.fingerprint.clear();
     }
     ended.ended = Some(Timestamp::now());

@@ -64,6 +64,9 @@ impl<'a> Unpacker<'a> {
 pub(crate) struct Day(pub u32);
 
 impl Day {
+    /// Of a row whose date is left empty: it is due, and any dated row that is due replaces it.
+    pub const UNDATED: Self = Self(1);
+
     /// From a canonical date.
     pub fn parse(text: &str) -> Self {
         Self(text.bytes().take(10).filter(u8::is_ascii_digit).fold(0, |day, digit| day * 10 + u32::from(digit - b'0')))

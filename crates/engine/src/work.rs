@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bydawn_core::source::Earlier;
-use bydawn_core::{Error, ErrorKind, Result};
+use bydawn_core::{Error, ErrorKind, Result, shorten};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
 use crate::attempt::Attempt;
+use crate::carried;
 use crate::id::KeyRule;
 use crate::job::Feed;
 use crate::known::{Known, WriteId};
@@ -94,14 +95,17 @@ fn connect<'a>(attempt: &'a Attempt, waiting: &[FindingKind]) -> Result<Pipeline
         run: run.id,
         night: run.night.into(),
         force: run.progress.force,
-        builds_on_earlier_nights: job.item.feed == Feed::Changes || !attempt.reads_whole_feed(),
+        // A rerun of chosen keys reads all of their rows, as a night does.
+        builds_on_earlier_nights: job.item.feed == Feed::Changes
+            || (!attempt.reads_whole_feed() && attempt.options.keys.is_empty()),
         facts,
         key_rule,
         projections: Projection::all(job),
         known,
-        queue: OpenQueue::load(&past.ledger, &run, waiting, &scratch)?,
+        queue: OpenQueue::load(job, &past.ledger, &run, waiting, &scratch)?,
         courier,
         shelf: Shelf::default(),
+        sorted_for_speed: false.into(),
     })
 }
 
@@ -121,16 +125,17 @@ fn sync<'a>(attempt: &Arc<Attempt>, pipeline: &'a Pipeline<'a>, task: &SharedTas
     }
     let own = std::iter::from_fn(|| next_part(attempt, &arriving).transpose());
     let own = own.map(|part| part.map(|part| Shelved { run: pipeline.run, part, only: None }));
-    let carried = pipeline.queue.waiting.iter().rev().map(|(&(run, number), ordinals)| {
-        let part = past.ledger.parts(run)?.into_iter().find(|part| part.number == number);
-        Ok(Shelved { run, part: part.ok_or_else(crate::wire::damaged)?, only: Some(ordinals.clone()) })
-    });
+    let carried = carried::parts(attempt, carried::list(attempt, &pipeline.queue)?);
     let (reading, mut selection) = pipeline.sync(own.chain(carried), &expected)?;
 
     journal.update(|run| {
         (run.warnings, run.progress.usual_fields) = (reading.warnings, reading.usual_fields.unwrap_or(usual_fields));
         if reading.stale {
             run.alert("stale_source", "no new file came in time, so the last one was synced again");
+        }
+        if !selection.unmet_keys.is_empty() {
+            let keys = shorten(&selection.unmet_keys.join(", "), 1000).into_owned();
+            run.alert("key_not_found", format!("the feed has no record for these keys: {keys}"));
         }
         if let Some(why) = &reading.withheld {
             run.alert("invalid_rate", why);
@@ -139,7 +144,7 @@ fn sync<'a>(attempt: &Arc<Attempt>, pipeline: &'a Pipeline<'a>, task: &SharedTas
     if let Some(why) = reading.withheld {
         let error =
             Error::lasting(format!("{why}, so nothing was written")).with_hint("See the errors, and mend the feed");
-        attempt.read_failed(&error);
+        attempt.reject_feed();
         return Err(error);
     }
     if is_full_list && job.routes.iter().any(|route| route.sweep.is_some()) {
@@ -184,6 +189,9 @@ fn own_parts(attempt: &Arc<Attempt>, task: &SharedTask) -> Result<Arriving> {
     let mut parts = parts_of(present, run.id)?;
     let mut more_to_fetch = false;
     match &mut *lock(task) {
+        Task::Fetch(_) if parts.is_empty() && run.progress.fetched_all => {
+            return Err(start_over("the feed was empty, and may not be now"));
+        }
         Task::Fetch(source) if parts.is_empty() => {
             let before_tonight = |it: &Run| attempt.options.scheduled && it.is_complete_night() && it.night < run.night;
             let last_night = past.ledger.find_run(run.destination, before_tonight)?;

@@ -44,6 +44,8 @@ pub(crate) struct Progress {
     /// Empty if the run cannot be resumed.
     pub fingerprint: String,
     pub force: bool,
+    /// Whether what it fetched was found unfit to sync.
+    pub rejected: bool,
     pub fetched_all: bool,
     /// The fields that nearly every record had.
     pub usual_fields: Vec<String>,

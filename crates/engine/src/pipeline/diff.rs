@@ -55,9 +55,10 @@ impl<'a> Differ<'a> {
         Ok(false)
     }
 
-    fn is_current(&self, state: &KeyState, hash: u64) -> bool {
+    fn is_current(&self, route: &Route, state: &KeyState, hash: u64) -> bool {
         let forced = self.pipeline.force && !self.pipeline.known.landed_tonight(state);
-        state.values_entry != 0 && state.hash == hash && !state.in_doubt && !state.off && !forced
+        let returns = state.off && route.write.active_flag.is_some();
+        state.values_entry != 0 && state.hash == hash && !state.in_doubt && !returns && !forced
     }
 
     /// Whether the ledger alone calls for a change to one write.
@@ -67,7 +68,7 @@ impl<'a> Differ<'a> {
         self.index.scan(&record.values, projection.reach);
         let key = route.key(&record.key, record.locale, &mut self.key);
         let hash = projection.hash(&key, &projection.values(&record.values, &self.index, &mut self.values));
-        Ok(!state.is_some_and(|state| self.is_current(&state, hash)))
+        Ok(!state.is_some_and(|state| self.is_current(route, &state, hash)))
     }
 
     /// Adds the record's changes to the chunk, or counts it at once if it has none.
@@ -85,12 +86,16 @@ impl<'a> Differ<'a> {
             let values = projection.values(&record.values, &self.index, &mut values);
             let row = if route.locales == Locales::Each { self.pipeline.key_rule.id(&key) } else { record.item };
             let (hash, state) = (projection.hash(&key, &values), known.get(projection.write, row)?.unwrap_or_default());
+            if !self.pipeline.attempt.options.keys.is_empty() {
+                // The row is listed after all, so an approval must not deactivate it.
+                queue.mend(projection.write.row(row), &mut chunk.tally.queue)?;
+            }
             let presence = match answers.get(write) {
                 Some(Found::Row { handle, .. }) => Presence::Present(handle),
                 Some(Found::Nothing) => Presence::Absent,
                 _ => Presence::Unknown,
             };
-            if self.is_current(&state, hash) && presence != Presence::Absent {
+            if self.is_current(route, &state, hash) && presence != Presence::Absent {
                 landed_earlier |= known.landed_tonight(&state);
                 created_earlier |= known.landed_tonight(&state) && state.created;
                 continue;
@@ -104,9 +109,8 @@ impl<'a> Differ<'a> {
                 &Change { item, write, action, presence, key, values },
                 Mark { hash, effective: record.effective },
             );
-            parcel
-                .new_rows
-                .push(presence == Presence::Absent || (presence == Presence::Unknown && state.values_entry == 0));
+            let is_unknown = presence == Presence::Unknown && state.values_entry == 0 && !state.off;
+            parcel.new_rows.push(presence == Presence::Absent || is_unknown);
             sent = true;
         }
         (self.key, self.values) = (key, values);

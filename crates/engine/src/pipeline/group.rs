@@ -5,8 +5,18 @@ use bydawn_core::mapper::locale_letters;
 
 use super::Pipeline;
 use super::record::Record;
-use crate::job::Duplicates;
+use crate::job::{Duplicates, Job};
+use crate::ledger::run::PartRecord;
 use crate::scratch::Sorter;
+
+/// A database whose index outgrows its cache rewrites a page for every row, unless the rows come in the order of
+/// their keys. So a large file in no such order is sorted first. Pages are not: each is committed as it comes.
+pub(super) fn is_worth_sorting(job: &Job, part: &PartRecord, first: &[Record<'_>]) -> bool {
+    const SMALLEST_PART: u64 = 16 << 20;
+    let rises = first.windows(2).filter(|pair| pair[0].key < pair[1].key).count();
+    let is_scattered = (first.len() / 4..first.len() * 3 / 4).contains(&rises);
+    is_scattered && part.bytes >= SMALLEST_PART && !part.part.is_page && job.target.pace().transactional
+}
 
 pub(super) struct Grouper<'a> {
     pipeline: &'a Pipeline<'a>,
@@ -35,8 +45,10 @@ impl<'a> Grouper<'a> {
         }
         order.extend_from_slice(&record.id.0.to_be_bytes());
         order.push(record.carried.into());
-        // Carried parts are read newest first, so the first of them wins in any case.
-        let flip = if job.item.duplicates == Duplicates::Last && !record.carried { u64::MAX } else { 0 };
+        if record.carried {
+            order.extend_from_slice(&(!self.pipeline.shelf.origin(record.place).run).to_be_bytes());
+        }
+        let flip = if job.item.duplicates == Duplicates::Last { u64::MAX } else { 0 };
         order.extend_from_slice(&(record.place.part ^ flip as u32).to_be_bytes());
         order.extend_from_slice(&(record.place.ordinal ^ flip).to_be_bytes());
         self.packed.clear();

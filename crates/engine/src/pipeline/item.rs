@@ -8,7 +8,8 @@ use super::diff::Differ;
 use super::look_up::Answers;
 use super::record::Record;
 use super::seen::Twin;
-use crate::job::Duplicates;
+use crate::job::{Duplicates, Feed};
+use crate::ledger::finding::FindingKind;
 use crate::wire::Day;
 
 pub(super) enum Fate {
@@ -77,6 +78,9 @@ impl ItemJudge {
             });
         }
         if let Some(problem) = answers.problem(&job.routes) {
+            if is_due && *standing == Standing::Open {
+                *standing = Standing::Spoilt;
+            }
             return Ok(Fate::Invalid(vec![problem]));
         }
         if !is_due {
@@ -95,6 +99,10 @@ impl ItemJudge {
             return Ok(blocked_by(default_locale));
         }
         if !is_default && default == Standing::Open {
+            // A translation that was held goes on waiting for the row that it came with.
+            if record.carried && pipeline.queue.has_invalid_default(&record.key)? && was_held(pipeline, record)? {
+                return Ok(blocked_by(default_locale));
+            }
             let delivered_earlier = pipeline.builds_on_earlier_nights
                 && differ.any_state(record, default_locale, |state| state.values_entry != 0)?;
             if !delivered_earlier {
@@ -110,14 +118,20 @@ impl ItemJudge {
             Standing::Unsure => return Ok(blocked_by(record.locale)),
             Standing::Open => *standing = Standing::Won,
         }
+        // A refused row of a full list won on its night, maybe because the newer one had been withdrawn.
         let outdated = pipeline.builds_on_earlier_nights
-            && job.item.effective_from.is_some()
+            && !(record.carried && job.item.feed == Feed::Full)
+            && record.effective > Day::UNDATED
             && !pipeline.force
             && differ.any_state(record, record.locale, |it| {
                 it.effective > record.effective && it.effective <= pipeline.night
             })?;
         Ok(if outdated { Fate::Skipped } else { Fate::Due })
     }
+}
+
+fn was_held(pipeline: &Pipeline<'_>, record: &Record<'_>) -> Result<bool> {
+    Ok(pipeline.queue.earlier(record.id)?.is_some_and(|earlier| earlier.kind == FindingKind::Held))
 }
 
 fn clash(pipeline: &Pipeline<'_>, twin: Twin) -> Problem {

@@ -55,6 +55,8 @@ pub(crate) struct Pipeline<'a> {
     pub queue: OpenQueue,
     pub courier: Courier<'a>,
     pub shelf: Shelf,
+    /// Set by the reader, before it hands anything on, when it sorts a feed only to spare the target.
+    pub sorted_for_speed: AtomicBool,
 }
 
 impl<'a> Pipeline<'a> {
@@ -66,6 +68,7 @@ impl<'a> Pipeline<'a> {
             || item.duplicates == Duplicates::Last
             || self.job.alerts.stop_at_invalid_rate.is_some()
             || self.queue.has_half_written
+            || self.sorted_for_speed.load(SeqCst)
     }
 
     /// Takes every record of the parts to its end. The first records must have the `expected` fields.

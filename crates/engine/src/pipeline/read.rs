@@ -1,6 +1,7 @@
 //! The second stage: reads retained parts into mapped records.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use bydawn_core::format::RawRecord;
@@ -9,7 +10,7 @@ use crossbeam_channel::Sender;
 
 use super::Pipeline;
 use super::census::Census;
-use super::group::Grouper;
+use super::group::{Grouper, is_worth_sorting};
 use super::record::{Place, Records};
 use super::shape::Shaper;
 use super::shelf::Shelved;
@@ -119,7 +120,7 @@ impl<'a> FeedReader<'a> {
             if ordinal % 1024 == 0 {
                 attempt.source_cx.stop.check()?;
             }
-            if shelved.only.as_ref().is_some_and(|only| only.binary_search(&ordinal).is_err()) {
+            if shelved.only.as_ref().is_some_and(|only| only.lacks(ordinal)) {
                 continue;
             }
             let mut record = self.shaper.shape(&raw, &*reader, Place { part, ordinal, line: raw.line.unwrap_or(0) })?;
@@ -140,6 +141,9 @@ impl<'a> FeedReader<'a> {
                 self.reading.doubtful_keys += u64::from(self.shaper.key_in_doubt && !filtered);
             }
             if self.outlet.batch.is_full() {
+                if self.expected.is_some() {
+                    self.sort_if_scattered(&shelved.part)?;
+                }
                 self.check_fields()?;
                 self.outlet.flush()?;
             }
@@ -147,9 +151,21 @@ impl<'a> FeedReader<'a> {
         Ok(ordinal)
     }
 
+    /// Judges by the first batch. A resumed run reads the same batch, and so decides the same.
+    fn sort_if_scattered(&mut self, part: &PartRecord) -> Result<()> {
+        let records = self.outlet.batch.unpack()?;
+        if is_worth_sorting(self.pipeline.job, part, &records) {
+            let grouper = self.grouper.insert(Grouper::new(self.pipeline));
+            records.iter().try_for_each(|record| grouper.push(record))?;
+            self.outlet.batch = Records::default();
+            self.pipeline.sorted_for_speed.store(true, SeqCst);
+        }
+        Ok(())
+    }
+
     fn check_fields(&mut self) -> Result<()> {
         let outcome = self.expected.take().map_or(Ok(()), |expected| self.census.require(expected));
-        outcome.inspect_err(|error| self.pipeline.attempt.read_failed(error))
+        outcome.inspect_err(|_| self.pipeline.attempt.reject_feed())
     }
 
     fn judge_invalid_rate(&mut self) -> Result<()> {

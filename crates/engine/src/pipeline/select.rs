@@ -11,18 +11,21 @@ use super::deliver::Dispatch;
 use super::diff::Differ;
 use super::item::{Fate, ItemJudge};
 use super::look_up::{Answers, LookUp};
-use super::queue::{Subject, describe};
+use super::queue::{Subject, describe, repeat_id};
 use super::read::Flow;
 use super::record::{Place, Record, Records};
 use super::seen::{Seen, Twin};
 use crate::id::Id;
-use crate::job::Locales;
+use crate::job::{Feed, Locales};
 use crate::ledger::finding::FindingKind;
+use crate::scratch::SpillMap;
 
 /// What is known only once every record has been selected.
 pub(crate) struct Selection {
     pub seen: Seen,
     pub key_on_two_pages: bool,
+    /// The chosen keys that no record had.
+    pub unmet_keys: Vec<String>,
 }
 
 pub(super) struct Selector<'a, 'd> {
@@ -41,6 +44,8 @@ pub(super) struct Selector<'a, 'd> {
     /// In a grouped feed, the record that a repeat would follow.
     first_of_id: Option<(Id, Twin)>,
     last_place: Place,
+    /// In a feed of changes, the newest run whose part lists a record that the filter leaves out.
+    dropped: SpillMap<1>,
 }
 
 impl<'a, 'd> Selector<'a, 'd> {
@@ -50,7 +55,11 @@ impl<'a, 'd> Selector<'a, 'd> {
             dispatch,
             differ: Differ::new(pipeline),
             sizes: Sizes::new(pipeline.job.target.pace()),
-            selection: Selection { seen: Seen::new(&pipeline.attempt.present.scratch()), key_on_two_pages: false },
+            selection: Selection {
+                seen: Seen::new(&pipeline.attempt.present.scratch()),
+                key_on_two_pages: false,
+                unmet_keys: pipeline.attempt.options.keys.clone(),
+            },
             chunk: Chunk::default(),
             done: pipeline.attempt.journal.run().counts.read,
             withhold: false,
@@ -59,6 +68,7 @@ impl<'a, 'd> Selector<'a, 'd> {
             judge: ItemJudge::default(),
             first_of_id: None,
             last_place: Place::default(),
+            dropped: SpillMap::new(&pipeline.attempt.present.scratch()),
         }
     }
 
@@ -89,6 +99,8 @@ impl<'a, 'd> Selector<'a, 'd> {
         let (done, fresh) = records.split_at(records.len().min(self.done as usize));
         self.done -= done.len() as u64;
         done.iter().try_for_each(|record| self.see(record).map(drop))?;
+        let is_met = |key: &str| fresh.iter().any(|it| self.pipeline.key_rule.same_text(key, &it.key.to_string()));
+        self.selection.unmet_keys.retain(|key| !is_met(key));
         let look_up = LookUp::ask(self.pipeline, &mut self.differ, fresh)?;
         let (began, waited) = (Instant::now(), self.dispatch.waited);
         for (index, record) in fresh.iter().enumerate() {
@@ -122,6 +134,9 @@ impl<'a, 'd> Selector<'a, 'd> {
 
     /// Notes that the feed lists the record, and finds the earlier record that it repeats.
     fn see(&mut self, record: &Record<'_>) -> Result<Option<Twin>> {
+        if self.pipeline.job.item.feed == Feed::Changes && self.was_dropped_since(record)? {
+            return Ok(Some(Twin { content: 0, place: Place::default() }));
+        }
         let (job, seen) = (self.pipeline.job, &mut self.selection.seen);
         let twin = if self.pipeline.is_grouped() {
             for route in job.routes.iter().filter(|route| route.sweep.is_some() && record.has_key) {
@@ -150,22 +165,47 @@ impl<'a, 'd> Selector<'a, 'd> {
         Ok(twin)
     }
 
+    /// Whether a newer feed has this carried record in a form that the filter leaves out.
+    fn was_dropped_since(&mut self, record: &Record<'_>) -> Result<bool> {
+        if !record.carried && !record.filtered {
+            return Ok(false);
+        }
+        let run = self.pipeline.shelf.origin(record.place).run;
+        match self.dropped.get(record.id)? {
+            Some([newest]) => Ok(newest > run),
+            None if record.filtered => self.dropped.insert(record.id, [run]).map(|()| false),
+            None => Ok(false),
+        }
+    }
+
     fn select(&mut self, record: &Record<'_>, answers: Answers<'_>) -> Result<()> {
         let pipeline = self.pipeline;
         let twin = self.see(record)?;
         let fate = self.judge.judge(pipeline, &mut self.differ, record, twin, answers)?;
         let (counts, queue) = (&mut self.chunk.tally.counts, &mut self.chunk.tally.queue);
         counts.read += 1;
+        // Of a feed that is withheld only the errors are kept: nothing of it may go live later, or close an entry.
+        if self.withhold && !matches!(fate, Fate::Invalid(_)) {
+            *match fate {
+                Fate::Skipped => &mut counts.skipped,
+                Fate::Pending(_) => &mut counts.pending,
+                _ => &mut counts.held,
+            } += 1;
+            return Ok(());
+        }
+        if twin.is_none() && !record.carried {
+            pipeline.queue.close_repeats(record.id, queue)?;
+        }
         let (kind, count, problems): (_, _, Vec<Problem>) = match fate {
-            Fate::Due if self.withhold => {
-                counts.held += 1;
-                return Ok(());
-            }
             Fate::Due => return self.differ.diff(record, self.items, answers, &mut self.chunk),
             Fate::Skipped => {
                 counts.skipped += 1;
                 // A repeat shares its id with a record that speaks for itself.
-                return if twin.is_some() { Ok(()) } else { pipeline.queue.mend(record.id, queue).map(drop) };
+                return match twin {
+                    Some(_) => Ok(()),
+                    None if record.filtered => pipeline.queue.close(record.id, queue).map(drop),
+                    None => pipeline.queue.mend(record.id, queue).map(drop),
+                };
             }
             Fate::Invalid(problems) => (FindingKind::Invalid, &mut counts.invalid, problems),
             Fate::Pending(problem) => (FindingKind::Pending, &mut counts.pending, vec![problem]),
@@ -176,7 +216,7 @@ impl<'a, 'd> Selector<'a, 'd> {
             "" => describe(pipeline.job.mapper.columns(), record.values.clone()),
             excerpt => excerpt.to_owned(),
         };
-        let id = if twin.is_some() { record.id.within(record.content) } else { record.id };
+        let id = if twin.is_some() { repeat_id(record.id, record.content) } else { record.id };
         let subject = Subject {
             id,
             key: record.key.clone(),

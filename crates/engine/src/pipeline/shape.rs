@@ -94,7 +94,7 @@ impl<'a> Shaper<'a> {
             item: item_id,
             content: xxh3_64(values.packed().as_bytes()).max(1),
             place,
-            effective: if date_is_sound { Day::parse(date) } else { Day::default() },
+            effective: if date_is_sound { Day::parse(date).max(Day::UNDATED) } else { Day::default() },
             filtered: self.mapped.filtered,
             carried: false,
             has_key,

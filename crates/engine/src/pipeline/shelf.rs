@@ -10,8 +10,21 @@ pub(crate) struct Shelved {
     /// The run that lists it among its parts.
     pub run: u64,
     pub part: PartRecord,
-    /// If only some records are wanted: their ordinals, sorted.
-    pub only: Option<Vec<u64>>,
+    /// Set for a part that is carried over from an earlier run.
+    pub only: Option<Wanted>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Wanted {
+    All,
+    /// The records' ordinals, sorted.
+    Only(Vec<u64>),
+}
+
+impl Wanted {
+    pub fn lacks(&self, ordinal: u64) -> bool {
+        matches!(self, Self::Only(ordinals) if ordinals.binary_search(&ordinal).is_err())
+    }
 }
 
 /// The parts that a run has begun to read, so that a record's place can be named.

@@ -1,7 +1,7 @@
 //! Deactivates the rows that a complete read did not list, unless the guard blocks it.
 
 use bydawn_core::target::{Action, Change, Found, Presence};
-use bydawn_core::{Column, Problem, Result, Row, Rows};
+use bydawn_core::{Column, Problem, Result, Row, RowBuf, Rows};
 
 use super::Pipeline;
 use super::chunk::{Chunk, Sizes};
@@ -30,21 +30,24 @@ struct Candidates {
     rows: Sorter,
     going: u64,
     active: u64,
+    /// Those that are going and look inactive, since a deactivation of theirs is in doubt.
+    off_already: u64,
 }
 
 impl<'a> Pipeline<'a> {
     /// Returns why the deactivation was blocked, if it was.
     pub fn sweep(&'a self, absence: &Absence<'_>) -> Result<Option<String>> {
         let stage = &self.attempt.stages.deactivate;
-        let mut candidates = Candidates { rows: Sorter::new(&self.attempt.present.scratch()), going: 0, active: 0 };
+        let mut candidates =
+            Candidates { rows: Sorter::new(&self.attempt.present.scratch()), going: 0, active: 0, off_already: 0 };
         let (mut blocked, mut total, mut done_earlier) = (None, 0, 0);
         for (write, route) in self.job.routes.iter().enumerate() {
             let Some(sweep) = route.sweep else { continue };
             let totals = self.known.totals(self.projections[write].write);
-            (candidates.going, candidates.active) = (0, totals.active_before);
+            (candidates.going, candidates.active, candidates.off_already) = (0, totals.active_before, 0);
             stage.time(|| self.find_delivered(write, absence, &mut candidates))?;
             if sweep.scope == Scope::All {
-                candidates.active = totals.deactivated_tonight;
+                candidates.active = totals.deactivated_tonight + candidates.off_already;
                 stage.time(|| self.find_foreign(write, absence, &mut candidates))?;
             }
             (total, done_earlier) = (total + candidates.going, done_earlier + totals.deactivated_tonight);
@@ -116,12 +119,14 @@ impl<'a> Pipeline<'a> {
         }
         let found = self.courier.read(write, keys, &[Column::new(&flag.column, flag.active.kind)])?;
         for ((key, found), &in_doubt) in keys.iter().zip(found).zip(in_doubt) {
-            let is_active =
-                |value: Option<&str>| value.is_none_or(|value| flag.active.kind.same(value, &flag.active.value));
+            // A row that was made before the job had a flag has none set.
+            let is_active = |values: &RowBuf| {
+                let value = values.row().next().and_then(|cell| cell.value());
+                value.is_none_or(|value| flag.active.kind.same(value, &flag.active.value))
+            };
             match found {
-                Found::Row { handle, values }
-                    if in_doubt || is_active(values.row().next().and_then(|cell| cell.value())) =>
-                {
+                Found::Row { handle, values } if in_doubt || is_active(&values) => {
+                    candidates.off_already += u64::from(!is_active(&values));
                     candidates.push(write, &key, &handle)?;
                 }
                 _ => candidates.active = candidates.active.saturating_sub(1),

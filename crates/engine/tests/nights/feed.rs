@@ -1,0 +1,203 @@
+//! Records, and the source, format and mapping that bring them to the engine.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use bydawn_core::format::{Format, Input, Raw, RawRecord, Reader, Survey};
+use bydawn_core::mapper::{Mapped, Mapper};
+use bydawn_core::source::{Earlier, Part, Source, Spool};
+use bydawn_core::{Cell, Column, Context, Error, Kind, Problem, Result, Retry};
+use jiff::ToSpan;
+use jiff::civil::{Date, date};
+
+pub const PAGE: usize = 4;
+pub const DEFAULT_LOCALE: &str = "en";
+/// The `spec` that breaks a field rule.
+pub const BAD: u8 = 99;
+const FIELDS: [&str; 5] = ["key", "locale", "from", "spec", "copy"];
+
+pub fn day(night: i32) -> Date {
+    date(2027, 1, 10) + night.days()
+}
+
+/// From the oldest to what may be the newest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum When {
+    #[default]
+    Undated,
+    Night(i32),
+    Unreadable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub key: Option<u8>,
+    pub locale: &'static str,
+    pub from: When,
+    pub spec: u8,
+    pub copy: u8,
+    pub filtered: bool,
+    /// Counts the records of all feeds, each of which starts at a new thousand.
+    pub line: u64,
+}
+
+impl Record {
+    pub fn new(key: u8, value: u8) -> Self {
+        let (locale, from) = (DEFAULT_LOCALE, When::Undated);
+        Self { key: Some(key), locale, from, spec: value, copy: value, filtered: false, line: 0 }
+    }
+
+    pub fn feed(&self) -> u64 {
+        self.line / 1000
+    }
+
+    pub fn page(&self) -> usize {
+        self.line as usize % 1000 / PAGE
+    }
+
+    pub fn key_text(&self) -> String {
+        self.key.map(|key| key.to_string()).unwrap_or_default()
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.key.is_some() && self.spec != BAD && self.from != When::Unreadable
+    }
+
+    fn written(&self) -> String {
+        let Self { locale, spec, copy, filtered, line, .. } = self;
+        let from = match self.from {
+            When::Undated => String::new(),
+            When::Night(night) => day(night).to_string(),
+            When::Unreadable => "soon".into(),
+        };
+        format!("{line},{},{locale},{from},{spec},{copy},{filtered}\n", self.key_text())
+    }
+}
+
+pub struct Pages {
+    pub records: Vec<Record>,
+    pub paged: bool,
+    pub fails_at: Option<usize>,
+    pub next: usize,
+}
+
+impl Pages {
+    fn body(&self, page: usize) -> String {
+        self.records.iter().skip(page * PAGE).take(PAGE).map(Record::written).collect()
+    }
+}
+
+impl Source for Pages {
+    fn describe(&self) -> String {
+        "memory".into()
+    }
+
+    fn retry(&self) -> Retry {
+        Retry::default()
+    }
+
+    fn check(&mut self, _: &Context) -> Result<String> {
+        Ok(self.describe())
+    }
+
+    fn start(&mut self, _: &Context, _: Earlier<'_>) -> Result<()> {
+        self.next = 0;
+        Ok(())
+    }
+
+    fn resume(&mut self, _: &Context, fetched: &[Part]) -> Result<bool> {
+        self.next = fetched.len();
+        Ok(fetched.iter().enumerate().all(|(page, part)| part.bookmark == self.body(page)))
+    }
+
+    fn fetch(&mut self, _: &Context, spool: &mut dyn Spool) -> Result<Option<Part>> {
+        if self.fails_at == Some(self.next) {
+            return Err(Error::lasting("the source is down"));
+        }
+        let body = self.body(self.next);
+        if body.is_empty() {
+            return Ok(None);
+        }
+        spool.receive("page", &mut body.as_bytes())?;
+        self.next += 1;
+        Ok(Some(Part { name: format!("page {}", self.next), is_page: self.paged, bookmark: body, ..Part::default() }))
+    }
+}
+
+/// The format, and its reader.
+#[derive(Default)]
+pub struct Lines {
+    rest: Vec<String>,
+    current: String,
+}
+
+impl Format for Lines {
+    fn open(&self, _: &str, body: Box<dyn Read + Send>) -> Result<Box<dyn Reader>> {
+        let rest = std::io::read_to_string(body)?.lines().rev().map(String::from).collect();
+        Ok(Box::new(Self { rest, ..Self::default() }))
+    }
+
+    fn survey(&self, _: &str, _: &mut dyn Read, _: &[String]) -> Result<Survey> {
+        unreachable!("the source judges no page")
+    }
+}
+
+impl Reader for Lines {
+    fn next(&mut self, record: &mut RawRecord) -> Result<bool> {
+        let Some(text) = self.rest.pop() else { return Ok(false) };
+        let (line, cells) = text.split_once(',').unwrap();
+        record.reset(FIELDS.len() + 1);
+        cells.split(',').enumerate().for_each(|(input, cell)| record.set(input, Raw::Text(cell)));
+        (record.line, self.current) = (line.parse().ok(), cells.to_owned());
+        Ok(true)
+    }
+
+    fn original(&self) -> Cow<'_, str> {
+        Cow::Borrowed(&self.current)
+    }
+}
+
+pub struct Mapping {
+    columns: [Column; 5],
+    /// Is added to `copy`.
+    edition: u8,
+}
+
+impl Mapping {
+    pub fn new(edition: u8) -> Self {
+        Self { columns: FIELDS.map(|name| Column::new(name, Kind::Text)), edition }
+    }
+}
+
+impl Mapper for Mapping {
+    fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    fn inputs(&self) -> &[Input] {
+        &[]
+    }
+
+    fn input_at_stake(&self, _: usize) -> Option<usize> {
+        None
+    }
+
+    fn fingerprint(&self) -> u128 {
+        self.edition.into()
+    }
+
+    fn map(&self, raw: &RawRecord, _: Date, out: &mut Mapped) {
+        *out = Mapped { filtered: raw.get(FIELDS.len()) == Raw::Text("true"), ..Mapped::default() };
+        for (input, name) in FIELDS.into_iter().enumerate() {
+            let Raw::Text(text) = raw.get(input) else { unreachable!("every cell is text") };
+            if matches!((name, text), ("key", "") | ("from", "soon")) || (name == "spec" && text.parse() == Ok(BAD)) {
+                out.problems.push(Problem::new("bad", "breaks a rule").in_field(name));
+            }
+            match (name, text) {
+                (_, "") => out.row.push(Cell::Null),
+                ("copy", _) => out.row.push(Cell::Value(&(text.parse::<u8>().unwrap() + self.edition).to_string())),
+                _ => out.row.push(Cell::Value(text)),
+            }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The real engine, between a source and a target that live in memory.
+//!
+//! `BYDAWN_NIGHTS_CASES` and `BYDAWN_NIGHTS_SEED` set how many random histories are tried, and the first seed.
+
+mod fates;
+mod feed;
+mod model;
+mod regressions;
+mod simulation;
+mod site;
+mod store;
+mod trial;

@@ -1,0 +1,238 @@
+//! Short histories, each of which once went wrong.
+
+use bydawn_core::settings::Percent;
+use bydawn_core::target::Mode;
+use bydawn_engine::job::{Feed, Scope};
+use bydawn_engine::{FindingKind, Options, Run, Status, Task};
+
+use crate::feed::{BAD, Record, When};
+use crate::site::{PLAIN, Setup, Site};
+use crate::store::{Fault, Stored};
+
+const CHANGES: Setup = Setup { feed: Feed::Changes, sweeps: false, ..PLAIN };
+const LOCALES: Setup = Setup { locales: true, writes: 2, ..PLAIN };
+
+fn dated(night: i32, value: u8) -> Record {
+    Record { from: When::Night(night), ..Record::new(1, value) }
+}
+
+fn french(value: u8) -> Record {
+    Record { locale: "fr", ..Record::new(1, value) }
+}
+
+fn value(site: &Site, key: u8) -> Option<u8> {
+    site.item(key).map(|row| row.value)
+}
+
+fn refused_night(site: &mut Site, records: &[Record]) {
+    site.target().refusing.insert((0, 1, String::new()));
+    assert_eq!(site.next_night(records, None).counts.failed, 1);
+    site.target().refusing.clear();
+}
+
+fn rerun_key_1(site: &mut Site, records: &[Record]) -> Run {
+    let records = site.publish(records);
+    site.run(site.fetch(&records, None), &Options { keys: vec!["1".into()], ..site.options() }, None)
+}
+
+fn damage_parts(site: &Site) {
+    for file in std::fs::read_dir(site.folder.path().join("job/parts")).unwrap() {
+        std::fs::write(file.unwrap().path(), "damaged").unwrap();
+    }
+}
+
+#[test]
+fn changes_of_a_night_that_never_finished_go_with_the_next() {
+    let mut site = Site::new(CHANGES);
+    site.next_night(&[Record::new(1, 1), Record::new(2, 1)], Some((0, Fault::Crash(0))));
+    site.next_night(&[Record::new(2, 2)], None);
+    assert_eq!((value(&site, 1), value(&site, 2)), (Some(1), Some(2)));
+    assert_eq!(site.next_night(&[], None).counts.read, 0);
+}
+
+#[test]
+fn a_refused_change_is_not_resent_once_a_newer_one_is_filtered_out() {
+    let mut site = Site::new(CHANGES);
+    refused_night(&mut site, &[Record::new(1, 1)]);
+    site.next_night(&[Record { filtered: true, ..Record::new(1, 2) }], None);
+    assert_eq!((value(&site, 1), site.queue().len()), (None, 0));
+}
+
+#[test]
+fn a_held_translation_waits_until_its_default_row_is_mended() {
+    let mut site = Site::new(Setup { locales: true, writes: 2, ..CHANGES });
+    site.next_night(&[Record::new(1, 1), french(1)], None);
+    site.next_night(&[Record::new(1, BAD), french(2)], None);
+    assert_eq!(site.next_night(&[], None).counts.held, 1);
+    assert_eq!(site.next_night(&[Record::new(1, 2)], None).counts.updated, 2);
+}
+
+#[test]
+fn a_clash_in_a_feed_of_changes_closes_when_its_key_comes_alone() {
+    let mut site = Site::new(CHANGES);
+    assert_eq!(site.next_night(&[Record::new(1, 1), Record::new(1, 2), Record::new(1, 3)], None).counts.invalid, 2);
+    site.next_night(&[Record::new(1, 2)], None);
+    assert!(site.queue().is_empty());
+}
+
+#[test]
+fn a_waiting_record_whose_part_is_damaged_does_not_fail_later_nights() {
+    let mut site = Site::new(CHANGES);
+    refused_night(&mut site, &[Record::new(1, 1)]);
+    damage_parts(&site);
+    let run = site.next_night(&[Record::new(2, 1)], None);
+    assert_eq!((run.status, &*run.alerts[0].kind, value(&site, 2)), (Status::Complete, "unreadable_part", Some(1)));
+    assert_eq!(site.queue()[0].kind, FindingKind::Failed);
+}
+
+#[test]
+fn a_resume_that_finds_its_part_damaged_fetches_it_again() {
+    let mut site = Site::new(PLAIN);
+    let feed = site.publish(&[Record::new(1, 1)]);
+    site.run(site.fetch(&feed, None), &site.options(), Some((0, Fault::Crash(0))));
+    damage_parts(&site);
+    let run = site.run(site.fetch(&feed, None), &site.options(), None);
+    assert_eq!((run.status, value(&site, 1)), (Status::Complete, Some(1)));
+}
+
+#[test]
+fn a_pending_change_that_an_undo_brings_back_still_has_its_part() {
+    let mut site = Site::new(Setup { dates: true, days_kept: 1, ..CHANGES });
+    site.next_night(&[dated(2, 1)], None);
+    let run = site.next_night(&[], None);
+    site.undo(run.id, None).unwrap();
+    assert_eq!(site.next_night(&[], None).counts.created, 1);
+}
+
+#[test]
+fn a_dated_row_that_is_due_replaces_an_undated_one() {
+    let mut site = Site::new(Setup { dates: true, ..PLAIN });
+    site.next_night(&[Record::new(1, 1), dated(2, 2)], None);
+    assert_eq!(value(&site, 1), Some(1));
+    site.next_night(&[Record::new(1, 1), dated(2, 2)], None);
+    assert_eq!(value(&site, 1), Some(2));
+}
+
+#[test]
+fn only_failed_resends_an_older_row_whose_successor_was_withdrawn() {
+    let mut site = Site::new(Setup { dates: true, ..PLAIN });
+    site.next_night(&[dated(0, 1), dated(1, 2)], None);
+    refused_night(&mut site, &[dated(0, 1)]);
+    site.run(Task::OnlyFailed, &site.options(), None);
+    assert_eq!(value(&site, 1), Some(1));
+}
+
+#[test]
+fn a_rerun_of_a_key_holds_what_the_night_held() {
+    let mut site = Site::new(LOCALES);
+    site.next_night(&[Record::new(1, 1), french(1)], None);
+    assert_eq!(rerun_key_1(&mut site, &[french(2)]).counts.held, 1);
+}
+
+#[test]
+fn an_approval_spares_a_key_that_a_rerun_has_found_listed() {
+    let mut site = Site::new(Setup { at_most: 10, ..PLAIN });
+    site.next_night(&[Record::new(1, 1), Record::new(2, 1)], None);
+    site.next_night(&[], None);
+    rerun_key_1(&mut site, &[Record::new(1, 1)]);
+    site.run(Task::Approve, &site.options(), None);
+    assert_eq!([1, 2].map(|key| site.item(key).unwrap().active), [Some(true), Some(false)]);
+}
+
+#[test]
+fn pruning_never_revives_an_old_deactivation() {
+    let mut site = Site::new(Setup { days_kept: 1, ..PLAIN });
+    site.next_night(&[1, 2, 3].map(|key| Record::new(key, 1)), None);
+    site.next_night(&[], None);
+    for value in [1, 2, 2, 2] {
+        site.next_night(&[Record::new(1, value)], None);
+    }
+    assert_eq!(site.next_night(&[], None).counts.deactivated, 1);
+    site.next_night(&[Record::new(1, 1)], None);
+    site.next_night(&[Record::new(1, 2)], None);
+    for _ in 0..3 {
+        assert_eq!(site.next_night(&[Record::new(1, 2)], None).counts.unchanged, 1);
+    }
+}
+
+#[test]
+fn a_row_that_was_deactivated_is_not_resent_each_night_once_the_job_has_no_flag() {
+    let mut site = Site::new(PLAIN);
+    site.next_night(&[Record::new(1, 1)], None);
+    site.next_night(&[], None);
+    site.setup.sweeps = false;
+    assert_eq!(site.next_night(&[Record::new(1, 1)], None).counts.unchanged, 1);
+}
+
+#[test]
+fn a_new_row_in_doubt_that_someone_else_switched_off_stays_off() {
+    let mut site = Site::new(Setup { transactional: false, ..PLAIN });
+    site.next_night(&[Record::new(1, 1)], Some((0, Fault::Crash(1))));
+    site.target().rows.values_mut().for_each(|row| row.active = Some(false));
+    site.next_night(&[Record::new(1, 2)], None);
+    assert_eq!(site.item(1), Some(Stored { value: 2, active: Some(false) }));
+}
+
+#[test]
+fn a_plan_judges_the_guard_as_the_run_will() {
+    let mut site = Site::new(Setup { scope: Scope::All, at_most: 50, ..PLAIN });
+    site.next_night(&[Record::new(1, 1)], None);
+    let feed = site.publish(&[Record::new(2, 1)]);
+    let (task, each) = (site.fetch(&feed, None), Box::new(|_| Ok(())));
+    let plan = bydawn_engine::plan(&site.job(), &site.state, task, &site.options(), each, &mut |_| {}).unwrap();
+    assert_eq!((plan.run.counts.deactivated, site.next_night(&feed, None).counts.deactivated), (1, 1));
+}
+
+#[test]
+fn nothing_of_a_withheld_feed_of_changes_goes_live_later() {
+    let mut site = Site::new(Setup { dates: true, ..CHANGES });
+    let (feed, mut job) = (site.publish(&[dated(1, 1), Record::new(2, BAD), Record::new(3, 1)]), site.job());
+    job.alerts.stop_at_invalid_rate = Some(Percent(10.0));
+    let run = bydawn_engine::run(&job, &site.state, site.fetch(&feed, None), &site.options(), &mut |_| {}).unwrap();
+    assert_eq!((run.status, site.next_night(&[], None).counts.read), (Status::Failed, 0));
+}
+
+#[test]
+fn a_chosen_key_that_the_feed_lacks_raises_an_alert() {
+    let mut site = Site::new(PLAIN);
+    assert!(rerun_key_1(&mut site, &[Record::new(1, 1)]).alerts.is_empty());
+    assert_eq!(rerun_key_1(&mut site, &[Record::new(2, 1)]).alerts[0].kind, "key_not_found");
+}
+
+#[test]
+fn a_resume_after_an_empty_feed_passes_over_no_record_that_has_come_since() {
+    let mut site = Site::new(Setup { dates: true, batch_rows: 200, ..CHANGES });
+    let launch: Vec<_> = (0..250).map(|key| Record { key: Some(key), ..dated(2, 1) }).collect();
+    site.next_night(&launch, None);
+    assert_eq!(site.next_night(&[], Some((1, Fault::Crash(0)))).counts.created, 200);
+    let feed = site.publish(&[Record::new(0, 2), Record { key: Some(1), ..dated(2, 2) }]);
+    site.run(site.fetch(&feed, None), &site.options(), None);
+    assert_eq!((value(&site, 0), value(&site, 1), site.target().rows.len()), (Some(2), Some(2), 250));
+}
+
+#[test]
+fn an_emptied_table_gets_everything_again() {
+    let mut site = Site::new(PLAIN);
+    site.next_night(&[Record::new(1, 1)], None);
+    site.target().rows.clear();
+    assert_eq!(site.next_night(&[Record::new(1, 1)], None).counts.created, 1);
+}
+
+#[test]
+fn errors_stored_ahead_of_their_chunk_are_taken_back_if_the_resume_succeeds() {
+    let mut site = Site::new(Setup { batch_rows: 10_000, ..PLAIN });
+    let keyless = (0..2500).map(|n| Record { key: None, from: When::Night(n), ..Record::new(0, 0) });
+    let feed =
+        site.publish(&[Record::new(1, 1)].into_iter().chain(keyless).chain([Record::new(2, 1)]).collect::<Vec<_>>());
+    site.target().rows.insert((0, 2, String::new()), Stored { value: 0, active: Some(true) });
+    let mut job = site.job();
+    job.routes[0].write.mode = Mode::Update;
+    let attempt = |fault| {
+        site.target().fault = fault;
+        bydawn_engine::run(&job, &site.state, site.fetch(&feed, None), &site.options(), &mut |_| {}).unwrap()
+    };
+    let has_error = || site.queue().iter().any(|finding| finding.key == "1");
+    assert_eq!((attempt(Some((0, Fault::Crash(0)))).counts.read, has_error()), (0, true));
+    site.target().rows.insert((0, 1, String::new()), Stored { value: 0, active: Some(true) });
+    assert_eq!((attempt(None).counts.updated, has_error(), site.queue().len()), (2, false, 2500));
+}

@@ -1,0 +1,166 @@
+//! A job with its state and its target, and the commands that an operator has.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bydawn_core::settings::{Percent, Period};
+use bydawn_core::target::{ActiveFlag, Mode, Write};
+use bydawn_core::{Column, Context, Kind, Literal, Result, Retry};
+use bydawn_engine::job::{AlertSettings, Duplicates, Feed, Item, Locales, Retention, Route, Scope, Sweep};
+use bydawn_engine::{Finding, FindingKind, FindingQuery, Job, Options, Run, State, Task};
+use tempfile::TempDir;
+
+use crate::feed::{DEFAULT_LOCALE, Lines, Mapping, Pages, Record, day};
+use crate::store::{Contents, Fault, Store, Stored};
+
+/// The first write takes `spec` from the default locale, and the second `copy` from each.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub transactional: bool,
+    pub readable: bool,
+    pub batch_rows: usize,
+    pub concurrency: usize,
+    pub writes: usize,
+    pub locales: bool,
+    pub dates: bool,
+    pub paged: bool,
+    pub feed: Feed,
+    pub duplicates: Duplicates,
+    pub sweeps: bool,
+    pub scope: Scope,
+    pub at_most: usize,
+    pub days_kept: u64,
+    pub edition: u8,
+}
+
+pub const PLAIN: Setup = Setup {
+    transactional: true,
+    readable: true,
+    batch_rows: 100,
+    concurrency: 1,
+    writes: 1,
+    locales: false,
+    dates: false,
+    paged: false,
+    feed: Feed::Full,
+    duplicates: Duplicates::First,
+    sweeps: true,
+    scope: Scope::Delivered,
+    at_most: 100,
+    days_kept: 90,
+    edition: 0,
+};
+
+impl Setup {
+    fn route(&self, write: usize) -> Route {
+        let (each, text) = (write == 1 && self.locales, |name: &str| Column::new(name, Kind::Text));
+        let [active, inactive] = ["true", "false"].map(|value| Literal::new(Kind::Boolean, value));
+        Route {
+            write: Write {
+                to: ["items", "texts"][write].into(),
+                position: write,
+                mode: Mode::Upsert,
+                key: ["key", "locale"].into_iter().take(1 + usize::from(each)).map(text).collect(),
+                values: vec![text("value")],
+                active_flag: self.sweeps.then(|| ActiveFlag { column: "active".into(), active, inactive }),
+                consulted: Vec::new(),
+            },
+            fields: vec![3 + write],
+            locales: if each { Locales::Each } else { Locales::Default },
+            skip_if: Vec::new(),
+            sweep: self.sweeps.then_some(Sweep { scope: self.scope, at_most: Percent(self.at_most as f64) }),
+        }
+    }
+}
+
+pub struct Site {
+    pub setup: Setup,
+    pub night: i32,
+    pub state: State,
+    pub folder: TempDir,
+    contents: Arc<Mutex<Contents>>,
+    feeds: u64,
+}
+
+impl Site {
+    pub fn new(setup: Setup) -> Self {
+        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let state = State::lock(folder.path(), "job").unwrap();
+        Self { setup, night: 0, state, folder, contents: Arc::default(), feeds: 0 }
+    }
+
+    pub fn target(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock().unwrap()
+    }
+
+    /// The item's row of the first write.
+    pub fn item(&self, key: u8) -> Option<Stored> {
+        self.target().rows.get(&(0, key, String::new())).copied()
+    }
+
+    pub fn job(&self) -> Job {
+        let (setup, kept) = (self.setup, Period::seconds(self.setup.days_kept * 86_400));
+        Job {
+            name: "job".into(),
+            fingerprint: format!("{setup:?}"),
+            format: Arc::new(Lines::default()),
+            mapper: Arc::new(Mapping::new(setup.edition)),
+            item: Item {
+                key: vec![0],
+                locale: setup.locales.then(|| (1, DEFAULT_LOCALE.into())),
+                effective_from: setup.dates.then_some(2),
+                duplicates: setup.duplicates,
+                feed: setup.feed,
+            },
+            routes: (0..setup.writes).map(|write| setup.route(write)).collect(),
+            target: Arc::new(Store { setup, contents: self.contents.clone() }),
+            target_retry: Retry { backoff: Period::seconds(0), ..Retry::default() },
+            alerts: AlertSettings::default(),
+            retention: Retention { parts: kept, history: kept },
+        }
+    }
+
+    /// Numbers the records as a new feed.
+    pub fn publish(&mut self, records: &[Record]) -> Vec<Record> {
+        self.feeds += 1;
+        records.iter().zip(self.feeds * 1000..).map(|(record, line)| Record { line, ..*record }).collect()
+    }
+
+    pub fn fetch(&self, records: &[Record], fault: Option<(usize, Fault)>) -> Task {
+        let fails_at = fault.filter(|fault| fault.1 == Fault::SourceDown).map(|fault| fault.0);
+        Task::Fetch(Box::new(Pages { records: records.to_vec(), paged: self.setup.paged, fails_at, next: 0 }))
+    }
+
+    pub fn options(&self) -> Options {
+        Options { night: day(self.night), ..Options::default() }
+    }
+
+    pub fn run(&self, task: Task, options: &Options, fault: Option<(usize, Fault)>) -> Run {
+        let options = Options { signal: Arc::default(), ..options.clone() };
+        self.target().signal = options.signal.clone();
+        self.target().fault = fault.filter(|fault| fault.1 != Fault::SourceDown);
+        bydawn_engine::run(&self.job(), &self.state, task, &options, &mut |_| {}).unwrap()
+    }
+
+    /// Syncs a new feed on the next night.
+    pub fn next_night(&mut self, records: &[Record], fault: Option<(usize, Fault)>) -> Run {
+        self.night += 1;
+        let records = self.publish(records);
+        self.run(self.fetch(&records, fault), &self.options(), fault)
+    }
+
+    pub fn undo(&self, run: u64, fault: Option<(usize, Fault)>) -> Result<()> {
+        self.target().fault = fault;
+        let run = bydawn_engine::undoable_run(&self.job(), &self.state, Some(run))?;
+        bydawn_engine::undo(&self.job(), &self.state, &run, &Context::new(day(self.night)), false, drop).map(drop)
+    }
+
+    pub fn queue(&self) -> Vec<Finding> {
+        let (ledger, mut open) = (&self.state.ledger, Vec::new());
+        let each = |finding| {
+            open.push(finding);
+            Ok(())
+        };
+        ledger.findings(&FindingQuery::open(1, FindingKind::ALL), each).unwrap();
+        open
+    }
+}

@@ -1,0 +1,193 @@
+//! A target in memory, which refuses rows and fails on request, and logs what it was sent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bydawn_core::target::{Action, Batch, Change, Found, KeyPage, Pace, Target, Ticket, Undone, Verdict, WriteFacts};
+use bydawn_core::{Cell, Column, Context, Error, Problem, Result, Rows};
+
+use crate::site::Setup;
+
+/// A write, an item's key, and the locale if the write has a row for each.
+pub type RowKey = (usize, u8, String);
+pub type Table = BTreeMap<RowKey, Stored>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Stored {
+    pub value: u8,
+    pub active: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The run dies in the call, after so many changes (in a transaction: all, unless it is 0) have landed.
+    Crash(usize),
+    /// The batch lands, and the call fails in a way that passes.
+    LostReply,
+    /// The batch lands, and the call ends with no verdicts.
+    Silence,
+    Signal,
+    /// The source fails in place of the page.
+    SourceDown,
+}
+
+/// A change that the target was asked to make.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub row: RowKey,
+    pub landed: bool,
+    pub answered: bool,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    pub rows: Table,
+    pub refusing: BTreeSet<RowKey>,
+    /// With the number of calls that pass before it.
+    pub fault: Option<(usize, Fault)>,
+    pub log: Vec<Sent>,
+    pub signal: Arc<AtomicBool>,
+}
+
+pub struct Store {
+    pub setup: Setup,
+    pub contents: Arc<Mutex<Contents>>,
+}
+
+fn row_key(write: usize, mut key: bydawn_core::Row<'_>) -> RowKey {
+    let mut cell = || key.next().and_then(Cell::value).unwrap_or_default();
+    (write, cell().parse().unwrap(), cell().to_owned())
+}
+
+impl Contents {
+    fn due_fault(&mut self) -> Option<Fault> {
+        let (calls, fault) = self.fault.take()?;
+        self.fault = calls.checked_sub(1).map(|calls| (calls, fault));
+        (calls == 0).then_some(fault)
+    }
+}
+
+impl Store {
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock().unwrap()
+    }
+
+    /// Returns whether it made the row. Only a database knows that by itself, and then sets the flag.
+    fn apply(&self, rows: &mut Table, change: &Change<'_>) -> bool {
+        let key = row_key(change.write, change.key.clone());
+        if change.action == Action::Deactivate {
+            rows.entry(key).and_modify(|row| row.active = Some(false));
+            return false;
+        }
+        let value = change.values.clone().next().and_then(Cell::value).unwrap().parse().unwrap();
+        let old = rows.get(&key).copied();
+        let activates = change.action == Action::WriteAndActivate
+            || (old.is_none() && self.setup.sweeps && self.setup.transactional);
+        rows.insert(key, Stored { value, active: if activates { Some(true) } else { old.and_then(|old| old.active) } });
+        old.is_none()
+    }
+}
+
+impl Target for Store {
+    fn identity(&self) -> String {
+        "memory".into()
+    }
+
+    fn pace(&self) -> Pace {
+        let Setup { transactional, readable, batch_rows, concurrency, .. } = self.setup;
+        Pace { transactional, batch_rows, batch_bytes: 1 << 20, concurrency, readable, calls_per_batch: 0 }
+    }
+
+    fn inspect(&self, _: &Context) -> Result<Vec<WriteFacts>> {
+        let Setup { readable, transactional, .. } = self.setup;
+        let facts = |write| WriteFacts {
+            vacant: readable && self.contents().rows.keys().all(|row| row.0 != write),
+            needs_presence: readable && !transactional,
+            ..WriteFacts::default()
+        };
+        Ok((0..self.setup.writes).map(facts).collect())
+    }
+
+    fn submit(&self, _: &Context, batch: &Batch) -> Result<Ticket> {
+        let (mut ticket, mut keys) = (Ticket::default(), BTreeSet::new());
+        for change in batch.iter() {
+            let key = row_key(change.write, change.key);
+            let before = serde_json::to_string(&self.contents().rows.get(&key)).unwrap();
+            ticket.before.push_cells([Cell::Value(&before)]);
+            assert!(keys.insert(key), "a key came twice in one batch");
+            assert!(self.setup.transactional || change.write == batch.get(0).write, "a batch mixes writes");
+        }
+        Ok(ticket)
+    }
+
+    fn collect(&self, _: &Context, batch: &Batch, _: &Ticket, verdicts: &mut [Verdict]) -> Result<()> {
+        let (contents, whole) = (&mut *self.contents(), self.setup.transactional);
+        let fault = contents.due_fault();
+        let answered = matches!(fault, None | Some(Fault::Signal));
+        for (index, change) in batch.iter().enumerate() {
+            let mut bound = batch.iter().enumerate().filter(|it| it.0 == index || (whole && it.1.item == change.item));
+            let refused = bound.any(|(_, it)| contents.refusing.contains(&row_key(it.write, it.key)));
+            let cut_off = matches!(fault, Some(Fault::Crash(after)) if after == 0 || (!whole && index >= after));
+            let landed = !refused && !cut_off;
+            let created = landed && self.apply(&mut contents.rows, &change);
+            verdicts[index] = match (answered, landed) {
+                (false, _) => Verdict::Open,
+                (_, false) => Verdict::Refused(Problem::new("refused", "not this one")),
+                (_, true) => Verdict::Landed { created: whole.then_some(created) },
+            };
+            if fault != Some(Fault::LostReply) {
+                contents.log.push(Sent { row: row_key(change.write, change.key), landed, answered });
+            }
+        }
+        contents.signal.fetch_or(fault == Some(Fault::Signal), SeqCst);
+        match fault {
+            Some(Fault::Crash(_)) => Err(Error::lasting("the target is down")),
+            Some(Fault::LostReply) => Err(Error::passing("the reply was lost")),
+            _ => Ok(()),
+        }
+    }
+
+    fn read(&self, _: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+        assert!(self.setup.readable);
+        let found = |row: &Stored| {
+            let text = |column: &Column| match &*column.name {
+                "active" => row.active.map(|active| active.to_string()),
+                _ => Some(row.value.to_string()),
+            };
+            let texts: Vec<_> = columns.iter().map(text).collect();
+            let values = texts.iter().map(|text| text.as_deref().map_or(Cell::Null, Cell::Value)).collect();
+            Found::Row { handle: String::new(), values }
+        };
+        Ok(keys
+            .iter()
+            .map(|key| self.contents().rows.get(&row_key(write, key)).map_or(Found::Nothing, found))
+            .collect())
+    }
+
+    fn active_keys(&self, _: &Context, write: usize, _: Option<&str>) -> Result<KeyPage> {
+        let mut page = KeyPage::default();
+        for ((of, key, locale), row) in &self.contents().rows {
+            if *of == write && row.active == Some(true) {
+                let key = key.to_string();
+                page.keys.push_cells([&key, locale].into_iter().filter(|it| !it.is_empty()).map(|it| Cell::Value(it)));
+            }
+        }
+        Ok(page)
+    }
+
+    fn undo(&self, _: &Context, batch: &Batch, before: &Rows, _: bool) -> Result<Vec<Undone>> {
+        let mut contents = self.contents();
+        for (change, mut before) in batch.iter().zip(before.iter()) {
+            let key = row_key(change.write, change.key);
+            match serde_json::from_str(before.next().and_then(Cell::value).unwrap()).unwrap() {
+                Some(row) => contents.rows.insert(key, row),
+                None => contents.rows.remove(&key),
+            };
+        }
+        match contents.due_fault() {
+            Some(_) => Err(Error::lasting("the target is down")),
+            None => Ok(vec![Undone::Restored; batch.len()]),
+        }
+    }
+}

@@ -79,11 +79,14 @@ fn a_server_that_trickles_cannot_hold_a_run() {
 
 #[test]
 fn a_night_far_ahead_does_not_prune_the_history() {
-    let shop = Shop::before_night_2(Target::Sqlite);
+    let shop = Shop::new(Target::Sqlite);
+    // An open error would keep its run by itself.
+    shop.publish(&products(1..=5));
+    shop.night(1, "").exits(0);
     shop.bydawn("run job.toml --as-of 2072-01-02").exits(0);
     assert_eq!(shop.runs().len(), 2);
     shop.bydawn("undo job.toml --yes").exits(0);
-    shop.night(1, "--replay 1").exits(0).counts("unchanged 58, invalid 2");
+    shop.night(1, "--replay 1").exits(0).counts("unchanged 5");
 }
 
 fn damage_parts(shop: &Shop, damage: fn(&mut Vec<u8>)) {

@@ -1,14 +1,29 @@
 //! bydawn's web console, JSON API and metrics. Pages are rendered on the server, from the ledger.
+//!
+//! A request goes from `http` through `routes`, which asks `access` who sent it, to `pages`, `api`, `metrics` or
+//! `actions`.
 
+mod access;
+mod actions;
+mod api;
+mod http;
+mod job;
+mod metrics;
+mod pages;
+mod planner;
+mod queue;
+mod routes;
 mod scheduler;
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bydawn_core::{Error, Result};
 use bydawn_job::Environment;
 
+pub use access::{Role, user_line};
+pub use pages::run_report;
 pub use scheduler::{Order, Scheduler, ServedJob};
 
 #[derive(Clone)]
@@ -24,7 +39,28 @@ pub struct Options {
     pub environment: Environment,
 }
 
+struct Console {
+    options: Options,
+    scheduler: Arc<dyn Scheduler>,
+    gate: access::Gate,
+    planner: planner::Planner,
+    /// Held while a story is read from a whole feed, so that memory stays bounded.
+    explaining: Mutex<()>,
+}
+
 /// Checks the options, binds, and serves on a thread of its own until the process ends. Gives the bound address.
-pub fn start(_options: Options, _scheduler: Arc<dyn Scheduler>) -> Result<SocketAddr> {
-    Err(Error::usage("the console is not built yet"))
+pub fn start(options: Options, scheduler: Arc<dyn Scheduler>) -> Result<SocketAddr> {
+    let listen = options.listen;
+    if options.users.is_none() && !listen.ip().is_loopback() {
+        return Err(Error::usage(format!("the console does not listen on {listen} without a login"))
+            .with_hint("Add a user with `bydawn user NAME >> users.txt`, and name that file with --users"));
+    }
+    let gate = access::Gate::new(options.users.clone())?;
+    let listener = TcpListener::bind(listen).map_err(|error| {
+        Error::usage(format!("cannot listen on {listen}: {error}")).with_hint("Choose another address with --listen")
+    })?;
+    let address = listener.local_addr()?;
+    let console = Console { options, scheduler, gate, planner: Default::default(), explaining: Mutex::default() };
+    http::serve(listener, Arc::new(move |request| routes::answer(&console, request)))?;
+    Ok(address)
 }

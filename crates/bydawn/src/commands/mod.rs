@@ -4,11 +4,15 @@ mod approve;
 mod errors;
 mod explain;
 mod night;
+mod notify;
 mod plan;
+mod report;
 mod run;
 mod runs;
+mod serve;
 mod summary;
 mod undo;
+mod user;
 mod verify;
 
 use bydawn_core::Result;
@@ -25,6 +29,10 @@ pub enum Command {
     Approve(approve::Approve),
     Undo(undo::Undo),
     Verify(verify::Verify),
+    Report(report::Report),
+    User(user::User),
+    Serve(serve::Serve),
+    Notify(notify::Notify),
 }
 
 impl Command {
@@ -38,6 +46,10 @@ impl Command {
             Self::Approve(command) => command.execute(site),
             Self::Undo(command) => command.execute(site),
             Self::Verify(command) => command.execute(site),
+            Self::Report(command) => command.execute(site),
+            Self::User(command) => command.execute(),
+            Self::Serve(command) => command.execute(site),
+            Self::Notify(command) => command.execute(site),
         }
     }
 }

@@ -1,0 +1,82 @@
+//! What the buttons do. Each request is in the audit trail before it is carried out.
+
+use bydawn_core::Result;
+use bydawn_engine::{Deed, FindingKind, Remark, State};
+use bydawn_report::counted;
+use jiff::Timestamp;
+
+use crate::access::Visitor;
+use crate::http::{Answer, Refusal, Request};
+use crate::job::Job;
+use crate::queue::Filter;
+use crate::{Console, Order};
+
+pub const LONGEST_OWNER: usize = 80;
+pub const LONGEST_NOTE: usize = 2000;
+
+/// Gives the address to go to next.
+pub fn take(console: &Console, job: &Job, visitor: &Visitor, request: &Request, action: &str) -> Answer<String> {
+    let record = |detail: String| -> Result<()> {
+        let deed = Deed { at: Timestamp::now(), by: visitor.name.clone(), action: action.to_owned(), detail };
+        State::annotate(&job.heading.state_root(console.options.state.as_deref()), job.name())?
+            .ledger
+            .record_deed(&deed)
+    };
+    let start = |order: Order, detail: String| {
+        if job.is_busy() {
+            return Err(Refusal::conflict("This job is running already. Wait for it to end, or stop it."));
+        }
+        record(detail)?;
+        Ok(console.scheduler.start(job.name(), order)?)
+    };
+    match action {
+        "note" => return note(job, visitor, request, record),
+        _ if !visitor.operates() => return Err(Refusal::forbidden("Only an operator may do this.")),
+        "run" => start(Order::Run, "Asked for a run".into())?,
+        "retry" => start(Order::OnlyFailed, "Asked to resend what the target refused".into())?,
+        "approve" => {
+            let seen = request.number("run")?;
+            let run = job.blocked_run()?.filter(|run| Some(*run) == seen).ok_or_else(|| {
+                Refusal::conflict(
+                    "The list has changed since you saw it, so nothing was deactivated. Look at it again.",
+                )
+            })?;
+            let rows = counted(job.count(&[FindingKind::Absent])?, "record");
+            start(Order::Approve { run }, format!("Approved the deactivation of {rows} from run {run}"))?;
+        }
+        "stop" => {
+            let seen = request.number("run")?;
+            let run = job.live_run().filter(|run| Some(run.id) == seen);
+            let run = run.ok_or_else(|| Refusal::conflict("That run has ended already."))?;
+            record(format!("Asked run {} to stop", run.id))?;
+            job.state.ask_to_stop(run)?;
+        }
+        "plan" => {
+            console.planner.start(job, &console.options.environment, || record("Asked for a preview".into()))?;
+            return Ok(job.url("/plan"));
+        }
+        _ => return Err(Refusal::missing("There is no such action.")),
+    }
+    Ok(job.url(""))
+}
+
+fn note(job: &Job, visitor: &Visitor, request: &Request, record: impl Fn(String) -> Result<()>) -> Answer<String> {
+    let text = |name: &str, most: usize| match request.text(name).unwrap_or_default().replace("\r\n", "\n") {
+        text if text.chars().count() > most => {
+            Err(Refusal::bad(format!("The {name} may have at most {most} characters.")))
+        }
+        text if text.contains('\0') => {
+            Err(Refusal::bad(format!("The {name} holds a character that cannot be stored.")))
+        }
+        text => Ok(text),
+    };
+    let (owner, note) = (text("assignee", LONGEST_OWNER)?, text("note", LONGEST_NOTE)?);
+    let remark = Remark { owner, note, by: visitor.name.clone(), at: Timestamp::now() };
+    let back = Filter::of(job, request)?.with(&[("page", &request.page()?.to_string())]);
+    let (run, entry) = (request.number("found_by")?.unwrap_or_default(), request.number("entry")?.unwrap_or_default());
+    let key = job.state.ledger.set_remark(run, entry, &remark)?;
+    let key = key.ok_or_else(|| Refusal::missing("That entry is no longer in the queue."))?;
+    let owner = if remark.owner.is_empty() { "no owner".to_owned() } else { format!("owner {}", remark.owner) };
+    record(format!("Noted on {key}, with {owner}: “{}”", remark.note))?;
+    Ok(job.url(&format!("/errors{back}#entry-{entry}")))
+}

@@ -1,0 +1,124 @@
+//! One served job, with its state open for reading.
+
+use bydawn_core::Result;
+use bydawn_engine::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
+use bydawn_job::Heading;
+
+use crate::http::{Answer, Refusal, encoded};
+use crate::{Console, ServedJob};
+
+const RECENT_RUNS: u64 = 60;
+
+pub struct Job {
+    pub heading: Heading,
+    pub served: ServedJob,
+    pub state: State,
+    /// The most recent, newest first.
+    pub runs: Vec<Run>,
+}
+
+/// A job whose file or state cannot be read.
+pub struct Broken {
+    pub name: String,
+    pub why: String,
+}
+
+impl Console {
+    /// Each is opened only when it is reached, so that many jobs take no more memory than one.
+    pub fn jobs(&self) -> impl Iterator<Item = Result<Job, Broken>> {
+        self.scheduler.jobs().into_iter().map(|served| self.open(served))
+    }
+
+    pub fn job(&self, name: &str) -> Answer<Job> {
+        let served = self.scheduler.jobs().into_iter().find(|it| it.heading.as_ref().is_ok_and(|it| it.name == name));
+        let served = served
+            .ok_or_else(|| Refusal::missing(format!("There is no job named “{name}”, or its file does not load.")))?;
+        self.open(served).map_err(|broken| bydawn_core::Error::lasting(broken.why).into())
+    }
+
+    fn open(&self, served: ServedJob) -> Result<Job, Broken> {
+        let heading = served.heading.clone().map_err(|why| Broken { name: served.path.display().to_string(), why })?;
+        let read = State::read(&heading.state_root(self.options.state.as_deref()), &heading.name)
+            .and_then(|state| Ok((state.history(RECENT_RUNS)?, state)));
+        let (runs, state) = read.map_err(|error| Broken { name: heading.name.clone(), why: error.to_string() })?;
+        Ok(Job { heading, served, state, runs })
+    }
+}
+
+impl Job {
+    pub fn name(&self) -> &str {
+        &self.heading.name
+    }
+
+    /// The address of one of its pages: `url("/errors")`.
+    pub fn url(&self, page: &str) -> String {
+        format!("/jobs/{}{page}", encoded(self.name()))
+    }
+
+    pub fn run_url(&self, run: impl std::fmt::Display) -> String {
+        self.url(&format!("/runs/{run}"))
+    }
+
+    pub fn story_url(&self, key: &str) -> String {
+        self.url(&format!("/explain?key={}", encoded(key)))
+    }
+
+    pub fn live_run(&self) -> Option<&Run> {
+        self.runs.first().filter(|run| run.status == Status::Running)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.served.busy || self.live_run().is_some()
+    }
+
+    pub fn destination(&self) -> u64 {
+        self.runs.first().map_or(0, |run| run.destination)
+    }
+
+    /// The latest run that set out to read a whole feed.
+    pub fn last_night(&self) -> Option<&Run> {
+        self.runs.iter().find(|run| run.kind == RunKind::Night).or(self.runs.first())
+    }
+
+    pub fn last_success(&self) -> Result<Option<Run>> {
+        self.state.ledger.find_run(self.destination(), Run::is_complete_night)
+    }
+
+    pub fn run(&self, id: &str) -> Answer<Run> {
+        let run = id.parse().ok().map(|id| find_run(&self.state, id)).transpose()?.flatten();
+        run.ok_or_else(|| Refusal::missing(format!("There is no run {id}. Old runs are removed after a while.")))
+    }
+
+    pub fn open<'a>(&self, kinds: &'a [FindingKind]) -> FindingQuery<'a> {
+        FindingQuery::open(self.destination(), kinds)
+    }
+
+    pub fn count(&self, kinds: &[FindingKind]) -> Result<u64> {
+        self.state.ledger.count_findings(&self.open(kinds))
+    }
+
+    /// The run whose deactivation waits for approval.
+    pub fn blocked_run(&self) -> Result<Option<u64>> {
+        Ok(page_of(&self.state.ledger, &self.open(&[FindingKind::Absent]), 1, 1)?.first().map(|it| it.run))
+    }
+}
+
+/// As in the history, a run that died is incomplete.
+pub fn find_run(state: &State, id: u64) -> Result<Option<Run>> {
+    if let Some(latest) = state.history(1)?.pop().filter(|run| run.id == id) {
+        return Ok(Some(latest));
+    }
+    let mut run = state.ledger.run(id)?;
+    run.iter_mut().filter(|run| run.status == Status::Running).for_each(|run| run.status = Status::Incomplete);
+    Ok(run)
+}
+
+/// Pages count from 1.
+pub fn page_of(ledger: &Ledger, query: &FindingQuery<'_>, size: u64, page: u64) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    ledger.findings(&FindingQuery { page: Some((size, (page - 1) * size)), ..query.clone() }, |finding| {
+        findings.push(finding);
+        Ok(())
+    })?;
+    Ok(findings)
+}

@@ -1,0 +1,80 @@
+//! All jobs at a glance.
+
+use bydawn_report::counted;
+use maud::{Markup, html};
+
+use super::frame::pace;
+use super::standing::Standing;
+use super::{Visit, charts, pieces, words};
+use crate::http::Answer;
+use crate::job::{Broken, Job};
+
+const NIGHTS_SHOWN: usize = 14;
+
+pub fn overview(visit: &Visit<'_>) -> Answer<Markup> {
+    let cards: Vec<_> = visit.console.jobs().map(|job| job.and_then(|job| card(&job)).unwrap_or_else(broken)).collect();
+    let count = |tones: &[&str]| cards.iter().filter(|card| tones.contains(&card.0)).count() as u64;
+    let title = match (count(&["bad", "warn"]), count(&["live"])) {
+        (1, _) => "1 job needs attention".to_owned(),
+        (0, 0) if cards.is_empty() => "No jobs yet".to_owned(),
+        (0, 0) if count(&["idle"]) > 0 => {
+            format!("Waiting for the first night of {}", counted(count(&["idle"]), "job"))
+        }
+        (0, 0) => "Everything is up to date".to_owned(),
+        (0, live) => format!("{} running", counted(live, "job")),
+        (several, _) => format!("{several} jobs need attention"),
+    };
+    Ok(visit.page(
+        "All jobs",
+        pace(count(&["live"]) > 0),
+        html! {
+            p.crumb { "All jobs" }
+            h1 { (title) }
+            @for (_, card) in &cards { (card) }
+            @if cards.is_empty() {
+                (pieces::empty("Add a job", "Put a job file in the folder that is served, and it appears here."))
+            }
+        },
+    ))
+}
+
+fn card(job: &Job) -> Result<(&'static str, Markup), Broken> {
+    let standing = Standing::of(job).map_err(|error| Broken { name: job.name().to_owned(), why: error.to_string() })?;
+    let nights = charts::nights(&job.runs);
+    Ok((
+        standing.tone,
+        html! {
+            section.card {
+                div.spread {
+                    div.row {
+                        h2.name { a href=(job.url("")) { (job.name()) } }
+                        span.badge.(standing.tone) { (standing.verdict) }
+                    }
+                    div.nights {
+                        @for run in &nights[nights.len().saturating_sub(NIGHTS_SHOWN)..] {
+                            i.(words::tone(run)) title={ (words::day(run.night)) ": " (run.status.name()) } {}
+                        }
+                    }
+                }
+                (standing.notices())
+                @if let Some(run) = job.last_night().filter(|run| run.counts.read > 0 && !job.is_busy()) {
+                    (charts::stacked(&run.counts))
+                }
+                (standing.facts())
+            }
+        },
+    ))
+}
+
+fn broken(job: Broken) -> (&'static str, Markup) {
+    (
+        "bad",
+        html! {
+            section.card {
+                div.row { h2.name { (job.name) } span.badge.bad { "Cannot run" } }
+                p.soft { "Pass this on to whoever looks after the job." }
+                pre { (job.why) }
+            }
+        },
+    )
+}

@@ -1,0 +1,105 @@
+//! Pieces that several pages share.
+
+use bydawn_engine::{Counts, FieldChange, FindingGroup, Run, Summary};
+use bydawn_report::{grouped, headline};
+use maud::{Markup, html};
+
+use super::{charts, words};
+
+pub const MOST_GROUPS: usize = 30;
+
+pub fn badge(run: &Run) -> Markup {
+    html! { span.badge.(words::tone(run)) { (headline(&Summary::brief("", run))) } }
+}
+
+pub fn empty(title: &str, advice: &str) -> Markup {
+    html! { div.card.empty { h2 { (title) } p.soft { (advice) } } }
+}
+
+pub fn fact(label: &str, value: impl maud::Render) -> Markup {
+    html! { div { dt { (label) } dd { (value) } } }
+}
+
+/// Why a run failed, and its alerts.
+pub fn notices(summary: &Summary) -> Markup {
+    html! {
+        @if let Some(error) = &summary.error { p.notice.bad.lines { (words::capitalised(error)) } }
+        @for alert in summary.alerts.iter().filter(|alert| alert.kind != "failed") {
+            p.notice.warn { (words::capitalised(&alert.message)) }
+        }
+    }
+}
+
+/// Where the records went.
+pub fn outcomes(title: &str, counts: &Counts) -> Markup {
+    html! {
+        section.card {
+            div.spread { h2 { (title) } span.soft { (grouped(counts.read)) " read" } }
+            (charts::stacked(counts))
+            dl.facts.outcomes {
+                @for (name, count) in counts.outcomes().into_iter().filter(|it| it.1 > 0) {
+                    @let (label, meaning) = words::outcome(name);
+                    div {
+                        dt { i.swatch.(name) {} (label) }
+                        dd { (grouped(count)) " " small { (words::share(words::percent(count, counts.read))) } }
+                        dd.hint { (meaning) }
+                    }
+                }
+                @if counts.deactivated > 0 {
+                    div { dt { "Deactivated" } dd { (grouped(counts.deactivated)) } dd.hint { "No longer in the feed" } }
+                }
+            }
+        }
+    }
+}
+
+/// The types of error, each with a link if `link` gives one.
+pub fn groups(
+    groups: &[FindingGroup],
+    chosen: Option<(&str, &str)>,
+    link: impl Fn(&FindingGroup) -> Option<String>,
+) -> Markup {
+    html! {
+        ul.groups {
+            @for group in groups.iter().take(MOST_GROUPS) {
+                @let is_chosen = chosen == Some((&group.code, &group.field));
+                li {
+                    a href=[link(group)] aria-current=[is_chosen.then_some("true")] {
+                        span { (words::problem(&group.code, &group.field)) } b { (grouped(group.count)) }
+                    }
+                }
+            }
+            @if groups.len() > MOST_GROUPS { li.soft { "and " (groups.len() - MOST_GROUPS) " rarer types" } }
+        }
+    }
+}
+
+pub fn value(value: Option<&str>) -> Markup {
+    html! { @if let Some(value) = value { bdi.lines { (value) } } @else { em.soft { "empty" } } }
+}
+
+pub fn changes(fields: &[FieldChange]) -> Markup {
+    html! {
+        @if !fields.is_empty() {
+            table.diff {
+                thead { tr { th { "Field" } th { "Before" } th { "After" } } }
+                @for it in fields {
+                    tr { td { (it.field) } td.old { (value(it.old.as_deref())) } td.new { (value(it.new.as_deref())) } }
+                }
+            }
+        }
+    }
+}
+
+/// `link` gives the address of a page by its number.
+pub fn pager(page: u64, has_more: bool, link: impl Fn(&str) -> String) -> Markup {
+    html! {
+        @if page > 1 || has_more {
+            nav.pager aria-label="Pages" {
+                @if page > 1 { a.button rel="prev" href=(link(&(page - 1).to_string())) { "← Previous" } }
+                span.soft { "Page " (grouped(page)) }
+                @if has_more { a.button rel="next" href=(link(&(page + 1).to_string())) { "Next →" } }
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! One run, as a page of the console or as a file.
+
+use bydawn_core::{Error, Result};
+use bydawn_engine::{FindingKind, FindingQuery, PartStatus, PartSummary, Run, State, Status, Summary};
+use bydawn_job::Heading;
+use bydawn_report::{counted, duration, grouped, headline};
+use maud::{Markup, html};
+
+use super::pieces::{self, fact};
+use super::{Visit, charts, frame, queue, standing, words};
+use crate::http::{Answer, encoded};
+use crate::job::{Job, find_run, page_of};
+
+const MOST_PARTS: usize = 200;
+const PARTS_UNFOLDED: usize = 12;
+const ERRORS_IN_REPORT: u64 = 200;
+
+pub fn run(visit: &Visit<'_>, job: &Job, id: &str) -> Answer<Markup> {
+    let run = job.run(id)?;
+    let summary = Summary::of(job.name(), &run, &job.state.ledger)?;
+    let errors = pieces::groups(&summary.errors, None, |it| {
+        Some(job.url(&format!("/errors?run={}&code={}&field={}", run.id, encoded(&it.code), encoded(&it.field))))
+    });
+    let refresh = frame::pace(true).filter(|_| run.status == Status::Running);
+    Ok(visit.job_page(job, "/runs", refresh, account(&job.heading, &run, &summary, errors)))
+}
+
+/// A run's page as one HTML file that needs nothing else. By default it is the latest run's.
+pub fn run_report(job: &Heading, state: &State, run: Option<u64>) -> Result<String> {
+    let run = match run {
+        Some(id) => find_run(state, id)?.ok_or_else(|| Error::usage(format!("there is no run {id}")))?,
+        None => state.history(1)?.pop().ok_or_else(|| Error::usage(format!("`{}` has not run yet", job.name)))?,
+    };
+    let summary = Summary::of(&job.name, &run, &state.ledger)?;
+    let query = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ERRORS) };
+    let (entries, total) = (page_of(&state.ledger, &query, ERRORS_IN_REPORT, 1)?, state.ledger.count_findings(&query)?);
+    let page = frame::file(
+        &format!("{}, {}", job.name, words::day(run.night)),
+        html! {
+            h1 { (job.name) }
+            (account(job, &run, &summary, pieces::groups(&summary.errors, None, |_| None)))
+            (charts::trends(&state.ledger.runs(run.destination, run.id + 1, 60)?))
+            @if total > 0 {
+                section.card {
+                    div.spread { h2 { "Records to mend" } span.soft { (entries.len()) " of " (grouped(total)) } }
+                    @for it in &entries { (queue::entry(job, it, None, html! {})) }
+                }
+            }
+        },
+    );
+    Ok(page.into_string())
+}
+
+fn account(job: &Heading, run: &Run, summary: &Summary, errors: Markup) -> Markup {
+    let effort = &run.effort;
+    html! {
+        section.card {
+            h2.verdict.(words::tone(run)) { (headline(summary)) }
+            @if run.status == Status::Running { (standing::progress(run)) }
+            (pieces::notices(summary))
+            @for (field, count) in &run.warnings {
+                p.notice.idle { (field) ": " (counted(*count, "invalid value")) " left empty, as the job allows" }
+            }
+            dl.facts {
+                div { dt { "Night" } dd { (words::day(run.night)) } dd.hint { "Run " (run.id) " · " (words::kind(run)) } }
+                (fact("Began", words::moment(job, run.started)))
+                @if let Some(end) = run.ended {
+                    (fact("Ended", words::moment(job, end)))
+                    (fact("Time taken", duration(effort.seconds)))
+                }
+                @if run.attempts > 1 { (fact("Resumed", counted((run.attempts - 1).into(), "time"))) }
+            }
+            @if let Some(place) = run.checkpoint.as_ref().filter(|_| run.status != Status::Complete) {
+                p.soft { "Saved up to " (place) "." }
+            }
+        }
+        @if run.counts.read + run.counts.deactivated > 0 { (pieces::outcomes("Where the records went", &run.counts)) }
+        @if !summary.errors.is_empty() { section.card { h2 { "What was wrong" } (errors) } }
+        (timeline(summary))
+        @if run.ended.is_some() { (cost(run)) }
+    }
+}
+
+fn timeline(summary: &Summary) -> Markup {
+    let Summary { effort, parts, started, .. } = summary;
+    let since_start = |time: jiff::Timestamp| time.duration_since(*started).as_secs_f64();
+    let whole = since_start(summary.ended.or(parts.last().map(|part| part.ended)).unwrap_or(*started));
+    let line = |part: &PartSummary| {
+        let (start, end, failed) =
+            (since_start(part.started), since_start(part.ended), part.status == PartStatus::Failed);
+        html! {
+            div.lane {
+                span { (part.name) small.soft {
+                    @if failed { "did not arrive whole" } @else if let Some(records) = part.records { (counted(records, "record")) }
+                } }
+                (charts::span(start, end - start, whole, if failed { "failed" } else { "created" }))
+                span.number { (duration(end - start)) }
+            }
+        }
+    };
+    html! {
+        @if !effort.stages.is_empty() || !parts.is_empty() {
+            section.card {
+                div.spread { h2 { "Timeline" } span.soft { "Stages work side by side" } }
+                @for stage in &effort.stages {
+                    div.lane {
+                        span { (words::capitalised(&stage.stage.replace('_', " "))) small.soft { (grouped(stage.count)) } }
+                        (charts::span(0.0, stage.seconds, effort.seconds, "updated"))
+                        span.number { (duration(stage.seconds)) }
+                    }
+                }
+                @if !parts.is_empty() {
+                    details open[parts.len() <= PARTS_UNFOLDED] {
+                        summary { "When each file or page was fetched" }
+                        @for part in parts.iter().take(MOST_PARTS) { (line(part)) }
+                        @if parts.len() > MOST_PARTS { p.soft { "and " (grouped((parts.len() - MOST_PARTS) as u64)) " more" } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn cost(run: &Run) -> Markup {
+    let effort = &run.effort;
+    html! {
+        section.card {
+            h2 { "What it took" }
+            dl.facts {
+                (fact("Calls to the source", grouped(effort.source_calls)))
+                (fact("Calls to the target", grouped(effort.target_calls)))
+                (fact("Retries", grouped(effort.retries)))
+                (fact("Told to slow down", grouped(effort.throttled)))
+                @if let Some(peak) = effort.peak_memory_mb { (fact("Peak memory", format!("{peak} MB"))) }
+            }
+            @if !effort.slowest.is_empty() {
+                table {
+                    thead { tr { th { "Slowest records or batches" } th.number { "Time" } } }
+                    @for call in &effort.slowest { tr { td { (call.what) } td.number { (format!("{:.3} s", call.seconds)) } } }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! How a job stands now, in a sentence, with the buttons that move it on.
+
+use bydawn_core::Result;
+use bydawn_engine::{FindingKind, Run, Status, Summary};
+use bydawn_report::{counted, grouped};
+use maud::{Markup, html};
+
+use super::frame::hidden;
+use super::{Visit, pieces, words};
+use crate::job::Job;
+
+pub struct Standing<'a> {
+    job: &'a Job,
+    pub tone: &'static str,
+    pub verdict: String,
+    errors: u64,
+    refused: u64,
+    blocked: u64,
+}
+
+impl<'a> Standing<'a> {
+    pub fn of(job: &'a Job) -> Result<Self> {
+        let (refused, blocked) = (job.count(&[FindingKind::Failed])?, job.count(&[FindingKind::Absent])?);
+        let errors = refused + job.count(&[FindingKind::Invalid])?;
+        let mut standing = Self { job, tone: "", verdict: String::new(), errors, refused, blocked };
+        let (tone, verdict) = match job.last_night() {
+            _ if job.live_run().is_some_and(|run| job.state.was_asked_to_stop(run)) => ("live", "Stopping"),
+            _ if job.live_run().is_some() => ("live", "Running now"),
+            _ if job.served.busy => ("live", "Busy"),
+            _ if job.served.refusal.is_some() => ("bad", "Could not start"),
+            None => ("idle", "Has not run yet"),
+            Some(run) if run.undo.is_some() => ("warn", "The last run was undone"),
+            Some(run) if run.status == Status::Failed => ("bad", "Failed, so it is not up to date"),
+            Some(run) if run.status != Status::Complete => ("warn", "Stopped before the end"),
+            _ if blocked > 0 => ("warn", "Complete, but needs an approval"),
+            _ if errors > 0 => ("warn", &*format!("Complete, with {} to mend", counted(errors, "record"))),
+            _ if standing.troubled().any(|it| it.error.is_some() || !it.alerts.is_empty()) => {
+                ("warn", "Complete, with an alert")
+            }
+            _ => ("good", "Complete, with nothing to mend"),
+        };
+        (standing.tone, standing.verdict) = (tone, verdict.to_owned());
+        Ok(standing)
+    }
+
+    /// The last night and the latest run since, without the alert that the notice of approval stands for.
+    fn troubled(&self) -> impl Iterator<Item = Summary> {
+        let night = self.job.last_night();
+        let since = self.job.runs.first().filter(|run| night.is_none_or(|night| night.id != run.id));
+        night.into_iter().chain(since).map(|run| {
+            let mut summary = Summary::brief("", run);
+            summary.alerts.retain(|alert| alert.kind != "deactivation_blocked");
+            summary
+        })
+    }
+
+    pub fn notices(&self) -> Markup {
+        html! {
+            @if let Some(run) = self.job.live_run() { (progress(run)) }
+            @if let Some(why) = &self.job.served.refusal { p.notice.bad.lines { (why) } }
+            @for summary in self.troubled() { (pieces::notices(&summary)) }
+            @if self.blocked > 0 && !self.job.is_busy() {
+                p.notice.warn {
+                    (counted(self.blocked, "record")) " left the feed, which is too many to deactivate unasked. "
+                    a href=(self.job.url("/approve")) { "Review them" }
+                }
+            }
+        }
+    }
+
+    pub fn facts(&self) -> Markup {
+        let (job, served) = (self.job, &self.job.served);
+        let when = |time| words::moment(&job.heading, time);
+        html! {
+            dl.facts {
+                @if let Some(run) = job.last_night() {
+                    div {
+                        dt { "Latest night" }
+                        dd { a href=(job.run_url(run.id)) { (words::day(run.night)) } }
+                        dd.hint { @if let Some(end) = run.ended { "Ended " (when(end)) } @else { "Began " (when(run.started)) } }
+                    }
+                    div {
+                        dt { "Added or updated" }
+                        dd { (grouped(run.counts.written())) }
+                        dd.hint { "of " (grouped(run.counts.read)) " read" }
+                    }
+                    (pieces::fact("To mend", html! { a href=(job.url("/errors")) { (counted(self.errors, "record")) } }))
+                }
+                @match (served.deadline, served.next_start) {
+                    (Some(time), _) => div { dt { "Time left" } dd { (words::time_until(time)) } dd.hint { "Deadline " (when(time)) } },
+                    (_, Some(time)) => div { dt { "Next start" } dd { "in " (words::time_until(time)) } dd.hint { (when(time)) } },
+                    _ => (pieces::fact("Next start", "Not scheduled")),
+                }
+            }
+        }
+    }
+
+    pub fn buttons(&self, visit: &Visit<'_>) -> Markup {
+        let job = self.job;
+        html! {
+            @if visit.visitor.operates() {
+                div.row {
+                    @if let Some(run) = job.live_run() {
+                        (visit.form(&job.url("/stop"), html! { (hidden("run", run.id)) button.danger { "Stop" } }))
+                    } @else if !job.is_busy() {
+                        @if self.refused > 0 {
+                            (visit.form(&job.url("/retry"), html! { button { "Retry " (grouped(self.refused)) " refused" } }))
+                        }
+                        (visit.form(&job.url("/run"), html! { button.primary { "Run now" } }))
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn progress(run: &Run) -> Markup {
+    html! {
+        label.progress {
+            (grouped(run.counts.read))
+            @if let Some(total) = run.total { " of " (grouped(total)) }
+            " records done"
+            progress value=[run.total.map(|_| run.counts.read)] max=[run.total] {}
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Why an item shows what it shows.
+
+use bydawn_engine::{Chapter, Story};
+use bydawn_report::counted;
+use maud::{Markup, html};
+
+use super::{Visit, pieces, words};
+use crate::http::Answer;
+use crate::job::Job;
+
+pub fn story(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
+    let key = visit.request.text("key");
+    let story = key.map(|key| visit.console.explain(job, key)).transpose()?;
+    let is_known =
+        |it: &Story| !(it.rows.is_empty() && it.records.is_empty() && it.runs.iter().all(|it| it.findings.is_empty()));
+    Ok(visit.job_page(job, "/explain", None, html! {
+        form.row role="search" {
+            input.grow type="search" name="key" value=[key] placeholder="A whole key, such as a product number" aria-label="Key" required;
+            button.primary { "Look up" }
+        }
+        @match &story {
+            Some(story) if is_known(story) => (told(job, story)),
+            Some(_) => (pieces::empty("Nothing is known of this key", "Write it as the target has it, with any leading zeros. Join the parts of a key with |.")),
+            None => (pieces::empty("Why does it show that?", "Look up a key to see what was delivered, where it came from, and what each night changed.")),
+        }
+    }))
+}
+
+fn is_quiet(chapter: &Chapter) -> bool {
+    chapter.writes.is_empty() && chapter.findings.is_empty() && !chapter.undone
+}
+
+fn told(job: &Job, story: &Story) -> Markup {
+    html! {
+        section.card {
+            h2 { "Night by night" }
+            @for chapters in story.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
+                @if let [newest, .., oldest] = chapters {
+                    p.entry.soft { (words::day(oldest.as_of)) " to " (words::day(newest.as_of)) ": nothing sent in " (counted(chapters.len() as u64, "run")) }
+                } @else {
+                    (chapter(job, &chapters[0]))
+                }
+            }
+        }
+        @for row in &story.rows {
+            section.card {
+                div.spread {
+                    h2 { "As delivered to " (row.to) ": " bdi { (row.key) } }
+                    div.row {
+                        @if row.deactivated { span.badge.warn { "Deactivated since" } }
+                        a href=(job.run_url(&row.run)) { "Run " (row.run) }
+                    }
+                }
+                table.diff { @for (field, value) in &row.values { tr { td { (field) } td { (pieces::value(value.as_str())) } } } }
+            }
+        }
+        @for record in &story.records {
+            section.card {
+                h2 { "In the feed of " (words::day(record.as_of)) }
+                p.hint { @if !record.position.starts_with(&record.part) { (record.part) ", " } (record.position) }
+                pre { (record.text) }
+            }
+        }
+    }
+}
+
+fn chapter(job: &Job, chapter: &Chapter) -> Markup {
+    html! {
+        article.entry {
+            div.row {
+                h3 { a href=(job.run_url(&chapter.run)) { (words::day(chapter.as_of)) } }
+                span.soft { "Run " (chapter.run) @if chapter.undone { " · undone" } @else if is_quiet(chapter) { " · nothing sent" } }
+            }
+            @for write in &chapter.writes {
+                p {
+                    span.badge.(if write.outcome == "in_doubt" { "warn" } else { "good" }) {
+                        @if write.outcome == "in_doubt" { "Sent, not confirmed" } @else { (words::capitalised(words::outcome(write.outcome).0)) }
+                    }
+                    " " (write.to) ": " bdi { (write.key) }
+                }
+                @if write.outcome != "created" { (pieces::changes(&write.fields)) }
+            }
+            @for it in &chapter.findings {
+                p.notice.(if it.kind.is_error() { "bad" } else { "idle" }) {
+                    b { (words::problem(&it.code, &it.field)) } @if !it.locale.is_empty() { " (" (it.locale) ")" } ". "
+                    (words::capitalised(&it.message))
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Plans are slow and call the source, so they are made in the background, one at a time.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use bydawn_core::settings::redact;
+use bydawn_core::{Error, Result, shorten};
+use bydawn_engine::{Options, PlannedChange, State, Summary, Task};
+use bydawn_job::{Environment, Heading, JobFile};
+
+use crate::job::Job;
+
+/// Rows of each action that are kept to be shown.
+pub const MOST_SHOWN: u64 = 50;
+const LONGEST_VALUE: usize = 300;
+const TIME_LIMIT: Duration = Duration::from_secs(3600);
+
+/// A job's latest plan.
+#[derive(Clone, Default)]
+pub struct Preview {
+    pub read: u64,
+    pub shown: Vec<PlannedChange>,
+    /// By action.
+    pub rows: [u64; 3],
+    /// The summary and the estimate of calls, once it has ended.
+    pub outcome: Option<Result<(Summary, u64), String>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Planner(Arc<Mutex<HashMap<String, Preview>>>);
+
+impl Planner {
+    fn previews(&self) -> MutexGuard<'_, HashMap<String, Preview>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn update(&self, job: &str, change: impl FnOnce(&mut Preview)) {
+        self.previews().get_mut(job).map(change);
+    }
+
+    pub fn preview(&self, job: &str) -> Option<Preview> {
+        self.previews().get(job).cloned()
+    }
+
+    /// Calls `accepted` once it is certain that the plan may start.
+    pub fn start(&self, job: &Job, environment: &Environment, accepted: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mut previews = self.previews();
+        if let Some((other, _)) = previews.iter().find(|(_, preview)| preview.outcome.is_none()) {
+            return Err(Error::usage(format!("A preview of {other} is being made. Try again when it has ended.")));
+        }
+        if job.is_busy() {
+            return Err(Error::usage("This job is running. Make a preview when it has ended."));
+        }
+        accepted()?;
+        let (planner, heading, state, environment) =
+            (self.clone(), job.heading.clone(), job.state.clone(), environment.clone());
+        std::thread::Builder::new().spawn(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| planner.make(&heading, &state, &environment)))
+                .unwrap_or_else(|_| Err(Error::lasting("an internal fault ended the preview")));
+            planner.update(&heading.name, |it| it.outcome = Some(outcome.map_err(|error| redact(&error.to_string()))));
+        })?;
+        previews.insert(job.name().to_owned(), Preview::default());
+        Ok(())
+    }
+
+    fn make(&self, heading: &Heading, state: &State, environment: &Environment) -> Result<(Summary, u64)> {
+        let (_, (job, source)) = JobFile::load(&heading.path, environment, |file| file.job().zip(file.source()))?;
+        let options =
+            Options { night: heading.today(), deadline: Some(Instant::now() + TIME_LIMIT), ..Options::default() };
+        let (planner, name) = (self.clone(), heading.name.clone());
+        let each = Box::new(move |change| {
+            planner.update(&name, |preview| preview.take(change));
+            Ok(())
+        });
+        let watch = &mut |glimpse: bydawn_engine::Glimpse| self.update(&heading.name, |it| it.read = glimpse.read);
+        let plan = bydawn_engine::plan(&job, state, Task::Fetch(source), &options, each, watch)?;
+        Ok((Summary::of(&heading.name, &plan.run, &plan.state.ledger)?, plan.write_calls))
+    }
+}
+
+impl Preview {
+    fn take(&mut self, mut change: PlannedChange) {
+        self.rows[change.action as usize] += 1;
+        if self.rows[change.action as usize] <= MOST_SHOWN {
+            for value in change.fields.iter_mut().flat_map(|field| [&mut field.old, &mut field.new]).flatten() {
+                *value = shorten(value, LONGEST_VALUE).into_owned();
+            }
+            self.shown.push(change);
+        }
+    }
+}

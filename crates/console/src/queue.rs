@@ -1,0 +1,101 @@
+//! The part of the queue that an address asks for: the same for the page, the CSV file and the API.
+
+use bydawn_engine::{FindingKind, FindingQuery};
+use bydawn_report::write_findings_csv;
+
+use crate::http::{Answer, Refusal, Reply, Request};
+use crate::job::Job;
+
+pub const PAGE_SIZE: u64 = 50;
+
+pub struct List {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub meaning: &'static str,
+    pub kinds: &'static [FindingKind],
+}
+
+pub const LISTS: [List; 4] = [
+    List {
+        name: "errors",
+        title: "To mend",
+        meaning: "These records did not arrive. Mend one at its source, and the next run takes it off this list.",
+        kinds: FindingKind::ERRORS,
+    },
+    List {
+        name: "held",
+        title: "Held back",
+        meaning: "These records are fine, but wait for the main record of their item.",
+        kinds: &[FindingKind::Held],
+    },
+    List {
+        name: "pending",
+        title: "Dated later",
+        meaning: "These records go live on their date.",
+        kinds: &[FindingKind::Pending],
+    },
+    List {
+        name: "blocked",
+        title: "Awaiting approval",
+        meaning: "These are no longer in the feed. They stay active until someone approves their deactivation.",
+        kinds: &[FindingKind::Absent],
+    },
+];
+
+const FILTERS: [&str; 7] = ["list", "run", "q", "owner", "escalated", "code", "field"];
+
+/// Owns its text, so that a download can outlive its request.
+#[derive(Clone)]
+pub struct Filter {
+    pub list: &'static List,
+    pub run: Option<u64>,
+    destination: u64,
+    escalation_night: u32,
+    values: Vec<(&'static str, String)>,
+}
+
+impl Filter {
+    pub fn of(job: &Job, request: &Request) -> Answer<Self> {
+        let name = request.text("list").unwrap_or(LISTS[0].name);
+        let list = LISTS.iter().find(|list| list.name == name);
+        let run = request.text("run").map(|id| job.run(id)).transpose()?;
+        Ok(Self {
+            list: list.ok_or_else(|| Refusal::bad("`list` must be errors, held, pending or blocked."))?,
+            run: run.as_ref().map(|run| run.id),
+            destination: run.map_or(job.destination(), |run| run.destination),
+            escalation_night: job.heading.alerts.escalation_night(),
+            values: FILTERS.into_iter().filter_map(|name| Some((name, request.text(name)?.to_owned()))).collect(),
+        })
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.values.iter().find(|it| it.0 == name).map(|it| it.1.as_str())
+    }
+
+    pub fn query(&self) -> FindingQuery<'_> {
+        FindingQuery {
+            run: self.run,
+            key_holds: self.get("q"),
+            owner: self.get("owner"),
+            nights_at_least: self.get("escalated").map(|_| self.escalation_night),
+            group: self.get("code").map(|code| (code, self.get("field").unwrap_or_default())),
+            ..FindingQuery::open(self.destination, self.list.kinds)
+        }
+    }
+
+    /// The query string of this filter with some values changed. An empty value is left out.
+    pub fn with(&self, changes: &[(&str, &str)]) -> String {
+        let kept = self.values.iter().filter(|it| changes.iter().all(|change| change.0 != it.0));
+        let pairs = kept.map(|it| (it.0, it.1.as_str())).chain(changes.iter().copied()).filter(|it| !it.1.is_empty());
+        format!("?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
+    }
+
+    pub fn download(self, job: Job) -> Reply {
+        let file_name = format!("{}-{}.csv", job.name(), self.list.name);
+        let ledger = job.state.ledger;
+        Reply::csv(
+            &file_name,
+            Box::new(move |out| write_findings_csv(&ledger, &self.query(), self.escalation_night, out)),
+        )
+    }
+}

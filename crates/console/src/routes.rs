@@ -1,0 +1,115 @@
+//! Every address of the console, and the checks that come before it.
+
+use hyper::{StatusCode, header};
+use serde_json::json;
+
+use crate::access::{COOKIE, Visitor, check_host, check_origin};
+use crate::http::{Answer, Refusal, Reply, Request, encoded};
+use crate::pages::{self, Visit};
+use crate::queue::Filter;
+use crate::{Console, actions, api, metrics};
+
+pub fn answer(console: &Console, request: &Request) -> Reply {
+    let path: Vec<_> = request.path.iter().map(String::as_str).collect();
+    admit(console, request, &path).unwrap_or_else(|refusal| {
+        let reply = match (is_for_programs(&path), refusal.0) {
+            (true, StatusCode::UNAUTHORIZED) => {
+                Reply::json(json!({ "error": refusal.1 })).with(header::WWW_AUTHENTICATE, r#"Basic realm="bydawn""#)
+            }
+            (true, _) => Reply::json(json!({ "error": refusal.1 })),
+            (false, _) => Reply::html(pages::refused(&refusal)),
+        };
+        reply.status(refusal.0)
+    })
+}
+
+fn is_for_programs(path: &[&str]) -> bool {
+    matches!(path, ["api", ..] | ["metrics"])
+}
+
+fn admit(console: &Console, request: &Request, path: &[&str]) -> Answer {
+    match path {
+        ["health"] => return Ok(Reply::json(json!({ "status": "ok" }))),
+        ["console.css"] => return Ok(Reply::text("text/css", pages::STYLE)),
+        ["console.js"] => return Ok(Reply::text("text/javascript", include_str!("assets/console.js"))),
+        ["icon.svg"] => return Ok(Reply::text("image/svg+xml", pages::ICON)),
+        _ => check_host(request, &console.options.hosts)?,
+    }
+    if request.is_post {
+        check_origin(request, &console.options.hosts)?;
+        if path == ["login"] {
+            return Ok(log_in(console, request));
+        }
+    }
+    let Some(visitor) = console.gate.visitor(request)? else {
+        return match path {
+            _ if is_for_programs(path) => Err(Refusal(StatusCode::UNAUTHORIZED, "Send a name and a password.".into())),
+            ["login"] => Ok(Reply::html(pages::login(request, None))),
+            _ if request.is_post => Ok(Reply::redirect("/login")),
+            _ => Ok(Reply::redirect(format!("/login?next={}", encoded(&request.target)))),
+        };
+    };
+    if request.is_post {
+        post(console, request, &visitor, path)
+    } else {
+        get(&Visit { console, request, visitor }, path)
+    }
+}
+
+fn nothing_here() -> Answer {
+    Err(Refusal::missing("There is nothing at this address."))
+}
+
+fn get(visit: &Visit<'_>, path: &[&str]) -> Answer {
+    let Visit { console, request, .. } = visit;
+    match path {
+        [] => pages::overview(visit).map(Reply::html),
+        ["login"] => Ok(Reply::redirect("/")),
+        ["metrics"] => Ok(Reply::text("text/plain; version=0.0.4", metrics::render(console))),
+        ["api", "jobs"] => api::jobs(console).map(Reply::json),
+        ["api", "jobs", name, rest @ ..] => api::of_job(console, &console.job(name)?, request, rest).map(Reply::json),
+        ["jobs", name, rest @ ..] => {
+            let job = console.job(name)?;
+            let page = match rest {
+                [] => pages::job(visit, &job),
+                ["runs", id] => pages::run(visit, &job, id),
+                ["errors"] => pages::queue(visit, &job),
+                ["errors.csv"] => return Ok(Filter::of(&job, request)?.download(job)),
+                ["approve"] => pages::approval(visit, &job),
+                ["explain"] => pages::story(visit, &job),
+                ["plan"] => Ok(pages::plan(visit, &job)),
+                ["activity"] => pages::activity(visit, &job),
+                _ => return nothing_here(),
+            };
+            page.map(Reply::html)
+        }
+        _ => nothing_here(),
+    }
+}
+
+fn post(console: &Console, request: &Request, visitor: &Visitor, path: &[&str]) -> Answer {
+    console.gate.check_token(request, visitor)?;
+    match path {
+        ["logout"] => {
+            console.gate.log_out(visitor);
+            Ok(Reply::redirect("/login").with(header::SET_COOKIE, format!("{COOKIE}=; Path=/; Max-Age=0")))
+        }
+        ["jobs", name, action] => {
+            actions::take(console, &console.job(name)?, visitor, request, action).map(Reply::redirect)
+        }
+        _ => nothing_here(),
+    }
+}
+
+fn log_in(console: &Console, request: &Request) -> Reply {
+    match console.gate.log_in(request.text("name").unwrap_or_default(), request.field("password").unwrap_or_default()) {
+        Ok(session) => {
+            let is_tls = request.header("origin").is_some_and(|origin| origin.starts_with("https:"));
+            let cookie =
+                format!("{COOKIE}={session}; Path=/; HttpOnly; SameSite=Lax{}", if is_tls { "; Secure" } else { "" });
+            let is_ours = |next: &&str| next.starts_with("/jobs/") && next.bytes().all(|it| it.is_ascii_graphic());
+            Reply::redirect(request.text("next").filter(is_ours).unwrap_or("/")).with(header::SET_COOKIE, cookie)
+        }
+        Err(Refusal(status, why)) => Reply::html(pages::login(request, Some(&why))).status(status),
+    }
+}

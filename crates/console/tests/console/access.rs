@@ -1,0 +1,112 @@
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bydawn_console::{Options, Order};
+
+use crate::site::{Client, Site};
+
+/// The password is `open sesame`. Hashed by Python's hashlib, in few rounds to be quick.
+const HASH: &str = "pbkdf2-sha256.10.c2FsdHNhbHQ.LwhcGmplgO8rHFWC2HVpgcjHmpfzi2Ftrpfx-qtgQFk";
+
+fn users(site: &Site, roles: &[&str]) {
+    site.write("users", &roles.iter().map(|it| format!("{it}:{HASH}\r\n")).collect::<String>());
+}
+
+fn log_in(client: &Client, name: &str) -> Client {
+    let reply = client.send("POST", "/login", &format!("name={name}&password=open+sesame")).is(303).has("HttpOnly");
+    client.with(&format!("Cookie: other=1; {}", reply.between("set-cookie: ", ';')))
+}
+
+#[test]
+fn an_outside_address_is_refused_without_a_login() {
+    let site = Site::new();
+    let options = Options { listen: ([0, 0, 0, 0], 0).into(), ..site.options() };
+    assert!(bydawn_console::start(options, site).unwrap_err().message().contains("without a login"));
+}
+
+#[test]
+fn a_wrong_users_file_is_refused_by_its_line() {
+    let site = Site::new();
+    users(&site, &["ops:operator", "boss:admin"]);
+    assert!(bydawn_console::start(site.options(), site).unwrap_err().message().contains("line 2"));
+}
+
+#[test]
+fn only_health_is_told_without_a_login() {
+    let site = Site::new();
+    users(&site, &["ops:operator"]);
+    let client = site.serve();
+    client.get("/health").is(200);
+    client.get("/jobs/shop/errors.csv").is(303).has("location: /login?next=%2Fjobs%2Fshop%2Ferrors.csv");
+    client.send("POST", "/jobs/shop/run", "").is(303).has("location: /login");
+    let basic = |text: &str| client.with(&format!("Authorization: Basic {}", BASE64_STANDARD.encode(text)));
+    for path in ["/metrics", "/api/jobs"] {
+        client.get(path).is(401);
+        basic("ops:wrong").get(path).is(401);
+        basic("nobody:open sesame").get(path).is(401);
+        basic("ops:open sesame").get(path).is(200).has("shop");
+    }
+    client.send("POST", "/login", "name=ops&password=open+sesame&next=//elsewhere.example").has("location: /\r");
+    assert_eq!(*site.orders.lock().unwrap(), []);
+}
+
+#[test]
+fn a_viewer_cannot_act_and_an_operator_is_recorded() {
+    let site = Site::new();
+    users(&site, &["ops:operator", "shop:viewer"]);
+    let client = site.serve();
+    let (operator, viewer) = (log_in(&client, "ops"), log_in(&client, "shop"));
+    viewer.get("/jobs/shop").is(200).lacks("Run now");
+    for action in ["run", "retry", "stop", "approve", "plan"] {
+        viewer.post(&format!("/jobs/shop/{action}"), "").is(403).has("Only an operator");
+    }
+    let viewers_token = format!("token={}", viewer.get("/").field("token"));
+    operator.send("POST", "/jobs/shop/run", &viewers_token).is(403);
+    operator.post("/jobs/shop/run", "").is(303);
+    assert_eq!(*site.orders.lock().unwrap(), [Order::Run]);
+    let deeds = viewer.get("/api/jobs/shop/activity").json();
+    assert_eq!(
+        (deeds.as_array().unwrap().len(), &deeds[0]["by"], &deeds[0]["action"]),
+        (1, &"ops".into(), &"run".into())
+    );
+}
+
+#[test]
+fn a_session_ends_on_logging_out_or_when_its_user_is_removed() {
+    let site = Site::new();
+    users(&site, &["ops:operator", "shop:viewer"]);
+    let client = site.serve();
+    let (operator, viewer) = (log_in(&client, "ops"), log_in(&client, "shop"));
+    operator.post("/logout", "").is(303);
+    operator.get("/").is(303);
+    viewer.get("/").is(200);
+    users(&site, &["ops:operator"]);
+    viewer.get("/").is(303);
+}
+
+#[test]
+fn five_wrong_passwords_lock_the_name() {
+    let site = Site::new();
+    users(&site, &["ops:operator"]);
+    let client = site.serve();
+    for _ in 0..5 {
+        client.send("POST", "/login", "name=ops&password=wrong").is(401);
+    }
+    client.send("POST", "/login", "name=ops&password=open+sesame").is(429);
+}
+
+#[test]
+fn another_site_can_neither_read_nor_act() {
+    let site = Site::new();
+    let mut client = site.serve();
+    client.send("POST", "/jobs/shop/run", "").is(403);
+    client.with("Origin: https://elsewhere.example").post("/jobs/shop/run", "").is(403);
+    client.with("Sec-Fetch-Site: same-site").post("/jobs/shop/run", "").is(403);
+    client.get("/jobs/shop/run").is(404);
+    assert_eq!(*site.orders.lock().unwrap(), []);
+    for (host, status) in
+        [("elsewhere.example", 403), ("sync.example:8443", 200), ("localhost:1", 200), ("[::1]:1", 200)]
+    {
+        client.host = host.into();
+        client.get("/api/jobs").is(status);
+    }
+}

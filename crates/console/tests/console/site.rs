@@ -1,0 +1,151 @@
+//! A job in a temporary folder, with a console whose scheduler only notes its orders.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use bydawn_console::{Options, Order, Scheduler, ServedJob};
+use bydawn_core::Result;
+use bydawn_engine::{State, Task};
+use bydawn_job::{Environment, JobFile};
+
+const JOB: &str = r#"
+item = { key = ["sku"] }
+source = { type = "file", path = "feed.csv" }
+fields = { sku = {}, price = { type = "decimal" } }
+[target]
+type = "sql"
+url = "sqlite:shop.db"
+write = [{ to = "products", create = true, deactivate = { field = "active", active = true, inactive = false } }]
+"#;
+
+pub struct Site {
+    pub folder: tempfile::TempDir,
+    pub orders: Mutex<Vec<Order>>,
+}
+
+impl Scheduler for Site {
+    fn jobs(&self) -> Vec<ServedJob> {
+        let path = self.folder.path().join("shop.toml");
+        let heading = JobFile::load(&path, &Environment::default(), |_| Some(()));
+        let heading = heading.map(|loaded| loaded.0).map_err(|error| error.to_string());
+        vec![ServedJob { path, heading, next_start: None, deadline: None, busy: false, refusal: None }]
+    }
+
+    fn start(&self, _: &str, order: Order) -> Result<()> {
+        self.orders.lock().unwrap().push(order);
+        Ok(())
+    }
+}
+
+impl Site {
+    pub fn new() -> Arc<Self> {
+        let site = Self { folder: tempfile::tempdir().unwrap(), orders: Mutex::default() };
+        site.write("shop.toml", JOB);
+        Arc::new(site)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.folder.path().join(name), text).unwrap();
+    }
+
+    /// Syncs these lines of `sku,price` on a day of January 2027.
+    pub fn night(&self, day: i8, lines: &str) {
+        self.write("feed.csv", &format!("sku,price\n{lines}\n"));
+        let path = self.folder.path().join("shop.toml");
+        let (heading, (job, source)) =
+            JobFile::load(&path, &Environment::default(), |it| it.job().zip(it.source())).unwrap();
+        let state = State::lock(&heading.state_root(None), &heading.name).unwrap();
+        let options = bydawn_engine::Options { night: jiff::civil::date(2027, 1, day), ..Default::default() };
+        assert_eq!(bydawn_engine::run(&job, &state, Task::Fetch(source), &options, &mut |_| {}).unwrap().error, None);
+    }
+
+    /// There is a login if the folder has a file `users`.
+    pub fn options(&self) -> Options {
+        Options {
+            listen: ([127, 0, 0, 1], 0).into(),
+            users: Some(self.folder.path().join("users")).filter(|path| path.exists()),
+            hosts: vec!["Sync.example".into()],
+            state: None,
+            environment: Environment::default(),
+        }
+    }
+
+    pub fn serve(self: &Arc<Self>) -> Client {
+        let address = bydawn_console::start(self.options(), self.clone()).unwrap();
+        Client { address, host: address.to_string(), headers: String::new() }
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    address: SocketAddr,
+    pub host: String,
+    headers: String,
+}
+
+/// A whole reply, with its head.
+pub struct Reply(pub String);
+
+impl Client {
+    pub fn with(&self, header: &str) -> Self {
+        Self { headers: format!("{}{header}\r\n", self.headers), ..self.clone() }
+    }
+
+    pub fn send(&self, method: &str, path: &str, form: &str) -> Reply {
+        let (mut stream, mut reply) = (TcpStream::connect(self.address).unwrap(), String::new());
+        let Self { host, headers, .. } = self;
+        let request = format!(
+            "{method} {path} HTTP/1.0\r\nHost: {host}\r\n{headers}Content-Length: {}\r\n\r\n{form}",
+            form.len()
+        );
+        stream.write_all(request.as_bytes()).unwrap();
+        stream.read_to_string(&mut reply).unwrap();
+        Reply(reply)
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        self.send("GET", path, "")
+    }
+
+    /// Sends a form as a page of the console would.
+    pub fn post(&self, path: &str, form: &str) -> Reply {
+        self.send("POST", path, &format!("token={}&{form}", self.get("/jobs/shop").field("token")))
+    }
+}
+
+impl Reply {
+    #[track_caller]
+    pub fn is(self, status: u16) -> Self {
+        assert_eq!(self.0[9..12], status.to_string(), "{}", self.0);
+        self
+    }
+
+    #[track_caller]
+    pub fn has(self, text: &str) -> Self {
+        assert!(self.0.contains(text), "no {text:?} in {}", self.0);
+        self
+    }
+
+    #[track_caller]
+    pub fn lacks(self, text: &str) -> Self {
+        assert!(!self.0.contains(text), "{text:?} in {}", self.0);
+        self
+    }
+
+    pub fn between(&self, start: &str, end: char) -> &str {
+        self.0
+            .split_once(start)
+            .and_then(|it| it.1.split(end).next())
+            .unwrap_or_else(|| panic!("no {start} in {}", self.0))
+    }
+
+    /// The value of the first input of this name.
+    pub fn field(&self, name: &str) -> &str {
+        self.between(&format!(r#"name="{name}" value=""#), '"')
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(self.0.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+}

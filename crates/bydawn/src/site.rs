@@ -11,7 +11,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::logging::LogFormat;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct Site {
     /// The folder for the ledger and retained parts [default: .bydawn beside the job file]

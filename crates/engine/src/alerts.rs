@@ -1,8 +1,10 @@
 //! The alerts that follow from a run's counts.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bydawn_core::Result;
+use jiff::civil::Date;
 
 use crate::attempt::Attempt;
 use crate::job::Feed;
@@ -11,6 +13,7 @@ use crate::ledger::finding::FindingKind;
 use crate::ledger::run::Run;
 use crate::pipeline::lane::DEACTIVATION_REFUSED;
 
+const DAY: Duration = Duration::from_secs(86_400);
 const FEWEST_REFUSED: u64 = 20;
 /// The volume is held against the median of so many nights, and not judged with fewer than three.
 const RECENT_NIGHTS: usize = 7;
@@ -58,7 +61,31 @@ pub(crate) fn judge(attempt: &Attempt, run: &mut Run) -> Result<()> {
     {
         run.alert("volume", format!("{written} records were written, and recent nights wrote about {usual}"));
     }
+    if let Some(period) = settings.stale_after
+        && !run.alerts.iter().any(|alert| alert.kind == "stale_source")
+        && let Some(night) = unchanged_since(attempt, run, period.0)?
+    {
+        run.alert("stale_source", format!("the feed has brought no change since the night of {night}"));
+    }
     Ok(())
+}
+
+/// The night of the last change, if that is `period` ago. Records are compared, since a stuck export often still
+/// stamps its files anew.
+fn unchanged_since(attempt: &Attempt, run: &Run, period: Duration) -> Result<Option<Date>> {
+    let has_change = |run: &Run| run.counts.written() + run.counts.deactivated > 0;
+    if has_change(run) {
+        return Ok(None);
+    }
+    let oldest = std::cell::Cell::new((run.night, run.started));
+    attempt.past.ledger.find_run(run.destination, |earlier| {
+        oldest.set((earlier.night, earlier.started));
+        has_change(earlier)
+    })?;
+    let (night, started) = oldest.get();
+    // Days are counted in nights, so that a run that starts a minute early does not put the alert off.
+    let age = if period < DAY { run.started.duration_since(started) } else { run.night.duration_since(night) };
+    Ok(Duration::try_from(age).is_ok_and(|age| age >= period).then_some(night))
 }
 
 /// What was written tonight, and on a usual night. A night's runs count together.

@@ -120,6 +120,8 @@ pub struct AlertSettings {
     /// Default: off.
     #[schemars(range(min = 2))]
     pub volume: Option<u32>,
+    /// Alert when the feed has brought no change for this long, such as `"3d"`. Default: off.
+    pub stale_after: Option<Period>,
 }
 
 impl Default for AlertSettings {
@@ -132,6 +134,7 @@ impl Default for AlertSettings {
             refused: true,
             escalate_after: None,
             volume: None,
+            stale_after: None,
         }
     }
 }

@@ -33,6 +33,7 @@ pub use ledger::run::{
 };
 pub use ledger::{FindingGroup, FindingQuery, Ledger};
 pub use ledger::{Deed, Remark};
+pub use ledger::{Told, UnsentMessage};
 pub use options::{Options, Task};
 pub use plan::{Plan, PlannedAction, PlannedChange, plan};
 pub use stages::Budgets;

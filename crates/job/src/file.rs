@@ -6,9 +6,11 @@ use bydawn_core::settings::{Mistake, Mistakes, redact, suggestion};
 use bydawn_core::source::Source;
 use bydawn_core::{Column, Error, Result};
 use bydawn_engine::job::{AlertSettings, Item};
-use bydawn_engine::{Intake, Job};
+use bydawn_engine::{Budgets, Intake, Job};
 use bydawn_formats::FormatSettings;
 use bydawn_mapping::FieldSettings;
+use bydawn_notify::{Notifier, Surroundings};
+use bydawn_schedule::Schedule;
 use bydawn_sources::SourceSettings;
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -19,7 +21,7 @@ use serde::de::DeserializeOwned;
 use crate::document::Document;
 use crate::environment::Environment;
 use crate::item::ItemSettings;
-use crate::schedule::Schedule;
+use crate::schedule::ScheduleSettings;
 use crate::target::TargetSection;
 use crate::validate::Validator;
 
@@ -35,6 +37,8 @@ pub struct Heading {
     pub folder: PathBuf,
     pub timezone: TimeZone,
     pub schedule: Option<Schedule>,
+    /// For scheduled runs.
+    pub budgets: Budgets,
     pub alerts: AlertSettings,
 }
 
@@ -95,6 +99,7 @@ impl JobFile {
             folder: folder.to_owned(),
             timezone: TimeZone::UTC,
             schedule: None,
+            budgets: Budgets::default(),
             alerts: AlertSettings::default(),
         };
         let mut file = Self { misshapen: validator.mistakes, document, heading, mistakes: Mistakes::default() };
@@ -145,13 +150,26 @@ impl JobFile {
             });
             self.heading.timezone = self.mistakes.take(&["timezone"], known).unwrap_or(TimeZone::UTC);
         }
-        self.heading.schedule = self.section("schedule");
+        if let Some(settings) = self.section::<ScheduleSettings>("schedule") {
+            let Heading { name, timezone, schedule, budgets, .. } = &mut self.heading;
+            *budgets = settings.budget;
+            *schedule = self.mistakes.within(&["schedule"], |mistakes| settings.load(name, timezone, mistakes));
+        }
         self.heading.alerts = self.section("alerts").unwrap_or_default();
     }
 
     pub fn source(&mut self) -> Option<Box<dyn Source>> {
         let settings: SourceSettings = self.section("source")?;
         self.mistakes.within(&["source"], |mistakes| settings.load(&self.heading.folder, mistakes))
+    }
+
+    /// The `[[notify]]` sections, of which there may be none.
+    pub fn notifier(&mut self) -> Option<Notifier> {
+        let (settings, console_url) =
+            (self.section("notify").unwrap_or_default(), self.section::<String>("console_url"));
+        let Heading { name, path, folder, alerts, .. } = &self.heading;
+        let job = Surroundings { name, path, folder, alerts, console_url: console_url.as_deref() };
+        Some(Notifier::load(settings, &job, &mut self.mistakes))
     }
 
     /// The format, the fields and the item.

@@ -15,5 +15,4 @@ mod write;
 
 pub use environment::Environment;
 pub use file::{Heading, JobFile};
-pub use schedule::Schedule;
 pub use sections::schema;

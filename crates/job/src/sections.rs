@@ -3,6 +3,7 @@
 use bydawn_engine::job::{AlertSettings, Retention};
 use bydawn_formats::FormatSettings;
 use bydawn_mapping::{FieldSettings, RuleSettings};
+use bydawn_notify::NotifySettings;
 use bydawn_sources::SourceSettings;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -23,6 +24,8 @@ struct Sections {
     /// The time zone of its nights, its schedule and datetimes without an offset, such as `"Europe/Berlin"`.
     /// Default: `"UTC"`.
     timezone: Option<String>,
+    /// The address at which people reach the console, for the link in messages. Default: no link.
+    console_url: Option<String>,
     item: ItemSettings,
     schedule: Option<ScheduleSettings>,
     source: SourceSettings,
@@ -32,6 +35,8 @@ struct Sections {
     fields: IndexMap<String, FieldSettings>,
     rules: Option<RuleSettings>,
     alerts: Option<AlertSettings>,
+    /// Where messages about runs go. Default: nowhere.
+    notify: Option<Vec<NotifySettings>>,
     retention: Option<Retention>,
 }
 

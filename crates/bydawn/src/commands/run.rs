@@ -1,6 +1,12 @@
-use bydawn_core::Result;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bydawn_core::{ErrorKind, Result, Stop};
 use bydawn_engine::{Job, Options, State, Summary, Task};
-use bydawn_job::Heading;
+use bydawn_job::{Heading, JobFile};
+use bydawn_notify::Notifier;
+use bydawn_schedule::Window;
+use jiff::Timestamp;
 
 use super::night::Night;
 use super::summary::print_summary;
@@ -14,23 +20,80 @@ use crate::terminal::print_json;
 Examples:
   bydawn run products.toml
   bydawn run products.toml --time-limit 2h --json
+  bydawn run products.toml --scheduled
   bydawn run products.toml --only-failed
   bydawn run products.toml --replay 12 --key 100042")]
 pub struct Run {
     #[command(flatten)]
     night: Night,
+    /// Run as the schedule does: for the night of the latest cron start, within its deadline and budgets
+    #[arg(long, conflicts_with_all = ["only_failed", "replay", "keys"])]
+    scheduled: bool,
 }
 
 impl Run {
     pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, (job, task)) = site.load(&self.night.job, |file| self.night.choose(file))?;
-        let options = self.night.options(&heading, &job)?;
+        let now = Timestamp::now();
+        self.run(site, now).inspect_err(|error| {
+            // Nobody reads the log of a scheduled run, so what kept it from starting is told, if the file still says to whom.
+            if self.scheduled
+                && error.kind() != ErrorKind::Locked
+                && let Ok((heading, notifier)) = site.load(&self.night.job, JobFile::notifier)
+            {
+                let stop = Stop::new(Some(Instant::now()), Arc::default());
+                drop(tell_missed(site, &heading, &notifier, window(&heading, now), &error.to_string(), &stop));
+            }
+        })
+    }
+
+    fn run(&self, site: &Site, now: Timestamp) -> Result<u8> {
+        // The channels are chosen too, so that one pass reports every mistake.
+        let (heading, ((job, task), _)) =
+            site.load(&self.night.job, |file| self.night.choose(file).zip(file.notifier()))?;
+        let mut options = self.night.options(&heading, &job)?;
+        if self.scheduled {
+            (options.scheduled, options.budgets) = (true, heading.budgets);
+        }
+        if let Some(window) = window(&heading, now).filter(|_| self.scheduled) {
+            let left = window.deadline.map(|end| end.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+            let deadline = left.map(|left: Duration| Instant::now() + left);
+            options.night = self.night.as_of.unwrap_or(window.night);
+            options.deadline = options.deadline.into_iter().chain(deadline).min();
+            if left == Some(Duration::ZERO) {
+                log::warn!(
+                    "the deadline of the night of {} has passed; a run by hand is not bound by it",
+                    window.night
+                );
+            }
+        }
         let state = site.lock_state(&heading)?;
         Ok(perform(site, (&heading, &job, &state), task, &options, self.night.json)?.exit_code())
     }
 }
 
-/// Runs a task on a locked state, and prints its summary.
+fn window(job: &Heading, now: Timestamp) -> Option<Window> {
+    job.schedule.as_ref()?.timetable.window_of_run(now)
+}
+
+/// Tells of a scheduled run that did not begin, even if the job's state cannot be written.
+pub fn tell_missed(
+    site: &Site,
+    job: &Heading,
+    notifier: &Notifier,
+    window: Option<Window>,
+    reason: &str,
+    stop: &Stop,
+) -> Result<()> {
+    if notifier.has_channels() {
+        let state =
+            State::annotate(&job.state_root(site.state.as_deref()), &job.name).or_else(|_| State::temporary())?;
+        let due = window.map_or_else(|| (Timestamp::now(), job.today()), |window| (window.start, window.night));
+        notifier.missed(&state, due, reason, stop);
+    }
+    Ok(())
+}
+
+/// Runs a task on a locked state, prints its summary and sends its messages.
 pub fn perform(
     site: &Site,
     subject: (&Heading, &Job, &State),
@@ -39,6 +102,8 @@ pub fn perform(
     json: bool,
 ) -> Result<Summary> {
     let (heading, job, state) = subject;
+    let (_, notifier) = site.load(&heading.path, JobFile::notifier)?;
+    notifier.catch_up(state);
     let mut progress = Progress::start();
     let run = bydawn_engine::run(job, state, task, options, &mut |glimpse| progress.show(glimpse))?;
     drop(progress);
@@ -51,5 +116,6 @@ pub fn perform(
     if let Err(error) = printed {
         log::warn!("the summary could not be printed: {error}");
     }
+    notifier.run_ended(state, &summary, &Stop::new(options.deadline, options.signal.clone()));
     Ok(summary)
 }

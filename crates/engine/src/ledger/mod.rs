@@ -5,6 +5,7 @@ mod deliveries;
 pub(crate) mod delivery;
 pub(crate) mod finding;
 mod findings;
+mod outbox;
 mod pruning;
 mod remarks;
 pub(crate) mod run;
@@ -19,6 +20,7 @@ use bydawn_core::{Error, OrFail, Result};
 use database::{Database, Durability, values};
 pub(crate) use deliveries::Logged;
 pub use findings::{FindingGroup, FindingQuery};
+pub use outbox::{Told, UnsentMessage};
 pub use remarks::{Deed, Remark};
 pub(crate) use runs::Destination;
 

@@ -47,3 +47,10 @@ CREATE TABLE remarks (
 
 -- The audit trail, which is never pruned.
 CREATE TABLE deeds (id BIGINT PRIMARY KEY, document TEXT NOT NULL);
+
+-- Messages that their channel has not taken yet, and one row for what the job's messages have covered.
+CREATE TABLE outbox (
+    id BIGINT PRIMARY KEY, channel TEXT NOT NULL, title TEXT NOT NULL, queued TEXT NOT NULL, error TEXT,
+    content TEXT NOT NULL
+);
+CREATE TABLE told (document TEXT NOT NULL);

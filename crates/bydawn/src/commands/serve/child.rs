@@ -1,0 +1,98 @@
+//! A run in a process of its own, whose crash or hang takes nothing else with it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::thread::JoinHandle;
+
+use bydawn_core::{OrFail, Result};
+use bydawn_job::Heading;
+use bydawn_schedule::Window;
+use serde_json::Value;
+
+use crate::logging::LogFormat;
+use crate::site::Site;
+
+pub struct Child {
+    pub heading: Heading,
+    /// If the schedule started it.
+    pub window: Option<Window>,
+    pub started: jiff::Timestamp,
+    process: std::process::Child,
+    /// Ends with the last error that was logged.
+    relay: JoinHandle<String>,
+}
+
+impl Child {
+    /// `command` is what goes before the job file.
+    pub fn start(program: &Path, site: &Site, job: &Heading, command: &[&str], window: Option<Window>) -> Result<Self> {
+        let mut child = Command::new(program);
+        let format = site.log_format;
+        child.args(command).args(["--log-format", if format == LogFormat::Json { "json" } else { "text" }]);
+        for (option, path) in [("--state", &site.state), ("--env-file", &site.env_file)] {
+            if let Some(path) = path {
+                child.arg(option).arg(path);
+            }
+        }
+        // Else Ctrl-C would reach it twice, once through us, and a second signal does not stop it in order.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut child, 0);
+        child.arg("--").arg(&job.path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let started = jiff::Timestamp::now();
+        let mut process = child.spawn().or_fail(format_args!("starting {}", program.display()))?;
+        let (log, name) = (process.stderr.take(), job.name.clone());
+        let relay = std::thread::spawn(move || log.map(|log| relay(log, &name, format)).unwrap_or_default());
+        Ok(Self { heading: job.clone(), window, started, process, relay })
+    }
+
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.process.try_wait().ok().flatten()
+    }
+
+    /// For a child that has ended.
+    pub fn last_error(self) -> String {
+        self.relay.join().unwrap_or_default()
+    }
+
+    /// In order, where the system has a signal for that.
+    pub fn stop(&mut self) {
+        #[cfg(unix)]
+        if self.status().is_none() {
+            use rustix::process::{Pid, Signal, kill_process};
+            let _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
+        }
+        #[cfg(not(unix))]
+        self.kill();
+    }
+
+    pub fn kill(&mut self) {
+        // It fails only for a process that has ended.
+        let _ = self.process.kill();
+    }
+}
+
+/// Copies a child's log to ours, with the job's name on each entry.
+fn relay(log: impl Read, job: &str, format: LogFormat) -> String {
+    let (mut error, mut in_error) = (String::new(), false);
+    for line in BufReader::new(log).split(b'\n').map_while(Result::ok) {
+        let line = String::from_utf8_lossy(&line);
+        let timed = line.split_once(' ').filter(|(time, _)| time.parse::<jiff::Timestamp>().is_ok());
+        let line = if format == LogFormat::Json {
+            let entry = serde_json::from_str(&line).ok().filter(Value::is_object);
+            let mut entry = entry.unwrap_or_else(|| serde_json::json!({ "level": "error", "message": line }));
+            if entry["level"] == "error" {
+                error = entry["message"].as_str().unwrap_or_default().to_owned();
+            }
+            entry["job"] = job.into();
+            entry.to_string()
+        } else if let Some((time, message)) = timed {
+            in_error = message.strip_prefix("error: ").map(|text| error = text.to_owned()).is_some();
+            format!("{time} {job}: {message}")
+        } else {
+            error.extend(in_error.then(|| format!("\n{line}")));
+            line.into_owned()
+        };
+        drop(writeln!(std::io::stderr(), "{line}"));
+    }
+    error
+}

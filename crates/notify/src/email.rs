@@ -1,0 +1,189 @@
+//! Mail over SMTP.
+
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bydawn_core::settings::{Mistakes, Secret};
+use bydawn_core::{Error, OrFail, Result};
+use bydawn_engine::{FindingKind, FindingQuery, Ledger};
+use bydawn_report::{counted, grouped, write_findings_csv};
+use lettre::message::header::ContentType;
+use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
+use lettre::transport::smtp::authentication::Credentials;
+use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
+use lettre::{Message, SmtpTransport, Transport};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::letter;
+use crate::notice::Notice;
+use crate::settings::{Surroundings, When};
+
+/// Mail servers refuse large messages, and a mail is built in memory.
+const MOST_ATTACHED: u64 = 2000;
+const TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct EmailSettings {
+    /// The SMTP server's name.
+    host: String,
+    /// Its port. Default: 587 for `"starttls"`, 465 for `"implicit"` and 25 for `"none"`.
+    port: Option<NonZeroU16>,
+    /// How the connection is secured. A server that does not offer it gets no mail. Default: `"implicit"` on port
+    /// 465, and else `"starttls"`.
+    tls: Option<Security>,
+    /// A PEM file of certificate authorities to trust, besides the system's. Default: none.
+    ca: Option<PathBuf>,
+    /// The user to log in as. Default: no login.
+    user: Option<String>,
+    /// That user's password.
+    password: Option<Secret>,
+    /// The sender, as `"sync@example.com"` or `"Product sync <sync@example.com>"`.
+    from: String,
+    /// The recipients.
+    #[schemars(length(min = 1))]
+    to: Vec<String>,
+    /// Who gets a mail of their own, with only the records concerned, on an `escalation` alert. Default: nobody.
+    #[serde(default)]
+    escalate_to: Vec<String>,
+    /// Whether the run's errors are attached as CSV. They quote the feed. Default: `true`.
+    attach_errors: Option<bool>,
+    /// Which runs are told of. Default: `"always"`.
+    #[serde(default)]
+    pub(crate) when: When,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Security {
+    Starttls,
+    Implicit,
+    None,
+}
+
+#[derive(Clone)]
+pub(crate) struct Mailer {
+    host: String,
+    port: u16,
+    security: Security,
+    authorities: Option<Certificate>,
+    credentials: Option<Credentials>,
+    from: Mailbox,
+    to: Vec<Mailbox>,
+    attach_errors: bool,
+    escalation_night: u32,
+    /// Whether it tells only of the records that were escalated tonight.
+    escalations: bool,
+}
+
+fn mailbox(text: &str) -> Result<Mailbox, &'static str> {
+    text.trim().parse().map_err(|_| r#"expected one address, such as "ops@example.com" or "Ops <ops@example.com>""#)
+}
+
+fn authorities(path: &Path) -> Result<Certificate, String> {
+    let pem = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let is_pem = String::from_utf8_lossy(&pem).contains("BEGIN CERTIFICATE");
+    let found = Certificate::from_pem(&pem).ok().filter(|_| is_pem);
+    found.ok_or_else(|| format!("{} holds no PEM certificate", path.display()))
+}
+
+impl EmailSettings {
+    /// Gives the mailer for `to`, and the one for `escalate_to`.
+    pub(crate) fn load(self, job: &Surroundings<'_>, mistakes: &mut Mistakes) -> Option<(Mailer, Option<Mailer>)> {
+        let port = self.port.map(NonZeroU16::get);
+        let security = self.tls.unwrap_or(if port == Some(465) { Security::Implicit } else { Security::Starttls });
+        let has_port = self.host.matches(':').count() == 1;
+        if self.host.is_empty() || has_port || self.host.contains(['/', ' ', '@']) {
+            mistakes.note(&["host"], r#"expected a name alone, such as "smtp.example.com"; a port goes in `port`"#);
+        }
+        if self.user.is_some() != self.password.is_some() {
+            mistakes.note(&["user"], "`user` and `password` go together");
+        } else if self.user.is_some() && security == Security::None {
+            mistakes.note(&["tls"], "a password is never sent without TLS");
+        }
+        if !self.escalate_to.is_empty() && job.alerts.escalate_after.is_none() {
+            mistakes.note(&["escalate_to"], "nothing is escalated until `alerts.escalate_after` is set");
+        }
+        let mut mailboxes = |key, all: &[String]| -> Vec<_> {
+            all.iter().filter_map(|text| mistakes.take(&[key], mailbox(text))).collect()
+        };
+        let (to, escalate_to) = (mailboxes("to", &self.to), mailboxes("escalate_to", &self.escalate_to));
+        let mailer = Mailer {
+            port: port.unwrap_or(match security {
+                Security::Starttls => 587,
+                Security::Implicit => 465,
+                Security::None => 25,
+            }),
+            host: self.host,
+            security,
+            authorities: self.ca.and_then(|ca| mistakes.take(&["ca"], authorities(&job.folder.join(ca)))),
+            credentials: self.user.zip(self.password).map(|(user, it)| Credentials::new(user, it.expose().into())),
+            from: mistakes.take(&["from"], mailbox(&self.from))?,
+            to,
+            attach_errors: self.attach_errors.unwrap_or(true),
+            escalation_night: job.alerts.escalation_night(),
+            escalations: false,
+        };
+        let second = (!escalate_to.is_empty()).then(|| Mailer { to: escalate_to, escalations: true, ..mailer.clone() });
+        Some((mailer, second))
+    }
+}
+
+impl Mailer {
+    pub fn send(&self, notice: &Notice, ledger: &Ledger) -> Result<()> {
+        // Errors that cannot be read must not keep the alert from going out.
+        let attachment = self.attachment(notice, ledger).inspect_err(|error| log::warn!("no errors attached: {error}"));
+        let (file, footnote) = attachment.ok().flatten().unzip();
+        let footnote = footnote.as_deref();
+        let bodies = MultiPart::alternative_plain_html(letter::text(notice, footnote), letter::html(notice, footnote));
+        let body = match file {
+            Some(file) => MultiPart::mixed().multipart(bodies).singlepart(file),
+            None => bodies,
+        };
+        let subject = format!("[bydawn] {}{}", if self.escalations { "Escalation: " } else { "" }, notice.title);
+        let head = Message::builder().from(self.from.clone()).subject(subject).message_id(None);
+        let message = self.to.iter().cloned().fold(head, |head, to| head.to(to)).multipart(body);
+        self.transport()?.send(&message.or_fail("writing the mail")?).map(drop).map_err(|error| {
+            let message = format!("{}:{}: {error}", self.host, self.port);
+            if error.is_permanent() || error.is_client() { Error::lasting(message) } else { Error::passing(message) }
+        })
+    }
+
+    fn transport(&self) -> Result<SmtpTransport> {
+        let parameters = || {
+            let builder = TlsParameters::builder(self.host.clone());
+            let builder = self.authorities.iter().cloned().fold(builder, |it, ca| it.add_root_certificate(ca));
+            builder.build().or_fail("setting up TLS")
+        };
+        let tls = match self.security {
+            Security::Starttls => Tls::Required(parameters()?),
+            Security::Implicit => Tls::Wrapper(parameters()?),
+            Security::None => Tls::None,
+        };
+        let builder = SmtpTransport::builder_dangerous(&self.host).port(self.port).tls(tls).timeout(Some(TIMEOUT));
+        Ok(self.credentials.iter().cloned().fold(builder, |builder, login| builder.credentials(login)).build())
+    }
+
+    /// The errors as CSV, and a sentence about them.
+    fn attachment(&self, notice: &Notice, ledger: &Ledger) -> Result<Option<(SinglePart, String)>> {
+        let Some(id) = notice.run.filter(|_| self.attach_errors) else { return Ok(None) };
+        let Some(run) = ledger.run(id)? else { return Ok(None) };
+        let query = FindingQuery {
+            run: Some(id),
+            nights: self.escalations.then_some(self.escalation_night),
+            page: Some((MOST_ATTACHED, 0)),
+            ..FindingQuery::open(run.destination, FindingKind::ERRORS)
+        };
+        let kind = if self.escalations { "escalated error" } else { "error" };
+        let footnote = match ledger.count_findings(&query)? {
+            0 => return Ok(None),
+            all @ ..=MOST_ATTACHED => format!("Attached: {}.", counted(all, kind)),
+            all => format!("Attached: the first {} of {}.", grouped(MOST_ATTACHED), counted(all, kind)),
+        };
+        let mut csv = Vec::new();
+        write_findings_csv(ledger, &query, self.escalation_night, &mut csv)?;
+        let kind = ContentType::parse("text/csv; charset=utf-8").or_fail("attaching the errors")?;
+        Ok(Some((Attachment::new(format!("errors-{}.csv", run.night)).body(csv, kind), footnote)))
+    }
+}

@@ -1,0 +1,110 @@
+//! What a message says, whatever its channel.
+
+use bydawn_engine::{Alert, Counts, Summary};
+use bydawn_report::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+const MOST_GROUPS: usize = 10;
+/// With [`MOST_GROUPS`], this keeps a message within the limits of Slack and Teams.
+const LONGEST_LINE: usize = 500;
+
+/// The outbox stores it as JSON: a field may be added, with a default.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Notice {
+    pub title: String,
+    pub sections: Vec<Section>,
+    pub link: Option<String>,
+    /// The run whose errors belong to it.
+    pub run: Option<u64>,
+    /// The body for a webhook.
+    pub payload: Value,
+    pub attention: bool,
+    pub recovered: bool,
+    pub escalation: bool,
+    /// Whether it tells of a whole night that was completed.
+    pub heartbeat: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Section {
+    pub heading: String,
+    pub lines: Vec<String>,
+}
+
+impl Notice {
+    /// `job_file` is for the commands that it suggests.
+    pub fn of_run(summary: &Summary, recovered: bool, job_file: &str) -> Self {
+        let outcome = format!("{}{}", if recovered { "Recovered. " } else { "" }, headline(summary));
+        let mut notice = Self {
+            title: format!("{}, night of {}: {outcome}", summary.job, summary.as_of),
+            run: summary.run.parse().ok(),
+            payload: json!(summary),
+            attention: summary.exit_code() != 0,
+            recovered,
+            escalation: summary.alerts.iter().any(|alert| alert.kind == "escalation"),
+            ..Self::default()
+        };
+        // The whole error also says what to do.
+        let words = |alert: &Alert| match &summary.error {
+            Some(error) if alert.kind == "failed" => format!("failed: {error}"),
+            _ => format!("{}: {}", alert.kind, alert.message),
+        };
+        notice.add("Alerts", summary.alerts.iter().map(words));
+        let took = duration(summary.effort.seconds);
+        notice.add(&format!("Run {}, in {took}", summary.run), [counts_in_words(&summary.counts)]);
+        let groups = summary.errors.iter().take(MOST_GROUPS);
+        let more = summary.errors.len().saturating_sub(MOST_GROUPS) as u64;
+        let more = (more > 0).then(|| format!("and {}", counted(more, "more kind")));
+        notice.add("Errors", groups.map(|it| format!("{} × {}", grouped(it.count), group_title(it))).chain(more));
+        let warnings = summary.warnings.iter().take(MOST_GROUPS);
+        notice.add("Warnings", warnings.map(|(field, n)| format!("{} of {field} became null", counted(*n, "value"))));
+        let steps = next_steps(summary).into_iter().map(|(words, command)| {
+            let night = if command.starts_with("run") { format!(" --as-of {}", summary.as_of) } else { String::new() };
+            format!("{words}: bydawn {}{night}", command.replacen("JOB", job_file, 1))
+        });
+        notice.add("What to do", steps);
+        notice
+    }
+
+    /// For a run that never began. Its payload has the fields that every summary starts with.
+    pub fn missed(job: &str, night: Date, reason: &str) -> Self {
+        let alert = Alert { kind: "missed".to_owned(), message: format!("the run did not start: {reason}") };
+        let mut notice = Self::without_run(job, night, "missed", "Did not start", std::slice::from_ref(&alert));
+        notice.attention = true;
+        notice.add("Alerts", format!("missed: {}", alert.message).lines().take(MOST_GROUPS).map(str::to_owned));
+        notice
+    }
+
+    pub fn test(job: &str, today: Date) -> Self {
+        let mut notice = Self::without_run(job, today, "test", "Test message", &[]);
+        notice.add("This is a test", ["No run took place. Messages about this job will arrive here.".to_owned()]);
+        notice
+    }
+
+    fn without_run(job: &str, night: Date, status: &str, outcome: &str, alerts: &[Alert]) -> Self {
+        let payload = json!({
+            "run": null, "job": job, "as_of": night, "status": status, "alerts": alerts, "counts": Counts::default(),
+        });
+        Self { title: format!("{job}, night of {night}: {outcome}"), payload, ..Self::default() }
+    }
+
+    fn add(&mut self, heading: &str, lines: impl IntoIterator<Item = String>) {
+        let tidy = |line: String| one_line(&bydawn_core::shorten(line.trim(), LONGEST_LINE));
+        let lines: Vec<_> = lines.into_iter().map(tidy).collect();
+        if !lines.is_empty() {
+            self.sections.push(Section { heading: heading.to_owned(), lines });
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let mut body = self.payload.clone();
+        body["title"] = json!(self.title);
+        body["needs_attention"] = json!(self.attention);
+        body["recovered"] = json!(self.recovered);
+        body["link"] = json!(self.link);
+        body
+    }
+}

@@ -1,0 +1,169 @@
+//! Decides what is told, and tells each thing once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bydawn_core::settings::{Mistakes, redact};
+use bydawn_core::{OrFail, Result, Stop};
+use bydawn_engine::{Alert, Run, RunKind, State, Status, Summary, Told, fail};
+use bydawn_http::{parse_url, percent_encode};
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use crate::channel::{Audience, Channel};
+use crate::notice::Notice;
+use crate::outbox::{self, Item};
+use crate::settings::{NotifySettings, Surroundings};
+
+/// A job's channels.
+#[derive(Clone)]
+pub struct Notifier {
+    job: String,
+    job_file: String,
+    /// The job's page in the console.
+    page: Option<String>,
+    channels: Vec<Arc<Channel>>,
+}
+
+fn told_of(run: Option<&Run>) -> Told {
+    Told { attempt: run.map_or((0, 0), |run| (run.id, run.attempts)), ..Told::default() }
+}
+
+impl Notifier {
+    /// The scope of `mistakes` is the whole job file.
+    pub fn load(settings: Vec<NotifySettings>, job: &Surroundings<'_>, mistakes: &mut Mistakes) -> Self {
+        let (mut channels, mut seen) = (Vec::new(), HashMap::<_, u32>::new());
+        for (index, settings) in settings.into_iter().enumerate() {
+            let loaded = mistakes.within(&["notify", &index.to_string()], |mistakes| settings.load(job, mistakes));
+            for mut channel in loaded.into_iter().flatten() {
+                if let number @ 2.. = *seen.entry(channel.name.clone()).and_modify(|it| *it += 1).or_insert(1) {
+                    channel.name += &format!(" {number}");
+                }
+                channels.push(Arc::new(channel));
+            }
+        }
+        let console = job.console_url.and_then(|url| mistakes.take(&["console_url"], parse_url(url)));
+        let page =
+            console.map(|url| format!("{}/jobs/{}", url.as_str().trim_end_matches('/'), percent_encode(job.name)));
+        let path = job.path.to_string_lossy();
+        let job_file = if path.contains(' ') { format!("'{path}'") } else { path.into_owned() };
+        Self { job: job.name.to_owned(), job_file, page, channels }
+    }
+
+    pub fn has_channels(&self) -> bool {
+        !self.channels.is_empty()
+    }
+
+    /// Queues the message for a run that died, or that ended without having queued it. `state` must be locked.
+    pub fn catch_up(&self, state: &State) {
+        let queue = || {
+            let latest = state.ledger.latest_run()?;
+            let Some(told) = state.ledger.told()? else {
+                // What came before the job's first channel is no news.
+                return state.ledger.queue_messages(&told_of(latest.as_ref()), &[]);
+            };
+            let Some(run) = latest.filter(|run| (run.id, run.attempts) > told.attempt) else { return Ok(()) };
+            let mut summary = Summary::of(&self.job, &run, &state.ledger)?;
+            if run.status == Status::Running {
+                let message = "the run was killed, or its machine went down; the next run goes on from its checkpoint";
+                summary.status = Status::Incomplete;
+                summary.alerts.push(Alert { kind: "died".to_owned(), message: message.to_owned() });
+            }
+            let (notice, told) = self.of_run(&summary, told);
+            self.queue(state, &notice, &told)
+        };
+        if let Some(Err(error)) = self.has_channels().then(queue) {
+            log::warn!("the outbox could not be written: {error}");
+        }
+    }
+
+    /// Tells of a run that has ended, after whatever else is waiting. Once `stop` says so, it takes seconds at most.
+    pub fn run_ended(&self, state: &State, summary: &Summary, stop: &Stop) {
+        if self.has_channels() {
+            fail::point("notifying");
+            let (notice, told) = self.of_run(summary, state.ledger.told().ok().flatten().unwrap_or_default());
+            self.tell(state, &notice, &told, stop);
+        }
+    }
+
+    /// Tells that the run due at `start` did not begin, unless that has been told.
+    pub fn missed(&self, state: &State, (start, night): (Timestamp, Date), reason: &str, stop: &Stop) {
+        let first = || told_of(state.ledger.latest_run().ok().flatten().as_ref());
+        let told = state.ledger.told().ok().flatten().unwrap_or_else(first);
+        if self.has_channels() && told.missed != Some(start) {
+            let notice = Notice { link: self.page.clone(), ..Notice::missed(&self.job, night, &redact(reason)) };
+            self.tell(state, &notice, &Told { missed: Some(start), troubled: true, ..told }, stop);
+        }
+    }
+
+    /// Sends what waits in the outbox, and gives the outcome for each channel that had any.
+    pub fn send_waiting(&self, state: &State, stop: &Stop) -> Vec<(String, Result<()>)> {
+        self.send(state, |_| None, stop)
+    }
+
+    /// Sends a test message on every channel, past the outbox.
+    pub fn test(&self, state: &State, today: Date) -> Vec<(String, Result<()>)> {
+        let notice = Notice { link: self.page.clone(), ..Notice::test(&self.job, today) };
+        let rounds = self.channels.iter().map(|channel| (channel.clone(), vec![(None, notice.clone())]));
+        outbox::send(rounds.collect(), &state.ledger, &Stop::default())
+    }
+
+    fn of_run(&self, summary: &Summary, told: Told) -> (Notice, Told) {
+        let is_complete = summary.status == Status::Complete;
+        let heartbeat = is_complete && summary.kind == RunKind::Night;
+        let recovered = told.troubled && heartbeat && summary.alerts.is_empty();
+        // An escalation is raised on one night only, so the silence after it is no recovery.
+        let is_trouble = !is_complete || summary.alerts.iter().any(|alert| alert.kind != "escalation");
+        let link = self.page.as_ref().map(|page| format!("{page}/runs/{}", summary.run));
+        let notice = Notice { link, heartbeat, ..Notice::of_run(summary, recovered, &self.job_file) };
+        let attempt = (notice.run.unwrap_or_default(), summary.attempts);
+        (notice, Told { attempt, troubled: is_trouble || (told.troubled && !recovered), ..told })
+    }
+
+    fn queue(&self, state: &State, notice: &Notice, told: &Told) -> Result<()> {
+        let content = serde_json::to_string(notice).or_fail("writing a message")?;
+        let kept = self.channels.iter().filter(|it| it.wants(notice) && it.audience != Audience::Monitor);
+        let messages: Vec<_> = kept.map(|it| (it.name.as_str(), notice.title.as_str(), content.as_str())).collect();
+        state.ledger.queue_messages(told, &messages)
+    }
+
+    fn tell(&self, state: &State, notice: &Notice, told: &Told, stop: &Stop) {
+        // With a full disk nothing can be queued, and that is when the message is needed most.
+        let queued = self.queue(state, notice, told);
+        let is_queued = queued.inspect_err(|error| log::warn!("the outbox could not be written: {error}")).is_ok();
+        fail::point("message queued");
+        let is_direct = |it: &Channel| it.wants(notice) && (!is_queued || it.audience == Audience::Monitor);
+        self.send(state, |channel| is_direct(channel).then(|| notice.clone()), stop);
+    }
+
+    fn send(
+        &self,
+        state: &State,
+        direct: impl Fn(&Channel) -> Option<Notice>,
+        stop: &Stop,
+    ) -> Vec<(String, Result<()>)> {
+        // If another process is sending, what waits is left to it, or to its next round.
+        let turn = state.lock_outbox();
+        let waiting = turn.as_ref().and_then(|_| state.ledger.unsent_messages().ok()).unwrap_or_default();
+        for orphan in waiting.iter().filter(|it| self.channels.iter().all(|channel| channel.name != it.channel)) {
+            log::warn!("the job no longer has the channel `{}`, so this is dropped: {}", orphan.channel, orphan.title);
+            drop(state.ledger.remove_message(orphan.id));
+        }
+        let rounds = self.channels.iter().filter_map(|channel| {
+            let own = waiting.iter().filter(|it| it.channel == channel.name);
+            let own = own.filter_map(|it| Some((Some(it.id), serde_json::from_str(&it.content).ok()?)));
+            let items: Vec<Item> = own.chain(direct(channel).map(|notice| (None, notice))).collect();
+            (!items.is_empty()).then(|| (channel.clone(), items))
+        });
+        let outcomes = outbox::send(rounds.collect(), &state.ledger, stop);
+        for (channel, outcome) in &outcomes {
+            let Err(error) = outcome else { continue };
+            let is_kept = state.ledger.note_unsent(channel, error.message()).is_ok_and(|waiting| waiting > 0);
+            log::warn!(
+                "{channel}: a message was not sent{}: {error}",
+                if is_kept { ", and is kept for later" } else { "" }
+            );
+        }
+        outcomes
+    }
+}

@@ -1,0 +1,222 @@
+//! Decides what to start. It is told the time and what became of each run, and answers with actions.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::civil::Date;
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{Timetable, Window};
+
+/// How long after its deadline a run that has not stopped by itself is killed.
+const OVERTIME: SignedDuration = SignedDuration::from_secs(60);
+
+/// When a job runs by itself.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schedule {
+    pub timetable: Timetable,
+    /// The jobs that must be complete first.
+    pub after: Vec<String>,
+    /// Tries in one window, the first included.
+    pub attempts: u32,
+    pub retry_after: Duration,
+}
+
+/// What a job's state says. It outlives the scheduler, and also knows of runs by hand.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct History {
+    pub live: bool,
+    pub last: Option<LastNight>,
+}
+
+/// The latest run that set out to read the whole feed.
+#[derive(Clone, Copy, Debug)]
+pub struct LastNight {
+    pub night: Date,
+    pub complete: bool,
+    /// When it ended, or else when it began.
+    pub at: Timestamp,
+}
+
+impl History {
+    fn run_in(&self, window: &Window) -> Option<LastNight> {
+        self.last.filter(|last| last.night >= window.night && last.at >= window.start)
+    }
+
+    fn completes(&self, window: &Window) -> bool {
+        self.run_in(window).is_some_and(|last| last.complete)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Start `run --scheduled`, and report its end with [`Scheduler::ended`].
+    Start(Window),
+    /// The run hangs past its deadline.
+    Kill,
+    /// The window closed without a run, for this reason.
+    Missed(Window, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// Complete, or stopped on purpose: by its deadline, a budget or a person.
+    Settled,
+    /// It failed or died.
+    Failed,
+    /// No run began, because the job file or its secrets are wrong.
+    Refused,
+    /// No run began, because another was live.
+    Locked,
+}
+
+/// A job's progress in one window.
+struct Turn {
+    window: Window,
+    phase: Phase,
+    failures: u32,
+    /// Why it has not started, once it has been seen waiting.
+    obstacle: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    DueAt(Timestamp),
+    Running,
+    Over,
+}
+
+struct Entry {
+    schedule: Option<Schedule>,
+    turn: Option<Turn>,
+    /// Whether its timetable was edited since its turn began, so that a start in the past was never owed.
+    edited: bool,
+}
+
+impl Entry {
+    fn running(&self) -> Option<&Turn> {
+        self.turn.as_ref().filter(|turn| turn.phase == Phase::Running)
+    }
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    jobs: BTreeMap<String, Entry>,
+}
+
+impl Scheduler {
+    /// Adds a job, or takes up its edited file.
+    pub fn set(&mut self, job: &str, schedule: Option<Schedule>) {
+        let Some(entry) = self.jobs.get_mut(job) else {
+            self.jobs.insert(job.to_owned(), Entry { schedule, turn: None, edited: false });
+            return;
+        };
+        entry.edited |= entry.schedule.as_ref().map(|it| &it.timetable) != schedule.as_ref().map(|it| &it.timetable);
+        entry.schedule = schedule;
+        // The edit may be the mend that a retry is waiting for.
+        if let Some(Turn { phase: phase @ Phase::DueAt(_), window, .. }) = &mut entry.turn {
+            *phase = Phase::DueAt(window.start);
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.jobs.retain(|job, _| keep(job));
+    }
+
+    /// What to do now. At most `free` runs are started, the one whose window closes first before the others.
+    pub fn tick(&mut self, now: Timestamp, free: usize, history: &dyn Fn(&str) -> History) -> Vec<(String, Action)> {
+        let mut actions = Vec::new();
+        for (job, entry) in &mut self.jobs {
+            actions.extend(advance(entry, now, || history(job)).into_iter().map(|action| (job.clone(), action)));
+        }
+        let is_due = |turn: &&Turn| matches!(turn.phase, Phase::DueAt(due) if due <= now);
+        let due = self.jobs.iter().filter_map(|(job, it)| Some((it.turn.as_ref().filter(is_due)?.window, job.clone())));
+        let mut due: Vec<_> = due.collect();
+        due.sort_by_key(|(window, _)| window.close());
+        let mut started = 0;
+        for (window, job) in due {
+            let own = history(&job);
+            let obstacle = own.live.then(|| "another run of the job was live".to_owned());
+            let obstacle = obstacle.or_else(|| self.awaited(&job, &window, history));
+            let obstacle = obstacle.or_else(|| (started >= free).then(|| "other jobs took every place".to_owned()));
+            let Some(turn) = self.jobs.get_mut(&job).and_then(|entry| entry.turn.as_mut()) else { continue };
+            if own.completes(&window) {
+                turn.phase = Phase::Over;
+            } else if obstacle.is_some() {
+                turn.obstacle = obstacle;
+            } else {
+                (turn.phase, started) = (Phase::Running, started + 1);
+                actions.push((job, Action::Start(window)));
+            }
+        }
+        actions
+    }
+
+    /// Returns when the job is tried again, if it is.
+    pub fn ended(&mut self, job: &str, ending: Ending, now: Timestamp) -> Option<Timestamp> {
+        let entry = self.jobs.get_mut(job)?;
+        let turn = entry.turn.as_mut().filter(|turn| turn.phase == Phase::Running)?;
+        turn.failures += u32::from(ending == Ending::Failed);
+        turn.obstacle = (ending != Ending::Settled).then(|| "it could not be started".to_owned());
+        let again = entry.schedule.as_ref().and_then(|schedule| match ending {
+            Ending::Locked => Some(now),
+            Ending::Failed | Ending::Refused if turn.failures < schedule.attempts => {
+                Some(now.checked_add(schedule.retry_after).unwrap_or(Timestamp::MAX))
+            }
+            _ => None,
+        });
+        turn.phase = again.map_or(Phase::Over, Phase::DueAt);
+        again.filter(|again| *again < turn.window.close())
+    }
+
+    /// Which of the jobs that this one follows is not done.
+    fn awaited(&self, job: &str, own: &Window, history: &dyn Fn(&str) -> History) -> Option<String> {
+        self.jobs.get(job)?.schedule.as_ref()?.after.iter().find_map(|name| {
+            let Some(other) = self.jobs.get(name) else {
+                return Some(format!("it waited for `{name}`, which is not among the jobs served"));
+            };
+            let past = history(name);
+            let is_done = match &other.turn {
+                Some(Turn { window, .. }) => {
+                    // The other's start that counts is the one nearest to this job's, even if it is still to come.
+                    let is_to_come = window.next_start < own.close()
+                        && window.next_start.duration_since(own.start) < own.start.duration_since(window.start);
+                    !is_to_come && past.completes(window)
+                }
+                None => past.last.is_some_and(|last| last.complete && last.night >= own.night),
+            };
+            (!is_done || past.live).then(|| format!("it waited for `{name}`, which was not complete"))
+        })
+    }
+}
+
+/// Closes a turn whose time is up, and opens the next.
+fn advance(entry: &mut Entry, now: Timestamp, history: impl Fn() -> History) -> Vec<Action> {
+    if let Some(turn) = entry.running() {
+        let hangs = turn.window.deadline.is_some_and(|deadline| now.duration_since(deadline) >= OVERTIME);
+        return hangs.then_some(Action::Kill).into_iter().collect();
+    }
+    let mut missed: Vec<_> = entry.turn.iter_mut().filter_map(|turn| close(turn, now, &history)).collect();
+    // A clock that is set back does not bring an earlier window round again.
+    if entry.edited || entry.turn.as_ref().is_none_or(|turn| now >= turn.window.next_start) {
+        let edited = std::mem::take(&mut entry.edited);
+        entry.turn = entry.schedule.as_ref().and_then(|it| it.timetable.window(now)).map(|window| {
+            let phase = if edited && now >= window.close() { Phase::Over } else { Phase::DueAt(window.start) };
+            Turn { window, phase, failures: 0, obstacle: None }
+        });
+        missed.extend(entry.turn.iter_mut().filter_map(|turn| close(turn, now, &history)));
+    }
+    missed
+}
+
+fn close(turn: &mut Turn, now: Timestamp, history: impl Fn() -> History) -> Option<Action> {
+    if turn.phase == Phase::Over || now < turn.window.close() {
+        return None;
+    }
+    turn.phase = Phase::Over;
+    let history = history();
+    // A job that has never run owes nothing for a window from before it was served.
+    let unwatched = history.last.map(|_| "the scheduler was not running".to_owned());
+    let reason = turn.obstacle.take().or(unwatched).filter(|_| history.run_in(&turn.window).is_none())?;
+    Some(Action::Missed(turn.window, reason))
+}

@@ -1,17 +1,22 @@
 //! The binary, used as its users use it.
 #![cfg(unix)]
 
+mod console;
 mod crashes;
 mod crm;
 mod csv_forms;
 mod deactivation;
 mod hostile;
+mod mail;
+mod messages;
 mod mishaps;
 mod nights;
 mod pim;
 mod record_apis;
 mod reruns;
+mod retention;
 mod review;
 mod secrets;
+mod serve;
 mod shop;
 mod site;

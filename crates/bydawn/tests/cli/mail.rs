@@ -1,0 +1,99 @@
+//! Mail, against a real SMTP server.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use bydawn_testkit::http::Authority;
+use serde_json::Value;
+
+use crate::messages::{ITEMS, items};
+use crate::site::Site;
+
+pub struct MailServer {
+    process: Child,
+    lines: Receiver<String>,
+    /// A `[[notify]]` section that reaches it.
+    pub section: String,
+}
+
+impl MailServer {
+    pub fn start(site: &Site, security: &str) -> Self {
+        let authority = Authority::new("mail");
+        let (certificate, key) = authority.issue_pem("127.0.0.1");
+        site.write("mail.pem", certificate + &key);
+        site.write("ca.pem", authority.pem());
+        let mut command = Command::new(std::env::var("BYDAWN_TEST_PYTHON").unwrap_or("python3".into()));
+        command.args(["-W", "ignore", "-c", include_str!("smtp_server.py"), security]).arg(site.path("mail.pem"));
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let ((sender, lines), output) = (channel(), BufReader::new(process.stdout.take().unwrap()));
+        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        let port = lines.recv().expect("aiosmtpd did not start");
+        let section = format!(
+            "[[notify]]\ntype = 'email'\nhost = '127.0.0.1'\nport = {port}\ntls = '{security}'\nca = 'ca.pem'\n\
+             user = 'sync'\npassword = 'mail-password'\nfrom = 'Sync <sync@example.com>'\nto = ['ops@example.com']\n"
+        );
+        Self { process, lines, section }
+    }
+
+    pub fn next(&self) -> Value {
+        serde_json::from_str(&self.lines.recv_timeout(Duration::from_secs(60)).expect("no mail came")).unwrap()
+    }
+}
+
+impl Drop for MailServer {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+#[track_caller]
+pub fn assert_has(mail: &Value, part: &str, text: &str) {
+    assert!(mail[part].as_str().is_some_and(|it| it.contains(text)), "no {text:?} in {part} of {mail:#}");
+}
+
+#[test]
+#[ignore = "needs Python with tests/requirements.txt, named by BYDAWN_TEST_PYTHON"]
+fn a_mail_carries_the_errors_and_escalations_go_to_their_own_recipients() {
+    let site = items("");
+    let server = MailServer::start(&site, "starttls");
+    let more = "escalate_to = ['owner@example.com']\n[alerts]\nescalate_after = 2\n";
+    site.write("job.toml", format!("console_url = 'https://sync.example.com/'\n{ITEMS}{}{more}", server.section));
+    site.write("items.csv", "id,count\n1,1\n2,2\nsüß,x\n");
+    site.night(1, "").exits(0);
+    let mail = server.next();
+    assert_eq!(mail["subject"], "[bydawn] items, night of 2027-01-01: Complete, with 1 record to mend");
+    assert_has(&mail, "text/plain", "3 read: 2 created, 1 invalid");
+    assert_has(&mail, "text/html", "href=\"https://sync.example.com/jobs/items/runs/1\"");
+    assert_has(&mail, "text/csv", "süß");
+
+    site.write("items.csv", "id,count\n1,1\n2,2\nsüß,x\nnew,y\n");
+    site.night(2, "").exits(3);
+    let mut mails = [server.next(), server.next()];
+    mails.sort_by_key(|mail| mail["to"].to_string());
+    let rows =
+        mails.each_ref().map(|mail| (mail["to"][0].as_str(), mail["text/csv"].as_str().unwrap().lines().count()));
+    assert_eq!(rows, [(Some("ops@example.com"), 3), (Some("owner@example.com"), 2)]);
+}
+
+#[test]
+#[ignore = "needs Python with tests/requirements.txt, named by BYDAWN_TEST_PYTHON"]
+fn mail_goes_only_to_a_server_that_is_secure_and_trusted() {
+    let site = items("");
+    let (secure, plain) = {
+        let plain = MailServer::start(&site, "none");
+        (MailServer::start(&site, "implicit"), plain)
+    };
+    let test = |section: String| {
+        site.write("job.toml", format!("{ITEMS}{section}"));
+        site.bydawn("notify job.toml --test")
+    };
+    test(secure.section.clone()).exits(0).says("email: sent");
+    assert_has(&secure.next(), "subject", "Test message");
+    test(secure.section.replace("ca = 'ca.pem'", "")).exits(1).says("certificate");
+    test(secure.section.replace("mail-password", "wrong-password")).exits(1).says("535");
+    test(plain.section.replace("'none'", "'starttls'")).exits(1).says("STARTTLS");
+    test(plain.section.clone()).exits(2).says("never sent without TLS");
+}

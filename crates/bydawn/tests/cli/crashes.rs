@@ -88,7 +88,8 @@ fn a_crash_while_pruning_loses_nothing(target: fn() -> Target) {
     shop.night(3, "").exits(0).counts("unchanged 59, invalid 2");
     shop.bydawn("verify job.toml").exits(0);
     shop.is_as_after(&[1, 2]);
-    assert_eq!(shop.runs().len(), 1);
+    // Run 2 stays for its errors, which an undo of run 3 would open again.
+    assert_eq!(shop.runs().iter().map(|run| &run["run"]).collect::<Vec<_>>(), ["3", "2"]);
 }
 
 on_targets!(a_crashed_undo_can_be_finished_or_run_over: sqlite);

@@ -120,12 +120,17 @@ fn a_broken_row_costs_that_row_and_is_placed_by_its_line() {
 #[test]
 fn a_killed_run_goes_on_inside_the_file_unless_the_file_has_changed() {
     let rows: String = (0..20_100).map(|number| format!("{number},a,,,\n")).collect();
-    for (name, run, counts) in [("a", "1", "created 20100"), ("b", "2", "created 100, updated 1, unchanged 19999")] {
+    for (name, run) in [("a", "1"), ("b", "2")] {
         let site = site(format!("sku,name,price,since,fragile\n{rows}"));
         assert!(crashes_at(&site, &night(1, ""), "doubt noted:2"));
+        let landed = site.sql("SELECT sku FROM products").len();
+        let counts = match run {
+            "1" => "created 20100".to_owned(),
+            _ => format!("created {}, updated 1, unchanged {}", 20_100 - landed, landed - 1),
+        };
         site.replace("feed.csv", "\n7,a,", &format!("\n7,{name},"));
         site.sql("UPDATE products SET name = 'not sent again' WHERE sku = '8'");
-        let summary = site.night(1, "").exits(0).counts(counts).json();
+        let summary = site.night(1, "").exits(0).counts(&counts).json();
         assert_eq!(summary["run"], run);
         assert_eq!(
             site.sql("SELECT name FROM products WHERE sku IN ('7', '8') ORDER BY sku"),

@@ -116,8 +116,10 @@ fn a_damaged_part_does_not_hold_up_an_unfinished_run() {
     let shop = Shop::new(Target::Sqlite);
     drop(stalled(&shop, ""));
     damage_parts(&shop, |bytes| bytes.truncate(9));
-    shop.night(1, "").exits(1).says("damaged").says("fetch it again");
-    shop.night(1, "").exits(0).counts("created 38, unchanged 20, invalid 2");
+    shop.night(1, "")
+        .exits(0)
+        .says("page 1: its retained copy is damaged")
+        .counts("created 38, unchanged 20, invalid 2");
     shop.is_as_after(&[1]);
 }
 

@@ -12,6 +12,8 @@ use crate::ledger::Destination;
 use crate::ledger::run::Run;
 use crate::state::State;
 
+const LONGEST_PAUSE: Duration = Duration::from_secs(7 * 86_400);
+
 /// Prunes every destination, counting back from the night of the run that has just ended.
 pub(crate) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
     let ledger = &state.ledger;
@@ -34,8 +36,14 @@ pub(crate) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
 /// does what came after it.
 fn last_expired(newest_first: &[Run], tonight: Date, period: Duration) -> Option<u64> {
     let kept = newest_first.iter().position(Run::is_complete_night)? + 1;
-    let is_old = |run: &&Run| Duration::try_from(tonight.duration_since(run.night)).is_ok_and(|age| age >= period);
-    newest_first.get(kept..)?.iter().rev().take_while(is_old).last().map(|run| run.id)
+    let older = newest_first.get(kept..)?;
+    let age = |now: Date, run: &Run| Duration::try_from(now.duration_since(run.night)).ok();
+    // A leap may be a mistyped night or a wrong clock, so it counts only once another night has followed it.
+    let leapt_from = older.first().filter(|run| age(tonight, run) > Some(period.max(LONGEST_PAUSE)));
+    let now = leapt_from.map_or(tonight, |run| run.night);
+    // A run whose night is still to come was rewound, and goes with those that followed it.
+    let expired = older.iter().rev().take_while(|run| age(now, run).is_none_or(|age| age >= period));
+    expired.filter(|run| run.night <= now).last().map(|run| run.id)
 }
 
 /// Drops from the deliveries of the runs up to `last` what those runs themselves made obsolete. What later runs

@@ -65,7 +65,7 @@ impl ItemJudge {
         let is_due = record.effective <= pipeline.night;
 
         if !record.is_valid() {
-            if is_due && twin.is_none() && *standing == Standing::Open {
+            if is_due && twin.is_none() && *standing == Standing::Open && !is_outdated(pipeline, differ, record)? {
                 *standing = if record.effective == Day::default() { Standing::Unsure } else { Standing::Spoilt };
             }
             return Ok(Fate::Invalid(record.problems()?));
@@ -99,10 +99,6 @@ impl ItemJudge {
             return Ok(blocked_by(default_locale));
         }
         if !is_default && default == Standing::Open {
-            // A translation that was held goes on waiting for the row that it came with.
-            if record.carried && pipeline.queue.has_invalid_default(&record.key)? && was_held(pipeline, record)? {
-                return Ok(blocked_by(default_locale));
-            }
             let delivered_earlier = pipeline.builds_on_earlier_nights
                 && differ.any_state(record, default_locale, |state| state.values_entry != 0)?;
             if !delivered_earlier {
@@ -118,16 +114,26 @@ impl ItemJudge {
             Standing::Unsure => return Ok(blocked_by(record.locale)),
             Standing::Open => *standing = Standing::Won,
         }
-        // A refused row of a full list won on its night, maybe because the newer one had been withdrawn.
-        let outdated = pipeline.builds_on_earlier_nights
-            && !(record.carried && job.item.feed == Feed::Full)
-            && record.effective > Day::UNDATED
-            && !pipeline.force
-            && differ.any_state(record, record.locale, |it| {
-                it.effective > record.effective && it.effective <= pipeline.night
-            })?;
-        Ok(if outdated { Fate::Skipped } else { Fate::Due })
+        if is_outdated(pipeline, differ, record)? {
+            return Ok(Fate::Skipped);
+        }
+        // A translation that was held goes on waiting for the row that it came with.
+        let waits = record.carried
+            && (!is_default && default == Standing::Open)
+            && pipeline.queue.has_invalid_default(&record.key)?
+            && was_held(pipeline, record)?;
+        Ok(if waits { blocked_by(default_locale) } else { Fate::Due })
     }
+}
+
+/// Whether an earlier night delivered a newer row, which tonight's feed need not list.
+fn is_outdated(pipeline: &Pipeline<'_>, differ: &mut Differ<'_>, record: &Record<'_>) -> Result<bool> {
+    // A refused row of a full list won on its night, maybe because the newer one had been withdrawn.
+    let has_won = record.carried && pipeline.job.item.feed == Feed::Full;
+    if !pipeline.builds_on_earlier_nights || has_won || pipeline.force || record.effective <= Day::UNDATED {
+        return Ok(false);
+    }
+    differ.any_state(record, record.locale, |it| it.effective > record.effective && it.effective <= pipeline.night)
 }
 
 fn was_held(pipeline: &Pipeline<'_>, record: &Record<'_>) -> Result<bool> {

@@ -29,6 +29,8 @@ pub fn identity(record: &Record) -> Identity {
 pub struct Past<'a> {
     /// Whether a translation may go with no default-locale row in the feed.
     pub stands_alone: &'a dyn Fn(&Record) -> bool,
+    /// Whether such a translation was held before, for an invalid row that has not been mended.
+    pub waits: &'a dyn Fn(&Record) -> bool,
     pub is_outdated: &'a dyn Fn(&Record) -> bool,
 }
 
@@ -44,7 +46,7 @@ pub fn fates(setup: &Setup, night: i32, records: &[Record], own: u64, past: &Pas
     let is_due = |record: &Record| !matches!(record.from, When::Night(from) if from > night);
     let newest = |key, locale| {
         let rows = records.iter().filter(|it| (it.key, it.locale) == (key, locale) && is_due(it));
-        rows.filter(|it| winner(it) == Some(it)).max_by_key(|it| it.from)
+        rows.filter(|it| winner(it) == Some(it) && (it.is_valid() || !(past.is_outdated)(it))).max_by_key(|it| it.from)
     };
     let fate = |record: &Record| {
         if dropped(record) {
@@ -65,6 +67,8 @@ pub fn fates(setup: &Setup, night: i32, records: &[Record], own: u64, past: &Pas
             Fate::Held
         } else if current != record || (past.is_outdated)(record) {
             Fate::Skipped
+        } else if newest(record.key, DEFAULT_LOCALE).is_none() && (past.waits)(record) {
+            Fate::Held
         } else {
             Fate::Due
         }

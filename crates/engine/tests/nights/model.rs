@@ -175,15 +175,20 @@ impl Forecast<'_> {
         let dates = |record: &Record| -> Vec<When> {
             rows_of(setup, record).iter().filter_map(|row| Some(before.belief(&row.0).delivered?.1)).collect()
         };
-        let stands_alone = |record: &Record| {
-            let waits = setup.feed == Feed::Changes && record.feed() != own && before.waits_for_default(record);
-            builds_on_past && !waits && !dates(&Record { locale: DEFAULT_LOCALE, ..*record }).is_empty()
-        };
+        let stands_alone =
+            |record: &Record| builds_on_past && !dates(&Record { locale: DEFAULT_LOCALE, ..*record }).is_empty();
+        let waits = |it: &Record| setup.feed == Feed::Changes && it.feed() != own && before.waits_for_default(it);
         let is_outdated = |record: &Record| {
             let may_be = setup.feed == Feed::Changes && !force && record.from != When::Undated;
             may_be && dates(record).into_iter().any(|from| from > record.from && from <= tonight)
         };
-        fates(setup, self.night, records, own, &Past { stands_alone: &stands_alone, is_outdated: &is_outdated })
+        fates(
+            setup,
+            self.night,
+            records,
+            own,
+            &Past { stands_alone: &stands_alone, waits: &waits, is_outdated: &is_outdated },
+        )
     }
 
     fn sync(&mut self, records: &[Record], own: u64, force: bool, builds_on_past: bool) {

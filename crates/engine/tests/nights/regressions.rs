@@ -211,6 +211,27 @@ fn a_resume_after_an_empty_feed_passes_over_no_record_that_has_come_since() {
 }
 
 #[test]
+fn an_invalid_change_that_is_older_than_what_was_delivered_holds_nothing() {
+    let mut site = Site::new(Setup { locales: true, dates: true, writes: 2, ..CHANGES });
+    site.next_night(&[dated(1, 1)], None);
+    let counts = site.next_night(&[dated(0, BAD), french(1)], None).counts;
+    assert_eq!((counts.invalid, counts.created), (1, 1));
+}
+
+#[test]
+fn a_mistyped_night_prunes_nothing_and_does_not_end_pruning() {
+    let mut site = Site::new(Setup { days_kept: 3, ..PLAIN });
+    site.next_night(&[], None);
+    site.night = 9000;
+    site.next_night(&[], None);
+    assert_eq!(site.state.history(99).unwrap().len(), 2);
+    site.night = 2;
+    site.run(site.fetch(&[], None), &Options { rewind: true, ..site.options() }, None);
+    (0..5).for_each(|_| drop(site.next_night(&[], None)));
+    assert_eq!(site.state.history(99).unwrap().len(), 3);
+}
+
+#[test]
 fn an_emptied_table_gets_everything_again() {
     let mut site = Site::new(PLAIN);
     site.next_night(&[Record::new(1, 1)], None);

@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# Shared by scripts/test and .ci/run, which run from the project's root.
+
+# need PACKAGE=PATH_OR_COMMAND...: installs the Debian packages whose file (a glob) or command is missing.
+need() {
+  local missing=() pair sudo=()
+  for pair in "$@"; do
+    command -v "${pair#*=}" >/dev/null || compgen -G "${pair#*=}" >/dev/null || missing+=("${pair%%=*}")
+  done
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "Install these first: ${missing[*]}" >&2
+    return 1
+  fi
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -q
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${missing[@]}"
+}
+
+# venv FOLDER REQUIREMENTS: makes the virtual environment, unless it has those requirements already.
+venv() {
+  cmp -s "$2" "$1/requirements.txt" && return 0
+  python3 -c 'import ensurepip' 2>/dev/null || need 'python3-venv=/usr/lib/python3*/ensurepip/__init__.py'
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
+  cp "$2" "$1/requirements.txt"
+}

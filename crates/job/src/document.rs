@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use bydawn_core::settings::Mistake;
+use bydawn_core::settings::{Mistake, redact};
 use serde_json::{Map, Number, Value};
 use toml::de::{DeTable, DeValue};
 
 use crate::environment::Environment;
+
+const MOST_SHOWN: usize = 50;
 
 pub(crate) type KeyPath = Vec<String>;
 
@@ -16,7 +18,7 @@ pub(crate) struct Document {
     /// The strings whose `${…}` could not be filled in, and why. They stay as they were written.
     pub unfilled: Vec<Mistake>,
     /// Syntax errors, by offset.
-    pub broken: Vec<(usize, String)>,
+    broken: Vec<(usize, String)>,
     offsets: HashMap<KeyPath, usize>,
     text: String,
 }
@@ -86,15 +88,40 @@ impl Document {
         }
     }
 
+    /// Every mistake, in the order of the file.
+    pub fn report<'a>(&self, file: &Path, found: impl Iterator<Item = &'a Mistake>) -> Option<String> {
+        let found = found.map(|it| (self.offset(&it.path), format!("{}: {}", dotted(&it.path), it.message)));
+        // After a syntax error the rest of the file may have been misread, so only such errors are shown.
+        let mut lines: Vec<_> = if self.broken.is_empty() { found.collect() } else { self.broken.clone() };
+        lines.sort();
+        lines.dedup();
+        let file = file.display();
+        let mut report = match lines.len() {
+            0 => return None,
+            1 => format!("{file} has a mistake"),
+            count @ ..=MOST_SHOWN => format!("{file} has {count} mistakes"),
+            count => format!("{file} has {count} mistakes, of which these are the first {MOST_SHOWN}"),
+        };
+        for (offset, message) in lines.iter().take(MOST_SHOWN) {
+            let (line, column) = self.line_and_column(*offset);
+            report += &format!("\n  {file}:{line}:{column}: {message}");
+        }
+        Some(redact(&report))
+    }
+
     /// The offset of the deepest of the path's keys that the file has.
-    pub fn offset(&self, path: &[String]) -> usize {
+    fn offset(&self, path: &[String]) -> usize {
         (1..=path.len()).rev().find_map(|depth| self.offsets.get(&path[..depth]).copied()).unwrap_or(0)
     }
 
-    pub fn line_and_column(&self, offset: usize) -> (usize, usize) {
+    fn line_and_column(&self, offset: usize) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(offset)];
         (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default().chars().count() + 1)
     }
+}
+
+fn dotted(path: &[String]) -> String {
+    path.iter().filter(|key| key.parse::<usize>().is_err()).map(String::as_str).collect::<Vec<_>>().join(".")
 }
 
 fn explain(message: &str) -> String {

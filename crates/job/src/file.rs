@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use bydawn_core::settings::{Mistake, Mistakes, redact, suggestion};
+use bydawn_core::settings::{Mistake, Mistakes, suggestion};
 use bydawn_core::source::Source;
 use bydawn_core::{Column, Error, Result};
 use bydawn_engine::job::{AlertSettings, Item};
@@ -26,7 +26,6 @@ use crate::target::TargetSection;
 use crate::validate::Validator;
 
 const LARGEST_FILE: u64 = 4 << 20;
-const MOST_SHOWN: usize = 50;
 
 /// What every command needs to know of a job.
 #[derive(Clone, Debug)]
@@ -69,17 +68,7 @@ impl JobFile {
         environment: &Environment,
         choose: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Result<(Heading, T)> {
-        let unreadable =
-            |why: &dyn std::fmt::Display| Error::usage(format!("cannot read the job file {}: {why}", path.display()));
-        if std::fs::metadata(path).map_err(|error| unreadable(&error))?.len() > LARGEST_FILE {
-            return Err(unreadable(&"it is over 4MB"));
-        }
-        let bytes = std::fs::read(path).map_err(|error| unreadable(&error))?;
-        let (text, _, garbled) = encoding_rs::UTF_8.decode(&bytes);
-        if garbled {
-            return Err(unreadable(&"it is not UTF-8 text").with_hint("Save it as UTF-8"));
-        }
-        Self::load_text(&text, path, environment, choose)
+        Self::load_text(&read_text(path)?, path, environment, choose)
     }
 
     /// As [`load`](Self::load), for the text of a job that would lie at `path`.
@@ -240,25 +229,25 @@ impl JobFile {
                     .any(|it| it.path.len() > 2 && mistake.path.starts_with(&it.path[..it.path.len() - 1]))
         };
         let found = self.misshapen.iter().chain(self.mistakes.found().iter().filter(|it| !follows_from_another(it)));
-        let found = found.map(|it| (document.offset(&it.path), format!("{}: {}", dotted(&it.path), it.message)));
-        // After a syntax error the rest of the file may have been misread, so only such errors are shown.
-        let mut lines: Vec<_> = if document.broken.is_empty() { found.collect() } else { document.broken.clone() };
-        lines.sort();
-        lines.dedup();
-        let file = self.heading.path.display();
-        let mut report = match lines.len() {
-            0 => return None,
-            1 => format!("{file} has a mistake"),
-            count => format!("{file} has {count} mistakes"),
-        };
-        for (offset, message) in lines.iter().take(MOST_SHOWN) {
-            let (line, column) = document.line_and_column(*offset);
-            report += &format!("\n  {file}:{line}:{column}: {message}");
-        }
-        Some(redact(&report))
+        document.report(&self.heading.path, found)
+    }
+
+    /// Whether every `${…}` of a section is set.
+    pub fn is_filled(&self, section: &str) -> bool {
+        self.document.unfilled.iter().all(|it| it.path[0] != section)
     }
 }
 
-fn dotted(path: &[String]) -> String {
-    path.iter().filter(|key| key.parse::<usize>().is_err()).map(String::as_str).collect::<Vec<_>>().join(".")
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let unreadable =
+        |why: &dyn std::fmt::Display| Error::usage(format!("cannot read the job file {}: {why}", path.display()));
+    if std::fs::metadata(path).map_err(|error| unreadable(&error))?.len() > LARGEST_FILE {
+        return Err(unreadable(&"it is over 4MB"));
+    }
+    let bytes = std::fs::read(path).map_err(|error| unreadable(&error))?;
+    let (text, _, garbled) = encoding_rs::UTF_8.decode(&bytes);
+    if garbled {
+        return Err(unreadable(&"it is not UTF-8 text").with_hint("Save it as UTF-8"));
+    }
+    Ok(text.into_owned())
 }

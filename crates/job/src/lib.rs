@@ -4,7 +4,9 @@
 //! mistake is collected on the way, so that one pass reports them all.
 
 mod document;
+mod editor;
 mod environment;
+mod examples;
 mod file;
 mod item;
 mod schedule;
@@ -13,6 +15,7 @@ mod target;
 mod validate;
 mod write;
 
+pub use editor::schema;
 pub use environment::Environment;
+pub use examples::run_examples;
 pub use file::{Heading, JobFile};
-pub use sections::schema;

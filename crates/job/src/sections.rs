@@ -40,8 +40,11 @@ struct Sections {
     retention: Option<Retention>,
 }
 
-/// The JSON Schema of a job file.
-pub fn schema() -> Value {
+pub(crate) fn schema() -> Value {
+    schema_of::<Sections>()
+}
+
+pub(crate) fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    settings.into_generator().into_root_schema_for::<Sections>().to_value()
+    settings.into_generator().into_root_schema_for::<T>().to_value()
 }

@@ -1,11 +1,15 @@
 //! One file per command. Each gives its exit code.
 
 mod approve;
+mod check;
+mod editing;
 mod errors;
 mod explain;
+mod init;
 mod night;
 mod notify;
 mod plan;
+mod preview;
 mod report;
 mod run;
 mod runs;
@@ -21,6 +25,9 @@ use crate::site::Site;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Init(init::Init),
+    Check(check::Check),
+    Preview(preview::Preview),
     Run(run::Run),
     Plan(plan::Plan),
     Runs(runs::Runs),
@@ -33,11 +40,18 @@ pub enum Command {
     User(user::User),
     Serve(serve::Serve),
     Notify(notify::Notify),
+    Schema(editing::Schema),
+    Completions(editing::Completions),
 }
 
 impl Command {
     pub fn execute(self, site: &Site) -> Result<u8> {
         match self {
+            Self::Init(command) => command.execute(),
+            Self::Check(command) => command.execute(site),
+            Self::Preview(command) => command.execute(site),
+            Self::Schema(command) => command.execute(),
+            Self::Completions(command) => command.execute(),
             Self::Run(command) => command.execute(site),
             Self::Plan(command) => command.execute(site),
             Self::Runs(command) => command.execute(site),

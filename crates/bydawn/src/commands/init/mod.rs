@@ -1,0 +1,65 @@
+mod draft;
+mod example;
+mod key;
+mod sample;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use bydawn_core::{Error, ErrorKind, Result};
+use bydawn_formats::{FormatSettings, FormatType};
+
+use crate::terminal::stdout;
+
+/// Print a job drafted from a sample file, or write a runnable example
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bydawn init products.csv > products.toml
+  bydawn init export.txt --encoding windows-1252 > export.toml
+  bydawn init --example sap demo")]
+pub struct Init {
+    /// A CSV, xlsx, JSON or XML sample; with --example, the folder to write to
+    path: PathBuf,
+    /// Write this example's job and feed
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["kind", "records", "encoding", "delimiter", "sheet"])]
+    example: Option<example::Example>,
+    /// The sample's format, if its extension does not tell: csv, xlsx, json, jsonl or xml
+    #[arg(long = "type", value_name = "TYPE", value_parser = format_type)]
+    kind: Option<FormatType>,
+    /// The path to the records, in XML or JSON [default: found from the sample]
+    #[arg(long, value_name = "PATH")]
+    records: Option<String>,
+    /// The sample's encoding, such as windows-1252 [default: UTF-8]
+    #[arg(long)]
+    encoding: Option<String>,
+    /// What separates a CSV's values [default: found from the sample]
+    #[arg(long)]
+    delimiter: Option<String>,
+    /// The workbook's sheet [default: found from the sample]
+    #[arg(long)]
+    sheet: Option<String>,
+}
+
+fn format_type(name: &str) -> Result<FormatType, &'static str> {
+    FormatType::of_file(&format!("sample.{name}")).ok_or("expected csv, xlsx, json, jsonl or xml")
+}
+
+impl Init {
+    pub fn execute(self) -> Result<u8> {
+        let Self { path, example, kind, records, encoding, delimiter, sheet } = self;
+        let mut out = stdout();
+        if let Some(example) = example {
+            example.write(&path)?;
+            writeln!(out, "Wrote the example. Run it: bydawn run {}", path.join("job.toml").display())?;
+        } else {
+            let given = FormatSettings { kind, records, encoding, delimiter, sheet, ..FormatSettings::default() };
+            let unusable = |error: Error| error.context(path.display()).with_kind(ErrorKind::Usage);
+            let sample = sample::Sample::study(&path, &given).map_err(unusable)?;
+            let key = key::find(&sample).map_err(unusable)?;
+            out.write_all(draft::job(&sample, &key).as_bytes())?;
+        }
+        out.flush()?;
+        Ok(0)
+    }
+}

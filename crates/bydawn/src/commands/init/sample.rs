@@ -1,0 +1,120 @@
+//! What a sample file holds, learnt from all of its records.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bydawn_core::format::{Format, Input, Raw, RawRecord};
+use bydawn_core::settings::Mistakes;
+use bydawn_core::{Error, Result};
+use bydawn_formats::{FormatSettings, FormatType, Leaf, outline};
+use bydawn_mapping::{Guess, Proposal};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// How many values' hashes are kept, over all fields, for choosing the key.
+const KEPT_HASHES: usize = 2 << 20;
+
+/// The hash of no value.
+pub const BLANK: u64 = 0;
+
+pub struct Field {
+    pub name: String,
+    pub leaf: Leaf,
+    pub proposal: Proposal,
+    /// Of its values in the first records.
+    pub hashes: Vec<u64>,
+}
+
+pub struct Sample {
+    /// Absolute, so that the job runs wherever it is saved.
+    pub path: PathBuf,
+    pub settings: FormatSettings,
+    pub fields: Vec<Field>,
+    /// A table's columns that share their name with another, and so cannot be read.
+    pub dropped: Vec<Leaf>,
+    pub records: u64,
+    format: Arc<dyn Format>,
+}
+
+impl Sample {
+    pub fn study(path: &Path, given: &FormatSettings) -> Result<Self> {
+        let found = outline(given, path)?;
+        let is_table = matches!(found.settings.kind, Some(FormatType::Csv | FormatType::Xlsx));
+        let (dropped, leaves): (Vec<_>, Vec<_>) = found.leaves.into_iter().partition(|leaf| is_table && leaf.repeats);
+        let input = |leaf: &Leaf| Input { path: leaf.path.clone(), optional: false, setting: Vec::new() };
+        let (inputs, mut mistakes): (Vec<_>, _) = (leaves.iter().map(input).collect(), Mistakes::default());
+        let format = found.settings.clone().load(&inputs, &mut mistakes).ok_or_else(|| {
+            Error::usage(mistakes.found().iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("; "))
+        })?;
+        let path = std::path::absolute(path)?;
+        let mut sample = Self { path, settings: found.settings, fields: Vec::new(), dropped, records: 0, format };
+
+        let mut tallies: Vec<(Guess, Vec<u64>)> = leaves.iter().map(|_| Default::default()).collect();
+        sample.records = sample.read(|record| {
+            for (input, (guess, hashes)) in tallies.iter_mut().enumerate() {
+                guess.see(record.get(input));
+                if hashes.len() < KEPT_HASHES / leaves.len() {
+                    hashes.push(hash(record.get(input)));
+                }
+            }
+        })?;
+        if sample.records == 0 || leaves.is_empty() {
+            return Err(Error::usage("it has no records to learn from"));
+        }
+        let mut taken = HashSet::new();
+        for (leaf, (guess, hashes)) in leaves.into_iter().zip(tallies) {
+            let plain = plain_name(&leaf.path);
+            let mut name = plain.clone();
+            for number in 2.. {
+                if taken.insert(name.clone()) {
+                    break;
+                }
+                name = format!("{plain}_{number}");
+            }
+            sample.fields.push(Field { name, leaf, proposal: guess.proposal(), hashes });
+        }
+        Ok(sample)
+    }
+
+    /// Shows each record that can be read, and gives their number.
+    pub fn read(&self, mut see: impl FnMut(&RawRecord)) -> Result<u64> {
+        let mut reader = self.format.open(&self.path.to_string_lossy(), Box::new(File::open(&self.path)?))?;
+        let (mut record, mut count) = (RawRecord::default(), 0);
+        while reader.next(&mut record)? {
+            if record.fault.is_none() {
+                see(&record);
+                count += 1;
+            }
+        }
+        Ok(count)
+    }
+}
+
+pub fn hash(value: Raw<'_>) -> u64 {
+    match value {
+        Raw::Text(text) | Raw::Number(text) | Raw::Date(text) if !text.trim().is_empty() => {
+            xxh3_64(text.trim().as_bytes())
+        }
+        Raw::Boolean(flag) => 1 + u64::from(flag),
+        _ => BLANK,
+    }
+}
+
+/// A name that needs no quotes in SQL: `Price/@currencyCode` gives `price_currency_code`.
+pub fn plain_name(text: &str) -> String {
+    let (mut spaced, mut after_lower) = (String::new(), false);
+    for letter in text.chars() {
+        if letter.is_uppercase() && after_lower {
+            spaced.push(' ');
+        }
+        spaced.extend(letter.to_lowercase());
+        after_lower = letter.is_lowercase();
+    }
+    let words: Vec<_> = spaced.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    match words.join("_") {
+        name if name.starts_with(char::is_alphabetic) => name,
+        name if name.is_empty() => "value".to_owned(),
+        name => format!("n_{name}"),
+    }
+}

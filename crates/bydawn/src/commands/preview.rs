@@ -1,0 +1,120 @@
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::PathBuf;
+
+use bydawn_core::format::{Format, Raw, RawRecord, Survey};
+use bydawn_core::mapper::{Mapped, Mapper};
+use bydawn_core::source::{Earlier, Spool};
+use bydawn_core::{Cell, Result};
+use bydawn_report::one_line;
+use jiff::civil::Date;
+
+use crate::site::{Site, context};
+use crate::terminal::{quoted, stdout};
+
+/// Show a few source records beside their mapped values, and touch no target
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  bydawn preview products.toml\n  bydawn preview products.toml --invalid --show 10")]
+pub struct Preview {
+    /// The job file
+    job: PathBuf,
+    /// How many records to show
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    show: u64,
+    /// Show only records that break a rule
+    #[arg(long)]
+    invalid: bool,
+    /// The night, as 2027-01-10 [default: today in the job's time zone]
+    #[arg(long, value_name = "DATE")]
+    as_of: Option<Date>,
+}
+
+/// Keeps the latest part in a temporary file.
+struct Scratch<'a> {
+    format: &'a dyn Format,
+    part: Option<(String, File)>,
+}
+
+impl Scratch<'_> {
+    fn keep(&mut self, file_name: &str, body: &mut dyn Read) -> Result<&mut File> {
+        let mut file = tempfile::tempfile()?;
+        io::copy(body, &mut file)?;
+        file.rewind()?;
+        Ok(&mut self.part.insert((file_name.to_owned(), file)).1)
+    }
+}
+
+impl Spool for Scratch<'_> {
+    fn receive(&mut self, file_name: &str, body: &mut dyn Read) -> Result<()> {
+        self.keep(file_name, body).map(drop)
+    }
+
+    fn receive_and_survey(&mut self, file_name: &str, body: &mut dyn Read, probes: &[String]) -> Result<Survey> {
+        let format = self.format;
+        format.survey(file_name, self.keep(file_name, body)?, probes)
+    }
+}
+
+impl Preview {
+    pub fn execute(self, site: &Site) -> Result<u8> {
+        let (heading, (intake, mut source)) = site.load(&self.job, |file| file.intake().zip(file.source()))?;
+        let mut cx = context(&heading);
+        cx.night = self.as_of.unwrap_or(cx.night);
+        let (retry, mut scratch) = (source.retry(), Scratch { format: &*intake.format, part: None });
+        retry.run(&cx, || source.start(&cx, Earlier::default()))?;
+        let (mut out, mut raw, mut mapped, mut shown) = (stdout(), RawRecord::default(), Mapped::default(), 0);
+        while shown < self.show
+            && let Some(part) = retry.run(&cx, || source.fetch(&cx, &mut scratch))?
+            && let Some((file_name, mut file)) = scratch.part.take()
+        {
+            file.rewind()?;
+            let (mut reader, mut number) = (intake.format.open(&file_name, Box::new(file))?, 0);
+            while shown < self.show && reader.next(&mut raw)? {
+                number += 1;
+                intake.mapper.map(&raw, cx.night, &mut mapped);
+                if !self.invalid || !(mapped.filtered || mapped.problems.is_empty()) {
+                    let place = raw.line.map_or(format!("record {number}"), |line| format!("line {line}"));
+                    writeln!(out, "{}, {place}", one_line(&part.name))?;
+                    write_record(&mut out, &*intake.mapper, &raw, &mapped)?;
+                    shown += 1;
+                }
+            }
+        }
+        if shown == 0 {
+            writeln!(out, "There is no such record.")?;
+        }
+        out.flush()?;
+        Ok(0)
+    }
+}
+
+fn as_written(value: Raw<'_>) -> String {
+    match value {
+        Raw::Missing => "(missing)".to_owned(),
+        Raw::Null => quoted(None),
+        Raw::Text(text) => quoted(Some(text)),
+        Raw::Boolean(flag) => flag.to_string(),
+        Raw::Number(text) | Raw::Date(text) | Raw::Unreadable(text) => one_line(text).to_string(),
+    }
+}
+
+fn write_record(out: &mut impl Write, mapper: &dyn Mapper, raw: &RawRecord, mapped: &Mapped) -> Result<()> {
+    let width = mapper.columns().iter().map(|column| column.name.chars().count()).max().unwrap_or(0);
+    for (index, (column, cell)) in mapper.columns().iter().zip(mapped.row.row()).enumerate() {
+        let own = || mapper.inputs().iter().position(|input| input.setting.get(1) == Some(&column.name));
+        let written = mapper.input_at_stake(index).or_else(own).map(|input| as_written(raw.get(input)));
+        let result = match mapped.problems.iter().find(|it| it.field.as_ref() == Some(&column.name)) {
+            Some(problem) => format!("INVALID: {}", one_line(&problem.message)),
+            None if cell == Cell::Keep => "(the target's value is kept)".to_owned(),
+            None => quoted(cell.value()),
+        };
+        writeln!(out, "  {:width$}  {:28} → {result}", column.name, written.unwrap_or_default())?;
+    }
+    for problem in mapped.problems.iter().filter(|it| it.field.is_none()) {
+        writeln!(out, "  INVALID: {}", one_line(&problem.message))?;
+    }
+    if mapped.filtered {
+        writeln!(out, "  The filter leaves this record out.")?;
+    }
+    Ok(writeln!(out)?)
+}

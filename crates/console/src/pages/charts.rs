@@ -20,7 +20,11 @@ pub fn stacked(counts: &Counts) -> Markup {
     });
     html! {
         svg.bar role="img" aria-label=(counts_in_words(counts)) {
-            @for (name, start, width) in shares { rect.(name) x=(percent(start)) width=(percent(width)) height="100%" {} }
+            @for (name, start, width) in shares {
+                rect.(name) x=(percent(start)) width=(percent(width)) height="100%" {
+                    title { (words::outcome(name).0) ": " (words::share(width)) }
+                }
+            }
         }
     }
 }

@@ -20,7 +20,7 @@ pub fn overview(visit: &Visit<'_>) -> Answer<Markup> {
         (0, 0) if count(&["idle"]) > 0 => {
             format!("Waiting for the first night of {}", counted(count(&["idle"]), "job"))
         }
-        (0, 0) => "Everything is up to date".to_owned(),
+        (0, 0) => "Every job's latest night is complete".to_owned(),
         (0, live) => format!("{} running", counted(live, "job")),
         (several, _) => format!("{several} jobs need attention"),
     };

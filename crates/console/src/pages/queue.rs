@@ -29,7 +29,7 @@ pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
                 a.chip href={ "?list=" (list.name) } aria-current=[(list.name == filter.list.name).then_some("true")] { (list.title) }
             }
         }
-        p.soft { (filter.list.meaning) }
+        @if total > 0 { p.soft { (filter.list.meaning) } }
         @if let Some(run) = filter.run {
             p.notice.idle { "This is what run " (run) " found. " a href=(filter.with(&[("run", "")])) { "See what is open now" } }
         }
@@ -105,7 +105,7 @@ pub fn entry(job: &Heading, it: &Finding, link: Option<String>, more: Markup) ->
                 @if it.is_escalated(job.alerts.escalation_night()) { span.badge.bad { "Escalated" } }
                 @if let Some(remark) = remark.filter(|it| !it.owner.is_empty()) { span.badge.live { "Owner: " (remark.owner) } }
             }
-            p.lines { (words::capitalised(&it.message)) }
+            p.lines { (it.message) }
             p.hint {
                 @if it.nights > 1 { (grouped(it.nights.into())) " nights running, since " } @else { "Since " }
                 (words::day(it.first_seen))

@@ -52,10 +52,10 @@ pub fn run_report(job: &Heading, state: &State, run: Option<u64>) -> Result<Stri
 }
 
 fn account(job: &Heading, run: &Run, summary: &Summary, errors: Markup) -> Markup {
-    let effort = &run.effort;
+    let (effort, is_blemished) = (&run.effort, run.status == Status::Complete && !summary.errors.is_empty());
     html! {
         section.card {
-            h2.verdict.(words::tone(run)) { (headline(summary)) }
+            h2.verdict.(if is_blemished { "warn" } else { words::tone(run) }) { (headline(summary)) }
             @if run.status == Status::Running { (standing::progress(run)) }
             (pieces::notices(summary))
             @for (field, count) in &run.warnings {

@@ -83,7 +83,7 @@ fn chapter(job: &Job, chapter: &Chapter) -> Markup {
             @for it in &chapter.findings {
                 p.notice.(if it.kind.is_error() { "bad" } else { "idle" }) {
                     b { (words::problem(&it.code, &it.field)) } @if !it.locale.is_empty() { " (" (it.locale) ")" } ". "
-                    (words::capitalised(&it.message))
+                    (it.message)
                 }
             }
         }

@@ -24,6 +24,10 @@ pub fn outcome(name: &str) -> (&str, &'static str) {
 pub fn problem(code: &str, field: &str) -> String {
     let words = match code {
         "required" => "missing",
+        "range" => "out of range",
+        "not_decimal" => "not a number",
+        "not_integer" => "not a whole number",
+        "not_date" => "not a date",
         "one_of" => "not an allowed value",
         "refused" => "refused by the target",
         "unavailable" => "the target did not answer",
@@ -56,7 +60,7 @@ pub fn tone(run: &Run) -> &'static str {
 pub fn kind(run: &Run) -> &'static str {
     match run.kind {
         RunKind::Night if run.scheduled => "Scheduled run",
-        RunKind::Night => "Run by hand",
+        RunKind::Night => "Full run",
         RunKind::Partial => "Retry",
         RunKind::Approval => "Approved deactivation",
         RunKind::Repair => "Repair",

@@ -1,0 +1,93 @@
+//! `init`, `check` and `preview`.
+
+use crate::site::Site;
+
+fn drafted(name: &str, sample: &str) -> Site {
+    let site = Site::empty();
+    site.write(name, sample);
+    site.write("job.toml", site.bydawn(&format!("init {name}")).exits(0).stdout);
+    site
+}
+
+fn example(name: &str) -> Site {
+    let site = Site::empty();
+    site.bydawn(&format!("init --example {name} .")).exits(0);
+    site
+}
+
+#[test]
+fn the_examples_run_with_no_set_up() {
+    example("sap").night(1, "").counts("created 12, invalid 4");
+    example("pim").night(1, "").counts("created 7, pending 1, held 2, skipped 2, invalid 2");
+    example("crm").night(1, "").counts("created 6, skipped 1, invalid 3");
+}
+
+#[test]
+fn an_example_overwrites_nothing() {
+    let site = Site::new("mine");
+    site.bydawn("init --example sap .").exits(2).says("exists already");
+    assert_eq!(site.read("job.toml"), "mine");
+}
+
+#[test]
+fn a_draft_keeps_codes_and_leaves_what_is_ambiguous_to_the_user() {
+    let sample = "Article No;Größe ${X};Price;Day;n;n\n0041;a;1.234,50;03/04/2027;1;2\n0042;a;6,90;05/06/2027;1;2\n";
+    let site = drafted("in/shop.csv", sample);
+    site.night(1, "").exits(0).counts("created 2");
+    assert_eq!(site.sql("SELECT * FROM shop"), ["0041|a|1234.50|03/04/2027", "0042|a|6.90|05/06/2027"]);
+    let job = site.read("job.toml");
+    assert!(job.contains("# CHECK: the day or the month") && job.contains("`n` is left out"), "{job}");
+}
+
+#[test]
+fn a_composite_key_is_preferred_to_text_that_is_unique_by_chance() {
+    let rows = (0..40).map(|n| format!("text {n},{},{},2026-01-0{}\n", n / 4, ["en", "fr"][n % 2], n / 2 % 2 + 1));
+    let site = drafted("shop.csv", &format!("copy,id,locale,from\n{}", rows.collect::<String>()));
+    assert!(site.read("job.toml").contains(r#"key = ["id", "locale", "from"]"#));
+    site.night(1, "").exits(0).counts("created 40");
+}
+
+#[test]
+fn nested_samples_give_jobs_that_run() {
+    let json = r#"{"d":[{"id":1,"a":{"b":1.5},"l":[1,2]},{"id":2,"a":null}]}"#;
+    drafted("a.json", json).night(1, "").exits(0).counts("created 2");
+    let xml = "<r><p id='1'><n>a</n><n>b</n></p><p id='2'><m>c</m></p></r>";
+    drafted("a.xml", xml).night(1, "").exits(0).counts("created 2");
+}
+
+#[test]
+fn a_sample_without_records_is_refused() {
+    let site = Site::empty();
+    site.write("a.csv", "id,name\n");
+    site.bydawn("init a.csv").exits(2).says("no records");
+}
+
+#[test]
+fn check_names_each_example_that_does_not_hold() {
+    let site = example("crm");
+    site.replace("job.toml", "dd/MM/yyyy", "MM/dd/yyyy");
+    site.replace("job.toml", "'Draft'", "'Lost'");
+    site.bydawn("check job.toml --offline")
+        .exits(2)
+        .says(r#"job.examples.toml:6:32: example.expect.CloseDate: expected "2027-04-03", found "2027-03-04""#)
+        .says("the filter keeps this record (drafts are left out)");
+}
+
+#[test]
+fn check_tries_both_connections_and_changes_nothing() {
+    let site = example("pim");
+    site.bydawn("check job.toml").exits(0);
+    assert!(!site.path("shop.db").exists() && !site.path(".bydawn").exists());
+    site.sql("CREATE TABLE items (pim_id TEXT PRIMARY KEY)");
+    site.replace("job.toml", "path = \"products.csv\"", "path = \"gone.csv\"");
+    site.bydawn("check job.toml").exits(1).says("FAILED source").says("FAILED target").says("weight_kg");
+    site.bydawn("check job.toml --offline").exits(0);
+}
+
+#[test]
+fn preview_sets_source_values_beside_mapped_ones() {
+    let site = example("sap");
+    site.bydawn("preview job.toml").exits(0).says("\"000000000000100001\"").says("→ \"100001\"");
+    site.bydawn("preview job.toml --invalid").exits(0).says("page-2.xml, ").says("INVALID");
+    assert!(!site.path("shop.db").exists());
+}

@@ -82,7 +82,9 @@ def main() -> None:
             complaints.append(message.text)
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=os.environ.get("BYDAWN_TEST_CHROMIUM", "/usr/bin/chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=os.environ.get("BYDAWN_TEST_CHROMIUM", "/usr/bin/chromium")
+        )
         page = browser.new_page()
         page.set_default_timeout(60_000)
         page.on("console", listen)

@@ -78,7 +78,7 @@ impl<'a> FeedReader<'a> {
                 self.reading.total_moved |= shelved.part.part.shifted;
                 self.reading.stale |= shelved.part.part.stale;
                 (shelved.part.records, shelved.part.status) = (Some(records), PartStatus::Committed);
-                ended.push(Box::new(shelved.part));
+                ended.push(shelved.part);
             }
             // A page is committed before the next arrives. Small files are better delivered many at a time.
             if self.grouper.is_none() && ended.last().is_some_and(|ended| ended.part.is_page) {
@@ -100,10 +100,10 @@ impl<'a> FeedReader<'a> {
         Ok(Reading { usual_fields: self.census.usual_fields(), warnings: self.census.warnings(), ..self.reading })
     }
 
-    fn hand_on(&mut self, ended: &mut Vec<Box<PartRecord>>) -> Result<()> {
+    fn hand_on(&mut self, ended: &mut Vec<PartRecord>) -> Result<()> {
         self.check_fields()?;
         self.outlet.flush()?;
-        ended.drain(..).try_for_each(|part| self.outlet.send(Flow::PartEnd(part)))
+        ended.drain(..).try_for_each(|part| self.outlet.send(Flow::PartEnd(Box::new(part))))
     }
 
     fn read_part(&mut self, shelved: &Shelved) -> Result<u64> {

@@ -124,7 +124,7 @@ impl Validator<'_> {
                 }
                 let fewest =
                     keyword("minItems").and_then(Value::as_u64).filter(|&fewest| (items.len() as u64) < fewest);
-                fewest.map(|fewest| format!("expected at least {fewest}"))
+                fewest.map(|fewest| format!("expected a list of at least {fewest}"))
             }
             Value::String(text) => keyword("format").and_then(|format| format_objection(format.as_str()?, text)),
             Value::Number(number) => {

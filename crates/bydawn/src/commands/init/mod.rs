@@ -4,7 +4,7 @@ mod key;
 mod sample;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bydawn_core::{Error, ErrorKind, Result};
 use bydawn_formats::{FormatSettings, FormatType};
@@ -45,6 +45,13 @@ fn format_type(name: &str) -> Result<FormatType, &'static str> {
     FormatType::of_file(&format!("sample.{name}")).ok_or("expected csv, xlsx, json, jsonl or xml")
 }
 
+/// The readers' hints speak of a job file, which does not exist yet.
+fn unusable(error: Error, sample: &Path) -> Error {
+    let hint = error.hint().filter(|hint| hint.contains("[format]"));
+    let hint = hint.map(|hint| format!("{hint}. For a sample, see the options in `bydawn init --help`"));
+    hint.into_iter().fold(error.context(sample.display()), Error::with_hint).with_kind(ErrorKind::Usage)
+}
+
 impl Init {
     pub fn execute(self) -> Result<u8> {
         let Self { path, example, kind, records, encoding, delimiter, sheet } = self;
@@ -54,9 +61,8 @@ impl Init {
             writeln!(out, "Wrote the example. Run it: bydawn run {}", path.join("job.toml").display())?;
         } else {
             let given = FormatSettings { kind, records, encoding, delimiter, sheet, ..FormatSettings::default() };
-            let unusable = |error: Error| error.context(path.display()).with_kind(ErrorKind::Usage);
-            let sample = sample::Sample::study(&path, &given).map_err(unusable)?;
-            let key = key::find(&sample).map_err(unusable)?;
+            let sample = sample::Sample::study(&path, &given).map_err(|error| unusable(error, &path))?;
+            let key = key::find(&sample).map_err(|error| unusable(error, &path))?;
             out.write_all(draft::job(&sample, &key).as_bytes())?;
         }
         out.flush()?;

@@ -12,7 +12,10 @@ pub fn activity(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
     let deeds = job.state.ledger.deeds(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)?;
     Ok(visit.job_page(job, "/activity", None, html! {
         @if deeds.is_empty() {
-            (pieces::empty("No activity yet", "Runs, stops, approvals and notes from this console are listed here, with who asked."))
+            (pieces::empty(
+                "No activity yet",
+                "Runs, stops, approvals and notes from this console are listed here, with who asked.",
+            ))
         } @else {
             section.card {
                 table {

@@ -31,7 +31,9 @@ pub fn approval(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
                     } @else if job.is_busy() {
                         span.soft { "The job is running. Come back when it has ended." }
                     } @else {
-                        (visit.form(&job.url("/approve"), html! { (hidden("run", first.run)) button.danger { "Deactivate " (rows) } }))
+                        (visit.form(&job.url("/approve"), html! {
+                            (hidden("run", first.run)) button.danger { "Deactivate " (rows) }
+                        }))
                     }
                     a.button href=(job.url("/errors.csv?list=blocked")) { "Download CSV" }
                 }

@@ -34,7 +34,9 @@ pub fn span(start: f64, length: f64, whole: f64, style: &str) -> Markup {
     let of_whole = |value: f64| 100.0 * value / whole.max(0.001);
     let width = of_whole(length).clamp(0.6, 100.0);
     let start = of_whole(start).clamp(0.0, 100.0 - width);
-    html! { svg.bar aria-hidden="true" { rect.(style) x=(percent(start)) width=(percent(width)) height="100%" rx="3" {} } }
+    html! {
+        svg.bar aria-hidden="true" { rect.(style) x=(percent(start)) width=(percent(width)) height="100%" rx="3" {} }
+    }
 }
 
 /// Each night's last whole run, oldest first.
@@ -53,8 +55,13 @@ pub fn trends(newest_first: &[Run]) -> Markup {
         @if !nights.is_empty() {
             div.columns {
                 (trend("Time taken", "updated", &nights, |run| run.effort.seconds, duration))
-                (trend("Records written", "created", &nights, |run| run.counts.written() as f64, |it| grouped(it as u64)))
-                (trend("Invalid records", "invalid", &nights, |run| words::percent(run.counts.invalid, run.counts.read), words::share))
+                (trend(
+                    "Records written", "created", &nights, |run| run.counts.written() as f64, |it| grouped(it as u64),
+                ))
+                (trend(
+                    "Invalid records",
+                    "invalid", &nights, |run| words::percent(run.counts.invalid, run.counts.read), words::share,
+                ))
             }
         }
     }
@@ -73,7 +80,8 @@ fn trend(title: &str, style: &str, nights: &[&Run], value: fn(&Run) -> f64, show
                 @for (index, run) in nights.iter().enumerate() {
                     @let height = (100.0 * value(run) / highest.max(f64::MIN_POSITIVE)).max(1.5);
                     @let x = slot * index as f64 + (slot - width) / 2.0;
-                    rect.(style) x=(percent(x)) y=(percent(100.0 - height)) width=(percent(width)) height=(percent(height)) rx="2" {
+                    rect.(style) x=(percent(x)) y=(percent(100.0 - height)) width=(percent(width))
+                        height=(percent(height)) rx="2" {
                         title { (words::day(run.night)) ": " (show(value(run))) }
                     }
                 }

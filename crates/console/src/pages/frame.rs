@@ -109,7 +109,10 @@ pub fn login(request: &Request, problem: Option<&str>) -> Markup {
                     p.soft { "See how last night went." }
                     @if let Some(problem) = problem { p.notice.bad role="alert" { (problem) } }
                     (hidden("next", request.field("next").unwrap_or_default()))
-                    label { "Name" input name="name" value=[request.text("name")] autocomplete="username" autocapitalize="none" required autofocus; }
+                    label {
+                        "Name" input name="name" value=[request.text("name")]
+                            autocomplete="username" autocapitalize="none" required autofocus;
+                    }
                     label { "Password" input name="password" type="password" autocomplete="current-password" required; }
                     button.primary { "Log in" }
                 }

@@ -22,7 +22,9 @@ pub fn job(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
             (charts::trends(&job.runs))
             (history(job))
         } @else {
-            (pieces::empty("No runs yet", "Each run appears here, whoever starts it. Preview shows what the first one would do."))
+            (pieces::empty(
+                "No runs yet", "Each run appears here, whoever starts it. Preview shows what the first one would do.",
+            ))
         }
     }))
 }

@@ -46,7 +46,9 @@ pub fn outcomes(title: &str, counts: &Counts) -> Markup {
                     }
                 }
                 @if counts.deactivated > 0 {
-                    div { dt { "Deactivated" } dd { (grouped(counts.deactivated)) } dd.hint { "No longer in the feed" } }
+                    div {
+                        dt { "Deactivated" } dd { (grouped(counts.deactivated)) } dd.hint { "No longer in the feed" }
+                    }
                 }
             }
         }

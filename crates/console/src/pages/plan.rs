@@ -15,14 +15,18 @@ pub fn plan(visit: &Visit<'_>, job: &Job) -> Markup {
     visit.job_page(job, "/plan", pace(true).filter(|_| under_way.is_some()), html! {
         section.card {
             div.spread {
-                div { h2 { "What would a run do now?" } p.soft { "A preview reads the whole feed and changes nothing." } }
+                div {
+                    h2 { "What would a run do now?" } p.soft { "A preview reads the whole feed and changes nothing." }
+                }
                 @if !visit.visitor.operates() {
                     span.soft { "Only an operator can make one." }
                 } @else if under_way.is_none() {
                     (visit.form(&job.url("/plan"), html! { button.primary { "Make a preview" } }))
                 }
             }
-            @if let Some(preview) = under_way { label.progress { (counted(preview.read, "record")) " read" progress {} } }
+            @if let Some(preview) = under_way {
+                label.progress { (counted(preview.read, "record")) " read" progress {} }
+            }
         }
         @if let Some(preview) = &preview {
             @match &preview.outcome {
@@ -45,7 +49,9 @@ fn foreseen(job: &Job, preview: &Preview, summary: &Summary, calls: u64) -> Mark
         }
         (pieces::notices(summary))
         @if summary.counts.read > 0 { (pieces::outcomes("Where the records would go", &summary.counts)) }
-        @if !summary.errors.is_empty() { section.card { h2 { "What would be wrong" } (pieces::groups(&summary.errors, None, |_| None)) } }
+        @if !summary.errors.is_empty() {
+            section.card { h2 { "What would be wrong" } (pieces::groups(&summary.errors, None, |_| None)) }
+        }
         @if preview.shown.is_empty() && summary.status == Status::Complete {
             (pieces::empty("Nothing would change", "A run now would send nothing to the target."))
         }

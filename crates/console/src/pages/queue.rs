@@ -26,31 +26,43 @@ pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
     Ok(visit.job_page(job, "/errors", None, html! {
         nav.row aria-label="Lists" {
             @for list in &LISTS {
-                a.chip href={ "?list=" (list.name) } aria-current=[(list.name == filter.list.name).then_some("true")] { (list.title) }
+                a.chip href={ "?list=" (list.name) } aria-current=[(list.name == filter.list.name).then_some("true")] {
+                    (list.title)
+                }
             }
         }
         @if total > 0 { p.soft { (filter.list.meaning) } }
         @if let Some(run) = filter.run {
-            p.notice.idle { "This is what run " (run) " found. " a href=(filter.with(&[("run", "")])) { "See what is open now" } }
+            p.notice.idle {
+                "This is what run " (run) " found. " a href=(filter.with(&[("run", "")])) { "See what is open now" }
+            }
         }
         @if total > 0 || is_narrowed { (search(&filter, &owners)) }
         @if total > 0 {
             div.queue {
                 nav.card aria-label="Types" {
                     h2 { "By type" }
-                    (pieces::groups(&groups, query.group, |it| Some(filter.with(&[("code", &it.code), ("field", &it.field)]))))
-                    @if query.group.is_some() { a href=(filter.with(&[("code", ""), ("field", "")])) { "Show all types" } }
+                    (pieces::groups(
+                        &groups, query.group, |it| Some(filter.with(&[("code", &it.code), ("field", &it.field)])),
+                    ))
+                    @if query.group.is_some() {
+                        a href=(filter.with(&[("code", ""), ("field", "")])) { "Show all types" }
+                    }
                 }
                 section.card {
                     div.spread {
                         h2 { (counted(total, "record")) }
                         div.row {
-                            @if filter.list.name == "blocked" { a.button href=(job.url("/approve")) { "Review and approve" } }
+                            @if filter.list.name == "blocked" {
+                                a.button href=(job.url("/approve")) { "Review and approve" }
+                            }
                             a.button href={ (job.url("/errors.csv")) (filter.with(&[])) } { "Download CSV" }
                         }
                     }
                     @for it in &entries {
-                        (entry(&job.heading, it, Some(job.story_url(&it.key)), remark_form(visit, job, it, &filter, page)))
+                        (entry(
+                            &job.heading, it, Some(job.story_url(&it.key)), remark_form(visit, job, it, &filter, page),
+                        ))
                     }
                     datalist #owners { @for owner in &owners { option value=(owner) {} } }
                     (pieces::pager(page, page * PAGE_SIZE < total, |page| filter.with(&[("page", page)])))
@@ -65,7 +77,9 @@ pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
                 }
             }
         } @else {
-            (pieces::empty("Nothing here", if job.runs.is_empty() { "This job has not run yet." } else { "No record is on this list." }))
+            (pieces::empty("Nothing here", if job.runs.is_empty() { "This job has not run yet." } else {
+                "No record is on this list."
+            }))
         }
     }))
 }
@@ -78,15 +92,21 @@ fn search(filter: &Filter, owners: &[String]) -> Markup {
     html! {
         form.row role="search" {
             (carried(filter, &["list", "run"]))
-            input.grow type="search" name="q" value=[filter.get("q")] placeholder="A key, or part of one" aria-label="Key";
+            input.grow type="search" name="q" value=[filter.get("q")]
+                placeholder="A key, or part of one" aria-label="Key";
             @if !owners.is_empty() {
                 select name="owner" aria-label="Owned by" {
                     option value="" { "Any owner" }
-                    @for owner in owners { option value=(owner) selected[filter.get("owner") == Some(owner)] { (owner) } }
+                    @for owner in owners {
+                        option value=(owner) selected[filter.get("owner") == Some(owner)] { (owner) }
+                    }
                 }
             }
             @if filter.list.name == "errors" {
-                label.check { input type="checkbox" name="escalated" value="1" checked[filter.get("escalated").is_some()]; "Escalated only" }
+                label.check {
+                    input type="checkbox" name="escalated"
+                        value="1" checked[filter.get("escalated").is_some()]; "Escalated only"
+                }
             }
             button.primary { "Search" }
         }
@@ -103,7 +123,9 @@ pub fn entry(job: &Heading, it: &Finding, link: Option<String>, more: Markup) ->
                 @if !it.locale.is_empty() { span.tag { (it.locale) } }
                 span.tag { (words::problem(&it.code, &it.field)) }
                 @if it.is_escalated(job.alerts.escalation_night()) { span.badge.bad { "Escalated" } }
-                @if let Some(remark) = remark.filter(|it| !it.owner.is_empty()) { span.badge.live { "Owner: " (remark.owner) } }
+                @if let Some(remark) = remark.filter(|it| !it.owner.is_empty()) {
+                    span.badge.live { "Owner: " (remark.owner) }
+                }
             }
             p.lines { (it.message) }
             p.hint {
@@ -131,7 +153,9 @@ fn remark_form(visit: &Visit<'_>, job: &Job, it: &Finding, filter: &Filter, page
                 (carried(filter, &["list", "run", "q", "owner", "escalated", "code", "field"]))
                 (hidden("page", page)) (hidden("found_by", it.run)) (hidden("entry", it.entry()))
                 div.stack {
-                    label { "Owner" input name="assignee" value=(remark.owner) maxlength=(LONGEST_OWNER) list="owners"; }
+                    label {
+                        "Owner" input name="assignee" value=(remark.owner) maxlength=(LONGEST_OWNER) list="owners";
+                    }
                     label { "Note" textarea name="note" rows="2" maxlength=(LONGEST_NOTE) { (remark.note) } }
                     div { button.primary { "Save" } }
                 }

@@ -62,7 +62,9 @@ fn account(job: &Heading, run: &Run, summary: &Summary, errors: Markup) -> Marku
                 p.notice.idle { (field) ": " (counted(*count, "invalid value")) " left empty, as the job allows" }
             }
             dl.facts {
-                div { dt { "Night" } dd { (words::day(run.night)) } dd.hint { "Run " (run.id) " · " (words::kind(run)) } }
+                div {
+                    dt { "Night" } dd { (words::day(run.night)) } dd.hint { "Run " (run.id) " · " (words::kind(run)) }
+                }
                 (fact("Began", words::moment(job, run.started)))
                 @if let Some(end) = run.ended {
                     (fact("Ended", words::moment(job, end)))
@@ -91,7 +93,9 @@ fn timeline(summary: &Summary) -> Markup {
         html! {
             div.lane {
                 span { (part.name) small.soft {
-                    @if failed { "did not arrive whole" } @else if let Some(records) = part.records { (counted(records, "record")) }
+                    @if failed { "did not arrive whole" } @else if let Some(records) = part.records {
+                        (counted(records, "record"))
+                    }
                 } }
                 (charts::span(start, end - start, whole, if failed { "failed" } else { "created" }))
                 span.number { (duration(end - start)) }
@@ -104,7 +108,9 @@ fn timeline(summary: &Summary) -> Markup {
                 div.spread { h2 { "Timeline" } span.soft { "Stages work side by side" } }
                 @for stage in &effort.stages {
                     div.lane {
-                        span { (words::capitalised(&stage.stage.replace('_', " "))) small.soft { (grouped(stage.count)) } }
+                        span {
+                            (words::capitalised(&stage.stage.replace('_', " "))) small.soft { (grouped(stage.count)) }
+                        }
                         (charts::span(0.0, stage.seconds, effort.seconds, "updated"))
                         span.number { (duration(stage.seconds)) }
                     }
@@ -113,7 +119,9 @@ fn timeline(summary: &Summary) -> Markup {
                     details open[parts.len() <= PARTS_UNFOLDED] {
                         summary { "When each file or page was fetched" }
                         @for part in parts.iter().take(MOST_PARTS) { (line(part)) }
-                        @if parts.len() > MOST_PARTS { p.soft { "and " (grouped((parts.len() - MOST_PARTS) as u64)) " more" } }
+                        @if parts.len() > MOST_PARTS {
+                            p.soft { "and " (grouped((parts.len() - MOST_PARTS) as u64)) " more" }
+                        }
                     }
                 }
             }
@@ -136,7 +144,9 @@ fn cost(run: &Run) -> Markup {
             @if !effort.slowest.is_empty() {
                 table {
                     thead { tr { th { "Slowest records or batches" } th.number { "Time" } } }
-                    @for call in &effort.slowest { tr { td { (call.what) } td.number { (format!("{:.3} s", call.seconds)) } } }
+                    @for call in &effort.slowest {
+                        tr { td { (call.what) } td.number { (format!("{:.3} s", call.seconds)) } }
+                    }
                 }
             }
         }

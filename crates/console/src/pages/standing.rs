@@ -77,18 +77,28 @@ impl<'a> Standing<'a> {
                     div {
                         dt { "Latest night" }
                         dd { a href=(job.run_url(run.id)) { (words::day(run.night)) } }
-                        dd.hint { @if let Some(end) = run.ended { "Ended " (when(end)) } @else { "Began " (when(run.started)) } }
+                        dd.hint {
+                            @if let Some(end) = run.ended { "Ended " (when(end)) } @else {
+                                "Began " (when(run.started))
+                            }
+                        }
                     }
                     div {
                         dt { "Added or updated" }
                         dd { (grouped(run.counts.written())) }
                         dd.hint { "of " (grouped(run.counts.read)) " read" }
                     }
-                    (pieces::fact("To mend", html! { a href=(job.url("/errors")) { (counted(self.errors, "record")) } }))
+                    (pieces::fact("To mend", html! {
+                        a href=(job.url("/errors")) { (counted(self.errors, "record")) }
+                    }))
                 }
                 @match (served.deadline, served.next_start) {
-                    (Some(time), _) => div { dt { "Time left" } dd { (words::time_until(time)) } dd.hint { "Deadline " (when(time)) } },
-                    (_, Some(time)) => div { dt { "Next start" } dd { "in " (words::time_until(time)) } dd.hint { (when(time)) } },
+                    (Some(time), _) => div {
+                        dt { "Time left" } dd { (words::time_until(time)) } dd.hint { "Deadline " (when(time)) }
+                    },
+                    (_, Some(time)) => div {
+                        dt { "Next start" } dd { "in " (words::time_until(time)) } dd.hint { (when(time)) }
+                    },
                     _ => (pieces::fact("Next start", "Not scheduled")),
                 }
             }
@@ -104,7 +114,9 @@ impl<'a> Standing<'a> {
                         (visit.form(&job.url("/stop"), html! { (hidden("run", run.id)) button.danger { "Stop" } }))
                     } @else if !job.is_busy() {
                         @if self.refused > 0 {
-                            (visit.form(&job.url("/retry"), html! { button { "Retry " (grouped(self.refused)) " refused" } }))
+                            (visit.form(&job.url("/retry"), html! {
+                                button { "Retry " (grouped(self.refused)) " refused" }
+                            }))
                         }
                         (visit.form(&job.url("/run"), html! { button.primary { "Run now" } }))
                     }

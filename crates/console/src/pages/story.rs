@@ -13,17 +13,29 @@ pub fn story(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
     let story = key.map(|key| visit.console.explain(job, key)).transpose()?;
     let is_known =
         |it: &Story| !(it.rows.is_empty() && it.records.is_empty() && it.runs.iter().all(|it| it.findings.is_empty()));
-    Ok(visit.job_page(job, "/explain", None, html! {
-        form.row role="search" {
-            input.grow type="search" name="key" value=[key] placeholder="A whole key, such as a product number" aria-label="Key" required;
-            button.primary { "Look up" }
-        }
-        @match &story {
-            Some(story) if is_known(story) => (told(job, story)),
-            Some(_) => (pieces::empty("Nothing is known of this key", "Write it as the target has it, with any leading zeros. Join the parts of a key with |.")),
-            None => (pieces::empty("Why does it show that?", "Look up a key to see what was delivered, where it came from, and what each night changed.")),
-        }
-    }))
+    Ok(visit.job_page(
+        job,
+        "/explain",
+        None,
+        html! {
+            form.row role="search" {
+                input.grow type="search" name="key" value=[key]
+                    placeholder="A whole key, such as a product number" aria-label="Key" required;
+                button.primary { "Look up" }
+            }
+            @match &story {
+                Some(story) if is_known(story) => (told(job, story)),
+                Some(_) => (pieces::empty(
+                    "Nothing is known of this key",
+                    "Write it as the target has it, with any leading zeros. Join the parts of a key with |.",
+                )),
+                None => (pieces::empty(
+                    "Why does it show that?",
+                    "Look up a key to see what was delivered, where it came from, and what each night changed.",
+                )),
+            }
+        },
+    ))
 }
 
 fn is_quiet(chapter: &Chapter) -> bool {
@@ -36,7 +48,11 @@ fn told(job: &Job, story: &Story) -> Markup {
             h2 { "Night by night" }
             @for chapters in story.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
                 @if let [newest, .., oldest] = chapters {
-                    p.entry.soft { (words::day(oldest.as_of)) " to " (words::day(newest.as_of)) ": nothing sent in " (counted(chapters.len() as u64, "run")) }
+                    p.entry.soft {
+                        (words::day(oldest.as_of)) " to " (words::day(newest.as_of)) ": nothing sent in " (counted(
+                            chapters.len() as u64, "run",
+                        ))
+                    }
                 } @else {
                     (chapter(job, &chapters[0]))
                 }
@@ -51,7 +67,9 @@ fn told(job: &Job, story: &Story) -> Markup {
                         a href=(job.run_url(&row.run)) { "Run " (row.run) }
                     }
                 }
-                table.diff { @for (field, value) in &row.values { tr { td { (field) } td { (pieces::value(value.as_str())) } } } }
+                table.diff {
+                    @for (field, value) in &row.values { tr { td { (field) } td { (pieces::value(value.as_str())) } } }
+                }
             }
         }
         @for record in &story.records {
@@ -69,12 +87,18 @@ fn chapter(job: &Job, chapter: &Chapter) -> Markup {
         article.entry {
             div.row {
                 h3 { a href=(job.run_url(&chapter.run)) { (words::day(chapter.as_of)) } }
-                span.soft { "Run " (chapter.run) @if chapter.undone { " · undone" } @else if is_quiet(chapter) { " · nothing sent" } }
+                span.soft {
+                    "Run " (chapter.run) @if chapter.undone { " · undone" } @else if is_quiet(chapter) {
+                        " · nothing sent"
+                    }
+                }
             }
             @for write in &chapter.writes {
                 p {
                     span.badge.(if write.outcome == "in_doubt" { "warn" } else { "good" }) {
-                        @if write.outcome == "in_doubt" { "Sent, not confirmed" } @else { (words::capitalised(words::outcome(write.outcome).0)) }
+                        @if write.outcome == "in_doubt" { "Sent, not confirmed" } @else {
+                            (words::capitalised(words::outcome(write.outcome).0))
+                        }
                     }
                     " " (write.to) ": " bdi { (write.key) }
                 }

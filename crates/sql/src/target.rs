@@ -156,7 +156,7 @@ impl Target for SqlTarget {
     fn pace(&self) -> Pace {
         Pace {
             transactional: true,
-            batch_rows: 15_000,
+            batch_rows: 10_000,
             batch_bytes: 2 << 20,
             concurrency: 1,
             readable: true,

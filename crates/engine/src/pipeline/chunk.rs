@@ -83,7 +83,7 @@ pub(crate) struct Sizes {
 }
 
 impl Sizes {
-    const MOST_PARCEL_BYTES: usize = 4 << 20;
+    const MOST_PARCEL_BYTES: usize = 3 << 20;
     /// Small parcels share a commit.
     const FEWEST_CHANGES: usize = 200;
     const MOST_RECORDS: u64 = 50_000;

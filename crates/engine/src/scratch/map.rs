@@ -6,12 +6,13 @@ use bydawn_core::{OrFail, Result};
 use super::{DOING, Scratch};
 use crate::id::{Id, IdMap};
 
-/// Fills a hash table of 2^17 slots.
-const IN_MEMORY: usize = 114_000;
+/// Fills a hash table of 2^16 slots.
+const IN_MEMORY: usize = 57_000;
 const FILTER_WORDS: usize = 1 << 19;
-/// Entries read by one look-up.
-const BLOCK: usize = 32;
-const MERGED_AT_ONCE: usize = 8;
+/// A file is cut into buckets of about this many entries, and a look-up reads one.
+const BUCKET: usize = 16;
+const MOST_BUCKETS: usize = 1 << 17;
+const MERGED_AT_ONCE: usize = 10;
 
 /// A map from ids to `N` words that holds any number of entries in a few megabytes.
 ///
@@ -82,7 +83,7 @@ impl<const N: usize> SpillMap<N> {
             self.filter[word] |= bits;
             Ok((id, value))
         });
-        self.files.push(SortedFile::write(self.scratch.file()?, 0, entries).or_fail(DOING)?);
+        self.files.push(SortedFile::write(self.scratch.file()?, 0, self.recent.len(), entries).or_fail(DOING)?);
         self.recent.clear();
         while let Some(first) = self.files.len().checked_sub(MERGED_AT_ONCE)
             && self.files[first].merges == self.files[self.files.len() - 1].merges
@@ -101,33 +102,44 @@ impl<const N: usize> SpillMap<N> {
             let least = readers.iter_mut().filter_map(|reader| reader.peek().map(id_of)).min()?;
             readers.iter_mut().filter_map(|reader| reader.next_if(|entry| id_of(entry) == least)).last()
         });
-        self.files.push(SortedFile::write(self.scratch.file()?, files[0].merges + 1, merged).or_fail(DOING)?);
+        let at_most = files.iter().map(|file| file.length).sum();
+        self.files.push(SortedFile::write(self.scratch.file()?, files[0].merges + 1, at_most, merged).or_fail(DOING)?);
         Ok(())
     }
+}
+
+fn bucket_of(id: Id, buckets: usize) -> usize {
+    (((id.0 >> 32) * buckets as u64) >> 32) as usize
 }
 
 struct SortedFile<const N: usize> {
     file: File,
     length: usize,
-    /// The first id of each block.
-    fences: Vec<Id>,
+    /// Where each bucket starts, and then where the last ends. Ids are spread evenly, so an id tells its bucket.
+    starts: Vec<u32>,
     merges: u32,
 }
 
 impl<const N: usize> SortedFile<N> {
     const ENTRY_BYTES: usize = 16 + 8 * N;
 
-    fn write(file: File, merges: u32, entries: impl Iterator<Item = io::Result<Entry<N>>>) -> io::Result<Self> {
-        let (mut out, mut fences, mut length) = (BufWriter::with_capacity(1 << 16, file), Vec::new(), 0);
+    fn write(
+        file: File,
+        merges: u32,
+        at_most: usize,
+        entries: impl Iterator<Item = io::Result<Entry<N>>>,
+    ) -> io::Result<Self> {
+        let buckets = (at_most / BUCKET).clamp(1, MOST_BUCKETS);
+        let (mut out, mut starts, mut length) =
+            (BufWriter::with_capacity(1 << 16, file), Vec::with_capacity(buckets + 1), 0);
         for entry in entries {
             let (id, value) = entry?;
-            if length % BLOCK == 0 {
-                fences.push(id);
-            }
+            starts.resize(bucket_of(id, buckets) + 1, length);
             length += 1;
             [id.0, id.1].iter().chain(&value).try_for_each(|word| out.write_all(&word.to_ne_bytes()))?;
         }
-        Ok(Self { file: out.into_inner()?, length, fences, merges })
+        starts.resize(buckets + 1, length);
+        Ok(Self { file: out.into_inner()?, length: length as usize, starts, merges })
     }
 
     fn decode(bytes: &[u8]) -> Entry<N> {
@@ -138,11 +150,17 @@ impl<const N: usize> SortedFile<N> {
 
     fn get(&self, id: Id) -> io::Result<Option<[u64; N]>> {
         const { assert!(N <= 4) };
-        let Some(block) = self.fences.partition_point(|&fence| fence <= id).checked_sub(1) else { return Ok(None) };
-        let mut buffer = [0; BLOCK * 48];
-        let bytes = &mut buffer[..BLOCK.min(self.length - block * BLOCK) * Self::ENTRY_BYTES];
-        read_at(&self.file, bytes, block * BLOCK * Self::ENTRY_BYTES)?;
-        Ok(bytes.chunks_exact(Self::ENTRY_BYTES).map(Self::decode).find(|entry| entry.0 == id).map(|entry| entry.1))
+        const AT_ONCE: usize = 4 * BUCKET;
+        let bucket = bucket_of(id, self.starts.len() - 1);
+        let (mut buffer, end) = ([0; AT_ONCE * 48], self.starts[bucket + 1] as usize);
+        for start in (self.starts[bucket] as usize..end).step_by(AT_ONCE) {
+            let bytes = &mut buffer[..AT_ONCE.min(end - start) * Self::ENTRY_BYTES];
+            read_at(&self.file, bytes, start * Self::ENTRY_BYTES)?;
+            if let Some(entry) = bytes.chunks_exact(Self::ENTRY_BYTES).map(Self::decode).find(|entry| entry.0 == id) {
+                return Ok(Some(entry.1));
+            }
+        }
+        Ok(None)
     }
 
     fn entries(&self) -> impl Iterator<Item = io::Result<Entry<N>>> {

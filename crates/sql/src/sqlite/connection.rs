@@ -15,7 +15,7 @@ use crate::session::{Access, Fault, Images, Lookup, Patience, Session};
 
 /// `EXTRA` also syncs the folder once the journal is deleted, without which a power cut can undo a commit.
 const SETTINGS: &str =
-    "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA cache_size = -8000";
+    "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA cache_size = -5000";
 /// Has no effect on a file that has content. The rollback journal stays, as it writes new pages once and WAL twice.
 const NEW_FILE: &str = "PRAGMA page_size = 16384";
 const STEPS_BETWEEN_GLANCES: i32 = 100_000;

@@ -3,11 +3,14 @@
 use bydawn_core::Result;
 use bydawn_engine::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
 use bydawn_job::Heading;
+use jiff::civil::Date;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::http::{Answer, Refusal, encoded};
 use crate::{Console, ServedJob};
 
 const RECENT_RUNS: u64 = 60;
+const TIME_TO_START: SignedDuration = SignedDuration::from_mins(5);
 
 pub struct Job {
     pub heading: Heading,
@@ -78,6 +81,12 @@ impl Job {
     /// The latest run that set out to read a whole feed.
     pub fn last_night(&self) -> Option<&Run> {
         self.runs.iter().find(|run| run.kind == RunKind::Night).or(self.runs.first())
+    }
+
+    /// The night that the schedule should have started by now, if the latest run is of an earlier one.
+    pub fn overdue_night(&self) -> Option<Date> {
+        let window = self.heading.schedule.as_ref()?.timetable.window(Timestamp::now() - TIME_TO_START)?;
+        (self.last_night()?.night < window.night).then_some(window.night)
     }
 
     pub fn last_success(&self) -> Result<Option<Run>> {

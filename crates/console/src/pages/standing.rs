@@ -16,19 +16,24 @@ pub struct Standing<'a> {
     errors: u64,
     refused: u64,
     blocked: u64,
+    unsent: u64,
 }
 
 impl<'a> Standing<'a> {
     pub fn of(job: &'a Job) -> Result<Self> {
         let (refused, blocked) = (job.count(&[FindingKind::Failed])?, job.count(&[FindingKind::Absent])?);
         let errors = refused + job.count(&[FindingKind::Invalid])?;
-        let mut standing = Self { job, tone: "", verdict: String::new(), errors, refused, blocked };
+        let unsent = job.state.ledger.unsent_messages()?.len() as u64;
+        let mut standing = Self { job, tone: "", verdict: String::new(), errors, refused, blocked, unsent };
         let (tone, verdict) = match job.last_night() {
             _ if job.live_run().is_some_and(|run| job.state.was_asked_to_stop(run)) => ("live", "Stopping"),
             _ if job.live_run().is_some() => ("live", "Running now"),
             _ if job.served.busy => ("live", "Busy"),
             _ if job.served.refusal.is_some() => ("bad", "Could not start"),
             None => ("idle", "Has not run yet"),
+            _ if let Some(night) = job.overdue_night() => {
+                ("bad", &*format!("The night of {} has not started", words::day(night)))
+            }
             Some(run) if run.undo.is_some() => ("warn", "The last run was undone"),
             Some(run) if run.status == Status::Failed => ("bad", "Failed, so it is not up to date"),
             Some(run) if run.status != Status::Complete => ("warn", "Stopped before the end"),
@@ -59,6 +64,9 @@ impl<'a> Standing<'a> {
             @if let Some(run) = self.job.live_run() { (progress(run)) }
             @if let Some(why) = &self.job.served.refusal { p.notice.bad.lines { (why) } }
             @for summary in self.troubled() { (pieces::notices(&summary)) }
+            @if self.unsent > 0 {
+                p.notice.warn { (counted(self.unsent, "message")) " about this job could not be sent yet." }
+            }
             @if self.blocked > 0 && !self.job.is_busy() {
                 p.notice.warn {
                     (counted(self.blocked, "record")) " left the feed, which is too many to deactivate unasked. "

@@ -1,6 +1,6 @@
 use bydawn_console::Order;
 
-use crate::site::{Client, Site};
+use crate::site::{Client, JOB, Site};
 
 const PAGES: [&str; 7] = ["", "/errors", "/errors?list=held", "/approve", "/explain", "/plan", "/activity"];
 
@@ -30,6 +30,17 @@ fn a_broken_job_file_is_shown_and_measured() {
     let client = site.serve();
     client.get("/").is(200).has("Cannot run").has("shop.toml:1:");
     client.get("/metrics").has("shop.toml\"} 0\n");
+}
+
+#[test]
+fn a_night_that_never_started_needs_attention() {
+    let site = Site::new();
+    site.write("shop.toml", &format!("schedule = {{ cron = '0 1 * * *' }}{JOB}"));
+    let client = site.serve();
+    site.night_of(jiff::civil::date(2020, 1, 1), "a,1");
+    client.get("/").has("has not started").has("1 job needs attention");
+    site.night_of(jiff::Timestamp::now().to_zoned_datetime(jiff::tz::TimeZone::UTC).date(), "a,1");
+    client.get("/").lacks("has not started").has("Complete, with nothing to mend");
 }
 
 #[test]

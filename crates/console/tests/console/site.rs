@@ -9,7 +9,7 @@ use bydawn_core::Result;
 use bydawn_engine::{State, Task};
 use bydawn_job::{Environment, JobFile};
 
-const JOB: &str = r#"
+pub const JOB: &str = r#"
 item = { key = ["sku"] }
 source = { type = "file", path = "feed.csv" }
 fields = { sku = {}, price = { type = "decimal" } }
@@ -51,12 +51,16 @@ impl Site {
 
     /// Syncs these lines of `sku,price` on a day of January 2027.
     pub fn night(&self, day: i8, lines: &str) {
+        self.night_of(jiff::civil::date(2027, 1, day), lines);
+    }
+
+    pub fn night_of(&self, night: jiff::civil::Date, lines: &str) {
         self.write("feed.csv", &format!("sku,price\n{lines}\n"));
         let path = self.folder.path().join("shop.toml");
         let (heading, (job, source)) =
             JobFile::load(&path, &Environment::default(), |it| it.job().zip(it.source())).unwrap();
         let state = State::lock(&heading.state_root(None), &heading.name).unwrap();
-        let options = bydawn_engine::Options { night: jiff::civil::date(2027, 1, day), ..Default::default() };
+        let options = bydawn_engine::Options { night, ..Default::default() };
         assert_eq!(bydawn_engine::run(&job, &state, Task::Fetch(source), &options, &mut |_| {}).unwrap().error, None);
     }
 

@@ -31,8 +31,8 @@ pub use ledger::finding::{Finding, FindingKind};
 pub use ledger::run::{
     Alert, Counts, Effort, PartRecord, PartStatus, Run, RunKind, SlowCall, StageEffort, Status, UndoState,
 };
-pub use ledger::{FindingGroup, FindingQuery, Ledger};
 pub use ledger::{Deed, Remark};
+pub use ledger::{FindingGroup, FindingQuery, Ledger};
 pub use ledger::{Told, UnsentMessage};
 pub use options::{Options, Task};
 pub use plan::{Plan, PlannedAction, PlannedChange, plan};

@@ -40,6 +40,9 @@ impl Check {
         let (heading, (intake, source, job)) = site.load(&self.job, |file| {
             let source = (!self.offline || file.is_filled("source")).then(|| file.source()).flatten();
             let job = (!self.offline || file.is_filled("target")).then(|| file.job()).flatten();
+            if !self.offline || file.is_filled("notify") {
+                file.notifier();
+            }
             Some((file.intake()?, source, job))
         })?;
         let mut words = counted(intake.mapper.columns().len() as u64, "field");

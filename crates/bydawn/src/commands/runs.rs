@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use bydawn_core::Result;
 use bydawn_engine::Summary;
-use bydawn_report::{counts_in_words, duration, headline, one_line};
+use bydawn_report::{counted, counts_in_words, duration, headline, one_line};
 
 use crate::site::Site;
 use crate::terminal::{print_json, stdout};
@@ -52,6 +52,10 @@ impl Runs {
             for alert in &run.alerts {
                 writeln!(out, "{:50}{}: {}", "", alert.kind, one_line(&alert.message))?;
             }
+        }
+        if let waiting @ 1.. = state.ledger.unsent_messages()?.len() as u64 {
+            let command = site.command_line("notify JOB", &job);
+            writeln!(out, "\n{} could not be sent yet. To try again: {command}", counted(waiting, "message"))?;
         }
         out.flush()?;
         Ok(0)

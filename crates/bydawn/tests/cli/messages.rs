@@ -63,6 +63,7 @@ fn a_message_that_was_refused_is_shown_and_sent_later_in_order() {
     let site = items(&section("webhook", &down));
     let outcome = site.night(1, "").exits(0).says("kept for later");
     assert!(!outcome.stderr.contains("secret-path"), "{outcome}");
+    site.bydawn("runs job.toml").exits(0).says("1 message could not be sent yet");
     site.bydawn("notify job.toml").exits(1).says("Waiting for webhook since");
     site.replace("job.toml", &down.url(""), &hook.url(""));
     site.night(2, "").exits(0);

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 
 use super::moment::{self, Misfit, Moment};
 use super::pattern::Pattern;
-use super::{Checked, invalid, quoted};
+use super::{Checked, has_foreign_digits, invalid, quoted};
 
 /// The formats that feeds often use, to propose to those who have not declared theirs.
 pub(crate) static USUAL: LazyLock<Vec<Format>> = LazyLock::new(|| {
@@ -158,10 +158,14 @@ impl Dates {
         let groups: Vec<_> = text.split(' ').next().unwrap_or_default().split(['/', '.', '-']).collect();
         if !readings.is_empty() {
             format!("; it would be {}: list what the feed uses in `formats`", readings.join(", or "))
+        } else if has_foreign_digits(text) {
+            "; only the digits 0 to 9 are read".into()
         } else if text.bytes().all(|letter| !matches!(letter, b'1'..=b'9')) {
             "; if it stands for no date, list it in `null_values`".into()
         } else if groups.len() == 3 && groups.iter().all(|group| group.len() < 4) {
             "; a two-digit year needs `yy` in `formats`, and `two_digit_years_from`".into()
+        } else if text.parse().is_ok_and(|days: f64| (10_000.0..100_000.0).contains(&days)) {
+            "; it may be a spreadsheet's count of days: format the column as dates there".into()
         } else {
             String::new()
         }

@@ -36,6 +36,11 @@ pub(crate) fn written(raw: Raw<'_>) -> &str {
     }
 }
 
+/// Whether a text has digits such as `１` or `١`, which no number or date is read from.
+fn has_foreign_digits(text: &str) -> bool {
+    text.contains(|letter: char| letter.is_numeric() && !letter.is_ascii())
+}
+
 pub(crate) fn truth(value: bool) -> &'static str {
     if value { "true" } else { "false" }
 }

@@ -2,7 +2,7 @@
 
 use bydawn_core::Kind;
 
-use super::{Checked, invalid, quoted};
+use super::{Checked, has_foreign_digits, invalid, quoted};
 
 /// The most digits of a number, also once its exponent is written out.
 const MOST_DIGITS: usize = 1000;
@@ -224,6 +224,8 @@ impl Numbers {
             format!("{declared}; it would be {}", readings.join(", or "))
         } else if read_scientific(&text.replace(',', "."), &mut String::new()).is_some() {
             " in full digits: spreadsheets round long numbers to this form, so export the column as text".into()
+        } else if has_foreign_digits(text) {
+            " in the digits 0 to 9".into()
         } else if text.bytes().any(|letter| letter.is_ascii_digit()) {
             declared
         } else {

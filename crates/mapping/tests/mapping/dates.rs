@@ -87,6 +87,8 @@ fn a_refusal_names_the_formats_that_would_read_the_value() {
     let job = Job::field("type = 'date'");
     job.advises("03/04/2026", r#"2026-04-03 as "dd/MM/yyyy", or 2026-03-04 as "MM/dd/yyyy""#);
     job.advises("00000000", "`null_values`");
+    job.advises("２０２６-０３-１４", "the digits 0 to 9");
+    job.advises("46095", "a spreadsheet's count of days");
     job.advises("3/4/26", "`two_digit_years_from`");
 }
 

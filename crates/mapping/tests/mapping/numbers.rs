@@ -58,6 +58,7 @@ fn a_refusal_names_the_setting_that_mends_it() {
     job.advises("1,234", r#"1234 with `thousands = ","`, or 1.234 with `decimal_mark = ","`"#);
     job.advises("302.35-", "-302.35 with `trailing_minus = true`");
     job.advises("1.23457E+11", "spreadsheets round");
+    job.advises("１２．５", "the digits 0 to 9");
     job.advises("N/A", "`null_values`");
 }
 

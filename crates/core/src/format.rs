@@ -151,3 +151,17 @@ impl RawRecord {
         matches!(self.cells[input].0, Tag::Missing)
     }
 }
+
+/// Whether bytes that were said to be in a legacy encoding are UTF-8, which that encoding would garble without a fault.
+///
+/// They may end inside a character. `None` is too little to tell: `É®` in Windows-1252 is also a rare letter in UTF-8.
+pub fn is_really_utf8(bytes: &[u8], is_whole: bool) -> Option<bool> {
+    let text = match str::from_utf8(bytes) {
+        Ok(text) => text,
+        Err(error) if is_whole || error.error_len().is_some() => return Some(false),
+        Err(_) => bytes.utf8_chunks().next()?.valid(),
+    };
+    let is_telling =
+        |run: &str| run.chars().nth(1).is_some() || run.contains(|it| !('\u{180}'..'\u{800}').contains(&it));
+    text.split(|it: char| it.is_ascii()).any(is_telling).then_some(true)
+}

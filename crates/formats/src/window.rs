@@ -3,8 +3,9 @@
 use std::io::{ErrorKind, Read};
 use std::ops::Range;
 
+use bydawn_core::format::is_really_utf8;
 use bydawn_core::{Error, Result};
-use encoding_rs::{Decoder, DecoderResult, Encoding};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use memchr::{memchr_iter, memchr2, memrchr2};
 
 use crate::limits::Limits;
@@ -72,6 +73,8 @@ pub(crate) struct Window<R> {
     decoder: Decoder,
     bytes: Vec<u8>,
     supply: Supply,
+    /// A legacy encoding was named, and nothing has shown yet that the text is not UTF-8.
+    may_be_utf8: bool,
     text: String,
     /// What was taken last. The unread text begins at its end.
     taken: Range<usize>,
@@ -84,7 +87,9 @@ impl<R: Read> Window<R> {
     /// A byte-order mark overrides `encoding`, and is dropped.
     pub fn new(body: R, encoding: &'static Encoding, limits: Limits) -> Result<Self> {
         let (decoder, bytes, text) = (encoding.new_decoder(), vec![0; CHUNK], String::new());
-        let mut window = Self { body, decoder, bytes, supply: Supply::Open, text, taken: 0..0, origin: (1, 1), limits };
+        let may_be_utf8 = encoding != UTF_8 && encoding.is_ascii_compatible();
+        let mut window =
+            Self { body, decoder, bytes, supply: Supply::Open, may_be_utf8, text, taken: 0..0, origin: (1, 1), limits };
         while window.text.len() < 4 && window.supply == Supply::Open {
             window.read_chunk()?;
         }
@@ -196,10 +201,12 @@ impl<R: Read> Window<R> {
     }
 
     fn read_chunk(&mut self) -> Result<()> {
-        let count = match self.body.read(&mut self.bytes) {
+        let mut count = match self.body.read(&mut self.bytes[..CHUNK]) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
             outcome => outcome?,
         };
+        let utf8_at = if self.may_be_utf8 { self.find_utf8(&mut count)? } else { None };
+        let (unread, named) = (self.rest().len(), self.decoder.encoding());
         self.text.reserve(self.decoder.max_utf8_buffer_length_without_replacement(count).unwrap_or(4 * CHUNK));
         let (outcome, _) =
             self.decoder.decode_to_string_without_replacement(&self.bytes[..count], &mut self.text, count == 0);
@@ -208,7 +215,28 @@ impl<R: Read> Window<R> {
             DecoderResult::InputEmpty => Supply::Open,
             _ => Supply::Malformed,
         };
+        // A byte-order mark has changed the encoding by now.
+        if let Some(at) = utf8_at.filter(|_| self.decoder.encoding() == named) {
+            let error = Error::lasting(format!("the text is UTF-8, and would be garbled as {}", named.name()));
+            return Err(self.locate(unread + at, error.with_hint("Set `encoding = \"utf-8\"` under [format]")));
+        }
         Ok(())
+    }
+
+    /// Judges a chunk's length of bytes from the first that is not ASCII, and adds what it reads for that to `count`.
+    #[cold]
+    fn find_utf8(&mut self, count: &mut usize) -> Result<Option<usize>> {
+        let at = Encoding::ascii_valid_up_to(&self.bytes[..*count]);
+        if at == *count {
+            return Ok(None);
+        }
+        self.bytes.truncate(*count);
+        self.body.by_ref().take((at + CHUNK - *count) as u64).read_to_end(&mut self.bytes)?;
+        *count = self.bytes.len();
+        let verdict = is_really_utf8(&self.bytes[at..], *count < at + CHUNK);
+        self.bytes.resize(CHUNK.max(*count), 0);
+        self.may_be_utf8 = verdict.is_none();
+        Ok((verdict == Some(true)).then_some(at))
     }
 
     fn position(&self, offset: usize) -> (u64, u64) {

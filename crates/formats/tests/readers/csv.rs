@@ -133,6 +133,19 @@ fn a_wrong_encoding_names_the_setting() {
 }
 
 #[test]
+fn utf8_is_not_garbled_by_a_legacy_encoding() {
+    let job = with(json!({ "encoding": "windows-1252" }));
+    job.fails(CLEAN, "line 2, column 5: the text is UTF-8, and would be garbled as windows-1252");
+    for name in ["5 €", "Łodz", "Насос"] {
+        job.fails(format!("id,name,size\n{}2,{name},5\n", "1,plain,5\n".repeat(7000)), "line 7002");
+    }
+    assert_eq!(job.rows(format!("\u{feff}{CLEAN}")), ROWS);
+    // Each of these begins as UTF-8 would.
+    assert!(job.rows(b"id,name,size\n1,NESTL\xc9\xae,5\n")[0].contains("NESTLÉ®"));
+    assert!(job.rows(b"id,name,size\n1,IRM\xc3\x94,5\n2,caf\xe9,5\n")[1].contains("café"));
+}
+
+#[test]
 fn a_missing_column_is_named_with_what_was_found() {
     let expected = "the column `name` is missing; did you mean `naem`? the header found is: id, naem, size";
     job().fails("Title\nid;naem;size\n1;a;5\n", expected);

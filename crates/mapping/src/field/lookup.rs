@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use bydawn_core::format::is_really_utf8;
 use bydawn_core::settings::Size;
 use csv::{Reader, ReaderBuilder, StringRecord};
 use encoding_rs::{Encoding, UTF_8};
@@ -80,6 +81,9 @@ fn text(settings: &LookupSettings, folder: &Path) -> Result<String, Objection> {
         ));
     }
     match encoding.decode(&bytes) {
+        (_, used, _) if used != UTF_8 && is_really_utf8(&bytes, true) == Some(true) => {
+            Err(("encoding", format!("{file} is UTF-8, and would be garbled as {}; remove `encoding`", used.name())))
+        }
         (text, _, false) => Ok(text.into_owned()),
         (_, used, true) => {
             Err(("encoding", format!("{file} is not {}; set `encoding`, such as \"windows-1252\"", used.name())))

@@ -55,6 +55,21 @@ pub(crate) fn recast(values: Row<'_>, then: &Write, now: &Write) -> RowBuf {
     now.values.iter().map(|column| cells.iter().find(|it| it.0 == column).map_or(Cell::Keep, |it| it.1)).collect()
 }
 
+/// Drops the differences that are only the target's own spelling of a delivered value, as of JSON or a UUID.
+fn drop_respellings(
+    rows: &mut [Vec<FieldChange>],
+    column: &Column,
+    respell: impl FnOnce(&[String]) -> Result<Vec<String>>,
+) -> Result<()> {
+    let doubted = |it: &FieldChange| it.field == column.name && it.old.is_some() && it.new.is_some();
+    let sent: Vec<_> = rows.iter().flatten().filter(|it| doubted(it)).filter_map(|it| it.new.clone()).collect();
+    if !sent.is_empty() {
+        let mut respelt = respell(&sent)?.into_iter();
+        rows.iter_mut().for_each(|fields| fields.retain(|it| !doubted(it) || respelt.next() != it.old));
+    }
+    Ok(())
+}
+
 /// A delivered row, with what the target has for it.
 struct Compared<'a> {
     write: usize,
@@ -72,6 +87,7 @@ fn compare(
     job: &Job,
     (ledger, known): (&Ledger, &Known),
     mut read: impl FnMut(usize, &Rows, &[Column]) -> Result<Vec<Found>>,
+    respell: impl Fn(usize, &Column, &[String]) -> Result<Vec<String>>,
     mut each: impl FnMut(Compared<'_>) -> Result<()>,
 ) -> Result<u64> {
     if !job.target.pace().readable {
@@ -85,10 +101,18 @@ fn compare(
         let flag = active_flag.iter().map(|flag| Column::new(&flag.column, flag.active.kind));
         let found = read(write, &keys, &columns.iter().cloned().chain(flag).collect::<Vec<_>>())?;
         compared += keys.len() as u64;
-        for (((key, values), state), found) in keys.iter().zip(values.iter()).zip(states).zip(found) {
-            let (mut fields, mut switched_on) = (Vec::new(), false);
+        let differing = found.iter().zip(values.iter()).map(|(found, values)| match found {
+            Found::Row { values: theirs, .. } => differences(columns, theirs.row(), values),
+            _ => Vec::new(),
+        });
+        let mut differing: Vec<_> = differing.collect();
+        for column in columns {
+            drop_respellings(&mut differing, column, |sent| respell(write, column, sent))?;
+        }
+        let rows = keys.iter().zip(values.iter()).zip(states).zip(found).zip(differing);
+        for ((((key, values), state), found), mut fields) in rows {
+            let mut switched_on = false;
             if let Found::Row { values: theirs, .. } = &found {
-                fields = differences(columns, theirs.row(), values.clone());
                 let flag_now = theirs.row().nth(columns.len()).and_then(Cell::value);
                 if let Some(flag) = active_flag.as_ref().filter(|_| state.off)
                     && flag_now.is_some_and(|now| flag.active.kind.same(now, &flag.active.value))
@@ -145,7 +169,10 @@ pub fn verify(job: &Job, state: &State, cx: &Context, mut each: impl FnMut(Drift
         cx.stop.check()?;
         job.target_retry.run(cx, || job.target.read(cx, write, keys, columns))
     };
-    compare(job, (&state.ledger, &known), read, |compared| each(compared.drift))
+    let respell = |write: usize, column: &Column, values: &[String]| {
+        job.target_retry.run(cx, || job.target.respell(cx, write, column, values.to_vec()))
+    };
+    compare(job, (&state.ledger, &known), read, respell, |compared| each(compared.drift))
 }
 
 /// Sends the delivered values of each row that has drifted again. Each such row counts as a record.
@@ -179,7 +206,9 @@ pub(crate) fn repair<'a>(pipeline: &'a Pipeline<'a>) -> Result<()> {
             }
             Ok(())
         };
-        compare(job, (&attempt.past.ledger, known), |write, keys, columns| courier.read(write, keys, columns), mend)?;
+        let read = |write, keys: &Rows, columns: &[Column]| courier.read(write, keys, columns);
+        let respell = |write, column: &Column, values: &[String]| courier.respell(write, column, values);
+        compare(job, (&attempt.past.ledger, known), read, respell, mend)?;
         dispatch.send(chunk)
     })
 }

@@ -52,9 +52,9 @@ pub trait Session: Send {
     /// Takes the steps of every item that the database accepts whole, and returns the others' numbers and reasons.
     fn isolate(&mut self, plan: &Plan<'_>, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>>;
 
-    /// How a column that [holds another type](crate::schema::Holds::Other) would give `value` back.
-    fn respell(&mut self, _place: &Place, value: &str) -> Result<String> {
-        Ok(value.to_owned())
+    /// How a column that [holds another type](crate::schema::Holds::Other) would give `values` back.
+    fn respell(&mut self, _place: &Place, values: Vec<String>) -> Result<Vec<String>> {
+        Ok(values)
     }
 }
 

@@ -232,6 +232,12 @@ impl Target for SqlTarget {
         })
     }
 
+    fn respell(&self, cx: &Context, write: usize, column: &Column, values: Vec<String>) -> Result<Vec<String>> {
+        self.reading(cx, &mut *self.idle(cx)?, |session, bindings| {
+            session.respell(&Place::find(&bindings[write].table, column).map_err(Error::lasting)?, values)
+        })
+    }
+
     fn active_keys(&self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
         let mut state = self.idle(cx)?;
         if !state.bindings[write].exists {

@@ -114,5 +114,5 @@ fn still_holds(session: &mut dyn Session, place: &Place, sent: Cell<'_>, now: Ce
     }
     // The database gives JSON, a UUID or text in a numeric column back in its own spelling.
     let is_verbatim = matches!(place.column.holds, Holds::Anything | Holds::Text { .. });
-    Ok(!is_verbatim && session.respell(place, place.spell(sent))? == stored::split(now).1)
+    Ok(!is_verbatim && session.respell(place, vec![place.spell(sent).into()])? == [stored::split(now).1])
 }

@@ -63,11 +63,14 @@ impl Errors {
             Self { run: Some(_), .. } => (FindingKind::ERRORS, "error", ""),
             _ => (FindingKind::ERRORS, "open error", ""),
         };
+        let has_run = run.is_some();
         let query = FindingQuery { run: self.run, ..FindingQuery::open(run.map_or(0, |run| run.destination), kinds) };
         let mut out = stdout();
         match if self.json { Format::Json } else { self.format } {
             Format::Csv => write_findings_csv(&state.ledger, &query, job.alerts.escalation_night(), &mut out)?,
             Format::Json => write_json(&mut out, &state.ledger, &query, &job)?,
+            // "0 open errors" would reassure someone who has only named the wrong --state.
+            Format::Text if !has_run => writeln!(out, "{} has not run yet.", job.name)?,
             Format::Text => {
                 if write_groups(&mut out, &state.ledger, &query, &job, noun)? > 0 {
                     let run = self.run.map(|run| format!(" --run {run}")).unwrap_or_default();

@@ -1,8 +1,10 @@
 //! Seeing a night before it runs, checking it afterwards, and taking it back.
 
+use bydawn_testkit::postgres::Postgres;
 use bydawn_testkit::sap::Fault;
 
 use crate::shop::{NIGHT_1, NIGHT_2, Shop, Target, on_targets, products};
+use crate::site::Site;
 
 on_targets!(plan_foretells_a_night_and_writes_nothing);
 fn plan_foretells_a_night_and_writes_nothing(target: fn() -> Target) {
@@ -62,6 +64,29 @@ fn verify_names_drift_and_repair_mends_it(target: fn() -> Target) {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
+fn verify_does_not_take_a_columns_own_spelling_for_drift() {
+    let server = Postgres::start();
+    server.sql("CREATE TABLE t (id text PRIMARY KEY, doc jsonb, tag uuid, size numeric(5,2), name varchar(4))");
+    let job = "item.key = 'id'\nsource = { type = 'file', path = 'feed.csv' }\n\
+               target = { type = 'sql', url = '${URL}', write = [{ to = 't' }] }\n\
+               fields = { id = {}, doc = {}, tag = {}, size = {}, name = {} }";
+    let site = Site::new(job).env("URL", &server.url());
+    let row = |id| format!("{id};{{\"b\":{id},\"a\":[1,2]}};A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A1{id};1.5;Pump\n");
+    site.write("feed.csv", format!("id;doc;tag;size;name\n{}", [1, 2, 3].map(row).concat()));
+    site.night(1, "").exits(0).counts("created 3");
+    site.bydawn("verify job.toml").exits(0);
+
+    server.sql(r#"UPDATE t SET doc = doc || '{"b": 9}', name = 'PUMP' WHERE id = '2'"#);
+    let drift = site.bydawn("verify job.toml --json").exits(3).json()["drift"].clone();
+    let fields: Vec<_> = drift[0]["fields"].as_array().unwrap().iter().map(|it| &it["field"]).collect();
+    assert!(drift[0]["key"] == "2" && drift[1].is_null() && fields == ["doc", "name"], "{drift}");
+    site.bydawn("verify job.toml --repair").exits(0);
+    assert_eq!(site.runs()[0]["counts"]["read"], 1);
+    site.bydawn("verify job.toml").exits(0);
+}
+
+#[test]
 fn verify_does_not_pass_a_target_that_no_run_has_gone_to() {
     let shop = Shop::new(Target::Sqlite);
     shop.bydawn("verify job.toml").exits(2).says("no run has gone to this target");
@@ -99,6 +124,12 @@ fn undo_leaves_rows_that_were_edited_since(target: fn() -> Target) {
         ),
         ["M-06|by hand", "M-09|before the run", "M-12|Pump 12", "M-61|by hand"]
     );
+}
+
+#[test]
+fn errors_does_not_pass_a_state_that_has_no_runs() {
+    let shop = Shop::before_night_2(Target::Sqlite);
+    shop.bydawn("errors job.toml --state elsewhere").exits(0).says("has not run yet");
 }
 
 #[test]

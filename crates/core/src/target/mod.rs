@@ -71,6 +71,11 @@ pub trait Target: Send + Sync {
     /// After `inspect` alone, a table that is yet to be created has no rows.
     fn read(&self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>>;
 
+    /// How `read` would give these values back, had they just been written to `column`. For `verify`.
+    fn respell(&self, _cx: &Context, _write: usize, _column: &Column, values: Vec<String>) -> Result<Vec<String>> {
+        Ok(values)
+    }
+
     /// Lists, a page at a time, the keys of the rows whose [`ActiveFlag`] is active. `after` is the last page's `next`.
     fn active_keys(&self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage>;
 

@@ -63,6 +63,11 @@ impl<'a> Courier<'a> {
         Ok(found)
     }
 
+    pub fn respell(&self, write: usize, column: &Column, values: &[String]) -> Result<Vec<String>> {
+        let Attempt { job, target_cx: cx, .. } = self.attempt;
+        self.in_turn(|| job.target_retry.run(cx, || job.target.respell(cx, write, column, values.to_vec())))
+    }
+
     pub fn active_keys(&self, write: usize, after: Option<&str>) -> Result<KeyPage> {
         let Attempt { job, target_cx: cx, .. } = self.attempt;
         self.in_turn(|| job.target_retry.run(cx, || job.target.active_keys(cx, write, after)))

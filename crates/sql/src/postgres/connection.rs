@@ -13,6 +13,7 @@ use super::{bulk, catalog, isolate};
 use crate::binding::{Binding, Place};
 use crate::name::{TableName, join};
 use crate::plan::{Item, Plan, Step, matching, page_query};
+use crate::schema::Holds;
 use crate::session::{Access, Fault, Images, Lookup, Patience, Session};
 use crate::stored;
 
@@ -142,15 +143,20 @@ impl Session for Link {
         isolate::isolate(self, plan, items)
     }
 
-    fn respell(&mut self, place: &Place, value: &str) -> Result<String> {
-        let sql = format!("SELECT {}", as_stored(place, &format!("$1::{}", place.column.declared)));
-        let mut respelt = value.to_owned();
+    fn respell(&mut self, place: &Place, mut values: Vec<String>) -> Result<Vec<String>> {
+        if matches!(place.column.holds, Holds::Text { .. }) {
+            return Ok(values);
+        }
+        let value = as_stored(place, &format!("v::{}", place.column.declared));
+        let sql = format!("SELECT {value} FROM unnest($1) WITH ORDINALITY AS s(v, n) ORDER BY n");
         let query = async {
-            let row = self.client.query_typed_one(&sql, &[(&value, Type::TEXT)]).await?;
-            respelt = stored::split(row.try_get(0)?).1.to_owned();
+            let rows = self.client.query_typed(&sql, &[(&values, Type::TEXT_ARRAY)]).await?;
+            for (value, row) in values.iter_mut().zip(rows) {
+                stored::split(row.try_get(0)?).1.clone_into(value);
+            }
             Ok(())
         };
         self.tentatively(|| self.ask(query))?;
-        Ok(respelt)
+        Ok(values)
     }
 }

@@ -15,6 +15,8 @@ use bydawn_core::source::Source;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use unpack::read_unpacked;
+
 /// Where the feed comes from.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]

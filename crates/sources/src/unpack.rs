@@ -1,6 +1,8 @@
 //! Opens gzip and zip, and holds every part to its size limit.
 
+use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::path::Path;
 
 use bydawn_core::settings::Size;
 use bydawn_core::{Error, OrFail, Result};
@@ -42,6 +44,12 @@ pub(crate) fn unpack<T>(
         }
         _ => take(name, body),
     }
+}
+
+/// Reads a local file as a `file` source does: `take` gets its content, unpacked if need be, and that content's name.
+pub fn read_unpacked<T>(path: &Path, take: impl FnOnce(&str, &mut dyn Read) -> Result<T>) -> Result<T> {
+    let mut file = File::open(path).or_fail("opening it")?;
+    unpack(&path.to_string_lossy(), &mut file, DEFAULT_LIMIT, Error::lasting, take)
 }
 
 /// Leaves out folders, and what macOS adds to a zip.

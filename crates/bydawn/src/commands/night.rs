@@ -16,7 +16,7 @@ pub struct Night {
     /// The job file
     pub job: PathBuf,
     /// The night, as 2027-01-10 [default: today in the job's time zone]
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_parser = date)]
     pub as_of: Option<Date>,
     /// Print the summary as one JSON object
     #[arg(long)]
@@ -42,6 +42,12 @@ pub struct Night {
     /// Go on though the feed no longer has these fields
     #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
     accept_missing: Vec<String>,
+}
+
+pub fn date(text: &str) -> Result<Date, &'static str> {
+    // The parser alone would drop a time and its offset.
+    let date = text.parse::<Date>().ok().filter(|date| date.to_string() == text && date.year() >= 1000);
+    date.ok_or("expected a day of the calendar as year-month-day, such as 2027-01-10")
 }
 
 impl Night {

@@ -25,7 +25,7 @@ pub struct Preview {
     #[arg(long)]
     invalid: bool,
     /// The night, as 2027-01-10 [default: today in the job's time zone]
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_parser = super::night::date)]
     as_of: Option<Date>,
 }
 

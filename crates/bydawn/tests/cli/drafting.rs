@@ -1,8 +1,10 @@
 //! `init`, `check` and `preview`.
 
+use std::io::{Cursor, Write};
+
 use crate::site::Site;
 
-fn drafted(name: &str, sample: &str) -> Site {
+fn drafted(name: &str, sample: impl AsRef<[u8]>) -> Site {
     let site = Site::empty();
     site.write(name, sample);
     site.write("job.toml", site.bydawn(&format!("init {name}")).exits(0).stdout);
@@ -42,7 +44,7 @@ fn a_draft_keeps_codes_and_leaves_what_is_ambiguous_to_the_user() {
 #[test]
 fn a_composite_key_is_preferred_to_text_that_is_unique_by_chance() {
     let rows = (0..40).map(|n| format!("text {n},{},{},2026-01-0{}\n", n / 4, ["en", "fr"][n % 2], n / 2 % 2 + 1));
-    let site = drafted("shop.csv", &format!("copy,id,locale,from\n{}", rows.collect::<String>()));
+    let site = drafted("shop.csv", format!("copy,id,locale,from\n{}", rows.collect::<String>()));
     assert!(site.read("job.toml").contains(r#"key = ["id", "locale", "from"]"#));
     site.night(1, "").exits(0).counts("created 40");
 }
@@ -53,6 +55,49 @@ fn nested_samples_give_jobs_that_run() {
     drafted("a.json", json).night(1, "").exits(0).counts("created 2");
     let xml = "<r><p id='1'><n>a</n><n>b</n></p><p id='2'><m>c</m></p></r>";
     drafted("a.xml", xml).night(1, "").exits(0).counts("created 2");
+}
+
+#[test]
+fn a_draft_says_which_records_it_may_have_lost() {
+    let job = |sample| drafted("a.csv", sample).read("job.toml");
+    assert!(job("0041,Valve\n0042,Hose\n").contains("# CHECK: a column is named `0041`"));
+    assert!(job("id,name\n1,a\n2,b,ragged\n3,c\n").contains("# CHECK: 1 record could not be read"));
+    assert!(!job("id,name\n1,a\n3,c\n").contains("# CHECK"));
+}
+
+#[test]
+fn a_draft_runs_wherever_its_folder_is_moved() {
+    let (sample, moved) = ("id,name\n1,a\n", Site::empty());
+    moved.write("nightly/job.toml", drafted("in/shop.csv", sample).read("job.toml"));
+    moved.write("nightly/in/shop.csv", sample);
+    moved.bydawn("run nightly/job.toml --json").exits(0).counts("created 1");
+}
+
+#[test]
+fn packed_samples_give_jobs_that_run() {
+    let sample = b"id,name\n1,a\n2,b\n";
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(sample).unwrap();
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    zip.start_file("export/shop.csv", zip::write::SimpleFileOptions::default()).unwrap();
+    zip.write_all(sample).unwrap();
+    for (name, packed) in [("shop.csv.gz", gzip.finish().unwrap()), ("a.zip", zip.finish().unwrap().into_inner())] {
+        let site = drafted(name, &packed);
+        site.night(1, "").exits(0);
+        assert_eq!(site.sql("SELECT * FROM shop"), ["1|a", "2|b"]);
+        site.write(name, &packed[..packed.len() - 9]);
+        site.bydawn(&format!("init {name}")).exits(2).says(name);
+    }
+}
+
+#[test]
+fn a_night_that_is_no_date_is_refused_with_its_form() {
+    let site = example("sap");
+    for night in ["10.01.2027", "2027-02-30", "27-01-10", "2027-01-10T23:00-08:00"] {
+        for command in ["run", "plan", "preview"] {
+            site.bydawn(&format!("{command} job.toml --as-of {night}")).exits(2).says("such as 2027-01-10");
+        }
+    }
 }
 
 #[test]

@@ -98,7 +98,10 @@ pub(crate) fn csv_header(body: impl Read, options: &Options) -> Result<Vec<Strin
                 .iter()
                 .map(|row| (row.len() > 1 && count(row.len()) * 3 > rows.len(), count(row.len()), row.len()));
             let Some(merit) = merits.max().filter(|&merit| merit > best.0) else { continue };
-            rows.retain(|row| row.len() >= merit.2);
+            // The header may be wider than the records, but a wider row among them is only ragged.
+            let first = rows.iter().position(|row| row.len() == merit.2).unwrap_or(0);
+            let mut numbers = 0..;
+            rows.retain(|row| (numbers.next() < Some(first) && row.len() > merit.2) || row.len() == merit.2);
             best = (merit, rows);
         }
         Ok(best.1)

@@ -41,6 +41,7 @@ fn a_tables_header_is_found_below_its_title() {
         ["csv : id Unit price n", "1|2,5|a"]
     );
     assert_eq!(sketch("a.csv", "Prices,,\nid,a,b\n1,,\n"), ["csv : id a b", "1||"]);
+    assert_eq!(sketch("a.csv", "id,n\n1,a\n2,b,ragged\n3,c\n"), ["csv : id n", "1|a"]);
     assert_eq!(sketch("a.txt", "id\n1\n2\n"), ["csv : id", "1"]);
     let data = vec![texts(&["Title"]), texts(&["id", "n"]), texts(&["1", "a"])];
     assert_eq!(

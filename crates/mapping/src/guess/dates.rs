@@ -22,6 +22,8 @@ struct Group {
     /// The values with a time other than midnight, and the ISO dates without any.
     timed: u64,
     timeless: u64,
+    /// The values with a time and no offset.
+    local: u64,
 }
 
 #[derive(Default)]
@@ -62,6 +64,7 @@ impl DateTally {
         group.count += 1;
         group.disputed |= disputed;
         group.timed += u64::from(moment.time.is_some_and(|time| time != Time::MIN));
+        group.local += u64::from(moment.time.is_some() && moment.offset.is_none());
         group.timeless += u64::from(moment.time.is_none());
     }
 
@@ -115,6 +118,9 @@ impl DateTally {
         } else if kind == Kind::Date && timed > 0 {
             proposal.doubt =
                 Some("some values have a time, which a date drops; type = \"datetime\" would keep it".into());
+        }
+        if kind == Kind::Datetime && sum(|group| group.local) + self.native.count > 0 {
+            proposal.doubt = Some("times without an offset are taken as UTC, unless you set `timezone`".into());
         }
         if names.iter().any(|&name| name != "iso") {
             proposal.settings.push(("formats", toml_list(names.into_iter())));

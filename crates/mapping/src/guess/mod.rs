@@ -32,6 +32,8 @@ pub struct Guess {
     /// The values that read as booleans, and those of them that are words such as `yes` rather than a letter or digit.
     truths: u64,
     truth_words: u64,
+    /// Those of the words that are `no` or `on`, which are also codes of Norway and Ontario.
+    truth_codes: u64,
     /// How often `X`, SAP's true, was seen.
     crosses: u64,
     numbers: NumberTally,
@@ -64,6 +66,7 @@ impl Default for Guess {
             booleans: Booleans::new(None, None),
             truths: 0,
             truth_words: 0,
+            truth_codes: 0,
             crosses: 0,
             numbers: NumberTally::default(),
             dates: DateTally::default(),
@@ -88,6 +91,7 @@ impl Guess {
                 let is_truth = text.len() <= "false".len() && self.booleans.find(text).is_some();
                 self.truths += u64::from(is_truth);
                 self.truth_words += u64::from(is_truth && text.len() > 1);
+                self.truth_codes += u64::from(is_truth && text.len() == 2);
                 self.crosses += u64::from(text.eq_ignore_ascii_case("x"));
                 self.numbers.see(value, text);
                 self.dates.see(value, text);
@@ -130,6 +134,10 @@ impl Guess {
         if self.crosses == self.values && self.crosses > 0 && self.missing + self.blank > 0 {
             let doubt =
                 r#"if X is true and blank is false, set type = "boolean", true_values = ["X"], default = false"#;
+            return Some(Proposal { doubt: Some(doubt.into()), ..Proposal::default() });
+        }
+        if self.truth_codes == self.truths && self.truths * 2 > self.values {
+            let doubt = r#"these may be codes; if they are true or false, set type = "boolean""#;
             return Some(Proposal { doubt: Some(doubt.into()), ..Proposal::default() });
         }
         // A column of 0 and 1 may count something, and one of F may be a size: only words make a boolean.

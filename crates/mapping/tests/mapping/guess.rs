@@ -54,10 +54,17 @@ fn what_is_ambiguous_stays_text_for_the_user_to_settle() {
         (&["1,234"], r#"`decimal_mark = ","`"#),
         (&["03/04/26"], "two-digit years"),
         (&["X", ""], "true_values"),
+        (&["NO", "NO"], "may be codes"),
     ] {
         let (settings, proposal) = of_texts(texts);
         assert!(settings == "text" && proposal.doubt.as_ref().unwrap().contains(words), "{proposal:?}");
     }
+}
+
+#[test]
+fn the_zone_of_local_times_is_left_to_the_user() {
+    let (settings, proposal) = of_texts(&["2026-03-01 08:30"]);
+    assert!(settings == "datetime" && proposal.doubt.as_ref().unwrap().contains("`timezone`"), "{proposal:?}");
 }
 
 #[test]

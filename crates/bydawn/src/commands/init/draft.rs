@@ -1,6 +1,9 @@
 //! Writes what was learnt from a sample as a commented job file.
 
+use std::path::MAIN_SEPARATOR;
+
 use bydawn_core::Kind;
+use bydawn_formats::FormatType;
 use bydawn_report::{counted, one_line};
 
 use super::key::{Key, is_locale};
@@ -16,14 +19,16 @@ fn doubt(text: &str) -> String {
 }
 
 pub fn job(sample: &Sample, key: &Key) -> String {
-    let table = plain_name(&sample.path.file_stem().unwrap_or_default().to_string_lossy());
+    let table = plain_name(&sample.content.path.file_stem().unwrap_or_default().to_string_lossy());
     let (records, item, format) = (counted(sample.records, "record"), item(sample, key), format(sample));
-    let (path, url) = (quoted(&sample.path.to_string_lossy()), quoted(&format!("sqlite:{table}.db")));
+    let (path, url) =
+        (quoted(&sample.path.to_string_lossy().replace(MAIN_SEPARATOR, "/")), quoted(&format!("sqlite:{table}.db")));
     let dropped =
         sample.dropped.iter().map(|it| doubt(&format!("`{}` is left out: several columns have that name", it.path)));
     let fields: String = dropped.chain(sample.fields.iter().map(field)).collect();
     format!(
         r#"# Drafted from a sample of {records}. Settle any line marked CHECK, then try `bydawn preview` and `bydawn plan`.
+# Paths are relative to this file, so save it in the folder where `init` was run.
 
 [item]
 {item}
@@ -79,7 +84,20 @@ fn format(sample: &Sample) -> String {
         ("delimiter", it.delimiter.as_deref()),
         ("sheet", it.sheet.as_deref()),
     ];
-    settings.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", quoted(value?)))).collect()
+    let mut text = String::new();
+    let is_value = |field: &&Field| field.leaf.path.chars().all(|it| it.is_ascii_digit() || "+-.,/: ".contains(it));
+    if let Some(field) = sample.fields.iter().find(is_value)
+        && matches!(it.kind, Some(FormatType::Csv | FormatType::Xlsx))
+    {
+        let name = &field.leaf.path;
+        text += &doubt(&format!("a column is named `{name}`; if the file has no header, its first record is lost"));
+    }
+    if sample.broken > 0 {
+        text +=
+            &doubt(&format!("{} could not be read; see `bydawn preview --invalid`", counted(sample.broken, "record")));
+    }
+    text.extend(settings.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", quoted(value?)))));
+    text
 }
 
 fn field(field: &Field) -> String {

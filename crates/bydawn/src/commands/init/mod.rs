@@ -19,7 +19,7 @@ Examples:
   bydawn init export.txt --encoding windows-1252 > export.toml
   bydawn init --example sap demo")]
 pub struct Init {
-    /// A CSV, xlsx, JSON or XML sample; with --example, the folder to write to
+    /// A CSV, xlsx, JSON or XML sample, also as .gz or .zip; with --example, the folder to write to
     path: PathBuf,
     /// Write this example's job and feed
     #[arg(long, value_name = "NAME", conflicts_with_all = ["kind", "records", "encoding", "delimiter", "sheet"])]

@@ -2,14 +2,17 @@
 
 use std::collections::HashSet;
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bydawn_core::format::{Format, Input, Raw, RawRecord};
 use bydawn_core::settings::Mistakes;
-use bydawn_core::{Error, Result};
+use bydawn_core::{Error, OrFail, Result};
 use bydawn_formats::{FormatSettings, FormatType, Leaf, outline};
 use bydawn_mapping::{Guess, Proposal};
+use bydawn_sources::read_unpacked;
+use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// How many values' hashes are kept, over all fields, for choosing the key.
@@ -27,19 +30,46 @@ pub struct Field {
 }
 
 pub struct Sample {
-    /// Absolute, so that the job runs wherever it is saved.
+    /// As it was typed.
     pub path: PathBuf,
+    pub content: Content,
     pub settings: FormatSettings,
     pub fields: Vec<Field>,
     /// A table's columns that share their name with another, and so cannot be read.
     pub dropped: Vec<Leaf>,
     pub records: u64,
+    /// The records besides those, which cannot be read.
+    pub broken: u64,
     format: Arc<dyn Format>,
+}
+
+/// A sample as a plain file, which can be read several times.
+pub struct Content {
+    pub path: PathBuf,
+    _folder: Option<TempDir>,
+}
+
+impl Content {
+    fn of(path: &Path) -> Result<Self> {
+        if path.is_dir() {
+            return Err(Error::usage("it is a folder").with_hint("Name a file, or add --example to write one there"));
+        }
+        read_unpacked(path, |name, body| {
+            if name == path.to_string_lossy() {
+                return Ok(Self { path: path.to_owned(), _folder: None });
+            }
+            let folder = tempfile::tempdir().or_fail("making a temporary folder")?;
+            let path = folder.path().join(Path::new(name).file_name().unwrap_or("sample".as_ref()));
+            io::copy(body, &mut File::create(&path)?)?;
+            Ok(Self { path, _folder: Some(folder) })
+        })
+    }
 }
 
 impl Sample {
     pub fn study(path: &Path, given: &FormatSettings) -> Result<Self> {
-        let found = outline(given, path)?;
+        let content = Content::of(path)?;
+        let found = outline(given, &content.path)?;
         let is_table = matches!(found.settings.kind, Some(FormatType::Csv | FormatType::Xlsx));
         let (dropped, leaves): (Vec<_>, Vec<_>) = found.leaves.into_iter().partition(|leaf| is_table && leaf.repeats);
         let input = |leaf: &Leaf| Input { path: leaf.path.clone(), optional: false, setting: Vec::new() };
@@ -47,11 +77,11 @@ impl Sample {
         let format = found.settings.clone().load(&inputs, &mut mistakes).ok_or_else(|| {
             Error::usage(mistakes.found().iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("; "))
         })?;
-        let path = std::path::absolute(path)?;
-        let mut sample = Self { path, settings: found.settings, fields: Vec::new(), dropped, records: 0, format };
+        let (path, settings) = (path.to_owned(), found.settings);
+        let mut sample = Self { path, content, settings, fields: Vec::new(), dropped, records: 0, broken: 0, format };
 
         let mut tallies: Vec<(Guess, Vec<u64>)> = leaves.iter().map(|_| Default::default()).collect();
-        sample.records = sample.read(|record| {
+        (sample.records, sample.broken) = sample.read(|record| {
             for (input, (guess, hashes)) in tallies.iter_mut().enumerate() {
                 guess.see(record.get(input));
                 if hashes.len() < KEPT_HASHES / leaves.len() {
@@ -77,17 +107,20 @@ impl Sample {
         Ok(sample)
     }
 
-    /// Shows each record that can be read, and gives their number.
-    pub fn read(&self, mut see: impl FnMut(&RawRecord)) -> Result<u64> {
-        let mut reader = self.format.open(&self.path.to_string_lossy(), Box::new(File::open(&self.path)?))?;
-        let (mut record, mut count) = (RawRecord::default(), 0);
+    /// Shows each record that can be read, and gives their number and that of the others.
+    pub fn read(&self, mut see: impl FnMut(&RawRecord)) -> Result<(u64, u64)> {
+        let path = &self.content.path;
+        let mut reader = self.format.open(&path.to_string_lossy(), Box::new(File::open(path)?))?;
+        let (mut record, mut count, mut broken) = (RawRecord::default(), 0, 0);
         while reader.next(&mut record)? {
             if record.fault.is_none() {
                 see(&record);
                 count += 1;
+            } else {
+                broken += 1;
             }
         }
-        Ok(count)
+        Ok((count, broken))
     }
 }
 

@@ -81,8 +81,11 @@ pub fn plan(
     });
     let rehearsed = Job { target: stand_in.clone(), ..job.clone() };
     let run = run_between((state, &scratch), &rehearsed, task, options, false, watch)?;
-    let batches = stand_in.changes.load(Relaxed).div_ceil(pace.batch_rows.max(1) as u64);
-    Ok(Plan { run, state: scratch, write_calls: batches * pace.calls_per_batch as u64 })
+    let (changes, rows, calls) =
+        (stand_in.changes.load(Relaxed), pace.batch_rows.max(1) as u64, pace.calls_per_batch as u64);
+    // Where each row is a call, a batch that is not full costs less.
+    let write_calls = if calls >= rows { (changes * calls).div_ceil(rows) } else { changes.div_ceil(rows) * calls };
+    Ok(Plan { run, state: scratch, write_calls })
 }
 
 /// Answers look-ups from the real target, and takes writes by describing them.

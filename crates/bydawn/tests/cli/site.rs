@@ -70,7 +70,7 @@ impl Site {
     }
 
     pub fn start(&self, arguments: &str) -> Running {
-        Running(Some(self.command(arguments).spawn().unwrap()))
+        Running::start(self.command(arguments))
     }
 
     /// `run job.toml --json` for a day of January 2027.
@@ -124,6 +124,10 @@ pub fn night(day: u32, options: &str) -> String {
 pub struct Running(Option<Child>);
 
 impl Running {
+    pub fn start(mut command: Command) -> Self {
+        Self(Some(command.spawn().unwrap()))
+    }
+
     pub fn child(&mut self) -> &mut Child {
         self.0.as_mut().unwrap()
     }

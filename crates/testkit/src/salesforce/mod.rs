@@ -15,7 +15,7 @@ use crate::http::{Reply, Request};
 pub type Salesforce = Fake<Org>;
 
 /// Object, field, type, and length or scale.
-const FIELDS: [(&str, &str, &str, usize); 17] = [
+const FIELDS: [(&str, &str, &str, usize); 18] = [
     ("Account", "Id", "id", 18),
     ("Account", "Ext__c", "string", 40),
     ("Account", "Name", "string", 120),
@@ -30,6 +30,7 @@ const FIELDS: [(&str, &str, &str, usize); 17] = [
     ("Opportunity", "CloseDate", "date", 0),
     ("Opportunity", "Seen__c", "datetime", 0),
     ("Opportunity", "Description", "textarea", 32000),
+    ("Opportunity", "IsClosed", "boolean", 0),
     ("Opportunity", "IsPrivate", "boolean", 0),
     ("Opportunity", "Active__c", "boolean", 0),
     ("Opportunity", "AccountId", "reference", 18),

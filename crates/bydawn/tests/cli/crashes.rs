@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+use crate::messages::{listener, section};
 use crate::shop::{NIGHT_2, Shop, Target, catalogue, on_targets};
 use crate::site::{Outcome, Site, night};
 
@@ -92,6 +93,24 @@ fn a_crash_while_pruning_loses_nothing(target: fn() -> Target) {
     assert_eq!(shop.runs().iter().map(|run| &run["run"]).collect::<Vec<_>>(), ["3", "2"]);
 }
 
+on_targets!(a_crash_while_notifying_loses_no_message);
+/// A message comes twice only if the process dies between the channel's answer and the note of it.
+fn a_crash_while_notifying_loses_no_message(target: fn() -> Target) {
+    for (point, copies) in [("notifying", 1), ("message queued", 1), ("message sent", 2)] {
+        let (shop, hook) = (Shop::new(target()), listener());
+        shop.write("job.toml", shop.read("job.toml") + &section("webhook", &hook));
+        assert!(crashes_at(&shop, &night(1, ""), &format!("{point}:1")), "no run came to {point}");
+        shop.publish(&catalogue(2));
+        shop.night(2, "").exits(0).counts(NIGHT_2);
+        shop.bydawn("notify job.toml").exits(0).says("No message is waiting");
+        shop.is_as_after(&[1, 2]);
+        let told = |it: Value| (it["run"].clone(), it["status"].clone(), it["counts"]["created"].clone());
+        let mut expected = vec![("1".into(), "complete".into(), 58.into()); copies];
+        expected.push(("2".into(), "complete".into(), 4.into()));
+        assert_eq!(hook.requests().iter().map(|it| told(it.json())).collect::<Vec<_>>(), expected, "{point}");
+    }
+}
+
 on_targets!(a_crashed_undo_can_be_finished_or_run_over: sqlite);
 fn a_crashed_undo_can_be_finished_or_run_over(target: fn() -> Target) {
     let shop = Shop::before_night_2(target());
@@ -124,30 +143,40 @@ fn a_crashed_undo_can_be_finished_or_run_over(target: fn() -> Target) {
 
 on_targets!(random_kills_lose_and_double_nothing);
 /// `BYDAWN_TEST_KILLS` is the least number of kills for each target, and `BYDAWN_TEST_SEED` chooses their moments.
+/// A kill counts only if it ends a live process whose run has begun and is not complete.
 fn random_kills_lose_and_double_nothing(target: fn() -> Target) {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let (wanted, mut random) =
         (setting("BYDAWN_TEST_KILLS", 5), fastrand::Rng::with_seed(setting("BYDAWN_TEST_SEED", 1)));
     let (trial, began) = (Shop::new(target()), Instant::now());
     trial.night(1, "").exits(0);
-    let (whole_run, mut kills) = (began.elapsed(), 0);
+    let (mut whole_run, mut sent, mut live, mut kills) = (began.elapsed(), 0, 0, 0);
     while kills < wanted {
         let shop = Shop::new(target());
         for (day, expected) in (1..).zip(EXPECTED) {
             shop.publish(&catalogue(day));
+            let mut attempts = 0;
             for _ in 0..random.u8(1..5) {
                 let mut run = shop.start(&night(day, ""));
                 std::thread::sleep(whole_run.mul_f64(random.f64()));
                 run.child().kill().unwrap();
                 let outcome = run.finish();
                 assert!(matches!(outcome.code, None | Some(0)), "{outcome}");
+                (sent, live) = (sent + 1, live + u64::from(outcome.code.is_none()));
                 let runs = shop.runs();
-                if runs.len() == day as usize && runs[0]["status"] == "complete" {
+                let tonight = runs.first().filter(|_| runs.len() == day as usize);
+                // The span follows the machine's load, so that most kills fall within a run.
+                if tonight.is_some_and(|run| run["status"] == "complete") {
+                    whole_run = whole_run.mul_f64(0.9);
                     break;
                 }
-                kills += 1;
+                let earlier =
+                    std::mem::replace(&mut attempts, tonight.map_or(0, |run| run["attempts"].as_u64().unwrap()));
+                kills += attempts - earlier;
+                whole_run = whole_run.mul_f64(if attempts == earlier { 1.1 } else { 1.0 });
             }
             check(&shop, &finish(&shop, day), &[1, 2][..day as usize], expected);
         }
     }
+    println!("{sent} kills were sent, {live} ended a live process, and {kills} of them a run in its midst");
 }

@@ -63,7 +63,7 @@ impl Record {
         self.key.is_some() && self.spec != BAD && self.from != When::Unreadable
     }
 
-    fn written(&self) -> String {
+    pub fn written(&self) -> String {
         let Self { locale, spec, copy, filtered, line, .. } = self;
         let from = match self.from {
             When::Undated => String::new(),
@@ -124,7 +124,7 @@ impl Source for Pages {
     }
 }
 
-/// The format, and its reader.
+/// The format, and its reader. A line that begins with `#` is no record.
 #[derive(Default)]
 pub struct Lines {
     rest: Vec<String>,
@@ -133,7 +133,8 @@ pub struct Lines {
 
 impl Format for Lines {
     fn open(&self, _: &str, body: Box<dyn Read + Send>) -> Result<Box<dyn Reader>> {
-        let rest = std::io::read_to_string(body)?.lines().rev().map(String::from).collect();
+        let text = std::io::read_to_string(body)?;
+        let rest = text.lines().rev().filter(|line| !line.starts_with('#')).map(String::from).collect();
         Ok(Box::new(Self { rest, ..Self::default() }))
     }
 

@@ -2,11 +2,13 @@
 //!
 //! `BYDAWN_NIGHTS_CASES` and `BYDAWN_NIGHTS_SEED` set how many random histories are tried, and the first seed.
 
+mod calls;
 mod fates;
 mod feed;
 mod model;
 mod regressions;
 mod simulation;
 mod site;
+mod sorting;
 mod store;
 mod trial;

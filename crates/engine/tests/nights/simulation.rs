@@ -112,7 +112,10 @@ impl History {
 
     fn fault(&mut self) -> Option<(usize, Fault)> {
         let crash = Fault::Crash(self.random.usize(..4));
-        let faults = [crash, crash, crash, Fault::LostReply, Fault::Silence, Fault::Signal, Fault::SourceDown];
+        // With several lanes, the model could not tell which of their answers a kill kept from the ledger.
+        let kill = if self.trial.site.setup.concurrency == 1 { Fault::Kill(self.random.usize(..4)) } else { crash };
+        let limit = Fault::TimeLimit(self.random.u64(..100) << self.random.u8(..8));
+        let faults = [crash, crash, kill, limit, Fault::LostReply, Fault::Silence, Fault::Signal, Fault::SourceDown];
         self.random.bool().then(|| (pick(&mut self.random, &[0, 0, 1, 1, 2, 4]), pick(&mut self.random, &faults)))
     }
 

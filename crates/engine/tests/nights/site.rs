@@ -1,6 +1,7 @@
 //! A job with its state and its target, and the commands that an operator has.
 
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use bydawn_core::settings::{Percent, Period};
 use bydawn_core::target::{ActiveFlag, Mode, Write};
@@ -81,9 +82,13 @@ pub struct Site {
     feeds: u64,
 }
 
+fn new_folder() -> TempDir {
+    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
+}
+
 impl Site {
     pub fn new(setup: Setup) -> Self {
-        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let folder = new_folder();
         let state = State::lock(folder.path(), "job").unwrap();
         Self { setup, night: 0, state, folder, contents: Arc::default(), feeds: 0 }
     }
@@ -135,17 +140,44 @@ impl Site {
     }
 
     pub fn run(&self, task: Task, options: &Options, fault: Option<(usize, Fault)>) -> Run {
-        let options = Options { signal: Arc::default(), ..options.clone() };
+        let mut options = Options { signal: Arc::default(), ..options.clone() };
+        if let Some((_, Fault::TimeLimit(micros))) = fault {
+            options.deadline = Some(Instant::now() + Duration::from_micros(micros));
+        }
         self.target().signal = options.signal.clone();
-        self.target().fault = fault.filter(|fault| fault.1 != Fault::SourceDown);
+        self.target().fault = fault.filter(|fault| !matches!(fault.1, Fault::SourceDown | Fault::TimeLimit(_)));
         bydawn_engine::run(&self.job(), &self.state, task, &options, &mut |_| {}).unwrap()
+    }
+
+    /// As [`run`](Self::run). After a [`Fault::Kill`], the site goes on with the ledger as it was at that moment.
+    pub fn run_or_die(&mut self, task: Task, options: &Options, fault: Option<(usize, Fault)>) -> Run {
+        let Some((_, Fault::Kill(_))) = fault else { return self.run(task, options, fault) };
+        let remains = new_folder();
+        let [from, to] = [&self.folder, &remains].map(|folder| folder.path().join("job"));
+        std::fs::create_dir(&to).unwrap();
+        let (ledger, copy) = (from.join("ledger.db"), to.join("ledger.db").display().to_string());
+        self.target().on_kill = Some(Box::new(move || {
+            rusqlite::Connection::open(ledger).unwrap().execute("VACUUM INTO ?1", [copy]).unwrap();
+        }));
+        let run = self.run(task, options, fault);
+        if self.target().on_kill.take().is_some() {
+            return run;
+        }
+        // A part that is still arriving may be renamed meanwhile. The copy of the ledger lists no such part.
+        std::fs::create_dir(to.join("parts")).unwrap();
+        for part in std::fs::read_dir(from.join("parts")).into_iter().flatten().flatten() {
+            drop(std::fs::hard_link(part.path(), to.join("parts").join(part.file_name())));
+        }
+        self.state = State::lock(remains.path(), "job").unwrap();
+        self.folder = remains;
+        self.state.ledger.run(run.id).unwrap().unwrap()
     }
 
     /// Syncs a new feed on the next night.
     pub fn next_night(&mut self, records: &[Record], fault: Option<(usize, Fault)>) -> Run {
         self.night += 1;
         let records = self.publish(records);
-        self.run(self.fetch(&records, fault), &self.options(), fault)
+        self.run_or_die(self.fetch(&records, fault), &self.options(), fault)
     }
 
     pub fn undo(&self, run: u64, fault: Option<(usize, Fault)>) -> Result<()> {

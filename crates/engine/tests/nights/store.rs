@@ -21,13 +21,17 @@ pub struct Stored {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// The run dies in the call, after so many changes (in a transaction: all, unless it is 0) have landed.
+    /// The call fails for good, after so many changes (in a transaction: all, unless it is 0) have landed.
     Crash(usize),
+    /// Likewise, but the process dies in the call: nothing that the run does after it reaches the ledger.
+    Kill(usize),
     /// The batch lands, and the call fails in a way that passes.
     LostReply,
     /// The batch lands, and the call ends with no verdicts.
     Silence,
     Signal,
+    /// The run has so many microseconds, and may stop anywhere or not at all.
+    TimeLimit(u64),
     /// The source fails in place of the page.
     SourceDown,
 }
@@ -48,6 +52,15 @@ pub struct Contents {
     pub fault: Option<(usize, Fault)>,
     pub log: Vec<Sent>,
     pub signal: Arc<AtomicBool>,
+    /// By item, the verdicts that its next changes get in place of landing.
+    pub stalls: BTreeMap<u8, Vec<Verdict>>,
+    /// Whether each batch is a job that can be collected later by its id.
+    pub gives_job_ids: bool,
+    /// Whether each call breaks off after one more verdict.
+    pub is_shaky: bool,
+    pub batches: usize,
+    /// Is called at the moment of a [`Fault::Kill`].
+    pub on_kill: Option<Box<dyn FnOnce() + Send>>,
 }
 
 pub struct Store {
@@ -118,7 +131,9 @@ impl Target for Store {
             assert!(keys.insert(key), "a key came twice in one batch");
             assert!(self.setup.transactional || change.write == batch.get(0).write, "a batch mixes writes");
         }
-        Ok(ticket)
+        let mut contents = self.contents();
+        contents.batches += 1;
+        Ok(Ticket { reference: contents.gives_job_ids.then(|| contents.batches.to_string()), ..ticket })
     }
 
     fn collect(&self, _: &Context, batch: &Batch, _: &Ticket, verdicts: &mut [Verdict]) -> Result<()> {
@@ -126,9 +141,17 @@ impl Target for Store {
         let fault = contents.due_fault();
         let answered = matches!(fault, None | Some(Fault::Signal));
         for (index, change) in batch.iter().enumerate() {
+            if contents.is_shaky && verdicts[index] != Verdict::Open {
+                continue;
+            }
+            let item = row_key(change.write, change.key.clone()).1;
+            if let Some(verdict) = contents.stalls.get_mut(&item).and_then(Vec::pop) {
+                verdicts[index] = verdict;
+                continue;
+            }
             let mut bound = batch.iter().enumerate().filter(|it| it.0 == index || (whole && it.1.item == change.item));
             let refused = bound.any(|(_, it)| contents.refusing.contains(&row_key(it.write, it.key)));
-            let cut_off = matches!(fault, Some(Fault::Crash(after)) if after == 0 || (!whole && index >= after));
+            let cut_off = matches!(fault, Some(Fault::Crash(after) | Fault::Kill(after)) if after == 0 || (!whole && index >= after));
             let landed = !refused && !cut_off;
             let created = landed && self.apply(&mut contents.rows, &change);
             verdicts[index] = match (answered, landed) {
@@ -139,10 +162,16 @@ impl Target for Store {
             if fault != Some(Fault::LostReply) {
                 contents.log.push(Sent { row: row_key(change.write, change.key), landed, answered });
             }
+            if contents.is_shaky {
+                return Err(Error::passing("the call broke off"));
+            }
         }
         contents.signal.fetch_or(fault == Some(Fault::Signal), SeqCst);
+        if let Some(on_kill) = contents.on_kill.take_if(|_| matches!(fault, Some(Fault::Kill(_)))) {
+            on_kill();
+        }
         match fault {
-            Some(Fault::Crash(_)) => Err(Error::lasting("the target is down")),
+            Some(Fault::Crash(_) | Fault::Kill(_)) => Err(Error::lasting("the target is down")),
             Some(Fault::LostReply) => Err(Error::passing("the reply was lost")),
             _ => Ok(()),
         }
@@ -165,9 +194,12 @@ impl Target for Store {
             .collect())
     }
 
-    fn active_keys(&self, _: &Context, write: usize, _: Option<&str>) -> Result<KeyPage> {
-        let mut page = KeyPage::default();
-        for ((of, key, locale), row) in &self.contents().rows {
+    fn active_keys(&self, _: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
+        const ROWS_A_PAGE: usize = 5;
+        let (rows, start) = (&self.contents().rows, after.map_or(0, |after| after.parse().unwrap()));
+        let next = Some(start + ROWS_A_PAGE).filter(|&next| next < rows.len()).map(|next| next.to_string());
+        let mut page = KeyPage { next, ..KeyPage::default() };
+        for ((of, key, locale), row) in rows.iter().skip(start).take(ROWS_A_PAGE) {
             if *of == write && row.active == Some(true) {
                 let key = key.to_string();
                 page.keys.push_cells([&key, locale].into_iter().filter(|it| !it.is_empty()).map(|it| Cell::Value(it)));

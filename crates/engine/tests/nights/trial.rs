@@ -20,7 +20,7 @@ pub struct Trial {
 }
 
 /// After a lost answer, nobody can tell whether a row was made or found.
-fn blurred(counts: Counts) -> Counts {
+pub fn blurred(counts: Counts) -> Counts {
     Counts { created: 0, updated: counts.written(), ..counts }
 }
 
@@ -69,7 +69,7 @@ impl Trial {
 
     /// Makes one attempt for each fault, or until the run is complete.
     pub fn run(&mut self, command: Command, feed: &[Record], faults: &[Option<(usize, Fault)>]) {
-        let (site, mut attempts) = (&self.site, Vec::<Run>::new());
+        let (site, mut attempts) = (&mut self.site, Vec::<Run>::new());
         let keys = if let Command::Key(key) = command { vec![key.to_string()] } else { Vec::new() };
         let options = Options { force: command == Command::Night { force: true }, keys, ..site.options() };
         for &fault in faults {
@@ -78,9 +78,13 @@ impl Trial {
                 Command::Approve => Task::Approve,
                 _ => site.fetch(feed, fault),
             };
-            let run = site.run(task, &options, fault);
+            let run = site.run_or_die(task, &options, fault);
             let as_it_should = match fault.map(|fault| fault.1) {
                 Some(Fault::Signal) => run.status == Status::Incomplete,
+                Some(Fault::TimeLimit(_)) => {
+                    run.status == Status::Incomplete && run.alerts.iter().any(|alert| alert.kind == "deadline")
+                }
+                Some(Fault::Kill(_)) => run.status == Status::Running,
                 Some(Fault::Crash(_) | Fault::SourceDown) => {
                     run.error.as_ref().is_some_and(|it| it.ends_with("is down"))
                 }

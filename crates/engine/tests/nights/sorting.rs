@@ -89,7 +89,7 @@ fn outcome(site: &Site) -> (Table, BTreeSet<String>) {
 }
 
 fn was_sent_in_order(site: &Site) -> bool {
-    std::mem::take(&mut site.target().log).iter().map(|sent| sent.row.1.to_string()).is_sorted()
+    std::mem::take(&mut site.target().log).iter().map(|sent| sent.row.1).is_sorted()
 }
 
 fn two_nights_end_alike(setup: Setup) {

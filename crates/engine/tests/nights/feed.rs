@@ -14,6 +14,7 @@ pub const PAGE: usize = 4;
 pub const DEFAULT_LOCALE: &str = "en";
 /// The `spec` that breaks a field rule.
 pub const BAD: u8 = 99;
+pub const BAD_LOCALE: &str = "??";
 const FIELDS: [&str; 5] = ["key", "locale", "from", "spec", "copy"];
 
 pub fn day(night: i32) -> Date {
@@ -191,7 +192,9 @@ impl Mapper for Mapping {
         *out = Mapped { filtered: raw.get(FIELDS.len()) == Raw::Text("true"), ..Mapped::default() };
         for (input, name) in FIELDS.into_iter().enumerate() {
             let Raw::Text(text) = raw.get(input) else { unreachable!("every cell is text") };
-            if matches!((name, text), ("key", "") | ("from", "soon")) || (name == "spec" && text.parse() == Ok(BAD)) {
+            if matches!((name, text), ("key", "") | ("from", "soon") | ("locale", BAD_LOCALE))
+                || (name == "spec" && text.parse() == Ok(BAD))
+            {
                 out.problems.push(Problem::new("bad", "breaks a rule").in_field(name));
             }
             match (name, text) {

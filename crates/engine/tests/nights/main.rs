@@ -7,6 +7,7 @@ mod fates;
 mod feed;
 mod model;
 mod regressions;
+mod rules;
 mod simulation;
 mod site;
 mod sorting;

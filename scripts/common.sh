@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by scripts/test and .ci/run, which run from the project's root.
+# Shared by the scripts here and .ci/run, which run from the project's root.
 
 # need PACKAGE=PATH_OR_COMMAND...: installs the Debian packages whose file (a glob) or command is missing.
 need() {
@@ -24,4 +24,10 @@ venv() {
   python3 -m venv "$1"
   "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
   cp "$2" "$1/requirements.txt"
+}
+
+# tool CRATE VERSION: makes a cargo subcommand available, installing it under target/ if it is missing.
+tool() {
+  PATH=$PATH:$PWD/target/tools/bin
+  command -v "$1" >/dev/null || cargo install --locked --root target/tools --version "$2" "$1"
 }

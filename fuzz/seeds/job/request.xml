@@ -1,0 +1,1 @@
+<Get><Page>{{page}}</Page><Size>{{page_size}}</Size></Get>

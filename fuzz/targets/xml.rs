@@ -1,0 +1,58 @@
+//! The XML reader and its paths. A well-formed document must read as roxmltree reads it.
+#![no_main]
+
+use bydawn_core::format::Raw;
+use bydawn_formats::{FormatSettings, FormatType};
+use bydawn_fuzz::readers::{Job, settings, split};
+use roxmltree::{Document, Node};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let Some((paths, body)) = split(data) else { return };
+    if let Some(job) = job(paths[0], &paths[1..]) {
+        job.check(body);
+    }
+    // roxmltree heeds no declared encoding, and knows nothing of `xsi:nil`.
+    if let Some(text) = str::from_utf8(body).ok().filter(|text| !text.contains("encoding") && !text.contains("nil")) {
+        compare(text);
+    }
+});
+
+fn job(records: &str, paths: &[&str]) -> Option<Job> {
+    Job::load(FormatSettings { records: Some(records.into()), ..settings(FormatType::Xml) }, paths)
+}
+
+fn children<'a>(parent: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
+    parent.children().filter(move |child| child.is_element() && child.tag_name().name() == name)
+}
+
+fn compare(text: &str) {
+    let Ok(document) = Document::parse(text) else { return };
+    let is_shallow = document.descendants().all(|node| node.ancestors().count() < 100);
+    let expected: Vec<_> = children(document.root_element(), "P").collect();
+    if !is_shallow || document.root_element().tag_name().name() != "L" || expected.is_empty() {
+        return;
+    }
+    let records = job("/L/P", &["A", "B/A", "@k"]).unwrap().read(text.as_bytes()).unwrap();
+    assert_eq!(records.len(), expected.len());
+    for (record, element) in records.iter().zip(expected).filter(|(record, _)| record.fault.is_none()) {
+        agree(record.get(0), children(element, "A").map(content).collect());
+        agree(record.get(1), children(element, "B").flat_map(|it| children(it, "A")).map(content).collect());
+        if element.attributes().all(|it| it.namespace().is_none()) {
+            agree(record.get(2), element.attribute("k").map(|value| Some(value.into())).into_iter().collect());
+        }
+    }
+}
+
+/// The text of an element that holds no others.
+fn content(element: Node<'_, '_>) -> Option<String> {
+    let is_plain = element.first_element_child().is_none();
+    is_plain.then(|| element.children().filter(Node::is_text).filter_map(|child| child.text()).collect())
+}
+
+fn agree(read: Raw<'_>, matches: Vec<Option<String>>) {
+    match &matches[..] {
+        [] => assert_eq!(read, Raw::Missing),
+        [Some(text)] => assert_eq!(read, Raw::Text(text)),
+        _ => assert!(matches!(read, Raw::Unreadable(_)), "{read:?} from {matches:?}"),
+    }
+}

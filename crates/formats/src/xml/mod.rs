@@ -5,6 +5,7 @@ mod envelope;
 mod outline;
 mod path;
 mod plan;
+mod short;
 mod token;
 mod tree;
 mod unescape;

@@ -6,8 +6,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use memchr::memchr3;
-
+use super::short::{find_special, starts_with};
 use super::token::{Markup, TagTail, is_name_byte, local, markup, tag_tail};
 use crate::limits::Limits;
 use crate::window::{Halt, Scan, byte_at};
@@ -126,7 +125,7 @@ impl Tree {
                     break;
                 }
                 let closing = self.tag_of(open as usize).closing.as_bytes();
-                if !bytes[at..].starts_with(closing) {
+                if !starts_with(&bytes[at..], closing) {
                     break;
                 }
                 let end = at + closing.len();
@@ -172,7 +171,7 @@ impl Tree {
         let closing = self.tags[guess as usize].closing.as_bytes();
         let name = &closing[2..closing.len() - 1];
         let end = at + 1 + name.len();
-        if bytes.get(at + 1..end)? != name {
+        if !starts_with(bytes.get(at + 1..)?, name) {
             return None;
         }
         match *bytes.get(end)? {
@@ -199,7 +198,7 @@ impl Tree {
     #[inline]
     fn pass_text(&mut self, bytes: &[u8], mut at: usize, open: u32) -> Scan<usize> {
         while byte_at(bytes, at)? != b'<' {
-            let Some(distance) = memchr3(b'<', b'&', b'\r', &bytes[at..]) else { return Err(Halt::More) };
+            let Some(distance) = find_special(&bytes[at..]) else { return Err(Halt::More) };
             at += distance;
             if bytes[at] != b'<' {
                 self.elements[open as usize].is_plain = false;

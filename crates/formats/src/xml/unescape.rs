@@ -1,13 +1,13 @@
 //! From text as XML writes it to the text that it means.
 
 use bydawn_core::shorten;
-use memchr::memchr3;
 
+use super::short::find_special;
 use super::token::{Markup, markup};
 
 /// Appends an element's content, which holds no child element. `Err` says what is wrong with it.
 pub(super) fn content(mut written: &str, out: &mut String) -> Result<(), String> {
-    while let Some(at) = memchr3(b'&', b'<', b'\r', written.as_bytes()) {
+    while let Some(at) = find_special(written.as_bytes()) {
         out.push_str(&written[..at]);
         written = &written[at..];
         let length = match written.as_bytes()[0] {

@@ -1,5 +1,6 @@
 //! The ledger: runs, retained parts, the log of deliveries and the error queue. All its SQL is in this module.
 
+mod checkpointer;
 pub(crate) mod database;
 mod deliveries;
 pub(crate) mod delivery;

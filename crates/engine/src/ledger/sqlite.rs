@@ -5,10 +5,15 @@ use bydawn_core::{Error, Result};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 
+use super::checkpointer::Checkpointer;
 use super::database::{Database, Durability, EachRow, Value, values};
 use crate::wire::damaged;
 
-pub(super) struct Sqlite(Connection);
+pub(super) struct Sqlite {
+    /// Dropped first, so that `connection` is the last one and removes the log.
+    checkpointer: Option<Checkpointer>,
+    connection: Connection,
+}
 
 impl Sqlite {
     /// With no path, an empty ledger in memory.
@@ -20,7 +25,7 @@ impl Sqlite {
         let settings = "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA cache_size = -2000;
             PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 100000000; PRAGMA fullfsync = ON";
         connection.execute_batch(settings).map_err(failure)?;
-        Ok(Self(connection))
+        Ok(Self { checkpointer: path.map(|path| Checkpointer::new(path.to_owned())), connection })
     }
 }
 
@@ -53,16 +58,23 @@ impl Database for Sqlite {
     }
 
     fn execute_script(&mut self, sql: &str) -> Result<()> {
-        self.0.execute_batch(sql).map_err(failure)
+        self.connection.execute_batch(sql).map_err(failure)?;
+        if let Some(checkpointer) = self.checkpointer.as_mut().filter(|_| self.connection.is_autocommit()) {
+            checkpointer.nudge();
+        }
+        Ok(())
     }
 
     fn execute(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64> {
-        let changed = self.0.prepare_cached(sql).and_then(|mut it| it.execute(params_from_iter(parameters)));
+        if let (Some(checkpointer), Some(Value::Bytes(blob))) = (&mut self.checkpointer, parameters.last()) {
+            checkpointer.count(blob.len());
+        }
+        let changed = self.connection.prepare_cached(sql).and_then(|mut it| it.execute(params_from_iter(parameters)));
         changed.map(|rows| rows as u64).map_err(failure)
     }
 
     fn query(&mut self, sql: &str, parameters: &[Value<'_>], each: &mut EachRow<'_>) -> Result<()> {
-        let mut statement = self.0.prepare_cached(sql).map_err(failure)?;
+        let mut statement = self.connection.prepare_cached(sql).map_err(failure)?;
         let columns = statement.column_count();
         let mut rows = statement.query(params_from_iter(parameters)).map_err(failure)?;
         while let Some(row) = rows.next().map_err(failure)? {

@@ -3,6 +3,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::thread::JoinHandle;
 
 use bydawn_core::{OrFail, Result};
 
@@ -16,11 +17,18 @@ const BUFFER: usize = 24 << 10;
 pub(crate) struct Sorter {
     scratch: Scratch,
     capacity: usize,
-    bytes: Vec<u8>,
-    entries: Vec<Entry>,
+    filling: Pile,
+    /// Sorts and writes the pile before, and gives it back empty.
+    spilling: Option<JoinHandle<Result<(Pile, File)>>>,
     files: Vec<File>,
     /// How many of the first files are merged ones.
     merged: usize,
+}
+
+#[derive(Default)]
+struct Pile {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,20 +49,66 @@ impl Sorter {
         Self {
             scratch: scratch.clone(),
             capacity,
-            bytes: Vec::new(),
-            entries: Vec::new(),
+            filling: Pile::default(),
+            spilling: None,
             files: Vec::new(),
             merged: 0,
         }
     }
 
     pub fn push(&mut self, key: &[u8], payload: &[u8]) -> Result<()> {
-        if self.bytes.len() + self.entries.len() * size_of::<Entry>() + key.len() + payload.len() > self.capacity {
+        if self.filling.size() + key.len() + payload.len() > self.capacity {
             self.spill()?;
         }
-        if self.bytes.is_empty() {
-            self.bytes.reserve_exact(self.capacity);
+        if self.filling.bytes.is_empty() {
+            self.filling.bytes.reserve_exact(self.capacity);
         }
+        self.filling.push(key, payload);
+        Ok(())
+    }
+
+    /// Gives each payload, in the order of the keys.
+    pub fn drain(mut self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        if self.spilling.is_none() {
+            return self.filling.drain(|_, payload| each(payload));
+        }
+        self.spill()?;
+        self.await_spill()?;
+        let files = std::mem::take(&mut self.files);
+        drop(self);
+        merge(files, |_, payload| each(payload))
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let spare = self.await_spill()?;
+        let (mut full, mut out) = (std::mem::replace(&mut self.filling, spare), SortedWriter::new(&self.scratch)?);
+        self.spilling = Some(std::thread::spawn(move || {
+            full.drain(|key, payload| out.push(key, payload))?;
+            Ok((full, out.finish()?))
+        }));
+        Ok(())
+    }
+
+    fn await_spill(&mut self) -> Result<Pile> {
+        let Some(spilling) = self.spilling.take() else { return Ok(Pile::default()) };
+        let (spare, file) = spilling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        self.files.push(file);
+        if self.files.len() - self.merged >= MERGED_AT_ONCE {
+            let mut out = SortedWriter::new(&self.scratch)?;
+            merge(self.files.split_off(self.merged), |key, payload| out.push(key, payload))?;
+            self.files.push(out.finish()?);
+            self.merged += 1;
+        }
+        Ok(spare)
+    }
+}
+
+impl Pile {
+    fn size(&self) -> usize {
+        self.bytes.len() + self.entries.len() * size_of::<Entry>()
+    }
+
+    fn push(&mut self, key: &[u8], payload: &[u8]) {
         let mut prefix = [0; 16];
         prefix[..key.len().min(16)].copy_from_slice(&key[..key.len().min(16)]);
         let start = self.bytes.len() as u32;
@@ -62,40 +116,15 @@ impl Sorter {
         self.bytes.extend_from_slice(payload);
         let (key_end, end) = (start + key.len() as u32, self.bytes.len() as u32);
         self.entries.push(Entry { prefix: u128::from_be_bytes(prefix), start, key_end, end });
-        Ok(())
     }
 
-    /// Gives each payload, in the order of the keys.
-    pub fn drain(mut self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        if self.files.is_empty() {
-            return self.drain_memory(|_, payload| each(payload));
-        }
-        self.spill()?;
-        let files = std::mem::take(&mut self.files);
-        drop(self);
-        merge(files, |_, payload| each(payload))
-    }
-
-    fn drain_memory(&mut self, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+    fn drain(&mut self, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
         let slice = |from: u32, to: u32| &self.bytes[from as usize..to as usize];
         self.entries.sort_unstable_by(|a, b| {
             a.prefix.cmp(&b.prefix).then_with(|| slice(a.start, a.key_end).cmp(slice(b.start, b.key_end)))
         });
         self.entries.drain(..).try_for_each(|it| each(slice(it.start, it.key_end), slice(it.key_end, it.end)))?;
         self.bytes.clear();
-        Ok(())
-    }
-
-    fn spill(&mut self) -> Result<()> {
-        let mut out = SortedWriter::new(&self.scratch)?;
-        self.drain_memory(|key, payload| out.push(key, payload))?;
-        self.files.push(out.finish()?);
-        if self.files.len() - self.merged >= MERGED_AT_ONCE {
-            let mut out = SortedWriter::new(&self.scratch)?;
-            merge(self.files.split_off(self.merged), |key, payload| out.push(key, payload))?;
-            self.files.push(out.finish()?);
-            self.merged += 1;
-        }
         Ok(())
     }
 }

@@ -43,6 +43,12 @@ impl<'a> Row<'a> {
         self.0
     }
 
+    /// Whether any value has a NUL character. The only header with a zero byte is a null's.
+    pub fn has_nul(&self) -> bool {
+        let zeros = memchr::memchr_iter(0, self.0.as_bytes()).count();
+        zeros > 0 && zeros > self.clone().filter(|cell| matches!(cell, Cell::Null)).count()
+    }
+
     pub fn to_buf(&self) -> RowBuf {
         RowBuf(self.0.to_owned())
     }
@@ -208,6 +214,17 @@ mod tests {
         let long = "x".repeat(62);
         let row: RowBuf = [Cell::Null, Cell::Keep, Cell::Value("ab"), Cell::Value(&long)].into_iter().collect();
         assert_eq!(row.row().packed(), format!("\0\u{1}\u{4}ab\u{40}\u{1}{long}"));
+    }
+
+    #[test]
+    fn a_nul_is_told_from_nulls_and_from_every_header() {
+        for length in (0..200).chain(4090..4100) {
+            for (end, has_nul) in [("", false), ("\0", true)] {
+                let text = "x".repeat(length) + end;
+                let row: RowBuf = [Cell::Null, Cell::Value(&text), Cell::Keep, Cell::Null].into_iter().collect();
+                assert_eq!(row.row().has_nul(), has_nul, "{length}");
+            }
+        }
     }
 
     #[test]

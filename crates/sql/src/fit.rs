@@ -71,10 +71,14 @@ fn only(fits: fn(&str) -> bool, why: &'static str) -> Fit {
 }
 
 fn text(length: Option<usize>, padded: bool) -> Fit {
+    const NUL: &str = "has a NUL character, which PostgreSQL cannot keep";
+    if length.is_none() && !padded {
+        return Fit::without_nul(NUL);
+    }
     let length = length.map(Fit::characters);
     Fit::new(move |value| {
         if value.as_bytes().contains(&0) {
-            Some("has a NUL character, which PostgreSQL cannot keep".into())
+            Some(NUL.into())
         } else if padded && value.ends_with(' ') {
             Some("ends in a space, which a `char` column does not keep".into())
         } else {

@@ -76,3 +76,14 @@ fn a_feed_cannot_steer_the_terminal() {
         assert!(!shown.contains('\u{9b}'), "{shown:?}");
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_nul_that_postgres_cannot_keep_costs_one_record() {
+    let shop = Shop::new(Target::postgres());
+    let mut feed = feed("1.25");
+    feed[3].name = "cut\0short".into();
+    shop.publish(&feed);
+    shop.night(1, "").exits(0).counts("created 13, invalid 1");
+    assert_eq!(shop.errors("", &["field", "code"]), ["name|does_not_fit"]);
+}

@@ -1,16 +1,29 @@
 type Objection = dyn Fn(&str) -> Option<String> + Send + Sync;
 
 /// Knows which values one of a target's columns would not keep exactly. Such a value makes its record invalid.
-pub struct Fit(Box<Objection>);
+pub struct Fit {
+    objection: Box<Objection>,
+    only_about_nul: bool,
+}
 
 impl Fit {
     /// `objection` takes a canonical value, and says why it does not fit.
     pub fn new(objection: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Self {
-        Self(Box::new(objection))
+        Self { objection: Box::new(objection), only_about_nul: false }
+    }
+
+    /// Any text without a NUL character.
+    pub fn without_nul(why: &'static str) -> Self {
+        Self { only_about_nul: true, ..Self::new(move |value| value.as_bytes().contains(&0).then(|| why.into())) }
+    }
+
+    /// Whether a row without a NUL in any value need not be held against it, value by value.
+    pub fn is_only_about_nul(&self) -> bool {
+        self.only_about_nul
     }
 
     pub fn objection(&self, value: &str) -> Option<String> {
-        (self.0)(value)
+        (self.objection)(value)
     }
 
     /// Text of at most so many characters.

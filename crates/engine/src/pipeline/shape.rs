@@ -21,7 +21,9 @@ pub(crate) struct Shaper<'a> {
     night: Date,
     key_rule: KeyRule,
     fits: Vec<(&'a Route, usize, &'a Fit)>,
-    /// How many cells must be scanned to reach every field that is used here.
+    /// Those of `fits` that can object to a row without a NUL.
+    usual_fits: Vec<(&'a Route, usize, &'a Fit)>,
+    /// How many cells must be scanned to reach every field that is used for such a row.
     reach: usize,
     pub mapped: Mapped,
     /// Whether the last record may belong to another key than the one that it seems to have.
@@ -39,18 +41,36 @@ impl<'a> Shaper<'a> {
             facts.fits.iter().filter_map(move |(column, fit)| Some((route, job.field_behind(route, column)?, fit)))
         });
         let fits: Vec<_> = fits.collect();
+        let usual_fits: Vec<_> = fits.iter().copied().filter(|fit| !fit.2.is_only_about_nul()).collect();
         let roles = job.item.locale.iter().map(|locale| locale.0).chain(job.item.effective_from);
-        let used = job.item.key.iter().copied().chain(roles).chain(fits.iter().map(|fit| fit.1));
+        let used = job.item.key.iter().copied().chain(roles).chain(usual_fits.iter().map(|fit| fit.1));
         let reach = used.max().map_or(0, |last| last + 1);
         let (mapped, index, key, identity, problems, excerpt) = Default::default();
-        Self { job, night, key_rule, fits, reach, mapped, key_in_doubt: false, index, key, identity, problems, excerpt }
+        Self {
+            job,
+            night,
+            key_rule,
+            fits,
+            usual_fits,
+            reach,
+            mapped,
+            key_in_doubt: false,
+            index,
+            key,
+            identity,
+            problems,
+            excerpt,
+        }
     }
 
     pub fn shape(&mut self, raw: &RawRecord, reader: &dyn Reader, place: Place) -> Result<Record<'_>> {
         let (job, item) = (self.job, &self.job.item);
         job.mapper.map(raw, self.night, &mut self.mapped);
         let (values, problems) = (self.mapped.row.row(), &mut self.mapped.problems);
-        self.index.scan(&values, self.reach);
+        let has_nul = self.fits.len() > self.usual_fits.len() && values.has_nul();
+        let (fits, reach) =
+            if has_nul { (&self.fits, job.mapper.columns().len()) } else { (&self.usual_fits, self.reach) };
+        self.index.scan(&values, reach);
         let value = |field: usize| self.index.value(&values, field);
         let name = |field: usize| job.mapper.columns()[field].name.as_str();
         let broken = |problems: &[Problem], field| {
@@ -65,7 +85,7 @@ impl<'a> Shaper<'a> {
         let date = item.effective_from.and_then(value).unwrap_or_default();
         let date_is_sound = item.effective_from.is_some_and(|field| !broken(problems, field));
 
-        for &(route, field, fit) in &self.fits {
+        for &(route, field, fit) in fits {
             if !broken(problems, field)
                 && job.takes(route, locale)
                 && let Some(objection) = value(field).and_then(|value| fit.objection(value))

@@ -52,8 +52,10 @@ impl Response {
     pub fn retry_after(&self) -> Option<Duration> {
         let text = self.header("retry-after")?.trim();
         text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(|| {
-            let time = DateTimeParser::new().parse_timestamp(text).ok()?;
-            Some(Timestamp::now().duration_until(time).try_into().unwrap_or_default())
+            let time = |text: &str| DateTimeParser::new().parse_timestamp(text).ok();
+            // The date is by the server's clock, from which ours may be far off.
+            let now = self.header("date").and_then(time).unwrap_or_else(Timestamp::now);
+            Some(now.duration_until(time(text)?).try_into().unwrap_or_default())
         })
     }
 

@@ -10,6 +10,8 @@ use crate::{Timetable, Window};
 
 /// How long after its deadline a run that has not stopped by itself is killed.
 const OVERTIME: SignedDuration = SignedDuration::from_secs(60);
+/// A time that is further ahead than this was read from a clock that has been put right since.
+const LEAP: SignedDuration = SignedDuration::from_hours(48);
 
 /// When a job runs by itself.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +42,8 @@ pub struct LastNight {
 
 impl History {
     fn run_in(&self, window: &Window) -> Option<LastNight> {
-        self.last.filter(|last| last.night >= window.night && last.at >= window.start)
+        let has_leapt = |last: &LastNight| last.at.duration_since(window.next_start) > LEAP;
+        self.last.filter(|last| last.night >= window.night && last.at >= window.start && !has_leapt(last))
     }
 
     fn completes(&self, window: &Window) -> bool {
@@ -197,8 +200,9 @@ fn advance(entry: &mut Entry, now: Timestamp, history: impl Fn() -> History) -> 
         return hangs.then_some(Action::Kill).into_iter().collect();
     }
     let mut missed: Vec<_> = entry.turn.iter_mut().filter_map(|turn| close(turn, now, &history)).collect();
-    // A clock that is set back does not bring an earlier window round again.
-    if entry.edited || entry.turn.as_ref().is_none_or(|turn| now >= turn.window.next_start) {
+    // A clock that is set back a little does not bring an earlier window round again.
+    let is_past = |turn: &Turn| now >= turn.window.next_start || turn.window.start.duration_since(now) > LEAP;
+    if entry.edited || entry.turn.as_ref().is_none_or(is_past) {
         let edited = std::mem::take(&mut entry.edited);
         entry.turn = entry.schedule.as_ref().and_then(|it| it.timetable.window(now)).map(|window| {
             let phase = if edited && now >= window.close() { Phase::Over } else { Phase::DueAt(window.start) };

@@ -39,6 +39,13 @@ fn retry_after_is_read_as_seconds_or_a_date() {
 }
 
 #[test]
+fn a_retry_after_date_is_read_by_the_servers_clock() {
+    let reply = Reply::status(429).header("date", "Fri, 01 Jan 2100 00:00:00 GMT");
+    let server = Server::scripted([reply.header("retry-after", "Fri, 01 Jan 2100 00:00:07 GMT")]);
+    assert_eq!(get(&client(&server, ""), &server).unwrap_err().retry_after(), Some(Duration::from_secs(7)));
+}
+
+#[test]
 fn a_reply_that_stalls_or_trickles_times_out() {
     let endless = Reply::new(200, "text/plain", vec![b'x'; 999]).trickle(Duration::from_millis(20));
     for reply in [ok().stall_at(1), endless] {

@@ -183,3 +183,12 @@ fn a_clock_that_is_set_back_repeats_nothing() {
     world.now = at("01-10 00:30");
     assert_eq!(world.until("01-10 12:00"), [""; 0]);
 }
+
+#[test]
+fn a_clock_that_leapt_ahead_and_was_put_right_does_not_end_the_schedule() {
+    let mut world = World::nightly("12-10 01:00");
+    assert_eq!(world.until("12-10 01:05"), ["10 01:00 a starts"]);
+    world.complete("a");
+    world.now = at("01-10 01:10");
+    assert_eq!(world.until("01-10 01:15"), ["10 01:10 a starts"]);
+}

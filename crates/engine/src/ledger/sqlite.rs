@@ -35,6 +35,11 @@ fn failure(error: rusqlite::Error) -> Error {
         Some(ErrorCode::DiskFull) => {
             Error::lasting("the disk that holds the ledger is full").with_hint("Free some space and run again")
         }
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => Error::lasting(format!("using the ledger: {error}"))
+            .with_hint("Make the state folder and its files writable, or choose another with --state"),
+        // SQLite also says this when there is no room for the index of its log.
+        Some(ErrorCode::SystemIoFailure) => Error::lasting(format!("using the ledger: {error}"))
+            .with_hint("See whether the disk is full or failing, and run again"),
         _ => Error::lasting(format!("using the ledger: {error}")),
     }
 }

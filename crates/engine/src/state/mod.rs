@@ -116,10 +116,19 @@ fn private_file() -> OpenOptions {
     options
 }
 
-/// The state holds the feed's data, so only its owner may enter the folder.
+/// The state holds the feed's data, so only its owner may enter the folder. A new folder is made durable,
+/// since a power cut would else take the synced files in it too.
 fn create_private(folder: &Path) -> std::io::Result<()> {
+    let folder = std::path::absolute(folder)?;
+    let missing = folder.ancestors().take_while(|it| !it.exists()).count();
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
+    builder.recursive(true).create(&folder)?;
+    folder.ancestors().skip(1).take(missing).try_for_each(sync_folder)
+}
+
+/// Makes a folder's list of names durable. Windows has no call for that.
+fn sync_folder(folder: &Path) -> std::io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

@@ -42,7 +42,9 @@ impl Parts {
 
     pub fn receive(&self) -> Result<Arrival> {
         let file = super::create_private(&self.folder).and_then(|()| NamedTempFile::new_in(&self.folder));
-        Ok(Arrival { compressor: Compressor::new(file.or_fail(STORING)?), hash: Xxh3::new(), bytes: 0 })
+        let file =
+            file.or_fail(STORING).map_err(|error| error.with_hint("Make sure that it is writable and has room"))?;
+        Ok(Arrival { compressor: Compressor::new(file), hash: Xxh3::new(), bytes: 0 })
     }
 
     /// Makes the part durable, and returns its name.
@@ -51,8 +53,7 @@ impl Parts {
         let file = arrival.compressor.finish().or_fail(STORING)?;
         file.as_file().sync_data().or_fail(STORING)?;
         file.persist(self.folder.join(&name)).or_fail(STORING)?;
-        #[cfg(unix)]
-        File::open(&self.folder).and_then(|folder| folder.sync_all()).or_fail(STORING)?;
+        super::sync_folder(&self.folder).or_fail(STORING)?;
         Ok(name)
     }
 

@@ -33,11 +33,12 @@ struct Details {
     message: String,
     hint: Option<String>,
     retry_after: Option<Duration>,
+    is_past_limit: bool,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), hint: None, retry_after: None }))
+        Self(Box::new(Details { kind, message: message.into(), hint: None, retry_after: None, is_past_limit: false }))
     }
 
     pub fn passing(message: impl Into<String>) -> Self {
@@ -50,6 +51,14 @@ impl Error {
 
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Usage, message)
+    }
+
+    /// The input is past the limit that a setting in a section of the job file sets. Another try would be too.
+    pub fn past_limit(message: impl Into<String>, section: &str, setting: &str) -> Self {
+        let hint = format!("If that is as it should be, raise `{setting}` under [{section}]");
+        let mut error = Self::lasting(message).with_hint(hint);
+        error.0.is_past_limit = true;
+        error
     }
 
     /// Adds what the reader can do about it.
@@ -77,6 +86,10 @@ impl Error {
 
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    pub fn is_past_limit(&self) -> bool {
+        self.0.is_past_limit
     }
 
     pub fn message(&self) -> &str {

@@ -64,6 +64,6 @@ pub trait Spool {
     fn receive(&mut self, file_name: &str, body: &mut dyn Read) -> Result<()>;
 
     /// Also reads the body in the job's format as it arrives, so that the source can judge the page. A body that is
-    /// not well-formed gives a passing error.
+    /// not well-formed gives a passing error, and one that is past a limit a lasting one.
     fn receive_and_survey(&mut self, file_name: &str, body: &mut dyn Read, probes: &[String]) -> Result<Survey>;
 }

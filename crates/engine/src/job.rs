@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bydawn_core::format::Format;
 use bydawn_core::mapper::Mapper;
-use bydawn_core::settings::{Percent, Period};
+use bydawn_core::settings::{Percent, Period, Size};
 use bydawn_core::target::{Target, Write};
 use bydawn_core::{Literal, Retry};
 use schemars::JsonSchema;
@@ -44,6 +44,20 @@ pub struct Item {
     pub effective_from: Option<usize>,
     pub duplicates: Duplicates,
     pub feed: Feed,
+    pub limits: ItemLimits,
+}
+
+/// An item is delivered whole, so its due rows are held in memory together. These bound them.
+#[derive(Clone, Copy, Debug)]
+pub struct ItemLimits {
+    pub locales: u32,
+    pub size: Size,
+}
+
+impl Default for ItemLimits {
+    fn default() -> Self {
+        Self { locales: 1000, size: Size::megabytes(8) }
+    }
 }
 
 /// Which of two records with one key (and locale, and date) is used.

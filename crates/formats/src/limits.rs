@@ -64,5 +64,5 @@ impl Limits {
 }
 
 fn passed(message: String, setting: &str) -> Error {
-    Error::lasting(message).with_hint(format!("If that is as it should be, raise `{setting}` under [format]"))
+    Error::past_limit(message, "format", setting)
 }

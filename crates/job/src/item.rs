@@ -1,6 +1,8 @@
-use bydawn_core::settings::{Mistakes, suggestion};
+use std::num::NonZeroU32;
+
+use bydawn_core::settings::{Mistakes, Size, suggestion};
 use bydawn_core::{Column, Kind};
-use bydawn_engine::job::{Duplicates, Feed, Item};
+use bydawn_engine::job::{Duplicates, Feed, Item, ItemLimits};
 use bydawn_mapping::Roles;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,6 +23,10 @@ pub(crate) struct ItemSettings {
     /// Whether the source lists everything each night, or only what changed. Default: `"full"`.
     #[serde(default)]
     feed: Feed,
+    /// The most locales of one item that are delivered. Rows of further ones are invalid. Default: 1000.
+    max_locales: Option<NonZeroU32>,
+    /// The most data of one item that is delivered, over all its locales. Further rows are invalid. Default: `"8MB"`.
+    max_size: Option<Size>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -84,12 +90,17 @@ impl ItemSettings {
             .as_ref()
             .map(|it| Some((role(&it.field, &["locale", "field"], Some(Kind::Text))?, it.default.clone())));
         let effective_from = self.effective_from.as_ref().map(|name| role(name, &["effective_from"], Some(Kind::Date)));
+        let usual = ItemLimits::default();
         Some(Item {
             key: key.into_iter().collect::<Option<_>>()?,
             locale: locale.map_or(Some(None), |locale| locale.map(Some))?,
             effective_from: effective_from.map_or(Some(None), |field| field.map(Some))?,
             duplicates: self.duplicates,
             feed: self.feed,
+            limits: ItemLimits {
+                locales: self.max_locales.map_or(usual.locales, NonZeroU32::get),
+                size: self.max_size.unwrap_or(usual.size),
+            },
         })
     }
 }

@@ -25,7 +25,11 @@ pub(crate) fn unpack<T>(
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     let take = |name: &str, body: &mut dyn Read| take(name, &mut Limited { body, read: 0, limit, damaged });
     match extension.to_ascii_lowercase().as_str() {
-        "gz" | "gzip" => take(stem, &mut MultiGzDecoder::new(BufReader::with_capacity(BUFFER, body))),
+        "gz" | "gzip" => {
+            // Packed bytes count too, since any number of them may unpack to nothing.
+            let packed = Limited { body, read: 0, limit, damaged };
+            take(stem, &mut MultiGzDecoder::new(BufReader::with_capacity(BUFFER, packed)))
+        }
         "zip" => {
             // A zip's directory comes last, so it cannot be streamed.
             let mut copy = tempfile::tempfile().or_fail("making a temporary file")?;
@@ -60,9 +64,7 @@ fn is_content(name: &str) -> bool {
 
 pub(crate) fn within(size: u64, limit: Size) -> Result<()> {
     if size > limit.0 {
-        return Err(
-            Error::lasting(format!("it holds more than {limit}")).with_hint("If that is right, raise `max_size`")
-        );
+        return Err(Error::past_limit(format!("it holds more than {limit}"), "source", "max_size"));
     }
     Ok(())
 }

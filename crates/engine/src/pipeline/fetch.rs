@@ -99,7 +99,9 @@ impl Spool for PartSpool<'_> {
     fn receive_and_survey(&mut self, file_name: &str, body: &mut dyn Read, probes: &[String]) -> Result<Survey> {
         let format = self.format;
         self.store(file_name, body, |body| {
-            format.survey(file_name, body, probes).map_err(|error| error.with_kind(ErrorKind::Passing))
+            let may_pass =
+                |error: Error| if error.is_past_limit() { error } else { error.with_kind(ErrorKind::Passing) };
+            format.survey(file_name, body, probes).map_err(may_pass)
         })
     }
 }

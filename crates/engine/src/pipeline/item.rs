@@ -1,14 +1,14 @@
 //! The rules that decide which of an item's rows are delivered.
 
 use bydawn_core::mapper::same_locale;
-use bydawn_core::{Problem, Result};
+use bydawn_core::{Error, Problem, Result};
 
 use super::Pipeline;
 use super::diff::Differ;
 use super::look_up::Answers;
 use super::record::Record;
 use super::seen::Twin;
-use crate::job::{Duplicates, Feed};
+use crate::job::{Duplicates, Feed, ItemLimits};
 use crate::ledger::finding::FindingKind;
 use crate::wire::Day;
 
@@ -39,6 +39,8 @@ pub(super) struct ItemJudge {
     default: Standing,
     translation: Standing,
     translation_locale: String,
+    due_rows: u32,
+    due_bytes: u64,
 }
 
 impl ItemJudge {
@@ -122,7 +124,23 @@ impl ItemJudge {
             && (!is_default && default == Standing::Open)
             && pipeline.queue.has_invalid_default(&record.key)?
             && was_held(pipeline, record)?;
-        Ok(if waits { blocked_by(default_locale) } else { Fate::Due })
+        Ok(if waits { blocked_by(default_locale) } else { self.admit(job.item.limits, record) })
+    }
+
+    /// Lets a due row join its item, if there is room. The first always has room: a record has its own limit.
+    fn admit(&mut self, limits: ItemLimits, record: &Record<'_>) -> Fate {
+        let bytes =
+            self.due_bytes + (record.key.packed().len() + record.locale.len() + record.values.packed().len()) as u64;
+        let (excess, setting) = if self.due_rows >= limits.locales {
+            (format!("{} locales", limits.locales), "max_locales")
+        } else if self.due_rows > 0 && bytes > limits.size.0 {
+            (format!("{} in all its locales", limits.size), "max_size")
+        } else {
+            (self.due_rows, self.due_bytes) = (self.due_rows + 1, bytes);
+            return Fate::Due;
+        };
+        let error = Error::past_limit(format!("the item has more than {excess}"), "item", setting);
+        Fate::Invalid(vec![Problem::new("item_too_large", error.to_string())])
     }
 }
 

@@ -115,6 +115,7 @@ impl Site {
                 effective_from: setup.dates.then_some(2),
                 duplicates: setup.duplicates,
                 feed: setup.feed,
+                ..Item::default()
             },
             routes: (0..setup.writes).map(|write| setup.route(write)).collect(),
             target: Arc::new(Store { setup, contents: self.contents.clone() }),

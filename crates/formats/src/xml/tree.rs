@@ -59,6 +59,8 @@ pub(super) struct Tree {
     pub elements: Vec<Element>,
     pub tags: Vec<Tag>,
     by_name: HashMap<Box<str>, u32>,
+    /// The number of tags before an element that is not parsed to its end yet, and will be tried again with more text.
+    tags_before: Option<usize>,
     /// Whether some `<` in its text was not escaped.
     pub has_stray_bracket: bool,
 }
@@ -68,7 +70,8 @@ impl Tree {
     pub fn parse(&mut self, text: &str, mut depth: usize, limits: Limits) -> Scan<usize> {
         self.elements.clear();
         self.has_stray_bracket = false;
-        let (bytes, outer_depth, most_tags) = (text.as_bytes(), depth, self.tags.len() + limits.columns);
+        let (bytes, outer_depth) = (text.as_bytes(), depth);
+        let most_tags = self.tags_before.get_or_insert(self.tags.len()).saturating_add(limits.columns);
         let (mut at, mut open, mut last_tag) = (0, 0, 0);
         loop {
             let started = match self.guess_start(bytes, at, last_tag) {
@@ -118,6 +121,7 @@ impl Tree {
             // Text, and as many end tags as are written in the usual way.
             loop {
                 if depth == outer_depth {
+                    self.tags_before = None;
                     return Ok(at);
                 }
                 at = self.pass_text(bytes, at, open)?;

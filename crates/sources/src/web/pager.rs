@@ -91,8 +91,8 @@ impl Source for Pager {
             return Ok(None);
         }
         if self.trail.pages >= self.max_pages {
-            let error = Error::lasting(format!("the list has more than {} pages", self.max_pages));
-            return Err(error.with_hint("If that is right, raise `max_pages`"));
+            let message = format!("the list has more than {} pages", self.max_pages);
+            return Err(Error::past_limit(message, "source", "max_pages"));
         }
         let bookmark = serde_json::to_string(&page).or_fail("noting the page")?;
         let (shifted, total) = (page.shifted, page.total);

@@ -133,6 +133,10 @@ fn the_size_limit_counts_unpacked_bytes() {
     for (name, bytes) in
         [("p.csv", large.clone().into()), ("p.csv.gz", gzip(&large)), ("p.zip", zip(&[("p.csv", &large)]))]
     {
-        assert_fails(read_packed(name, &bytes), Lasting, "more than 2KB. If that is right, raise `max_size`");
+        assert_fails(
+            read_packed(name, &bytes),
+            Lasting,
+            "more than 2KB. If that is as it should be, raise `max_size` under [source]",
+        );
     }
 }

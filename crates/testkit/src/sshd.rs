@@ -69,6 +69,10 @@ impl Sshd {
         format!("sftp://{}@127.0.0.1:{}{}", self.user, self.port, path.display())
     }
 
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// A private key that the server accepts.
     pub fn identity(&self) -> PathBuf {
         self.file("identity")

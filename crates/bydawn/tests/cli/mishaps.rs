@@ -1,13 +1,12 @@
 //! The world fails: each mishap ends in a clear message, and the next run recovers or is told how.
 
 use std::fs;
-use std::process::Command;
 
 use bydawn_testkit::sap::Fault;
 
 use crate::nights::stalled;
 use crate::shop::{NIGHT_1, NIGHT_2, Shop, Target, products, rows_after};
-use crate::site::{Outcome, night};
+use crate::site::{night, run};
 
 const LEDGER: &str = ".bydawn/job/ledger.db";
 
@@ -16,12 +15,8 @@ const LEDGER: &str = ".bydawn/job/ledger.db";
 fn writes_to_disk_that_fail_cost_nothing() {
     for blocks in [0, 200, 600, 900] {
         let shop = Shop::before_night_2(Target::Sqlite);
-        let run = shop.command(&night(2, ""));
-        let mut limited = Command::new("sh");
-        limited.arg("-c").arg(format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" \"$@\""));
-        limited.arg(run.get_program()).args(run.get_args()).current_dir(shop.path(""));
-        limited.envs(run.get_envs().map(|(name, value)| (name, value.unwrap())));
-        Outcome::from(limited.output().unwrap()).exits(1).says("disk");
+        let limited = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" \"$@\"");
+        run(shop.under(&["sh", "-c", &limited], &night(2, ""))).exits(1).says("disk");
         shop.night(2, "").exits(0).counts(NIGHT_2);
         shop.is_as_after(&[1, 2]);
     }

@@ -58,8 +58,19 @@ impl Site {
 
     /// The binary, in this folder, with arguments split at white space. Add any other argument with `arg`.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_bydawn"));
-        command.args(arguments.split_whitespace()).current_dir(self.folder.path()).envs(self.variables.clone());
+        self.under(&[], arguments)
+    }
+
+    /// As [`command`](Self::command), but started by another program: `site.under(&["strace", "-f"], "runs job.toml")`.
+    pub fn under(&self, starter: &[&str], arguments: &str) -> Command {
+        self.line(&[starter, &[env!("CARGO_BIN_EXE_bydawn")]].concat(), arguments)
+    }
+
+    /// Any program with its first arguments, set up as [`command`](Self::command) sets up the binary.
+    pub fn line(&self, start: &[&str], arguments: &str) -> Command {
+        let mut command = Command::new(start[0]);
+        command.args(&start[1..]).args(arguments.split_whitespace());
+        command.current_dir(self.folder.path()).envs(self.variables.clone());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -120,12 +131,17 @@ pub fn night(day: u32, options: &str) -> String {
     format!("run job.toml --json --as-of 2027-01-{day:02} {options}")
 }
 
+/// Runs a command to its end.
+pub fn run(command: Command) -> Outcome {
+    Running::start(command).finish()
+}
+
 /// A process that is killed if it is dropped.
 pub struct Running(Option<Child>);
 
 impl Running {
     pub fn start(mut command: Command) -> Self {
-        Self(Some(command.spawn().unwrap()))
+        Self(Some(command.spawn().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()))))
     }
 
     pub fn child(&mut self) -> &mut Child {

@@ -6,7 +6,7 @@ const BRANCHES: [&str; 2] = ["oneOf", "anyOf"];
 
 /// The JSON Schema of a job file.
 pub fn schema() -> Value {
-    let mut schema = crate::sections::schema();
+    let mut schema = crate::sections::SCHEMA.clone();
     tighten(&mut schema, &Map::new());
     schema
 }

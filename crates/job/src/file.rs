@@ -81,7 +81,7 @@ impl JobFile {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut document = Document::parse(text, environment, folder);
         let mut validator = Validator { unfilled: &document.unfilled, path: Vec::new(), mistakes: Vec::new() };
-        validator.check(&mut document.root, &crate::sections::schema());
+        validator.check(&mut document.root, &crate::sections::SCHEMA);
         let heading = Heading {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             path: path.to_owned(),

@@ -1,5 +1,7 @@
 //! The sections of a job file, and the schema that follows from their types.
 
+use std::sync::LazyLock;
+
 use bydawn_engine::job::{AlertSettings, Retention};
 use bydawn_formats::FormatSettings;
 use bydawn_mapping::{FieldSettings, RuleSettings};
@@ -40,9 +42,8 @@ struct Sections {
     retention: Option<Retention>,
 }
 
-pub(crate) fn schema() -> Value {
-    schema_of::<Sections>()
-}
+/// Made once, since that takes longer than loading a job.
+pub(crate) static SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<Sections>);
 
 pub(crate) fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);

@@ -30,8 +30,8 @@ struct Candidates {
     rows: Sorter,
     going: u64,
     active: u64,
-    /// Those that are going and look inactive, since a deactivation of theirs is in doubt.
-    off_already: u64,
+    /// Those that are going though not flagged as active: they have no flag, or a deactivation of theirs is in doubt.
+    unflagged: u64,
 }
 
 impl<'a> Pipeline<'a> {
@@ -39,15 +39,15 @@ impl<'a> Pipeline<'a> {
     pub fn sweep(&'a self, absence: &Absence<'_>) -> Result<Option<String>> {
         let stage = &self.attempt.stages.deactivate;
         let mut candidates =
-            Candidates { rows: Sorter::new(&self.attempt.present.scratch()), going: 0, active: 0, off_already: 0 };
+            Candidates { rows: Sorter::new(&self.attempt.present.scratch()), going: 0, active: 0, unflagged: 0 };
         let (mut blocked, mut total, mut done_earlier) = (None, 0, 0);
         for (write, route) in self.job.routes.iter().enumerate() {
             let Some(sweep) = route.sweep else { continue };
             let totals = self.known.totals(self.projections[write].write);
-            (candidates.going, candidates.active, candidates.off_already) = (0, totals.active_before, 0);
+            (candidates.going, candidates.active, candidates.unflagged) = (0, totals.active_before, 0);
             stage.time(|| self.find_delivered(write, absence, &mut candidates))?;
             if sweep.scope == Scope::All {
-                candidates.active = totals.deactivated_tonight + candidates.off_already;
+                candidates.active = totals.deactivated_tonight + candidates.unflagged;
                 stage.time(|| self.find_foreign(write, absence, &mut candidates))?;
             }
             (total, done_earlier) = (total + candidates.going, done_earlier + totals.deactivated_tonight);
@@ -119,14 +119,14 @@ impl<'a> Pipeline<'a> {
         }
         let found = self.courier.read(write, keys, &[Column::new(&flag.column, flag.active.kind)])?;
         for ((key, found), &in_doubt) in keys.iter().zip(found).zip(in_doubt) {
-            // A row that was made before the job had a flag has none set.
             let is_active = |values: &RowBuf| {
                 let value = values.row().next().and_then(|cell| cell.value());
-                value.is_none_or(|value| flag.active.kind.same(value, &flag.active.value))
+                value.map(|value| flag.active.kind.same(value, &flag.active.value))
             };
             match found {
-                Found::Row { handle, values } if in_doubt || is_active(&values) => {
-                    candidates.off_already += u64::from(!is_active(&values));
+                // A row that was made before the job had a flag has none set.
+                Found::Row { handle, values } if in_doubt || is_active(&values) != Some(false) => {
+                    candidates.unflagged += u64::from(is_active(&values) != Some(true));
                     candidates.push(write, &key, &handle)?;
                 }
                 _ => candidates.active = candidates.active.saturating_sub(1),

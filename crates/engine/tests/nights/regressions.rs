@@ -257,3 +257,13 @@ fn errors_stored_ahead_of_their_chunk_are_taken_back_if_the_resume_succeeds() {
     site.target().rows.insert((0, 1, String::new()), Stored { value: 0, active: Some(true) });
     assert_eq!((attempt(None).counts.updated, has_error(), site.queue().len()), (2, false, 2500));
 }
+
+#[test]
+fn a_row_without_a_flag_counts_among_the_active_ones_that_it_leaves() {
+    let mut site = Site::new(Setup { sweeps: false, scope: Scope::All, at_most: 50, ..PLAIN });
+    site.next_night(&[Record::new(1, 1)], None);
+    site.setup.sweeps = true;
+    let feed: Vec<_> = (1..=4).map(|key| Record::new(key, 1)).collect();
+    site.next_night(&feed, None);
+    assert_eq!(site.next_night(&feed[2..], None).counts.deactivated, 2);
+}

@@ -26,7 +26,9 @@ fn children<'a>(parent: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = Nod
 }
 
 fn compare(text: &str) {
-    let Ok(document) = Document::parse(text) else { return };
+    // XML reads every line end as a line feed, but roxmltree keeps a carriage return that a reference follows.
+    let normalised = text.replace("\r\n", "\n").replace('\r', "\n");
+    let Ok(document) = Document::parse(&normalised) else { return };
     let is_shallow = document.descendants().all(|node| node.ancestors().count() < 100);
     let expected: Vec<_> = children(document.root_element(), "P").collect();
     if !is_shallow || document.root_element().tag_name().name() != "L" || expected.is_empty() {

@@ -173,3 +173,25 @@ fn a_feed_of_changes_builds_on_earlier_nights() {
     let copy = ["A|en-US|New pump", "A|es-MX|Bomba", "A|fr-CA|Pompe", "C|en-US|Hose", "C|fr-CA|Tuyau"];
     assert_eq!(content(&site), [&["A|Launched|kept", "C|Acme|kept"][..], &copy].concat());
 }
+
+/// Large enough for the look-ups to run ahead of the chunks.
+#[test]
+fn each_record_gets_its_own_answer_from_the_target_also_after_a_crash() {
+    let site = Site::new(
+        "source = { type = 'file', path = 'feed.csv' }\n\
+         item = { key = 'id', duplicates = 'last' }\n\
+         fields = { id = {}, name = {} }\n\
+         [target]\ntype = 'sql'\nurl = 'sqlite:shop.db'\n\
+         write = [{ to = 'items', mode = 'update', skip_if = { retired = 1 } }]",
+    );
+    site.sql("CREATE TABLE items (id TEXT PRIMARY KEY, name TEXT, retired INTEGER)");
+    site.sql(
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 49000)
+         INSERT INTO items SELECT i, NULL, i % 7 = 0 FROM n",
+    );
+    site.write("feed.csv", format!("id,name\n{}", (1..=49_000).map(|n| format!("{n},n{n}\n")).collect::<String>()));
+    assert!(crate::crashes::crashes_at(&site, &crate::site::night(1, ""), "committed:2"));
+    let resumed = site.night(1, "").exits(0);
+    assert_eq!((resumed.count("skipped"), resumed.count("updated")), (7000, 42_000));
+    assert_eq!(site.sql("SELECT retired, count(*) FROM items WHERE name = 'n' || id GROUP BY 1"), ["0|42000"]);
+}

@@ -23,11 +23,18 @@ fn stopped<E>(_: E) -> Error {
 }
 
 impl Dispatch<'_> {
-    pub fn send(&mut self, mut chunk: Chunk) -> Result<()> {
-        let mut tallies = Vec::new();
-        for parcel in std::mem::take(&mut chunk.parcels).into_iter().filter(|parcel| parcel.len() > 0) {
-            // Compressed here, while the lanes wait for the target.
-            let packed = self.pipeline.is_one_batch().then(|| parcel.delivery.pack());
+    pub fn send(&mut self, chunk: Chunk) -> Result<()> {
+        self.send_after(chunk, || Ok(()))
+    }
+
+    /// Does `first` when the chunk is all ready to go.
+    pub fn send_after(&mut self, mut chunk: Chunk, first: impl FnOnce() -> Result<()>) -> Result<()> {
+        let parcels = std::mem::take(&mut chunk.parcels).into_iter().filter(|parcel| parcel.len() > 0);
+        // Compressed here, while the lanes wait for the target.
+        let pack = |parcel: Parcel| (self.pipeline.is_one_batch().then(|| parcel.delivery.pack()), parcel);
+        let (parcels, mut tallies): (Vec<_>, _) = (parcels.map(pack).collect(), Vec::new());
+        self.wait_for(|_| first())?;
+        for (packed, parcel) in parcels {
             let (reply, tally) = bounded(1);
             tallies.push(tally);
             self.wait_for(|it| it.parcels.send((parcel, packed, reply)).map_err(stopped))?;

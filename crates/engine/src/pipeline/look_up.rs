@@ -5,11 +5,12 @@ use bydawn_core::{Problem, Result, RowBuf, Rows};
 
 use super::Pipeline;
 use super::diff::Differ;
-use super::record::Record;
+use super::record::{Record, Records};
 use crate::id::IdMap;
 use crate::job::{Locales, Route};
 
 /// For each write: the target's answers, and which of them is each record's.
+#[derive(Default)]
 pub(super) struct LookUp(Vec<(Vec<Found>, Vec<Option<u32>>)>);
 
 /// One record's share of a [`LookUp`].
@@ -17,13 +18,17 @@ pub(super) struct LookUp(Vec<(Vec<Found>, Vec<Option<u32>>)>);
 pub(super) struct Answers<'a>(&'a LookUp, usize);
 
 impl LookUp {
-    pub fn ask(pipeline: &Pipeline<'_>, differ: &mut Differ<'_>, records: &[Record<'_>]) -> Result<Self> {
+    /// For all of the records but the first `done`.
+    pub fn ask(pipeline: &Pipeline<'_>, differ: &mut Differ<'_>, records: &Records, done: usize) -> Result<Self> {
         let (job, mut buffer) = (pipeline.job, RowBuf::default());
-        let mut writes = Vec::new();
+        let decides_fate = |route: &Route| route.write.mode == Mode::Update || !route.skip_if.is_empty();
+        let may_ask = job.routes.iter().any(decides_fate) || pipeline.facts.iter().any(|facts| facts.needs_presence);
+        let (records, mut writes) = (if may_ask { records.unpack()? } else { Vec::new() }, Vec::new());
         for (write, route) in job.routes.iter().enumerate() {
-            let decides_fate = route.write.mode == Mode::Update || !route.skip_if.is_empty();
+            let decides_fate = decides_fate(route);
             let (mut keys, mut asked, mut shares) = (Rows::default(), IdMap::default(), Vec::new());
-            for record in records.iter().take_while(|_| decides_fate || pipeline.facts[write].needs_presence) {
+            for record in records.iter().skip(done).take_while(|_| decides_fate || pipeline.facts[write].needs_presence)
+            {
                 let sound = record.has_key && !record.filtered;
                 let wanted = if decides_fate {
                     // An invalid record is looked up only to learn whether it is to be skipped.
@@ -44,6 +49,10 @@ impl LookUp {
             writes.push((pipeline.courier.read(write, &keys, &route.write.consulted)?, shares));
         }
         Ok(Self(writes))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|(found, _)| found.is_empty())
     }
 
     pub fn of(&self, record: usize) -> Answers<'_> {

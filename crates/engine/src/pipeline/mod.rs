@@ -2,6 +2,7 @@
 //!
 //! The stages run on their own threads, joined by short queues.
 
+mod ahead;
 mod census;
 pub(crate) mod chunk;
 pub(crate) mod courier;
@@ -86,7 +87,7 @@ impl<'a> Pipeline<'a> {
                 is_whole.store(reading.is_ok(), SeqCst);
                 reading
             });
-            let select = |dispatch: &mut _| Selector::new(self, dispatch).select_all(flow, || is_whole.load(SeqCst));
+            let select = |dispatch: &mut _| Selector::new(self, flow, dispatch).select_all(|| is_whole.load(SeqCst));
             let selection = self.deliver(&self.attempt.stages.deliver, select);
             // The reader may be waiting for a slow page.
             self.attempt.stop_all_on_failure(selection.as_ref().map(drop).map_err(Clone::clone));

@@ -6,6 +6,7 @@ use bydawn_core::{Problem, Result};
 use crossbeam_channel::Receiver;
 
 use super::Pipeline;
+use super::ahead::{Ahead, Step};
 use super::chunk::{Chunk, Sizes};
 use super::deliver::Dispatch;
 use super::diff::Differ;
@@ -35,8 +36,7 @@ pub(super) struct Selector<'a, 'd> {
     sizes: Sizes,
     selection: Selection,
     chunk: Chunk,
-    /// Records that earlier attempts have accounted for. They come again in the same order, to be seen and no more.
-    done: u64,
+    ahead: Ahead,
     withhold: bool,
     item: Option<Id>,
     items: u32,
@@ -49,7 +49,7 @@ pub(super) struct Selector<'a, 'd> {
 }
 
 impl<'a, 'd> Selector<'a, 'd> {
-    pub fn new(pipeline: &'a Pipeline<'a>, dispatch: &'d mut Dispatch<'a>) -> Self {
+    pub fn new(pipeline: &'a Pipeline<'a>, flow: Receiver<Flow>, dispatch: &'d mut Dispatch<'a>) -> Self {
         Self {
             pipeline,
             dispatch,
@@ -61,7 +61,7 @@ impl<'a, 'd> Selector<'a, 'd> {
                 unmet_keys: pipeline.attempt.options.keys.clone(),
             },
             chunk: Chunk::default(),
-            done: pipeline.attempt.journal.run().counts.read,
+            ahead: Ahead::new(flow, pipeline.attempt.journal.run().counts.read),
             withhold: false,
             item: None,
             items: 0,
@@ -73,11 +73,11 @@ impl<'a, 'd> Selector<'a, 'd> {
     }
 
     /// Ends when the reader does. `is_whole` then says whether it came to the end of an item.
-    pub fn select_all(mut self, flow: Receiver<Flow>, is_whole: impl FnOnce() -> bool) -> Result<Selection> {
-        for flow in flow {
+    pub fn select_all(mut self, is_whole: impl FnOnce() -> bool) -> Result<Selection> {
+        while let Some(Step { flow, done, look_up }) = self.ahead.next(self.pipeline, &mut self.differ)? {
             self.pipeline.attempt.source_cx.stop.check()?;
             match flow {
-                Flow::Records(records) => self.select_batch(&records)?,
+                Flow::Records(records) => self.select_batch(&records, done, &look_up)?,
                 Flow::Withhold => self.withhold = true,
                 Flow::PartEnd(part) => {
                     let commit_now = part.part.is_page && !self.pipeline.is_grouped();
@@ -94,14 +94,12 @@ impl<'a, 'd> Selector<'a, 'd> {
         Ok(self.selection)
     }
 
-    fn select_batch(&mut self, records: &Records) -> Result<()> {
+    fn select_batch(&mut self, records: &Records, done: usize, look_up: &LookUp) -> Result<()> {
         let records = records.unpack()?;
-        let (done, fresh) = records.split_at(records.len().min(self.done as usize));
-        self.done -= done.len() as u64;
+        let (done, fresh) = records.split_at(done);
         done.iter().try_for_each(|record| self.see(record).map(drop))?;
         let is_met = |key: &str| fresh.iter().any(|it| self.pipeline.key_rule.same_text(key, &it.key.to_string()));
         self.selection.unmet_keys.retain(|key| !is_met(key));
-        let look_up = LookUp::ask(self.pipeline, &mut self.differ, fresh)?;
         let (began, waited) = (Instant::now(), self.dispatch.waited);
         for (index, record) in fresh.iter().enumerate() {
             if self.item.replace(record.item) != Some(record.item) || !self.pipeline.is_grouped() {
@@ -129,7 +127,7 @@ impl<'a, 'd> Selector<'a, 'd> {
             chunk.checkpoint =
                 Some(if self.pipeline.is_grouped() { format!("the item at {position}") } else { position });
         }
-        self.dispatch.send(chunk)
+        self.dispatch.send_after(chunk, || self.ahead.top_up(self.pipeline, &mut self.differ))
     }
 
     /// Notes that the feed lists the record, and finds the earlier record that it repeats.

@@ -27,7 +27,17 @@ Exit codes:
   1  failed; resumable   4  stopped in order; resumable
   2  wrong usage or job  5  another run of the job is live";
 
+/// Buffers pass from thread to thread, and glibc would keep a heap of freed ones for each.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code, reason = "only this call, or a variable set before the start, can choose it")]
+fn share_one_heap() {
+    // SAFETY: it takes two numbers, and no other thread runs yet.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+}
+
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    share_one_heap();
     let cli = Cli::parse();
     logging::start(cli.site.log_format);
     ExitCode::from(cli.command.execute(&cli.site).unwrap_or_else(|error| {

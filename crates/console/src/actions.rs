@@ -1,8 +1,9 @@
 //! What the buttons do. Each request is in the audit trail before it is carried out.
 
 use bydawn_core::Result;
-use bydawn_engine::{Deed, FindingKind, Remark, State};
+use bydawn_engine::{Deed, FindingKind, Remark};
 use bydawn_report::counted;
+use bydawn_store::Access;
 use jiff::Timestamp;
 
 use crate::access::Visitor;
@@ -18,9 +19,7 @@ pub const LONGEST_NOTE: usize = 2000;
 pub fn take(console: &Console, job: &Job, visitor: &Visitor, request: &Request, action: &str) -> Answer<String> {
     let record = |detail: String| -> Result<()> {
         let deed = Deed { at: Timestamp::now(), by: visitor.name.clone(), action: action.to_owned(), detail };
-        State::annotate(&job.heading.state_root(console.options.state.as_deref()), job.name())?
-            .ledger
-            .record_deed(&deed)
+        console.options.state.open(&job.heading.folder, job.name(), Access::Annotate)?.ledger.record_deed(&deed)
     };
     let start = |order: Order, detail: String| {
         if job.is_busy() {

@@ -3,6 +3,7 @@
 use bydawn_core::Result;
 use bydawn_engine::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
 use bydawn_job::Heading;
+use bydawn_store::Access;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 
@@ -41,7 +42,10 @@ impl Console {
 
     fn open(&self, served: ServedJob) -> Result<Job, Broken> {
         let heading = served.heading.clone().map_err(|why| Broken { name: served.path.display().to_string(), why })?;
-        let read = State::read(&heading.state_root(self.options.state.as_deref()), &heading.name)
+        let read = self
+            .options
+            .state
+            .open(&heading.folder, &heading.name, Access::Read)
             .and_then(|state| Ok((state.history(RECENT_RUNS)?, state)));
         let (runs, state) = read.map_err(|error| Broken { name: heading.name.clone(), why: error.to_string() })?;
         Ok(Job { heading, served, state, runs })

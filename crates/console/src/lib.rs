@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex};
 
 use bydawn_core::{Error, Result};
 use bydawn_job::Environment;
+use bydawn_store::Home;
 
 pub use access::{Role, user_line};
 pub use pages::run_report;
@@ -34,8 +35,7 @@ pub struct Options {
     pub users: Option<PathBuf>,
     /// The names by which browsers reach the console, besides `localhost` and IP addresses.
     pub hosts: Vec<String>,
-    /// `--state`, if it was given.
-    pub state: Option<PathBuf>,
+    pub state: Home,
     pub environment: Environment,
 }
 

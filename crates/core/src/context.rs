@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::civil::Date;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Lease, Result};
 
 /// What every call to a source or target may need to know about the run. Clones share their stop and meter.
 #[derive(Clone, Debug)]
@@ -13,12 +13,19 @@ pub struct Context {
     pub night: Date,
     pub stop: Stop,
     pub meter: Arc<Meter>,
+    /// For calls to the target, where the state is shared.
+    pub lease: Option<Arc<dyn Lease>>,
 }
 
 impl Context {
     /// A context that stops only on request.
     pub fn new(night: Date) -> Self {
-        Self { night, stop: Stop::default(), meter: Arc::default() }
+        Self { night, stop: Stop::default(), meter: Arc::default(), lease: None }
+    }
+
+    /// To be called right before anything that changes the target.
+    pub fn confirm_lease(&self) -> Result<()> {
+        self.lease.as_ref().map_or(Ok(()), |lease| lease.confirm())
     }
 }
 

@@ -49,6 +49,10 @@ impl Error {
         Self::new(ErrorKind::Lasting, message)
     }
 
+    pub fn locked(job: &str) -> Self {
+        Self::new(ErrorKind::Locked, format!("another run of `{job}` is live")).with_hint("Wait for it to end")
+    }
+
     pub fn usage(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Usage, message)
     }

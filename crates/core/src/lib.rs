@@ -6,6 +6,7 @@
 mod context;
 mod error;
 pub mod format;
+mod lease;
 pub mod mapper;
 mod problem;
 mod retry;
@@ -17,6 +18,7 @@ mod value;
 
 pub use context::{Context, Meter, Stop, StopReason};
 pub use error::{Error, ErrorKind, OrFail, Result};
+pub use lease::Lease;
 pub use problem::{Problem, shorten};
 pub use retry::Retry;
 pub use row::{Cell, Row, RowBuf, Rows};

@@ -84,7 +84,7 @@ impl Attempt {
         present.ledger.save_destination(&destination)?;
 
         let stop = Stop::new(options.deadline, options.signal.clone());
-        let target_cx = Context { night: options.night, stop: stop.clone(), meter: Arc::default() };
+        let target_cx = Context { stop: stop.clone(), lease: present.lease(), ..Context::new(options.night) };
         let after_grace = Stop::new(options.deadline.map(|deadline| deadline + GRACE), Arc::default());
         Ok(Self {
             job: job.clone(),
@@ -94,7 +94,7 @@ impl Attempt {
             destination,
             journal: Journal::open(&present.ledger, run)?,
             stages: Stages::default(),
-            source_cx: Context { night: options.night, stop, meter: Arc::default() },
+            source_cx: Context { stop, ..Context::new(options.night) },
             delivery_cx: Context { stop: after_grace, ..target_cx.clone() },
             target_cx,
             cut_in_half: AtomicU64::new(0),
@@ -164,7 +164,7 @@ fn check(past: &State, destination: &Destination, task: &Task, options: &Options
         Task::Replay(id) => {
             let run = ledger.run(*id)?.ok_or_else(|| Error::usage(format!("there is no run {id}")))?;
             let parts: Vec<_> = ledger.parts(*id)?.into_iter().filter(|part| part.stored_as.is_some()).collect();
-            if parts.is_empty() || !parts.iter().all(|part| past.parts.has(part)) {
+            if parts.is_empty() || !past.parts.has_all(&parts)? {
                 return Err(Error::usage(format!(
                     "run {id} has no retained parts: it fetched none, or they were pruned"
                 )));

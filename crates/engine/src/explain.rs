@@ -182,7 +182,10 @@ fn spells<'a>(cells: impl Iterator<Item = Cell<'a>>, key: &str) -> bool {
 fn find_records(intake: &Intake, state: &State, run: &Run, story: &mut Story) -> Result<()> {
     let (mut raw, mut mapped) = (RawRecord::default(), Mapped::default());
     let already = story.records.len();
-    for part in state.ledger.parts(run.id)?.iter().filter(|part| state.parts.has(part)) {
+    for part in &state.ledger.parts(run.id)? {
+        if !state.parts.has(part)? {
+            continue;
+        }
         // The job may have changed since, or the part be the one that failed its run. The rest of the story stands.
         let Ok(mut reader) = intake.format.open(&part.file_name, state.parts.open(part)?) else { continue };
         let mut ordinal = 0;

@@ -29,7 +29,7 @@ pub(crate) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
             ledger.forget_runs(destination.id, last)?;
         }
     }
-    state.parts.keep_only(&ledger.retained_files()?)
+    state.parts.keep_only(&ledger.retained_files()?, state.lease().as_deref())
 }
 
 /// The newest run that, like all before it, is older than `period`. The latest complete night never expires, nor

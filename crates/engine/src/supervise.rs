@@ -95,6 +95,7 @@ fn oversee(
             Err(RecvTimeoutError::Disconnected) => break Err(Error::lasting("an internal fault ended the run")),
             Err(RecvTimeoutError::Timeout) => {}
         }
+        attempt.stop_all_on_failure(attempt.present.check_lease());
         if stop.reason().is_none() {
             overrun = attempt.stages.overrun(&attempt.options.budgets).inspect(|_| stop.request(StopReason::Deadline));
         } else {

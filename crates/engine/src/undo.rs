@@ -63,6 +63,7 @@ pub fn undo(
     mut each: impl FnMut(LeftAlone),
 ) -> Result<UndoCounts> {
     let (ledger, layout) = (&state.ledger, job.layout());
+    let cx = &Context { lease: state.lease(), ..cx.clone() };
     let mut deliveries = Vec::new();
     ledger.replay(run.destination, run.id..=run.id, |logged| {
         deliveries.push(logged.id);

@@ -204,7 +204,7 @@ fn own_parts(attempt: &Arc<Attempt>, task: &SharedTask) -> Result<Arriving> {
             more_to_fetch = true;
         }
         Task::Fetch(source) => {
-            if !parts.iter().all(|part| present.parts.has(part)) {
+            if !present.parts.has_all(&parts)? {
                 return Err(start_over("a retained part is gone"));
             }
             let fetched: Vec<_> = parts.iter().map(|record| record.part.clone()).collect();

@@ -129,6 +129,8 @@ impl Client {
         let proxy = self.proxy_for(&call.url);
         let secure = call.url.scheme() == "https" || proxy.is_some_and(|to| to.protocol() == ProxyProtocol::Https);
         let agent = self.agents[usize::from(secure)].get_or_init(|| self.agent(secure));
+        // After every wait of ours, so that as little as can be lies between this and the call.
+        cx.confirm_lease()?;
         let response = call.watch(|| {
             let address = &call.url[..url::Position::AfterQuery];
             let mut head = http::Request::builder().method(&request.method).uri(address).body(())?;

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use bydawn_core::{Error, Result};
@@ -14,6 +14,14 @@ impl Environment {
         let failure = |why: &dyn std::fmt::Display| Error::usage(format!("{}: {why}", path.display()));
         let text = std::fs::read_to_string(path).map_err(|error| failure(&error))?;
         Ok(Self { from_file: entries(text.trim_start_matches('\u{feff}')).map_err(|why| failure(&why))? })
+    }
+
+    /// All that are set and not empty.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let mut all: BTreeMap<_, _> = self.from_file.clone().into_iter().chain(own).collect();
+        all.retain(|_, value| !value.is_empty());
+        all
     }
 
     /// Fills in `${NAME}` and `${file:PATH}`. `$${` stands for `${` itself. The error says what is lacking.

@@ -45,16 +45,12 @@ impl Heading {
     pub fn today(&self) -> Date {
         self.timezone.to_datetime(Timestamp::now()).date()
     }
-
-    /// The folder that holds the state of this job and its neighbours, unless another is `chosen`.
-    pub fn state_root(&self, chosen: Option<&Path>) -> PathBuf {
-        chosen.map_or_else(|| self.folder.join(".bydawn"), Path::to_owned)
-    }
 }
 
 /// A job file that is being loaded. Each method gives `None` only with a mistake noted.
 pub struct JobFile {
     document: Document,
+    environment: Environment,
     heading: Heading,
     /// What the schema found.
     misshapen: Vec<Mistake>,
@@ -91,7 +87,9 @@ impl JobFile {
             budgets: Budgets::default(),
             alerts: AlertSettings::default(),
         };
-        let mut file = Self { misshapen: validator.mistakes, document, heading, mistakes: Mistakes::default() };
+        let environment = environment.clone();
+        let mut file =
+            Self { misshapen: validator.mistakes, document, environment, heading, mistakes: Mistakes::default() };
         file.load_heading();
         let chosen = choose(&mut file);
         match (file.report(), chosen) {
@@ -148,7 +146,7 @@ impl JobFile {
     }
 
     pub fn source(&mut self) -> Option<Box<dyn Source>> {
-        let settings: SourceSettings = self.section("source")?;
+        let settings = self.section::<SourceSettings>("source")?.inheriting(|| self.environment.variables());
         self.mistakes.within(&["source"], |mistakes| settings.load(&self.heading.folder, mistakes))
     }
 

@@ -24,6 +24,42 @@ pub struct Schedule {
     pub retry_after: Duration,
 }
 
+impl Schedule {
+    /// What keeps the window's run from starting now. `other` gives a served job's present window and its history.
+    pub fn obstacle(
+        &self,
+        own: &Window,
+        history: &History,
+        other: impl Fn(&str) -> Option<(Option<Window>, History)>,
+    ) -> Option<String> {
+        if history.live {
+            return Some("another run of the job was live".to_owned());
+        }
+        self.after.iter().find_map(|name| {
+            let Some((window, past)) = other(name) else {
+                return Some(format!("it waited for `{name}`, which is not among the jobs served"));
+            };
+            let is_done = match window {
+                Some(window) => {
+                    // The other's start that counts is the one nearest to this job's, even if it is still to come.
+                    let is_to_come = window.next_start < own.close()
+                        && window.next_start.duration_since(own.start) < own.start.duration_since(window.start);
+                    !is_to_come && past.completes(&window)
+                }
+                None => past.last.is_some_and(|last| last.complete && last.night >= own.night),
+            };
+            (!is_done || past.live).then(|| format!("it waited for `{name}`, which was not complete"))
+        })
+    }
+}
+
+impl Window {
+    /// Whether a run that is still going should be killed.
+    pub fn is_overrun(&self, now: Timestamp) -> bool {
+        self.deadline.is_some_and(|deadline| now.duration_since(deadline) >= OVERTIME)
+    }
+}
+
 /// What a job's state says. It outlives the scheduler, and also knows of runs by hand.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct History {
@@ -41,12 +77,12 @@ pub struct LastNight {
 }
 
 impl History {
-    fn run_in(&self, window: &Window) -> Option<LastNight> {
+    pub fn run_in(&self, window: &Window) -> Option<LastNight> {
         let has_leapt = |last: &LastNight| last.at.duration_since(window.next_start) > LEAP;
         self.last.filter(|last| last.night >= window.night && last.at >= window.start && !has_leapt(last))
     }
 
-    fn completes(&self, window: &Window) -> bool {
+    pub fn completes(&self, window: &Window) -> bool {
         self.run_in(window).is_some_and(|last| last.complete)
     }
 }
@@ -139,8 +175,9 @@ impl Scheduler {
         let mut started = 0;
         for (window, job) in due {
             let own = history(&job);
-            let obstacle = own.live.then(|| "another run of the job was live".to_owned());
-            let obstacle = obstacle.or_else(|| self.awaited(&job, &window, history));
+            let other = |name: &str| Some((self.jobs.get(name)?.turn.as_ref().map(|it| it.window), history(name)));
+            let schedule = self.jobs.get(&job).and_then(|entry| entry.schedule.as_ref());
+            let obstacle = schedule.and_then(|schedule| schedule.obstacle(&window, &own, other));
             let obstacle = obstacle.or_else(|| (started >= free).then(|| "other jobs took every place".to_owned()));
             let Some(turn) = self.jobs.get_mut(&job).and_then(|entry| entry.turn.as_mut()) else { continue };
             if own.completes(&window) {
@@ -171,33 +208,12 @@ impl Scheduler {
         turn.phase = again.map_or(Phase::Over, Phase::DueAt);
         again.filter(|again| *again < turn.window.close())
     }
-
-    /// Which of the jobs that this one follows is not done.
-    fn awaited(&self, job: &str, own: &Window, history: &dyn Fn(&str) -> History) -> Option<String> {
-        self.jobs.get(job)?.schedule.as_ref()?.after.iter().find_map(|name| {
-            let Some(other) = self.jobs.get(name) else {
-                return Some(format!("it waited for `{name}`, which is not among the jobs served"));
-            };
-            let past = history(name);
-            let is_done = match &other.turn {
-                Some(Turn { window, .. }) => {
-                    // The other's start that counts is the one nearest to this job's, even if it is still to come.
-                    let is_to_come = window.next_start < own.close()
-                        && window.next_start.duration_since(own.start) < own.start.duration_since(window.start);
-                    !is_to_come && past.completes(window)
-                }
-                None => past.last.is_some_and(|last| last.complete && last.night >= own.night),
-            };
-            (!is_done || past.live).then(|| format!("it waited for `{name}`, which was not complete"))
-        })
-    }
 }
 
 /// Closes a turn whose time is up, and opens the next.
 fn advance(entry: &mut Entry, now: Timestamp, history: impl Fn() -> History) -> Vec<Action> {
     if let Some(turn) = entry.running() {
-        let hangs = turn.window.deadline.is_some_and(|deadline| now.duration_since(deadline) >= OVERTIME);
-        return hangs.then_some(Action::Kill).into_iter().collect();
+        return turn.window.is_overrun(now).then_some(Action::Kill).into_iter().collect();
     }
     let mut missed: Vec<_> = entry.turn.iter_mut().filter_map(|turn| close(turn, now, &history)).collect();
     // A clock that is set back a little does not bring an earlier window round again.

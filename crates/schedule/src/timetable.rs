@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 /// A cron line of five fields that has starts.
 #[derive(Clone, Debug, PartialEq)]
-pub struct CronLine(Cron);
+pub struct CronLine(pub(crate) Cron);
 
 impl FromStr for CronLine {
     type Err = String;

@@ -1,13 +1,15 @@
-//! Where bydawn fetches feeds: files, SFTP and web services.
+//! Where bydawn fetches feeds: files, SFTP, S3 and web services.
 //!
-//! Local files and SFTP share the `files` module. SOAP, HTTP and OData share the pager in `web`.
+//! Local files, SFTP and S3 share the `files` module. SOAP, HTTP and OData share the pager in `web`.
 
 mod files;
+mod s3;
 mod sftp;
 mod template;
 mod unpack;
 mod web;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use bydawn_core::settings::Mistakes;
@@ -25,6 +27,8 @@ pub enum SourceSettings {
     File(Box<files::LocalSettings>),
     /// Files on an SFTP server.
     Sftp(Box<sftp::SftpSettings>),
+    /// Files in a bucket of Amazon S3, or of a server that speaks its protocol.
+    S3(Box<s3::S3Settings>),
     /// A SOAP 1.1 or 1.2 service.
     Soap(Box<web::SoapSettings>),
     /// Any web address that gives JSON, XML or CSV.
@@ -34,12 +38,21 @@ pub enum SourceSettings {
 }
 
 impl SourceSettings {
+    /// Gives the environment's variables to a source that reads them itself.
+    pub fn inheriting(mut self, variables: impl FnOnce() -> BTreeMap<String, String>) -> Self {
+        if let Self::S3(settings) = &mut self {
+            settings.inherit(variables());
+        }
+        self
+    }
+
     /// Checks the settings. Paths are relative to `folder`, and the scope of `mistakes` is `[source]`.
     pub fn load(self, folder: &Path, mistakes: &mut Mistakes) -> Option<Box<dyn Source>> {
         let before = mistakes.found().len();
         let source: Box<dyn Source> = match self {
             Self::File(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Sftp(settings) => Box::new(settings.load(folder, mistakes)?),
+            Self::S3(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Soap(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Http(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Odata(settings) => Box::new(settings.load(folder, mistakes)?),

@@ -22,7 +22,14 @@ pub fn design(sql: String, creator: &TableWrite, all: &[TableWrite], database: &
         }
     }
     let key = columns.iter().take(creator.write.key.len()).map(|column| (column.name.clone(), None)).collect();
-    Ok(Table { sql, columns, indexes: vec![Index { unique: true, columns: key }], empty: true, ..Table::default() })
+    Ok(Table {
+        sql,
+        columns,
+        indexes: vec![Index { unique: true, columns: key }],
+        empty: true,
+        rows_stand_alone: true,
+        ..Table::default()
+    })
 }
 
 /// Creates a table that [`design`] gave.

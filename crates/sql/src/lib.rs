@@ -6,6 +6,7 @@ mod binding;
 mod create;
 mod deliver;
 mod fit;
+mod lanes;
 mod name;
 mod plan;
 mod postgres;
@@ -18,3 +19,6 @@ mod target;
 mod undo;
 
 pub use settings::{SqlSettings, WriteSettings};
+// For the ledger in PostgreSQL.
+pub use postgres::{Link, Postgres};
+pub use session::{Patience, Timeouts};

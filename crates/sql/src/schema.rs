@@ -12,6 +12,8 @@ pub struct Table {
     /// The database's quickest statement would mishandle it: rules, row security or `ON CONFLICT` clauses.
     pub peculiar: bool,
     pub empty: bool,
+    /// No trigger, foreign key or second unique index can make one row's fate depend on another's.
+    pub rows_stand_alone: bool,
 }
 
 #[derive(Clone, Debug)]

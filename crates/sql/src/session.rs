@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use bydawn_core::{Error, Kind, Problem, Result, Row, Rows, Stop};
+use bydawn_core::{Context, Error, Kind, Problem, Result, Row, Rows, Stop};
 
 use crate::binding::{Binding, Place};
 use crate::name::TableName;
@@ -19,6 +19,10 @@ pub struct Timeouts {
 pub trait Database: Send + Sync {
     fn identity(&self) -> String;
 
+    fn most_writers(&self) -> usize {
+        1
+    }
+
     /// `None` if the database is a file that is not there, and `create` is off.
     fn connect(&self, stop: &Stop, create: bool) -> Result<Option<Box<dyn Session>>>;
 
@@ -31,11 +35,15 @@ pub trait Database: Send + Sync {
 
 /// One connection. After an [`Error`] it is dropped, which rolls its transaction back.
 pub trait Session: Send {
-    /// Makes the calls that follow end soon after `stop` says so.
-    fn watch(&mut self, stop: &Stop) -> Result<()>;
+    /// Makes the calls that follow end soon after the context's stop says so, and write only under its lease.
+    fn watch(&mut self, cx: &Context) -> Result<()>;
+
+    /// Ends or outwaits the write transactions of earlier holders of the lease with this key.
+    fn evict(&mut self, key: i64) -> Result<()>;
 
     fn describe(&mut self, name: &TableName) -> Result<Lookup>;
 
+    /// To write under a lease, it takes a lock that `evict` can find, and only then confirms the lease.
     fn begin(&mut self, access: Access) -> Result<()>;
 
     fn run(&mut self, sql: &str) -> Result<(), Fault>;
@@ -148,18 +156,26 @@ impl Images {
 pub struct Patience {
     pub stop: Stop,
     noticed: Option<Instant>,
+    more_grace: Duration,
 }
 
 impl Patience {
     const GRACE: Duration = Duration::from_secs(1);
 
     pub fn new(stop: &Stop) -> Self {
-        Self { stop: stop.clone(), noticed: None }
+        Self { stop: stop.clone(), ..Self::default() }
+    }
+
+    /// For a call that is still needed after the stop, such as the one that stores it.
+    pub fn longer(stop: &Stop) -> Self {
+        Self { more_grace: 2 * Self::GRACE, ..Self::new(stop) }
     }
 
     pub fn check(&mut self) -> Result<()> {
         match self.stop.check() {
-            Err(error) if self.noticed.get_or_insert_with(Instant::now).elapsed() > Self::GRACE => Err(error),
+            Err(error) if self.noticed.get_or_insert_with(Instant::now).elapsed() > Self::GRACE + self.more_grace => {
+                Err(error)
+            }
             _ => Ok(()),
         }
     }

@@ -25,6 +25,9 @@ pub struct SqlSettings {
     lock_timeout: Option<Period>,
     /// How long to wait for PostgreSQL to answer a statement. Default: `10m`.
     timeout: Option<Period>,
+    /// How many batches PostgreSQL gets at once, 1 or 2, if no table has a trigger, foreign key, sequence or second
+    /// unique index. Default: 2.
+    concurrency: Option<usize>,
 }
 
 /// The keys of a write that only a SQL target takes.
@@ -44,6 +47,10 @@ impl TargetSettings for SqlSettings {
         folder: &Path,
         mistakes: &mut Mistakes,
     ) -> Option<Box<dyn Target>> {
+        let asked = self.concurrency.unwrap_or(2);
+        if !(1..=2).contains(&asked) {
+            mistakes.note(&["concurrency"], "expected 1 or 2");
+        }
         let database = mistakes.take(&["url"], self.database(folder));
         let check = |(write, settings): (Write, WriteSettings)| {
             mistakes.within(&["write", &write.position.to_string()], |mistakes| {
@@ -60,7 +67,9 @@ impl TargetSettings for SqlSettings {
             mistakes.note(&["write", &own.write.position.to_string(), "create"], message);
             return None;
         }
-        Some(Box::new(SqlTarget::new(database?, writes)))
+        let database = database?;
+        let connections = asked.clamp(1, database.most_writers());
+        Some(Box::new(SqlTarget::new(database, writes, connections)))
     }
 }
 

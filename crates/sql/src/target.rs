@@ -1,12 +1,11 @@
 //! The [`Target`] that both databases are behind.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::{Batch, Found, KeyPage, Pace, Target, Ticket, Undone, Verdict, WriteFacts};
 use bydawn_core::{Column, Context, Error, Result, Row, RowBuf, Rows};
 
 use crate::binding::{Binding, Place, TableWrite};
+use crate::lanes::{Lane, Lanes, Loan};
 use crate::name::{join, quote};
 use crate::session::{Access, Database, Image, Lookup, Session};
 use crate::{create, deliver, stored, undo};
@@ -16,7 +15,7 @@ const KEYS_PER_PAGE: usize = 10_000;
 pub struct SqlTarget {
     database: Box<dyn Database>,
     writes: Vec<TableWrite>,
-    state: Mutex<State>,
+    lanes: Lanes<State>,
 }
 
 #[derive(Default)]
@@ -30,6 +29,12 @@ struct State {
     open: Option<(Mark, Vec<Verdict>)>,
 }
 
+impl Lane for State {
+    fn is_taken(&self) -> bool {
+        self.open.is_some()
+    }
+}
+
 /// Tells one batch from another.
 #[derive(PartialEq)]
 struct Mark(usize, usize, Option<RowBuf>);
@@ -41,22 +46,19 @@ impl Mark {
 }
 
 impl SqlTarget {
-    pub fn new(database: Box<dyn Database>, writes: Vec<TableWrite>) -> Self {
-        Self { database, writes, state: Mutex::default() }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// More than one of the `connections` is used only for tables whose rows stand alone.
+    pub fn new(database: Box<dyn Database>, writes: Vec<TableWrite>, connections: usize) -> Self {
+        Self { database, writes, lanes: Lanes::new(connections) }
     }
 
     /// The state with its tables inspected, and with no transaction open.
-    fn idle(&self, cx: &Context) -> Result<MutexGuard<'_, State>> {
-        let mut state = self.state();
+    fn idle(&self, cx: &Context) -> Result<Loan<'_, State>> {
+        let mut state = self.lanes.take();
         if state.open.take().is_some() {
             state.session = None;
         }
         if state.bindings.is_empty() {
-            self.bind(cx, &mut state)?;
+            self.bind(cx, &mut state, false)?;
         }
         Ok(state)
     }
@@ -72,7 +74,7 @@ impl SqlTarget {
             Some(session) => session,
             None => self.database.connect(&cx.stop, false)?.ok_or_else(|| self.no_file())?,
         };
-        session.watch(&cx.stop)?;
+        session.watch(cx)?;
         let outcome = work(session.as_mut(), state)?;
         state.session = Some(session);
         Ok(outcome)
@@ -99,11 +101,14 @@ impl SqlTarget {
     }
 
     /// Connects afresh, since a file may have been replaced, and holds every write against its table.
-    fn bind(&self, cx: &Context, state: &mut State) -> Result<()> {
+    fn bind(&self, cx: &Context, state: &mut State, is_first: bool) -> Result<()> {
         *state = State::default();
         self.writes.iter().try_for_each(|own| self.database.check_name(&own.table))?;
         state.session = self.database.connect(&cx.stop, false)?;
         let lookups: Vec<Lookup> = if state.session.is_some() {
+            if is_first {
+                self.connected(cx, state, |session, _| fence(session, cx))?;
+            }
             self.reading(cx, state, |session, _| self.writes.iter().map(|own| session.describe(&own.table)).collect())?
         } else if self.writes.iter().all(|own| self.creator_of(own).is_some()) {
             let missing = |own: &TableWrite| Lookup::Missing { sql: quote(&own.table.name.text), others: Vec::new() };
@@ -154,19 +159,25 @@ impl Target for SqlTarget {
     }
 
     fn pace(&self) -> Pace {
+        // The batches that are under way share one allowance of memory.
+        let concurrency = self.lanes.in_service();
         Pace {
             transactional: true,
-            batch_rows: 10_000,
-            batch_bytes: 2 << 20,
-            concurrency: 1,
+            batch_rows: 10_000 / concurrency,
+            batch_bytes: (2 << 20) / concurrency,
+            concurrency,
             readable: true,
             calls_per_batch: 0,
         }
     }
 
     fn inspect(&self, cx: &Context) -> Result<Vec<WriteFacts>> {
-        let mut state = self.state();
-        self.bind(cx, &mut state)?;
+        self.lanes.reset();
+        let mut state = self.lanes.take();
+        self.bind(cx, &mut state, true)?;
+        if state.bindings.iter().all(|binding| binding.table.rows_stand_alone && binding.unique) {
+            self.lanes.serve_all();
+        }
         Ok(state.bindings.iter().map(Binding::facts).collect())
     }
 
@@ -187,7 +198,7 @@ impl Target for SqlTarget {
             }
             Ok(session.run("COMMIT")?)
         })?;
-        self.bind(cx, &mut state)
+        self.bind(cx, &mut state, false)
     }
 
     fn submit(&self, cx: &Context, batch: &Batch) -> Result<Ticket> {
@@ -199,7 +210,8 @@ impl Target for SqlTarget {
     }
 
     fn collect(&self, cx: &Context, batch: &Batch, _: &Ticket, verdicts: &mut [Verdict]) -> Result<()> {
-        let mut state = self.state();
+        cx.confirm_lease()?;
+        let mut state = self.lanes.take();
         let Some((_, staged)) = state.open.take_if(|(mark, _)| *mark == Mark::of(batch)) else { return Ok(()) };
         self.connected(cx, &mut state, |session, state| {
             deliver::commit(session, &state.bindings, batch, staged, verdicts)
@@ -254,6 +266,13 @@ impl Target for SqlTarget {
         }
         self.connected(cx, &mut state, |session, state| undo::undo(session, &state.bindings, batch, before, rehearse))
     }
+}
+
+/// Once this returns, no earlier holder of the lease can commit: its transaction has ended, and it can begin no other.
+fn fence(session: &mut dyn Session, cx: &Context) -> Result<()> {
+    let Some(lease) = &cx.lease else { return Ok(()) };
+    lease.confirm()?;
+    session.evict(lease.key())
 }
 
 /// The flag is judged here and not in SQL, so that `1`, `t` and `true` count alike, as they do in `read`.

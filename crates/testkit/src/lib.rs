@@ -1,5 +1,7 @@
 //! Servers, fakes and shared suites for bydawn's tests.
 
+mod daemon;
+pub use daemon::{Daemon, free_ports};
 pub mod fake;
 pub mod http;
 pub mod netsuite;
@@ -7,7 +9,11 @@ pub mod odata;
 #[cfg(unix)]
 pub mod postgres;
 pub mod replay;
+pub mod s3;
 pub mod salesforce;
 pub mod sap;
 #[cfg(unix)]
 pub mod sshd;
+#[cfg(unix)]
+pub mod state;
+pub mod temporal;

@@ -61,6 +61,10 @@ impl Check {
             reached &= tell(&format!("source {}", source.describe()), source.check(&cx))?;
             let inspected = job.target.inspect(&cx).map(|_| "no write conflicts with it".to_owned());
             reached &= tell(&format!("target {}", job.target.identity()), inspected)?;
+            if let Some(parts) = site.home()?.check(&heading.name).transpose() {
+                let subject = format!("state {}", site.home()?.name(&heading.folder));
+                reached &= tell(&subject, parts.map(|parts| format!("with the parts in {parts}")))?;
+            }
         }
         Ok(if examples_hold { u8::from(!reached) } else { 2 })
     }

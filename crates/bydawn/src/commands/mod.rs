@@ -6,6 +6,7 @@ mod editing;
 mod errors;
 mod explain;
 mod init;
+mod moving;
 mod night;
 mod notify;
 mod plan;
@@ -18,6 +19,7 @@ mod summary;
 mod undo;
 mod user;
 mod verify;
+mod worker;
 
 use bydawn_core::Result;
 
@@ -39,6 +41,8 @@ pub enum Command {
     Report(report::Report),
     User(user::User),
     Serve(serve::Serve),
+    Worker(worker::Worker),
+    Move(moving::Move),
     Notify(notify::Notify),
     Schema(editing::Schema),
     Completions(editing::Completions),
@@ -63,6 +67,8 @@ impl Command {
             Self::Report(command) => command.execute(site),
             Self::User(command) => command.execute(),
             Self::Serve(command) => command.execute(site),
+            Self::Worker(command) => command.execute(site),
+            Self::Move(command) => command.execute(site),
             Self::Notify(command) => command.execute(site),
         }
     }

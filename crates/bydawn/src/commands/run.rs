@@ -2,13 +2,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bydawn_core::{ErrorKind, Result, Stop};
-use bydawn_engine::{Job, Options, State, Summary, Task};
+use bydawn_engine::{Job, Options, State, Status, Summary, Task};
 use bydawn_job::{Heading, JobFile};
 use bydawn_notify::Notifier;
 use bydawn_schedule::Window;
+use bydawn_store::Access;
 use jiff::Timestamp;
 
 use super::night::Night;
+use super::serve::history;
 use super::summary::print_summary;
 use crate::progress::Progress;
 use crate::site::Site;
@@ -29,11 +31,14 @@ pub struct Run {
     /// Run as the schedule does: for the night of the latest cron start, within its deadline and budgets
     #[arg(long, conflicts_with_all = ["only_failed", "replay", "keys"])]
     scheduled: bool,
+    /// The start that a scheduler of ours means. If another machine has completed it meanwhile, nothing is run.
+    #[arg(long, hide = true, requires = "scheduled")]
+    start: Option<Timestamp>,
 }
 
 impl Run {
     pub fn execute(self, site: &Site) -> Result<u8> {
-        let now = Timestamp::now();
+        let now = self.start.unwrap_or_else(Timestamp::now);
         self.run(site, now).inspect_err(|error| {
             // Nobody reads the log of a scheduled run, so what kept it from starting is told, if the file still says to whom.
             if self.scheduled
@@ -66,7 +71,14 @@ impl Run {
                 );
             }
         }
+        site.home()?.heed(Stop::new(options.deadline, options.signal.clone()));
         let state = site.lock_state(&heading)?;
+        if let Some(window) = self.start.and_then(|start| window(&heading, start))
+            && history(&state)?.completes(&window)
+        {
+            log::info!("the night of {} is complete already", window.night);
+            return Ok(0);
+        }
         Ok(perform(site, (&heading, &job, &state), task, &options, self.night.json)?.exit_code())
     }
 }
@@ -85,15 +97,14 @@ pub fn tell_missed(
     stop: &Stop,
 ) -> Result<()> {
     if notifier.has_channels() {
-        let state =
-            State::annotate(&job.state_root(site.state.as_deref()), &job.name).or_else(|_| State::temporary())?;
+        let state = site.open_state(job, Access::Annotate).or_else(|_| State::temporary())?;
         let due = window.map_or_else(|| (Timestamp::now(), job.today()), |window| (window.start, window.night));
         notifier.missed(&state, due, reason, stop);
     }
     Ok(())
 }
 
-/// Runs a task on a locked state, prints its summary and sends its messages.
+/// Runs a task on a locked state, prints its summary, sends its messages and gives up the lock.
 pub fn perform(
     site: &Site,
     subject: (&Heading, &Job, &State),
@@ -107,6 +118,11 @@ pub fn perform(
     let mut progress = Progress::start();
     let run = bydawn_engine::run(job, state, task, options, &mut |glimpse| progress.show(glimpse))?;
     drop(progress);
+    // A run that was taken over is another process's to finish, and to tell of.
+    let still_ours = state.confirm_not_taken_over();
+    if run.status != Status::Complete {
+        still_ours.clone()?;
+    }
     // The run's outcome must be told even if the ledger, or standard output, no longer works.
     let summary = Summary::of(&job.name, &run, &state.ledger).unwrap_or_else(|_| Summary::brief(&job.name, &run));
     if let Some(error) = &summary.error {
@@ -116,6 +132,9 @@ pub fn perform(
     if let Err(error) = printed {
         log::warn!("the summary could not be printed: {error}");
     }
-    notifier.run_ended(state, &summary, &Stop::new(options.deadline, options.signal.clone()));
+    if still_ours.is_ok() {
+        notifier.run_ended(state, &summary, &Stop::new(options.deadline, options.signal.clone()));
+    }
+    state.release();
     Ok(summary)
 }

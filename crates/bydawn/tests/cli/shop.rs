@@ -214,6 +214,11 @@ impl Shop {
         shop
     }
 
+    /// Keeps the ledger on this server from now on, and the parts in a folder.
+    pub fn shared_on(self, server: &Postgres) -> Self {
+        Self { site: self.site.env("BYDAWN_STATE", &server.url()), ..self }
+    }
+
     /// With the first night run, and the second night's catalogue published.
     pub fn before_night_2(target: Target) -> Self {
         let shop = Self::new(target);

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::Arc;
 
+use bydawn_testkit::postgres::Postgres;
 use rusqlite::types::Value as Cell;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -14,11 +16,15 @@ const FATES: [&str; 8] = ["created", "updated", "unchanged", "pending", "held", 
 pub struct Site {
     folder: TempDir,
     variables: Vec<(String, String)>,
+    _ledger: Option<Arc<Postgres>>,
 }
 
 impl Site {
     pub fn empty() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
+        let (server, url) = bydawn_testkit::state::ledger_database().unzip();
+        let site = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new(), _ledger: server };
+        // Set even if empty, so that no test reaches a state that its caller's environment names.
+        site.env("BYDAWN_STATE", &url.unwrap_or_default()).env("BYDAWN_PARTS", "parts")
     }
 
     /// A site whose `job.toml` is `job`.
@@ -136,6 +142,15 @@ pub fn run(command: Command) -> Outcome {
     Running::start(command).finish()
 }
 
+pub fn signal(process: u32, name: &str) {
+    assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {process}")).status().unwrap().success());
+}
+
+/// Whether a signal has stopped the process, as Linux tells it.
+pub fn is_frozen(process: u32) -> bool {
+    fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|stat| stat.contains(") T "))
+}
+
 /// A process that is killed if it is dropped.
 pub struct Running(Option<Child>);
 
@@ -151,9 +166,7 @@ impl Running {
     /// Sends a signal by its name, such as `TERM`.
     #[cfg(unix)]
     pub fn signal(&mut self, name: &str) {
-        assert!(
-            Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.child().id())).status().unwrap().success()
-        );
+        signal(self.child().id(), name);
     }
 
     /// Waits for something that the process is about to do.

@@ -1,5 +1,7 @@
 //! The console over HTTP, on the ledger of real runs.
 
+#![cfg(unix)]
+
 mod access;
 mod morning;
 mod site;

@@ -1,13 +1,16 @@
 //! A job in a temporary folder, with a console whose scheduler only notes its orders.
 
+use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use bydawn_console::{Options, Order, Scheduler, ServedJob};
 use bydawn_core::Result;
-use bydawn_engine::{State, Task};
+use bydawn_engine::Task;
 use bydawn_job::{Environment, JobFile};
+use bydawn_store::{Access, Home};
+use bydawn_testkit::postgres::Postgres;
 
 pub const JOB: &str = r#"
 item = { key = ["sku"] }
@@ -19,9 +22,15 @@ url = "sqlite:shop.db"
 write = [{ to = "products", create = true, deactivate = { field = "active", active = true, inactive = false } }]
 "#;
 
+thread_local! {
+    /// Not in the site, which the console's threads never let go of.
+    static LEDGER: RefCell<Option<Arc<Postgres>>> = const { RefCell::new(None) };
+}
+
 pub struct Site {
     pub folder: tempfile::TempDir,
     pub orders: Mutex<Vec<Order>>,
+    home: Home,
 }
 
 impl Scheduler for Site {
@@ -40,7 +49,11 @@ impl Scheduler for Site {
 
 impl Site {
     pub fn new() -> Arc<Self> {
-        let site = Self { folder: tempfile::tempdir().unwrap(), orders: Mutex::default() };
+        let (folder, (server, url)) = (tempfile::tempdir().unwrap(), bydawn_testkit::state::ledger_database().unzip());
+        let parts = url.as_ref().and(folder.path().to_str());
+        let home = Home::new(url.as_ref().map(AsRef::as_ref), parts, &Default::default()).unwrap();
+        let site = Self { folder, orders: Mutex::default(), home };
+        LEDGER.set(server);
         site.write("shop.toml", JOB);
         Arc::new(site)
     }
@@ -59,7 +72,7 @@ impl Site {
         let path = self.folder.path().join("shop.toml");
         let (heading, (job, source)) =
             JobFile::load(&path, &Environment::default(), |it| it.job().zip(it.source())).unwrap();
-        let state = State::lock(&heading.state_root(None), &heading.name).unwrap();
+        let state = self.home.open(&heading.folder, &heading.name, Access::Write).unwrap();
         let options = bydawn_engine::Options { night, ..Default::default() };
         assert_eq!(bydawn_engine::run(&job, &state, Task::Fetch(source), &options, &mut |_| {}).unwrap().error, None);
     }
@@ -70,7 +83,7 @@ impl Site {
             listen: ([127, 0, 0, 1], 0).into(),
             users: Some(self.folder.path().join("users")).filter(|path| path.exists()),
             hosts: vec!["Sync.example".into()],
-            state: None,
+            state: self.home.clone(),
             environment: Environment::default(),
         }
     }

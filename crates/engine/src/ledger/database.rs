@@ -5,7 +5,7 @@ use bydawn_core::Result;
 use crate::wire::damaged;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Value<'a> {
+pub enum Value<'a> {
     Null,
     Number(i64),
     Text(&'a str),
@@ -14,24 +14,35 @@ pub(crate) enum Value<'a> {
 
 /// Whether a commit must survive a power cut. A later durable commit makes all earlier ones durable too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Durability {
+pub enum Durability {
     Now,
     Later,
 }
 
 /// Parameters are written `?1`, `?2`.
-pub(crate) trait Database: Send {
+pub trait Database: Send {
     fn has_table(&mut self, name: &str) -> Result<bool>;
     fn execute_script(&mut self, sql: &str) -> Result<()>;
     fn execute(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64>;
     fn query(&mut self, sql: &str, parameters: &[Value<'_>], each: &mut EachRow<'_>) -> Result<()>;
+    /// Begins a transaction that no other writer overlaps.
     fn begin(&mut self, durability: Durability) -> Result<()>;
+
+    /// As `execute`, in a transaction, but it may be put off until the next other call, which then reports its failure.
+    fn queue(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<()> {
+        self.execute(sql, parameters).map(drop)
+    }
+
+    /// Called in the transaction that has made or changed the tables, to suit them to this database.
+    fn tune(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
-pub(crate) type EachRow<'f> = dyn FnMut(&[Value<'_>]) -> Result<()> + 'f;
+pub type EachRow<'f> = dyn FnMut(&[Value<'_>]) -> Result<()> + 'f;
 
 impl dyn Database + '_ {
-    pub fn rows<T>(
+    pub(crate) fn rows<T>(
         &mut self,
         sql: &str,
         parameters: &[Value<'_>],
@@ -43,14 +54,14 @@ impl dyn Database + '_ {
     }
 
     /// The one number that a query gives; null or no row is zero.
-    pub fn number(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64> {
+    pub(crate) fn number(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64> {
         Ok(self.rows(sql, parameters, |row| row[0].number())?.pop().unwrap_or(0))
     }
 }
 
 impl<'a> Value<'a> {
     /// Null is zero.
-    pub fn number(self) -> Result<u64> {
+    pub(crate) fn number(self) -> Result<u64> {
         match self {
             Value::Null => Ok(0),
             Value::Number(number) => u64::try_from(number).map_err(|_| damaged()),
@@ -58,19 +69,19 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub fn text(self) -> Result<&'a str> {
+    pub(crate) fn text(self) -> Result<&'a str> {
         self.optional_text().ok_or_else(damaged)
     }
 
-    pub fn optional_text(self) -> Option<&'a str> {
+    pub(crate) fn optional_text(self) -> Option<&'a str> {
         if let Value::Text(text) = self { Some(text) } else { None }
     }
 
-    pub fn bytes(self) -> Option<&'a [u8]> {
+    pub(crate) fn bytes(self) -> Option<&'a [u8]> {
         if let Value::Bytes(bytes) = self { Some(bytes) } else { None }
     }
 
-    pub fn document<T: serde::de::DeserializeOwned>(self) -> Result<T> {
+    pub(crate) fn document<T: serde::de::DeserializeOwned>(self) -> Result<T> {
         serde_json::from_str(self.text()?).map_err(|error| damaged().context(error))
     }
 }

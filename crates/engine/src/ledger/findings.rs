@@ -141,10 +141,10 @@ impl Ledger {
 pub(super) fn apply(db: &mut dyn Database, run: &Run, changes: &QueueChanges) -> Result<()> {
     for (earlier, record) in &changes.closed {
         let sql = "UPDATE findings SET closed_by = ?1 WHERE run = ?2 AND record = ?3";
-        db.execute(sql, values![run.id, *earlier, &record.to_bytes()[..]])?;
+        db.queue(sql, values![run.id, *earlier, &record.to_bytes()[..]])?;
     }
     for record in &changes.withdrawn {
-        db.execute("DELETE FROM findings WHERE run = ?1 AND record = ?2", values![run.id, &record.to_bytes()[..]])?;
+        db.queue("DELETE FROM findings WHERE run = ?1 AND record = ?2", values![run.id, &record.to_bytes()[..]])?;
     }
     if !changes.closed_kinds.is_empty() {
         let kinds = kind_list(changes.closed_kinds);
@@ -168,7 +168,7 @@ pub(super) fn apply(db: &mut dyn Database, run: &Run, changes: &QueueChanges) ->
             it.origin.run, it.origin.part, it.origin.ordinal, item.as_ref().map(|item| &item[..]),
             &it.position, &it.message, &it.excerpt, run.destination,
         ];
-        db.execute(&insert, row)?;
+        db.queue(&insert, row)?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ mod deliveries;
 pub(crate) mod delivery;
 pub(crate) mod finding;
 mod findings;
+mod moving;
 mod outbox;
 mod pruning;
 mod remarks;
@@ -35,7 +36,11 @@ pub struct Ledger(Arc<Mutex<Box<dyn Database>>>);
 impl Ledger {
     /// Opens or creates the ledger in a file. With no file, it is empty and in memory.
     pub(crate) fn open(file: Option<&Path>) -> Result<Self> {
-        let ledger = Self(Arc::new(Mutex::new(Box::new(sqlite::Sqlite::open(file)?))));
+        Self::on(Box::new(sqlite::Sqlite::open(file)?))
+    }
+
+    pub(crate) fn on(database: Box<dyn Database>) -> Result<Self> {
+        let ledger = Self(Arc::new(Mutex::new(database)));
         ledger.migrate()?;
         Ok(ledger)
     }
@@ -54,6 +59,7 @@ impl Ledger {
         }
         self.write(Durability::Now, |db| {
             pending(db)?.iter().try_for_each(|step| db.execute_script(step))?;
+            db.tune()?;
             crate::fail::point("migrating");
             db.execute("DELETE FROM format", &[])?;
             db.execute("INSERT INTO format VALUES (?1)", values![MIGRATIONS.len() as u64]).map(drop)

@@ -1,97 +1,86 @@
-//! A job's state folder: its ledger, its retained parts and its run lock.
+//! A job's state: its ledger, its retained parts and its run lock.
 
 mod compress;
+pub(crate) mod folder;
+mod moving;
 mod parts;
-mod stop;
 
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use bydawn_core::{Error, ErrorKind, OrFail, Result};
+use bydawn_core::{Lease, Result};
 
 use crate::ledger::Ledger;
 use crate::ledger::run::{Run, Status};
 use crate::scratch::Scratch;
+use crate::store::{Database, Locks, Vault};
+pub use moving::Moved;
 pub(crate) use parts::{Arrival, Parts};
-
-const LEDGER: &str = "ledger.db";
-const LOCK: &str = "lock";
 
 /// One job's state.
 #[derive(Clone)]
 pub struct State {
     pub ledger: Ledger,
     pub(crate) parts: Parts,
-    folder: PathBuf,
-    /// The lock, or a temporary folder. Declared last, so that it outlives the ledger's connection.
-    _held: Option<Arc<dyn Send + Sync>>,
+    scratch: PathBuf,
+    /// Declared last, so that the run lock outlives the ledger's connection.
+    locks: Arc<dyn Locks>,
+}
+
+/// A request names one attempt, so that one that came too late stops no later run or resume.
+fn attempt_of(run: &Run) -> String {
+    format!("{} {} {}", run.id, run.attempts, run.started)
 }
 
 impl State {
-    /// For reading. Creates nothing: a job that has never run has an empty state.
-    pub fn read(root: &Path, job: &str) -> Result<Self> {
-        let folder = root.join(job);
-        let file = folder.join(LEDGER);
-        let exists = file.try_exists().or_fail(format_args!("reading the state in {}", folder.display()))?;
-        Self::open(folder, exists.then_some(&file), None)
-    }
-
-    /// For writing, with the job's run lock. The system frees the lock of a process that dies.
-    pub fn lock(root: &Path, job: &str) -> Result<Self> {
-        let folder = root.join(job);
-        let lock = create_private(&folder)
-            .and_then(|()| private_file().create(true).open(folder.join(LOCK)))
-            .or_fail(format_args!("writing to the state folder {}", folder.display()))
-            .map_err(|error| error.with_hint("Make it writable, or choose another with --state"))?;
-        // A reader that asks whether a run is live holds the lock for a moment.
-        for _ in 0..10 {
-            match lock.try_lock() {
-                Ok(()) => return Self::open(folder.clone(), Some(&folder.join(LEDGER)), Some(Arc::new(lock))),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(20)),
-                Err(TryLockError::Error(error)) => return Err(error).or_fail("taking the run lock"),
-            }
-        }
-        Err(Error::new(ErrorKind::Locked, format!("another run of `{job}` is live")).with_hint("Wait for it to end"))
-    }
-
-    /// For remarks and the audit trail, which are written without the run lock.
-    pub fn annotate(root: &Path, job: &str) -> Result<Self> {
-        let folder = root.join(job);
-        create_private(&folder).or_fail(format_args!("writing to the state folder {}", folder.display()))?;
-        Self::open(folder.clone(), Some(&folder.join(LEDGER)), None)
-    }
-
-    /// An empty state that is removed when it is dropped.
-    pub fn temporary() -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("bydawn-").tempdir().or_fail("making a temporary folder")?;
-        let path = folder.path().join("state");
-        create_private(&path).or_fail("making a temporary folder")?;
-        Self::open(path.clone(), Some(&path.join(LEDGER)), Some(Arc::new(folder)))
-    }
-
-    fn open(folder: PathBuf, ledger: Option<&Path>, held: Option<Arc<dyn Send + Sync>>) -> Result<Self> {
-        // SQLite gives its other files the ledger's mode, and reports whatever keeps it from being made.
-        drop(ledger.map(|file| private_file().create_new(true).open(file)));
-        let ledger = Ledger::open(ledger).map_err(|error| error.context(folder.display()))?;
-        Ok(Self { ledger, parts: Parts::new(folder.join("parts")), folder, _held: held })
+    /// A state that is kept elsewhere than in a folder. With no database it is empty, for a job that has never run.
+    pub fn assemble(database: Option<Box<dyn Database>>, vault: Arc<dyn Vault>, locks: Arc<dyn Locks>) -> Result<Self> {
+        let ledger = database.map_or_else(|| Ledger::open(None), Ledger::on)?;
+        Ok(Self { ledger, parts: Parts(vault), scratch: std::env::temp_dir(), locks })
     }
 
     pub(crate) fn scratch(&self) -> Scratch {
-        Scratch::new(&self.folder)
+        Scratch::new(&self.scratch)
+    }
+
+    pub(crate) fn lease(&self) -> Option<Arc<dyn Lease>> {
+        self.locks.lease()
+    }
+
+    /// Fails if this process held the run lock and another has taken it over, but not if nobody can be asked.
+    pub fn confirm_not_taken_over(&self) -> Result<()> {
+        // The first try may find that its connection has gone.
+        drop(self.lease().map(|lease| lease.confirm().or_else(|_| lease.confirm())));
+        self.check_lease()
+    }
+
+    pub(crate) fn check_lease(&self) -> Result<()> {
+        self.lease().map_or(Ok(()), |lease| lease.check())
+    }
+
+    /// For a process that is about to end, since a call that its run left behind may still hold a clone of this.
+    pub fn release(&self) {
+        self.locks.release();
     }
 
     /// The right to send the outbox's messages, for as long as it is held. `None` if another process has it.
-    pub fn lock_outbox(&self) -> Option<File> {
-        let lock = private_file().create(true).open(self.folder.join("outbox.lock")).ok()?;
-        lock.try_lock().is_ok().then_some(lock)
+    pub fn lock_outbox(&self) -> Option<Box<dyn Send>> {
+        self.locks.lock_outbox()
     }
 
     /// Whether some process holds the run lock.
     pub fn is_live(&self) -> bool {
-        File::open(self.folder.join(LOCK))
-            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        self.locks.is_live()
+    }
+
+    /// The run stops in order, as on a signal, whichever process started it.
+    pub fn ask_to_stop(&self, run: &Run) -> Result<()> {
+        self.locks.request_stop(&attempt_of(run))
+    }
+
+    /// Whether someone asked for the stop of this run's latest attempt.
+    pub fn was_asked_to_stop(&self, run: &Run) -> bool {
+        self.locks.stop_request().is_some_and(|request| request == attempt_of(run))
     }
 
     /// At most so many runs of the latest run's destination, newest first. A run that died shows as incomplete.
@@ -106,29 +95,4 @@ impl State {
         }
         Ok(runs)
     }
-}
-
-fn private_file() -> OpenOptions {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.append(true).read(true);
-    options
-}
-
-/// The state holds the feed's data, so only its owner may enter the folder. A new folder is made durable,
-/// since a power cut would else take the synced files in it too.
-fn create_private(folder: &Path) -> std::io::Result<()> {
-    let folder = std::path::absolute(folder)?;
-    let missing = folder.ancestors().take_while(|it| !it.exists()).count();
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&folder)?;
-    folder.ancestors().skip(1).take(missing).try_for_each(sync_folder)
-}
-
-/// Makes a folder's list of names durable. Windows has no call for that.
-fn sync_folder(folder: &Path) -> std::io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

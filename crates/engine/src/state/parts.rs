@@ -1,28 +1,26 @@
 //! Retained parts: each file or page as it arrived, as an LZ4 file named by a hash of its content.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use bydawn_core::{Error, OrFail, Result};
+use bydawn_core::{Error, Lease, OrFail, Result};
 use lz4_flex::frame::FrameDecoder;
-use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::compress::Compressor;
 use crate::ledger::run::PartRecord;
+use crate::store::{Draft, Vault};
 
 const STORING: &str = "storing a part in the state folder";
 
-#[derive(Clone, Debug)]
-pub(crate) struct Parts {
-    folder: PathBuf,
-}
+#[derive(Clone)]
+pub(crate) struct Parts(pub Arc<dyn Vault>);
 
 /// A part on its way in. It is discarded unless it is kept.
 pub(crate) struct Arrival {
-    compressor: Compressor<NamedTempFile>,
+    compressor: Compressor<Box<dyn Draft>>,
     hash: Xxh3,
     pub bytes: u64,
 }
@@ -36,47 +34,41 @@ impl Arrival {
 }
 
 impl Parts {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder }
-    }
-
     pub fn receive(&self) -> Result<Arrival> {
-        let file = super::create_private(&self.folder).and_then(|()| NamedTempFile::new_in(&self.folder));
-        let file =
-            file.or_fail(STORING).map_err(|error| error.with_hint("Make sure that it is writable and has room"))?;
-        Ok(Arrival { compressor: Compressor::new(file), hash: Xxh3::new(), bytes: 0 })
+        Ok(Arrival { compressor: Compressor::new(self.0.draft()?), hash: Xxh3::new(), bytes: 0 })
     }
 
     /// Makes the part durable, and returns its name.
     pub fn keep(&self, arrival: Arrival) -> Result<String> {
         let name = format!("{:032x}.lz4", arrival.hash.digest128());
-        let file = arrival.compressor.finish().or_fail(STORING)?;
-        file.as_file().sync_data().or_fail(STORING)?;
-        file.persist(self.folder.join(&name)).or_fail(STORING)?;
-        super::sync_folder(&self.folder).or_fail(STORING)?;
+        arrival.compressor.finish().or_fail(STORING)?.keep(&name)?;
         Ok(name)
     }
 
-    fn path(&self, part: &PartRecord) -> Option<PathBuf> {
-        Some(self.folder.join(part.stored_as.as_ref()?)).filter(|path| path.is_file())
+    pub fn has(&self, part: &PartRecord) -> Result<bool> {
+        part.stored_as.as_ref().map_or(Ok(false), |name| self.0.has(name))
     }
 
-    pub fn has(&self, part: &PartRecord) -> bool {
-        self.path(part).is_some()
+    pub fn has_all(&self, parts: &[PartRecord]) -> Result<bool> {
+        parts.iter().try_fold(true, |so_far, part| Ok(so_far && self.has(part)?))
     }
 
     pub fn open(&self, part: &PartRecord) -> Result<Box<dyn Read + Send>> {
-        let path = self.path(part).ok_or_else(|| Error::lasting("its retained copy is gone").with_hint(FETCH_AGAIN))?;
-        let file = File::open(path).or_fail("opening its retained copy")?;
+        let file = part.stored_as.as_ref().map(|name| self.0.open(name)).transpose()?.flatten();
+        let file = file.ok_or_else(|| Error::lasting("its retained copy is gone").with_hint(FETCH_AGAIN))?;
         Ok(Box::new(Retained { decoder: FrameDecoder::new(file), left: part.bytes }))
     }
 
-    /// Removes all files but these, and so also what a killed run left half written.
-    pub fn keep_only(&self, wanted: &HashSet<String>) -> Result<()> {
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            if !entry.file_name().to_str().is_some_and(|name| wanted.contains(name)) {
-                fs::remove_file(entry.path()).or_fail("pruning retained parts")?;
-            }
+    /// Removes all parts but these, and what a killed run left half written. Other files are not ours.
+    pub fn keep_only(&self, wanted: &HashSet<String>, lease: Option<&dyn Lease>) -> Result<()> {
+        let is_ours = |name: &String| {
+            let hash = name.strip_suffix(".lz4").filter(|hash| hash.len() == 32);
+            name.starts_with(".tmp") || hash.is_some_and(|hash| u128::from_str_radix(hash, 16).is_ok())
+        };
+        for name in self.0.names()?.iter().filter(|name| is_ours(name) && !wanted.contains(*name)) {
+            // Else a process that woke after a takeover would remove its successor's parts.
+            lease.map_or(Ok(()), Lease::confirm)?;
+            self.0.remove(name)?;
         }
         Ok(())
     }
@@ -109,7 +101,10 @@ impl Read for Retained {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
+    use crate::store::PartsFolder;
 
     fn stored(parts: &Parts, content: &[u8]) -> PartRecord {
         let mut arrival = parts.receive().unwrap();
@@ -125,13 +120,13 @@ mod tests {
     #[test]
     fn a_part_comes_back_whole_or_not_at_all() {
         let folder = tempfile::tempdir().unwrap();
-        let (parts, mut random) = (Parts::new(folder.path().to_owned()), fastrand::Rng::with_seed(1));
+        let (parts, mut random) = (Parts(Arc::new(PartsFolder(folder.path().to_owned()))), fastrand::Rng::with_seed(1));
         let content: Vec<u8> = (0..2_700_000).map(|_| random.u8(..4)).collect();
         for length in [0, 1, 256 << 10, 512 << 10, content.len()] {
             assert!(read(&parts, &stored(&parts, &content[..length])).unwrap() == content[..length], "{length} bytes");
         }
         let part = stored(&parts, &content);
-        let path = parts.path(&part).unwrap();
+        let path = folder.path().join(part.stored_as.as_ref().unwrap());
         let whole = fs::read(&path).unwrap();
         let second_frame = 4 + whole[4..].windows(4).position(|it| it == &whole[..4]).unwrap();
         let mut flipped = whole.clone();

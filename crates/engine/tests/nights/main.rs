@@ -1,10 +1,12 @@
 //! The real engine, between a source and a target that live in memory.
 //!
 //! `BYDAWN_NIGHTS_CASES` and `BYDAWN_NIGHTS_SEED` set how many random histories are tried, and the first seed.
+#![cfg(unix)]
 
 mod calls;
 mod fates;
 mod feed;
+mod keeping;
 mod model;
 mod regressions;
 mod rules;

@@ -36,7 +36,7 @@ fn rerun_key_1(site: &mut Site, records: &[Record]) -> Run {
 }
 
 fn damage_parts(site: &Site) {
-    for file in std::fs::read_dir(site.folder.path().join("job/parts")).unwrap() {
+    for file in std::fs::read_dir(site.keeping.parts()).unwrap() {
         std::fs::write(file.unwrap().path(), "damaged").unwrap();
     }
 }

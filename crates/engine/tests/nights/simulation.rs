@@ -190,6 +190,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn after_any_history_the_target_the_counts_and_the_queue_are_the_models() {
+    let _kept_running = bydawn_testkit::state::ledger_server();
     let next = AtomicU64::new(setting("BYDAWN_NIGHTS_SEED", 1));
     let end = next.load(SeqCst) + setting("BYDAWN_NIGHTS_CASES", 300);
     let work = || {

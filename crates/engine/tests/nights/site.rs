@@ -8,9 +8,9 @@ use bydawn_core::target::{ActiveFlag, Mode, Write};
 use bydawn_core::{Column, Context, Kind, Literal, Result, Retry};
 use bydawn_engine::job::{AlertSettings, Duplicates, Feed, Item, Locales, Retention, Route, Scope, Sweep};
 use bydawn_engine::{Finding, FindingKind, FindingQuery, Job, Options, Run, State, Task};
-use tempfile::TempDir;
 
 use crate::feed::{DEFAULT_LOCALE, Lines, Mapping, Pages, Record, day};
+use crate::keeping::Keeping;
 use crate::store::{Contents, Fault, Store, Stored};
 
 /// The first write takes `spec` from the default locale, and the second `copy` from each.
@@ -77,20 +77,15 @@ pub struct Site {
     pub setup: Setup,
     pub night: i32,
     pub state: State,
-    pub folder: TempDir,
+    pub keeping: Keeping,
     contents: Arc<Mutex<Contents>>,
     feeds: u64,
 }
 
-fn new_folder() -> TempDir {
-    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
-}
-
 impl Site {
     pub fn new(setup: Setup) -> Self {
-        let folder = new_folder();
-        let state = State::lock(folder.path(), "job").unwrap();
-        Self { setup, night: 0, state, folder, contents: Arc::default(), feeds: 0 }
+        let keeping = Keeping::new();
+        Self { setup, night: 0, state: keeping.lock(), keeping, contents: Arc::default(), feeds: 0 }
     }
 
     pub fn target(&self) -> MutexGuard<'_, Contents> {
@@ -153,24 +148,13 @@ impl Site {
     /// As [`run`](Self::run). After a [`Fault::Kill`], the site goes on with the ledger as it was at that moment.
     pub fn run_or_die(&mut self, task: Task, options: &Options, fault: Option<(usize, Fault)>) -> Run {
         let Some((_, Fault::Kill(_))) = fault else { return self.run(task, options, fault) };
-        let remains = new_folder();
-        let [from, to] = [&self.folder, &remains].map(|folder| folder.path().join("job"));
-        std::fs::create_dir(&to).unwrap();
-        let (ledger, copy) = (from.join("ledger.db"), to.join("ledger.db").display().to_string());
-        self.target().on_kill = Some(Box::new(move || {
-            rusqlite::Connection::open(ledger).unwrap().execute("VACUUM INTO ?1", [copy]).unwrap();
-        }));
+        let (kill, remains) = self.keeping.prepare_kill();
+        self.target().on_kill = Some(kill);
         let run = self.run(task, options, fault);
         if self.target().on_kill.take().is_some() {
             return run;
         }
-        // A part that is still arriving may be renamed meanwhile. The copy of the ledger lists no such part.
-        std::fs::create_dir(to.join("parts")).unwrap();
-        for part in std::fs::read_dir(from.join("parts")).into_iter().flatten().flatten() {
-            drop(std::fs::hard_link(part.path(), to.join("parts").join(part.file_name())));
-        }
-        self.state = State::lock(remains.path(), "job").unwrap();
-        self.folder = remains;
+        self.state = self.keeping.go_on(remains);
         self.state.ledger.run(run.id).unwrap().unwrap()
     }
 

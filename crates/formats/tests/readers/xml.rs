@@ -48,6 +48,7 @@ fn text_is_unescaped_and_its_line_ends_are_normalised() {
     let page =
         list("<P a='x\r\ny&#10;&lt;'><A>&amp;&#233;&#xE9;<!-- </P> --><![CDATA[<b>&amp;\r\n]]>\r\n\r&#13;</A></P>");
     assert_eq!(job(&["A", "@a"]).rows(page), ["&éé<b>&amp;\n\n\n\r|x y\n<"]);
+    assert_eq!(job(&["A"]).rows(list("<P><A>\r\r&#233;</A></P>")), ["\n\né"]);
 }
 
 #[test]

@@ -104,6 +104,34 @@ fn a_call_over_the_rate_limit_waits_for_its_turn() {
 }
 
 #[test]
+fn a_lease_that_is_lost_during_the_wait_for_a_turn_stops_the_call() {
+    #[derive(Debug)]
+    struct LostAt(Instant);
+
+    impl bydawn_core::Lease for LostAt {
+        fn key(&self) -> i64 {
+            0
+        }
+
+        fn confirm(&self) -> bydawn_core::Result<()> {
+            if Instant::now() < self.0 { Ok(()) } else { Err(bydawn_core::Error::locked("job")) }
+        }
+
+        fn check(&self) -> bydawn_core::Result<()> {
+            Ok(())
+        }
+    }
+
+    let server = Server::scripted([ok()]);
+    let client = client(&server, "rate_limit = { calls = 1, per = '1s' }");
+    let lease = Arc::new(LostAt(Instant::now() + Duration::from_millis(900)));
+    get(&client, &server).unwrap();
+    let cx = Context { lease: Some(lease), ..cx() };
+    assert_eq!(send(&client, &cx, &Request::get(url(&server))).unwrap_err().kind(), ErrorKind::Locked);
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
 fn a_proxy_gets_its_own_password_and_tunnels_the_call() {
     // After CONNECT, this proxy plays the service too.
     let proxy = Server::scripted([Reply::status(200), ok(), Reply::status(407)]);

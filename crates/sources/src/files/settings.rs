@@ -8,7 +8,7 @@ use super::ready::{Ready, ReadySettings};
 use super::{FileSystem, Files};
 use crate::unpack::DEFAULT_LIMIT;
 
-/// What local files and SFTP share.
+/// What local files, SFTP and S3 share.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub(crate) struct FileSettings {
     /// Which of the files that match a wildcard are read. Default: `"all"`.

@@ -1,4 +1,4 @@
-//! Files on an SFTP server. This is the only asynchronous code among the sources, and none of it shows outside.
+//! Files on an SFTP server. The client is asynchronous, and none of that shows outside.
 
 mod host_keys;
 mod login;

@@ -39,6 +39,14 @@ const INDEXES: &str = "
         LEFT JOIN pg_collation c ON c.oid = i.indcollation[n]
     WHERE i.indrelid = $1 AND i.indisvalid AND i.indpred IS NULL GROUP BY i.indexrelid, 1";
 
+/// A foreign key is a trigger too. A partition may have its own, and a generated number depends on the order.
+const STANDS_ALONE: &str = "
+    SELECT relkind = 'r' AND NOT (relhastriggers OR relhasrules OR relrowsecurity OR relhassubclass)
+        AND (SELECT count(*) FROM pg_index WHERE indrelid = $1 AND (indisunique OR indisexclusion)) = 1
+        AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attidentity <> '')
+        AND NOT EXISTS (SELECT FROM pg_attrdef WHERE adrelid = $1 AND pg_get_expr(adbin, adrelid) LIKE '%nextval(%')
+    FROM pg_class WHERE oid = $1";
+
 const REFERRERS: &str = "
     SELECT k.conrelid::regclass::text, array_agg(its.attname::text), array_agg(ours.attname::text)
     FROM pg_constraint k CROSS JOIN unnest(k.conkey, k.confkey) pair(its, ours)
@@ -74,6 +82,7 @@ pub fn describe(link: &Link, wanted: &TableName) -> Result<Lookup> {
         indexes: about(INDEXES)?.iter().map(index).collect::<Result<_>>()?,
         referrers: about(REFERRERS)?.iter().map(referrer).collect::<Result<_>>()?,
         peculiar: get(row, 4)?,
+        rows_stand_alone: about(STANDS_ALONE)?.first().map_or(Ok(false), |row| get(row, 0))?,
         empty: rows(link, &format!("SELECT 1 FROM {sql} LIMIT 1"), &[])?.is_empty(),
         sql,
     }))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::pin::pin;
 
-use bydawn_core::{Cell, Problem, Result, Row, RowBuf, Rows, Stop};
+use bydawn_core::{Cell, Context, Problem, Result, Row, RowBuf, Rows};
 use futures_util::TryStreamExt;
 use tokio_postgres::types::Type;
 
@@ -50,6 +50,11 @@ struct Search<'a> {
 }
 
 impl Link {
+    /// Zero would mean for ever.
+    fn lock_millis(&self) -> u128 {
+        self.timeouts.lock.as_millis().clamp(1, i32::MAX as u128)
+    }
+
     /// A key that its column's type cannot parse fails the whole query. It is found by halving, and names no row.
     fn search(&self, search: &Search<'_>, range: Range<usize>, images: &mut Images) -> Result<()> {
         let mut arrays = Arrays::new(search.binding.key.len());
@@ -83,9 +88,19 @@ impl Link {
 }
 
 impl Session for Link {
-    fn watch(&mut self, stop: &Stop) -> Result<()> {
-        *self.patience.get_mut() = Patience::new(stop);
+    fn watch(&mut self, cx: &Context) -> Result<()> {
+        *self.patience.get_mut() = Patience::new(&cx.stop);
+        self.lease.clone_from(&cx.lease);
         Ok(())
+    }
+
+    fn evict(&mut self, key: i64) -> Result<()> {
+        self.end_holders(key, "true")?;
+        let wait = format!(
+            "BEGIN; SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({key}); COMMIT",
+            self.lock_millis()
+        );
+        Ok(self.execute(&wait)?)
     }
 
     fn describe(&mut self, name: &TableName) -> Result<Lookup> {
@@ -93,12 +108,14 @@ impl Session for Link {
     }
 
     fn begin(&mut self, access: Access) -> Result<()> {
+        let lease = self.lease.as_ref().filter(|_| access == Access::Write);
         let access = if access == Access::Write { "READ WRITE" } else { "READ ONLY" };
-        // Zero would mean for ever.
-        let lock = self.timeouts.lock.as_millis().clamp(1, i32::MAX as u128);
+        let lock = self.lock_millis();
         let begin =
             format!("BEGIN ISOLATION LEVEL READ COMMITTED {access}; SET LOCAL lock_timeout = {lock}; {SETTINGS}");
-        Ok(self.execute(&begin)?)
+        let Some(lease) = lease else { return Ok(self.execute(&begin)?) };
+        self.execute(&format!("{begin}; SELECT pg_advisory_xact_lock_shared({})", lease.key()))?;
+        lease.confirm()
     }
 
     fn run(&mut self, sql: &str) -> Result<(), Fault> {

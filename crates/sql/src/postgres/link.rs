@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bydawn_core::{Error, OrFail, Result, Stop};
+use bydawn_core::{Error, Lease, OrFail, Result};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::timeout;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -24,14 +26,15 @@ pub struct Link {
     pub client: Client,
     pub timeouts: Timeouts,
     pub patience: RefCell<Patience>,
+    pub(super) lease: Option<Arc<dyn Lease>>,
     tls: MakeRustlsConnect,
     runtime: Driver,
 }
 
 impl Link {
-    pub fn open(config: &Config, tls: &Tls, timeouts: Timeouts, stop: &Stop) -> Result<Self> {
+    pub(super) fn open(config: &Config, tls: &Tls, timeouts: Timeouts, mut patience: Patience) -> Result<Self> {
         let runtime = Driver(Some(Builder::new_current_thread().enable_all().build().or_fail("cannot start")?));
-        let (tls, mut patience) = (tls.connector()?, Patience::new(stop));
+        let tls = tls.connector()?;
         let limit = config.get_connect_timeout().copied().unwrap_or(CONNECT).min(timeouts.answer);
         let connect = async {
             let (client, connection) = config.connect(tls.clone()).await?;
@@ -39,7 +42,7 @@ impl Link {
             Ok(client)
         };
         let client = runtime.wait(&mut patience, limit, connect)?.map_err(|error| classify(&error, None))?;
-        Ok(Self { client, timeouts, patience: RefCell::new(patience), tls, runtime })
+        Ok(Self { client, timeouts, patience: RefCell::new(patience), lease: None, tls, runtime })
     }
 
     /// A wait that is given up cancels its statement, which would else keep its locks while it ran on.
@@ -51,16 +54,40 @@ impl Link {
         })
     }
 
-    pub fn ask<T>(&self, request: impl Future<Output = Reply<T>>) -> Result<T, Fault> {
+    pub(super) fn ask<T>(&self, request: impl Future<Output = Reply<T>>) -> Result<T, Fault> {
         self.wait(request)?.map_err(|error| classify(&error, None))
     }
 
-    pub fn execute(&self, sql: &str) -> Result<(), Fault> {
+    /// For a request that holds none of the feed's values, so that any failure can be quoted.
+    pub fn call<T>(&self, request: impl Future<Output = Reply<T>>) -> Result<T> {
+        self.ask(request).map_err(|fault| match fault {
+            Fault::Refusal(problem) => Error::lasting(format!("PostgreSQL: {}", problem.message)),
+            Fault::Error(error) => error,
+        })
+    }
+
+    /// Ends the sessions that hold or await an advisory lock, if `condition` is true. Another role's are left alone.
+    pub fn end_holders(&self, key: i64, condition: &str) -> Result<()> {
+        let sql = format!(
+            "SELECT pg_terminate_backend(pid) FROM pg_locks
+             WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = {key}
+             AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+             AND pid <> pg_backend_pid() AND {condition}"
+        );
+        self.call(async {
+            match self.client.batch_execute(&sql).await {
+                Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Ok(()),
+                outcome => outcome,
+            }
+        })
+    }
+
+    pub(super) fn execute(&self, sql: &str) -> Result<(), Fault> {
         self.ask(self.client.batch_execute(sql))
     }
 
     /// Does `work`, then checks deferred constraints, and takes it all back if the database refuses any of it.
-    pub fn tentatively(&self, work: impl FnOnce() -> Result<(), Fault>) -> Result<bool> {
+    pub(super) fn tentatively(&self, work: impl FnOnce() -> Result<(), Fault>) -> Result<bool> {
         self.execute("SAVEPOINT attempt")?;
         let keep = || self.execute(&format!("{CHECK_DEFERRED}; RELEASE attempt"));
         let refused = Fault::refusal(work().and_then(|()| keep()))?.is_some();

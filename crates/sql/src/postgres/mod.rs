@@ -16,9 +16,11 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
+pub use link::Link;
+
 use crate::name::TableName;
 use crate::schema::{Holds, TableColumn};
-use crate::session::{Database, Session, Timeouts};
+use crate::session::{Database, Patience, Session, Timeouts};
 
 const LONGEST_NAME: usize = 63;
 
@@ -64,8 +66,29 @@ impl Postgres {
         if config.get_application_name().is_none() {
             config.application_name("bydawn");
         }
+        // A firewall must not drop a connection that waits hours for a feed.
+        if config.get_keepalives_idle() == Config::new().get_keepalives_idle() {
+            config.keepalives_idle(std::time::Duration::from_secs(60));
+        }
         config.ssl_mode(tls.mode()?);
         Ok(Self { config, tls, timeouts })
+    }
+
+    /// The hosts and the database, without credentials.
+    pub fn name(&self) -> String {
+        self.identity()
+    }
+
+    pub fn link(&self, patience: Patience) -> Result<Link> {
+        let context = |error: Error| error.context(format_args!("cannot connect to {}", self.identity()));
+        Link::open(&self.config, &self.tls, self.timeouts, patience).map_err(context)
+    }
+
+    /// Sets the password, unless the URL has one.
+    pub fn default_password(&mut self, password: &Secret) {
+        if self.config.get_password().is_none() {
+            self.config.password(password.expose());
+        }
     }
 }
 
@@ -94,10 +117,13 @@ impl Database for Postgres {
         format!("postgres://{}/{database}{path}", places.join(","))
     }
 
+    /// So that the server has work while the other batch is being prepared or noted. More would cost memory.
+    fn most_writers(&self) -> usize {
+        2
+    }
+
     fn connect(&self, stop: &Stop, _: bool) -> Result<Option<Box<dyn Session>>> {
-        let context = |error: Error| error.context(format_args!("cannot connect to {}", self.identity()));
-        let link = link::Link::open(&self.config, &self.tls, self.timeouts, stop).map_err(context)?;
-        Ok(Some(Box::new(link)))
+        Ok(Some(Box::new(self.link(Patience::new(stop))?)))
     }
 
     fn check_name(&self, name: &TableName) -> Result<()> {

@@ -45,6 +45,7 @@ pub fn describe(db: &Connection, wanted: &TableName) -> Result<Lookup> {
         columns,
         indexes,
         referrers: referrers(db, name)?,
+        rows_stand_alone: false,
         peculiar: db.query_row(has_clauses, [name], |row| row.get(0))?,
         empty: db.query_row(&format!("SELECT NOT EXISTS (SELECT 1 FROM {sql})"), [], |row| row.get(0))?,
         sql,

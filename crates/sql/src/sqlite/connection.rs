@@ -1,9 +1,10 @@
 //! An open file: its settings, its reads, and what its errors mean.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bydawn_core::{Error, OrFail, Problem, Result, Row, Rows, Stop};
+use bydawn_core::{Context, Error, Lease, OrFail, Problem, Result, Row, Rows, Stop};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::values::{Reader, bind, bind_stored};
@@ -25,6 +26,7 @@ pub struct File {
     path: PathBuf,
     lock_timeout: Duration,
     stop: Stop,
+    lease: Option<Arc<dyn Lease>>,
 }
 
 impl File {
@@ -32,13 +34,29 @@ impl File {
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
         let db = Connection::open_with_flags(path, flags).or_fail(format_args!("cannot open {}", path.display()))?;
-        let mut file = Self { db, path: path.to_owned(), lock_timeout, stop: stop.clone() };
-        file.watch(stop)?;
+        let mut file = Self { db, path: path.to_owned(), lock_timeout, stop: stop.clone(), lease: None };
+        file.heed(stop)?;
         if create {
             file.run(NEW_FILE)?;
         }
         file.run(SETTINGS)?;
         Ok(file)
+    }
+
+    fn heed(&mut self, stop: &Stop) -> Result<()> {
+        self.stop = stop.clone();
+        let (waiting, timeout, mut since) = (stop.clone(), self.lock_timeout, Instant::now());
+        let wait = move |tries: i32| {
+            if tries == 0 {
+                since = Instant::now();
+            }
+            since.elapsed() < timeout && waiting.sleep(Duration::from_millis(1 << tries.clamp(0, 5))).is_ok()
+        };
+        let mut patience = Patience::new(stop);
+        let glance = move || patience.check().is_err();
+        let watched =
+            self.db.busy_handler(Some(wait)).and(self.db.progress_handler(STEPS_BETWEEN_GLANCES, Some(glance)));
+        self.check(watched)
     }
 
     /// What a failure means that is not about a row's data.
@@ -98,20 +116,14 @@ fn select(places: &[&Place]) -> String {
 }
 
 impl Session for File {
-    fn watch(&mut self, stop: &Stop) -> Result<()> {
-        self.stop = stop.clone();
-        let (waiting, timeout, mut since) = (stop.clone(), self.lock_timeout, Instant::now());
-        let wait = move |tries: i32| {
-            if tries == 0 {
-                since = Instant::now();
-            }
-            since.elapsed() < timeout && waiting.sleep(Duration::from_millis(1 << tries.clamp(0, 5))).is_ok()
-        };
-        let mut patience = Patience::new(stop);
-        let glance = move || patience.check().is_err();
-        let watched =
-            self.db.busy_handler(Some(wait)).and(self.db.progress_handler(STEPS_BETWEEN_GLANCES, Some(glance)));
-        self.check(watched)
+    fn watch(&mut self, cx: &Context) -> Result<()> {
+        self.lease.clone_from(&cx.lease);
+        self.heed(&cx.stop)
+    }
+
+    fn evict(&mut self, _: i64) -> Result<()> {
+        self.begin(Access::Write)?;
+        Ok(self.run("ROLLBACK")?)
     }
 
     fn describe(&mut self, name: &TableName) -> Result<Lookup> {
@@ -119,7 +131,8 @@ impl Session for File {
     }
 
     fn begin(&mut self, access: Access) -> Result<()> {
-        Ok(self.run(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?)
+        self.run(if access == Access::Write { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
+        self.lease.as_ref().filter(|_| access == Access::Write).map_or(Ok(()), |lease| lease.confirm())
     }
 
     fn run(&mut self, sql: &str) -> Result<(), Fault> {

@@ -147,3 +147,33 @@ fn tls_checks_as_much_as_the_mode_asks() {
     assert_eq!(failure(&server, "localhost", "sslmode=verify-full".into()), lasting);
     assert_eq!(failure(&plain, "localhost", "sslmode=require".into()), lasting);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn two_batches_are_open_at_once_only_where_their_order_cannot_matter() {
+    let site = Site::postgres();
+    let target = site.creating(&[write("t", &["a"])]);
+    assert_eq!(target.pace().concurrency, 2);
+    let both_open = std::sync::Barrier::new(2);
+    std::thread::scope(|scope| {
+        for line in ["0 1 = x", "0 2 = y"] {
+            let (target, both_open) = (&target, &both_open);
+            scope.spawn(move || {
+                let (batch, mut verdicts) = (batch([line]), [Verdict::Open]);
+                let ticket = target.submit(&context(), &batch);
+                both_open.wait();
+                target.collect(&context(), &batch, &ticket.unwrap(), &mut verdicts).unwrap();
+                assert_eq!(verdicts, [CREATED]);
+            });
+        }
+    });
+    assert_eq!(site.sql("SELECT a FROM t ORDER BY a"), ["x", "y"]);
+
+    site.sql("CREATE TABLE other (id text PRIMARY KEY)");
+    for column in ["serial", "int GENERATED ALWAYS AS IDENTITY", "text UNIQUE", "text REFERENCES other"] {
+        site.sql(&format!("ALTER TABLE t ADD more {column}"));
+        target.inspect(&context()).unwrap();
+        assert_eq!(target.pace().concurrency, 1, "{column}");
+        site.sql("ALTER TABLE t DROP more");
+    }
+}

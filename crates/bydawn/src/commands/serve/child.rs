@@ -1,26 +1,40 @@
 //! A run in a process of its own, whose crash or hang takes nothing else with it.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use bydawn_core::{OrFail, Result};
 use bydawn_job::Heading;
-use bydawn_schedule::Window;
+use bydawn_report::{counts_in_words, headline};
+use bydawn_schedule::{Ending, Window};
 use serde_json::Value;
 
 use crate::logging::LogFormat;
 use crate::site::Site;
 
+/// How long a run has to stop in order before it is killed.
+pub const TIME_TO_STOP: Duration = Duration::from_secs(20);
+
+pub enum End {
+    Ran(Ending),
+    /// No run began, for this reason.
+    Refused(String),
+    Died,
+}
+
 pub struct Child {
-    pub heading: Heading,
+    heading: Heading,
     /// If the schedule started it.
     pub window: Option<Window>,
-    pub started: jiff::Timestamp,
+    started: jiff::Timestamp,
     process: std::process::Child,
     /// Ends with the last error that was logged.
     relay: JoinHandle<String>,
+    /// Ends with whether one was printed, as it is by a run that could not store its end.
+    summary: JoinHandle<bool>,
 }
 
 impl Child {
@@ -28,30 +42,46 @@ impl Child {
     pub fn start(program: &Path, site: &Site, job: &Heading, command: &[&str], window: Option<Window>) -> Result<Self> {
         let mut child = Command::new(program);
         let format = site.log_format;
-        child.args(command).args(["--log-format", if format == LogFormat::Json { "json" } else { "text" }]);
-        for (option, path) in [("--state", &site.state), ("--env-file", &site.env_file)] {
-            if let Some(path) = path {
-                child.arg(option).arg(path);
-            }
-        }
+        site.pass_on(child.args(command));
+        child.args(window.map(|window| format!("--start={}", window.start)));
         // Else Ctrl-C would reach it twice, once through us, and a second signal does not stop it in order.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut child, 0);
-        child.arg("--").arg(&job.path).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        child.arg("--").arg(&job.path).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let started = jiff::Timestamp::now();
         let mut process = child.spawn().or_fail(format_args!("starting {}", program.display()))?;
         let (log, name) = (process.stderr.take(), job.name.clone());
         let relay = std::thread::spawn(move || log.map(|log| relay(log, &name, format)).unwrap_or_default());
-        Ok(Self { heading: job.clone(), window, started, process, relay })
+        let output = process.stdout.take();
+        let summary =
+            std::thread::spawn(|| output.and_then(|mut it| io::copy(&mut it, &mut io::sink()).ok()) > Some(0));
+        log::info!("{}: started `{}`", job.name, command.join(" "));
+        Ok(Self { heading: job.clone(), window, started, process, relay, summary })
     }
 
     pub fn status(&mut self) -> Option<ExitStatus> {
         self.process.try_wait().ok().flatten()
     }
 
-    /// For a child that has ended.
-    pub fn last_error(self) -> String {
-        self.relay.join().unwrap_or_default()
+    /// Logs what came of a child that has ended.
+    pub fn end(self, site: &Site, status: ExitStatus) -> End {
+        let (name, latest) = (&self.heading.name, site.read_state(&self.heading).and_then(|it| it.ledger.latest_run()));
+        let run = latest.ok().flatten().filter(|run| run.ended.is_some_and(|ended| ended >= self.started));
+        let (error, has_summary) = (self.relay.join().unwrap_or_default(), self.summary.join().unwrap_or_default());
+        if let Some(run) = &run {
+            let outcome = headline(&bydawn_engine::Summary::brief(name, run));
+            log::info!("{name}: run {}, night of {}: {outcome}. {}", run.id, run.night, counts_in_words(&run.counts));
+        }
+        match status.code() {
+            Some(0 | 3 | 4) => End::Ran(Ending::Settled),
+            Some(1) if run.is_some() || has_summary => End::Ran(Ending::Failed),
+            Some(5) if self.window.is_some() => End::Ran(Ending::Locked),
+            Some(1 | 2 | 5) => End::Refused(error),
+            _ => {
+                log::error!("{name}: the run died ({status})");
+                End::Died
+            }
+        }
     }
 
     /// In order, where the system has a signal for that.

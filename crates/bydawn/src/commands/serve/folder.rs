@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use bydawn_core::{Error, Result};
 use bydawn_job::{Heading, JobFile};
 use bydawn_notify::Notifier;
 
@@ -42,8 +43,10 @@ fn stamp(path: &Path) -> Stamp {
 
 impl Folder {
     /// The file of `users` is no job, wherever it lies.
-    pub fn new(path: PathBuf, users: Option<&Path>) -> Self {
-        Self { path, users: users.and_then(|it| it.canonicalize().ok()), files: BTreeMap::new() }
+    pub fn open(path: &Path, users: Option<&Path>) -> Result<Self> {
+        std::fs::read_dir(path)
+            .map_err(|error| Error::usage(format!("cannot read the folder {}: {error}", path.display())))?;
+        Ok(Self { path: path.to_owned(), users: users.and_then(|it| it.canonicalize().ok()), files: BTreeMap::new() })
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {

@@ -1,6 +1,6 @@
-mod child;
-mod folder;
-mod post;
+pub(super) mod child;
+pub(super) mod folder;
+pub(super) mod post;
 mod service;
 
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -9,11 +9,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bydawn_core::{Error, Result, Stop};
+use bydawn_core::{Result, Stop};
 
 use crate::site::{Site, stop_signal};
 use folder::Folder;
 use service::Service;
+pub(super) use service::history;
 
 const TICK: Duration = Duration::from_millis(500);
 
@@ -38,6 +39,9 @@ pub struct Serve {
     /// How many runs the schedule keeps going at once
     #[arg(long, value_name = "N", default_value = "4")]
     at_once: NonZeroUsize,
+    /// Leave the starts to workers or another scheduler, and only tell of those that are missed
+    #[arg(long, conflicts_with = "at_once")]
+    no_schedule: bool,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -46,18 +50,17 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl Serve {
     pub fn execute(self, site: &Site) -> Result<u8> {
-        std::fs::read_dir(&self.dir)
-            .map_err(|error| Error::usage(format!("cannot read the folder {}: {error}", self.dir.display())))?;
+        let folder = Folder::open(&self.dir, self.users.as_deref())?;
         let stop = Stop::new(None, stop_signal()?);
         let options = bydawn_console::Options {
             listen: self.listen,
             users: self.users.clone(),
             hosts: self.hosts,
-            state: site.state.clone(),
+            state: site.home()?.clone(),
             environment: site.environment()?,
         };
-        let folder = Folder::new(self.dir.clone(), self.users.as_deref());
-        let service = Arc::new(Service::new(site.clone(), folder, self.at_once.get(), stop.clone())?);
+        let at_once = (!self.no_schedule).then_some(self.at_once.get());
+        let service = Arc::new(Service::new(site.clone(), folder, at_once, stop.clone())?);
         let address = bydawn_console::start(options, service.clone())?;
         log::info!("serving {} at http://{address}", self.dir.display());
         while stop.check().is_ok() {

@@ -8,20 +8,18 @@ use std::time::{Duration, Instant};
 
 use bydawn_console::{Order, ServedJob};
 use bydawn_core::{Error, OrFail, Result, Stop};
-use bydawn_engine::{RunKind, Status};
+use bydawn_engine::{RunKind, State, Status};
 use bydawn_job::Heading;
-use bydawn_report::{counts_in_words, headline};
 use bydawn_schedule::{Action, Ending, History, LastNight, Scheduler, Window};
 use jiff::Timestamp;
 
-use super::child::Child;
+use super::child::{Child, End, TIME_TO_STOP};
 use super::folder::Folder;
 use super::post::Post;
 use crate::site::Site;
 
-const BETWEEN_OUTBOX_ROUNDS: Duration = Duration::from_secs(5 * 60);
-/// How long runs have to stop in order when the service ends.
-const TIME_TO_STOP: Duration = Duration::from_secs(20);
+/// When another scheduler starts the runs, a look at the state of every job that is due is in no hurry.
+const BETWEEN_LOOKS: Duration = Duration::from_secs(20);
 
 pub struct Service(Mutex<Inner>);
 
@@ -31,23 +29,24 @@ struct Inner {
     program: PathBuf,
     folder: Folder,
     scheduler: Scheduler,
-    at_once: usize,
+    /// `None` if another scheduler starts the runs.
+    at_once: Option<usize>,
+    next_look: Instant,
     children: BTreeMap<String, Child>,
     refusals: BTreeMap<String, String>,
     post: Post,
-    next_outbox_round: Instant,
     stop: Stop,
 }
 
 impl Service {
-    pub fn new(site: Site, folder: Folder, at_once: usize, stop: Stop) -> Result<Self> {
+    pub fn new(site: Site, folder: Folder, at_once: Option<usize>, stop: Stop) -> Result<Self> {
         let mut inner = Inner {
             program: std::env::current_exe().or_fail("finding the bydawn program")?,
             post: Post::new(site.clone(), stop.clone()),
             scheduler: Scheduler::default(),
             children: BTreeMap::new(),
             refusals: BTreeMap::new(),
-            next_outbox_round: Instant::now(),
+            next_look: Instant::now(),
             site,
             folder,
             at_once,
@@ -65,21 +64,22 @@ impl Service {
         let inner = &mut *self.lock();
         inner.reap();
         inner.take_up_edits();
+        inner.post.make_round(&inner.folder);
+        if inner.at_once.is_none() && Instant::now() < inner.next_look {
+            return;
+        }
+        inner.next_look = Instant::now() + BETWEEN_LOOKS;
         let (site, folder) = (&inner.site, &inner.folder);
-        let history =
-            |name: &str| folder.job(name).and_then(|job| history(site, &job.heading).ok()).unwrap_or_default();
+        // A state that cannot be read has no history here; the run that is then started reports why.
+        let history = |name: &str| history(&site.read_state(&folder.job(name)?.heading).ok()?).ok();
         // A child that was started by hand may not have taken its lock yet.
-        let history = |name: &str| match history(name) {
+        let history = |name: &str| match history(name).unwrap_or_default() {
             past if inner.children.contains_key(name) => History { live: true, ..past },
             past => past,
         };
-        let free = inner.at_once.saturating_sub(inner.children.len());
+        let free = inner.at_once.unwrap_or(0).saturating_sub(inner.children.len());
         for (name, action) in inner.scheduler.tick(Timestamp::now(), free, &history) {
             inner.act(&name, action);
-        }
-        if Instant::now() >= inner.next_outbox_round {
-            inner.next_outbox_round = Instant::now() + BETWEEN_OUTBOX_ROUNDS;
-            inner.folder.jobs().for_each(|job| inner.post.catch_up(job));
         }
     }
 
@@ -99,9 +99,7 @@ impl Service {
     }
 }
 
-/// A state that cannot be read has no history here; the run that is then started reports why.
-fn history(site: &Site, job: &Heading) -> Result<History> {
-    let state = site.read_state(job)?;
+pub fn history(state: &State) -> Result<History> {
     let (live, latest) = (state.is_live(), state.ledger.latest_run()?);
     let last = latest.map(|run| state.ledger.find_run(run.destination, |run| run.kind == RunKind::Night));
     // A night that someone has undone stays complete here, or it would be synced again at once.
@@ -143,6 +141,7 @@ impl Inner {
                 self.children.get_mut(name).into_iter().for_each(Child::kill);
             }
             Action::Missed(window, reason) => {
+                let reason = if self.at_once.is_some() { reason } else { "no worker started it".to_owned() };
                 self.folder.job(name).into_iter().for_each(|job| self.post.missed(job, window, reason.clone()));
             }
         }
@@ -152,7 +151,6 @@ impl Inner {
         let job = self.folder.job(name).ok_or_else(|| Error::usage(format!("no job `{name}` is served")))?;
         self.children.insert(name.to_owned(), Child::start(&self.program, &self.site, &job.heading, command, window)?);
         self.refusals.remove(name);
-        log::info!("{name}: started `{}`", command.join(" "));
         Ok(())
     }
 
@@ -175,24 +173,14 @@ impl Inner {
     }
 
     fn judge(&mut self, name: &str, child: Child, status: ExitStatus) -> Ending {
-        let (window, latest) =
-            (child.window, self.site.read_state(&child.heading).and_then(|it| it.ledger.latest_run()));
-        let run = latest.ok().flatten().filter(|run| run.ended.is_some_and(|ended| ended >= child.started));
-        let error = child.last_error();
-        if let Some(run) = &run {
-            let outcome = headline(&bydawn_engine::Summary::brief(name, run));
-            log::info!("{name}: run {}, night of {}: {outcome}. {}", run.id, run.night, counts_in_words(&run.counts));
-        }
-        match status.code() {
-            Some(0 | 3 | 4) => Ending::Settled,
-            Some(1) if run.is_some() => Ending::Failed,
-            Some(5) if window.is_some() => Ending::Locked,
-            Some(1 | 2 | 5) => {
+        let window = child.window;
+        match child.end(&self.site, status) {
+            End::Ran(ending) => ending,
+            End::Refused(error) => {
                 self.refused(name, window, error);
                 Ending::Refused
             }
-            _ => {
-                log::error!("{name}: the run died ({status})");
+            End::Died => {
                 self.folder.job(name).into_iter().for_each(|job| self.post.catch_up(job));
                 Ending::Failed
             }
@@ -225,7 +213,7 @@ impl bydawn_console::Scheduler for Service {
             return Err(Error::usage("bydawn is shutting down"));
         }
         if inner.children.contains_key(job) {
-            return Err(Error::new(bydawn_core::ErrorKind::Locked, format!("another run of `{job}` is live")));
+            return Err(Error::locked(job));
         }
         match order {
             Order::Run => inner.start(job, &["run"], None),

@@ -108,6 +108,10 @@ impl Stage {
         let site = &self.site;
         match line.strip_prefix("bydawn ").and_then(|rest| rest.split(' ').next()) {
             _ if line.ends_with("--help") => drop(run(site, line).exits(0)),
+            // Only their options are checked here. `tests/fleet` has the servers to run them.
+            Some(name) if name == "worker" || line.contains("postgres://") || line.contains("fleet.env") => {
+                run(site, &format!("{line} --help")).exits(0);
+            }
             Some("serve") => self.serve(line),
             Some("user") => drop(run(site, &format!("echo a-long-password | {line}")).exits(0)),
             // With no terminal to ask on, these stop at their question.

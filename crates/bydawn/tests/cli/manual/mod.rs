@@ -55,6 +55,8 @@ fn no_block_escapes_these_tests() {
         for (language, block) in page.blocks() {
             let is_covered = match language {
                 "sh" | "toml" => true,
+                // The env file that `tests/fleet` follows the guide with.
+                "ini" => page.name.ends_with("machines.md") && before.is_empty(),
                 "xml" => before.contains("\nrequest = "),
                 // Output, data, and another product's language.
                 "text" | "csv" | "dataweave" => block.parse::<toml::Table>().is_err(),

@@ -1,0 +1,59 @@
+//! Connects to Temporal, by the variables that its own tools read.
+
+use std::collections::BTreeMap;
+
+use bydawn_core::settings::Secret;
+use bydawn_core::{Error, OrFail, Result};
+use temporalio_client::{Client, ClientOptions, ClientTlsOptions, Connection, ConnectionOptions, TlsOptions};
+use url::Url;
+
+type Variables = BTreeMap<String, String>;
+
+/// The libraries' own words say little without their causes.
+pub fn in_full(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
+    causes.reduce(|all, cause| if all.contains(&cause) { all } else { format!("{all}: {cause}") }).unwrap_or_default()
+}
+
+pub async fn connect(variables: &Variables) -> Result<Client> {
+    let given = |name: &str, default| variables.get(name).map_or(default, |value| value.trim());
+    let (address, namespace) = (given("TEMPORAL_ADDRESS", "localhost:7233"), given("TEMPORAL_NAMESPACE", "default"));
+    let key = variables.get("TEMPORAL_API_KEY").map(|key| Secret::from(key.trim()).expose().to_owned());
+    let tls = tls(variables, key.is_some())?;
+    let url = Url::parse(&format!("{}://{address}", if tls.is_some() { "https" } else { "http" }));
+    let url = url.ok().filter(|_| !address.contains(['/', '@']));
+    let url = url.ok_or_else(|| Error::usage("TEMPORAL_ADDRESS: expected HOST:PORT, such as localhost:7233"))?;
+    let server = url.origin().ascii_serialization();
+    let options = ConnectionOptions::new(url).maybe_api_key(key).maybe_tls_options(tls);
+    let connection = Connection::connect(options.build()).await.map_err(|error| {
+        Error::lasting(format!("cannot connect to Temporal at {server}: {}", in_full(&error)))
+            .with_hint("Check TEMPORAL_ADDRESS, TEMPORAL_API_KEY and the TEMPORAL_TLS variables")
+    })?;
+    log::info!("connected to Temporal at {server}, namespace `{namespace}`");
+    Client::new(connection, ClientOptions::new(namespace).build()).or_fail("setting up Temporal's client")
+}
+
+/// A key or a certificate switches TLS on, unless `TEMPORAL_TLS` says otherwise.
+fn tls(variables: &Variables, has_key: bool) -> Result<Option<TlsOptions>> {
+    let file = |name: &str| {
+        let read = |path| std::fs::read(path).map_err(|why| Error::usage(format!("{name}: cannot read {path}: {why}")));
+        variables.get(name).map(read).transpose()
+    };
+    let authority = file("TEMPORAL_TLS_SERVER_CA_CERT_PATH")?;
+    let client = match (file("TEMPORAL_TLS_CLIENT_CERT_PATH")?, file("TEMPORAL_TLS_CLIENT_KEY_PATH")?) {
+        (Some(chain), Some(key)) => {
+            Some(ClientTlsOptions::builder().client_cert(chain).client_private_key(key).build())
+        }
+        (None, None) => None,
+        _ => return Err(Error::usage("TEMPORAL_TLS_CLIENT_CERT_PATH and TEMPORAL_TLS_CLIENT_KEY_PATH go together")),
+    };
+    let name = variables.get("TEMPORAL_TLS_SERVER_NAME").cloned();
+    let is_on = match variables.get("TEMPORAL_TLS").map(|value| value.trim().to_lowercase()).as_deref() {
+        None => has_key || authority.is_some() || client.is_some() || name.is_some(),
+        Some("true" | "1") => true,
+        Some("false" | "0") => false,
+        Some(_) => return Err(Error::usage("TEMPORAL_TLS: expected true or false")),
+    };
+    let options = TlsOptions::builder().maybe_server_root_ca_cert(authority).maybe_domain(name);
+    Ok(is_on.then(|| options.maybe_client_tls_options(client).build()))
+}

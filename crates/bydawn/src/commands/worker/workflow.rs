@@ -1,0 +1,79 @@
+//! A night on Temporal: a workflow that takes turns until the night is over, and sleeps between them.
+//!
+//! Temporal keeps what passes here, so that is only job names, times and our own words. A released workflow is
+//! replayed from such histories, and must go on making the same calls.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use temporalio_common::RetryPolicy;
+use temporalio_macros::{activities, workflow, workflow_methods};
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use temporalio_sdk::{
+    ActivityCancellationType, ActivityOptions, ApplicationFailure, TimerResult, WorkflowContext, WorkflowResult,
+    WorkflowTermination,
+};
+
+use super::shift::{Handed, Next, Shift, Turn};
+
+pub const BETWEEN_HEARTBEATS: Duration = Duration::from_secs(2);
+/// After this silence a worker's turn goes to another. The worker's lease has lapsed by then too.
+const SILENCE: Duration = Duration::from_secs(15);
+/// Temporal wants a limit. The deadline is the run's own to keep.
+const LONGEST_TURN: Duration = Duration::from_secs(30 * 86_400);
+
+#[workflow]
+#[derive(Default)]
+pub struct NightWorkflow;
+
+#[workflow_methods]
+impl NightWorkflow {
+    #[run(name = "bydawn-night")]
+    pub async fn run(ctx: &mut WorkflowContext<Self>, job: String) -> WorkflowResult<String> {
+        let woken = ctx.info().start_time().and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_default();
+        let mut turn = Turn { job, woken, failures: 0, obstacle: None };
+        loop {
+            let retries = RetryPolicy::builder().backoff_coefficient(1.5).maximum_interval(Duration::from_secs(10));
+            let options = ActivityOptions::with_start_to_close_timeout(LONGEST_TURN)
+                .heartbeat_timeout(SILENCE)
+                .retry_policy(retries.build())
+                .cancellation_type(ActivityCancellationType::WaitCancellationCompleted);
+            match ctx.execute_activity(Activities::take_turn, turn, options.build()).await? {
+                Next::Done(outcome) => return Ok(outcome),
+                Next::GiveUp(why) => return Err(ApplicationFailure::non_retryable(why).into()),
+                Next::Wait { seconds, then } => {
+                    if ctx.timer(Duration::from_secs(seconds)).await == TimerResult::Cancelled {
+                        return Err(WorkflowTermination::cancelled());
+                    }
+                    turn = then;
+                }
+            }
+        }
+    }
+}
+
+pub struct Activities(pub Arc<Shift>);
+
+#[activities]
+impl Activities {
+    #[activity(name = "bydawn-turn")]
+    pub async fn take_turn(self: Arc<Self>, ctx: ActivityContext, turn: Turn) -> Result<Next, ActivityError> {
+        let cancelled = Arc::new(AtomicBool::new(false));
+        let (flag, attempt) = (cancelled.clone(), ctx.info().attempt);
+        let mut work = tokio::task::spawn_blocking(move || self.0.take(turn, attempt, &flag));
+        let outcome = loop {
+            if let Ok(outcome) = tokio::time::timeout(BETWEEN_HEARTBEATS / 4, &mut work).await {
+                break outcome?;
+            }
+            cancelled.fetch_or(ctx.is_cancelled(), Relaxed);
+            ctx.record_heartbeat(()).await?;
+        };
+        match outcome {
+            _ if cancelled.load(Relaxed) => Err(ActivityError::cancelled()),
+            Ok(next) => Ok(next),
+            Err(Handed(why)) => Err(ApplicationFailure::new(why).into()),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The ledger's statements, on PostgreSQL.
+
+use std::collections::HashMap;
+
+use bydawn_core::{Error, ErrorKind, Result};
+use bydawn_engine::store::{Database, Durability, EachRow, Value};
+use bytes::BytesMut;
+use futures_util::TryStreamExt;
+use futures_util::future::try_join_all;
+use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::{Row, Statement};
+
+use crate::locks::Keys;
+use crate::server::{Connection, literal};
+
+const MOST_PREPARED: usize = 64;
+/// What is queued is sent when it has this many statements, or this many bytes.
+const FULL_QUEUE: (usize, usize) = (500, 1 << 20);
+
+/// Texts sort as in SQLite, blobs are compressed already, and an entry of an index cannot hold a long key.
+const TUNE: &str = r#"
+    DROP INDEX IF EXISTS findings_by_closer, findings_by_run;
+    DO $$ DECLARE it record; BEGIN
+        FOR it IN SELECT attrelid::regclass AS relation, attname, atttypid
+            FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE nspname = current_schema() AND relkind = 'r' AND relname <> 'lease'
+            AND atttypid IN ('text'::regtype, 'bytea'::regtype)
+        LOOP
+            EXECUTE format('ALTER TABLE %s ALTER %I %s', it.relation, it.attname,
+                CASE it.atttypid WHEN 'text'::regtype THEN 'TYPE text COLLATE "C"' ELSE 'SET STORAGE EXTERNAL' END);
+        END LOOP;
+    END $$;
+    CREATE INDEX findings_by_closer ON findings (destination, closed_by)"#;
+
+/// Once its connection is lost it fails for good, as if its process had been killed: the server may have lost the
+/// latest commits, or another process may have taken over.
+pub(crate) struct PostgresLedger {
+    prepared: HashMap<String, Statement>,
+    queued: Vec<(Statement, Vec<Parameter<'static>>)>,
+    queued_bytes: usize,
+    connection: Connection,
+    keys: Keys,
+}
+
+#[derive(Debug)]
+enum Parameter<'a> {
+    Plain(Value<'a>),
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl Parameter<'_> {
+    fn owned(value: &Value<'_>) -> Parameter<'static> {
+        match *value {
+            Value::Null => Parameter::Plain(Value::Null),
+            Value::Number(number) => Parameter::Plain(Value::Number(number)),
+            Value::Text(text) => Parameter::Text(text.to_owned()),
+            Value::Bytes(bytes) => Parameter::Bytes(bytes.to_vec()),
+        }
+    }
+}
+
+impl ToSql for Parameter<'_> {
+    fn to_sql(&self, kind: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn std::error::Error + Send + Sync>> {
+        let value = match self {
+            Self::Plain(value) => *value,
+            Self::Text(text) => Value::Text(text),
+            Self::Bytes(bytes) => Value::Bytes(bytes),
+        };
+        match value {
+            Value::Null => Ok(IsNull::Yes),
+            Value::Number(number) => number.to_sql_checked(kind, out),
+            Value::Text(text) => text.replace('\0', "␀").to_sql_checked(kind, out),
+            Value::Bytes(bytes) => bytes.to_sql_checked(kind, out),
+        }
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}
+
+fn values(row: &Row) -> Result<Vec<Value<'_>>> {
+    let value = |(n, column): (usize, &tokio_postgres::Column)| match *column.type_() {
+        Type::INT8 => row.try_get::<_, Option<i64>>(n).map(|it| it.map_or(Value::Null, Value::Number)),
+        Type::BYTEA => row.try_get::<_, Option<&[u8]>>(n).map(Value::from),
+        _ => row.try_get::<_, Option<&str>>(n).map(Value::from),
+    };
+    let values: Result<_, _> = row.columns().iter().enumerate().map(value).collect();
+    values.map_err(|error| Error::lasting(format!("reading the ledger: {error}")))
+}
+
+/// Nothing is gained by trying again on the same connection.
+fn for_good(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Passing => error.with_kind(ErrorKind::Lasting).with_hint("The next run goes on at the checkpoint"),
+        _ => error,
+    }
+}
+
+impl PostgresLedger {
+    pub fn new(mut connection: Connection, keys: Keys) -> Self {
+        connection.be_patient();
+        Self { prepared: HashMap::new(), queued: Vec::new(), queued_bytes: 0, connection, keys }
+    }
+
+    fn prepare(&mut self, sql: &str) -> Result<Statement> {
+        if let Some(statement) = self.prepared.get(sql) {
+            return Ok(statement.clone());
+        }
+        let prepared = self.connection.with(|link| link.call(link.client.prepare(&sql.replace('?', "$"))));
+        if self.prepared.len() == MOST_PREPARED {
+            self.prepared.clear();
+        }
+        Ok(self.prepared.entry(sql.to_owned()).or_insert(prepared.map_err(for_good)?).clone())
+    }
+
+    /// Sends all that is queued, in order, without waiting for each answer.
+    fn flush(&mut self) -> Result<()> {
+        let queued = std::mem::take(&mut self.queued);
+        self.queued_bytes = 0;
+        if queued.is_empty() {
+            return Ok(());
+        }
+        let sent = self.connection.with(|link| {
+            link.call(try_join_all(queued.iter().map(|(statement, values)| link.client.execute_raw(statement, values))))
+        });
+        sent.map(drop).map_err(for_good)
+    }
+}
+
+impl Database for PostgresLedger {
+    fn has_table(&mut self, name: &str) -> Result<bool> {
+        self.flush()?;
+        let sql = format!(
+            "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+             WHERE nspname = current_schema() AND relname = {}",
+            literal(name)
+        );
+        self.connection.is_true(&sql).map_err(for_good)
+    }
+
+    fn execute_script(&mut self, sql: &str) -> Result<()> {
+        if sql == "ROLLBACK" {
+            self.queued.clear();
+        }
+        self.flush()?;
+        self.connection.run(sql).map_err(for_good)
+    }
+
+    fn execute(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64> {
+        self.flush()?;
+        let (statement, parameters) = (self.prepare(sql)?, parameters.iter().copied().map(Parameter::Plain));
+        self.connection.with(|link| link.call(link.client.execute_raw(&statement, parameters))).map_err(for_good)
+    }
+
+    fn query(&mut self, sql: &str, parameters: &[Value<'_>], each: &mut EachRow<'_>) -> Result<()> {
+        self.flush()?;
+        let (statement, parameters) = (self.prepare(sql)?, parameters.iter().copied().map(Parameter::Plain));
+        let rows = self.connection.with(|link| link.call(link.client.query_raw(&statement, parameters)));
+        let mut rows = Box::pin(rows.map_err(for_good)?);
+        while let Some(row) = self.connection.with(|link| link.call(rows.try_next())).map_err(for_good)? {
+            each(&values(&row)?)?;
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, durability: Durability) -> Result<()> {
+        let haste = if durability == Durability::Later { "SET LOCAL synchronous_commit = off;" } else { "" };
+        let begun =
+            self.execute_script(&format!("BEGIN; {haste} SELECT pg_advisory_xact_lock({})", self.keys.writer()));
+        begun.inspect_err(|_| drop(self.execute_script("ROLLBACK")))
+    }
+
+    fn queue(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<()> {
+        let statement = self.prepare(sql)?;
+        for value in parameters {
+            self.queued_bytes += match value {
+                Value::Text(text) => text.len(),
+                Value::Bytes(bytes) => bytes.len(),
+                _ => 0,
+            };
+        }
+        self.queued.push((statement, parameters.iter().map(Parameter::owned).collect()));
+        if self.queued.len() < FULL_QUEUE.0 && self.queued_bytes < FULL_QUEUE.1 { Ok(()) } else { self.flush() }
+    }
+
+    fn tune(&mut self) -> Result<()> {
+        self.execute_script(TUNE)
+    }
+}

@@ -1,0 +1,208 @@
+//! Retained parts that every machine can reach: in a bucket, or in a shared folder.
+//!
+//! Each job of each ledger has a `shelf` there, a folder of its own, so that none prunes the parts of another.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, absolute};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bydawn_core::{Error, ErrorKind, OrFail, Result, Stop};
+use bydawn_engine::store::{Draft, PartsFolder, Vault};
+use bydawn_s3::{Bucket, Location, Settings};
+
+use crate::server::Server;
+
+const TEMPORARY: &str = "using a temporary file for a retained part";
+
+/// The files of parts that have just been stored, by key. The run reads each next, and need not download it.
+type Unread = Arc<Mutex<BTreeMap<String, File>>>;
+const MOST_UNREAD: usize = 32;
+
+/// The places for parts that this process has been given or has found.
+pub(crate) struct Shelves {
+    /// As it was named, which wins over what a job's state has recorded.
+    pub chosen: Option<String>,
+    settings: Settings,
+    buckets: Mutex<BTreeMap<String, Arc<Bucket>>>,
+    unread: Unread,
+}
+
+fn location(place: &str) -> Result<Option<Location>> {
+    let parse = || Location::parse(place).map_err(|why| Error::usage(format!("the place for parts: {why}")));
+    if place.trim().is_empty() {
+        return Err(Error::usage("the place for parts is empty"));
+    }
+    crate::is_no_folder(place).then(parse).transpose()
+}
+
+impl Shelves {
+    pub fn new(chosen: Option<&str>, variables: &BTreeMap<String, String>) -> Result<Self> {
+        let in_full = |place: &str| match location(place)? {
+            Some(Location { bucket, path }) => Ok(format!("s3://{bucket}/{path}").trim_end_matches('/').to_owned()),
+            None => absolute(place).or_fail("the place for parts").map(|folder| folder.display().to_string()),
+        };
+        let variables = variables.clone().into_iter().collect();
+        // The engine tries only calls to the source and the target again.
+        let settings = Settings { variables, timeout: Duration::from_secs(60), retries: 10 };
+        Ok(Self {
+            chosen: chosen.map(in_full).transpose()?,
+            settings,
+            buckets: Mutex::default(),
+            unread: Arc::default(),
+        })
+    }
+
+    /// Refuses a new place that would leave a job's parts behind in the old one.
+    pub fn check_change(&self, job: &str, shelf: &str, old: &str, new: &str) -> Result<()> {
+        let names = |place| self.vault(place, shelf)?.names();
+        let there: HashSet<_> = names(new)?.into_iter().collect();
+        match names(old) {
+            Ok(left) if !left.is_empty() && left.iter().all(|name| !there.contains(name)) => {
+                Err(Error::usage(format!("the retained parts of `{job}` are in {old}, and not in {new}"))
+                    .with_hint("Name the first place or none, or copy them to the second"))
+            }
+            Ok(_) => Ok(()),
+            Err(_) if !there.is_empty() => Ok(()),
+            Err(error) => {
+                log::warn!("{new} has no retained parts yet, and their last place is out of reach: {error}");
+                Ok(())
+            }
+        }
+    }
+
+    pub fn vault(&self, place: &str, shelf: &str) -> Result<Box<dyn Vault>> {
+        let Some(Location { bucket: name, path }) = location(place)? else {
+            return Ok(Box::new(PartsFolder(Path::new(place).join(shelf))));
+        };
+        let mut buckets = self.buckets.lock().unwrap_or_else(PoisonError::into_inner);
+        let bucket = buckets.get(&name).cloned().map_or_else(|| self.settings.open(&name).map(Arc::new), Ok)?;
+        buckets.insert(name, bucket.clone());
+        let folder = format!("{path}/{shelf}").trim_start_matches('/').to_owned();
+        Ok(Box::new(InBucket { bucket, folder, place: place.to_owned(), unread: self.unread.clone() }))
+    }
+}
+
+/// Reaches its place only when a part is needed, so that a command that reads the ledger alone needs no keys.
+pub(crate) struct JobParts {
+    pub server: Arc<Server>,
+    pub place: Option<String>,
+    pub shelf: String,
+}
+
+impl JobParts {
+    fn vault(&self) -> Result<Box<dyn Vault>> {
+        let place =
+            self.place.as_ref().ok_or_else(|| Error::usage("name the place of the retained parts with --parts"))?;
+        self.server.shelves.vault(place, &self.shelf)
+    }
+}
+
+impl Vault for JobParts {
+    fn draft(&self) -> Result<Box<dyn Draft>> {
+        self.vault()?.draft()
+    }
+
+    fn has(&self, name: &str) -> Result<bool> {
+        self.vault()?.has(name)
+    }
+
+    fn open(&self, name: &str) -> Result<Option<File>> {
+        self.vault()?.open(name)
+    }
+
+    fn names(&self) -> Result<Vec<String>> {
+        self.vault()?.names()
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        self.vault()?.remove(name)
+    }
+}
+
+/// A part passes through an unnamed file both ways, so that no transfer waits for a slow source or target.
+#[derive(Clone)]
+struct InBucket {
+    bucket: Arc<Bucket>,
+    folder: String,
+    place: String,
+    unread: Unread,
+}
+
+fn temporary_file() -> Result<File> {
+    tempfile::tempfile().or_fail(TEMPORARY).map_err(|error| error.with_hint("Name a writable folder in TMPDIR"))
+}
+
+impl InBucket {
+    /// A call has been tried several times by the time that it fails.
+    fn call<T>(&self, name: &str, call: impl FnOnce(&Stop, &str) -> Result<T>) -> Result<T> {
+        let doing = format!("using the retained parts in {}", self.place);
+        call(&Stop::default(), &format!("{}/{name}", self.folder))
+            .map_err(|error| error.with_kind(ErrorKind::Lasting).context(doing))
+    }
+}
+
+impl Vault for InBucket {
+    fn draft(&self) -> Result<Box<dyn Draft>> {
+        Ok(Box::new(Upload { file: temporary_file()?, to: self.clone() }))
+    }
+
+    fn has(&self, name: &str) -> Result<bool> {
+        self.call(name, |stop, key| Ok(self.bucket.facts(stop, key)?.is_some()))
+    }
+
+    fn open(&self, name: &str) -> Result<Option<File>> {
+        self.call(name, |stop, key| {
+            if let Some(file) = self.unread.lock().unwrap_or_else(PoisonError::into_inner).remove(key) {
+                return Ok(Some(file));
+            }
+            let Some(mut download) = self.bucket.get(stop, key)? else { return Ok(None) };
+            let mut file = temporary_file()?;
+            let mut writer = BufWriter::with_capacity(1 << 18, &mut file);
+            io::copy(&mut download, &mut writer).and_then(|_| writer.rewind())?;
+            drop(writer);
+            Ok(Some(file))
+        })
+    }
+
+    fn names(&self) -> Result<Vec<String>> {
+        self.call("", |stop, folder| self.bucket.list(stop, folder))
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        self.call(name, |stop, key| self.bucket.remove(stop, key))
+    }
+}
+
+struct Upload {
+    file: File,
+    to: InBucket,
+}
+
+impl Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Draft for Upload {
+    fn keep(self: Box<Self>, name: &str) -> Result<()> {
+        let Self { mut file, to } = *self;
+        to.call(name, |stop, key| {
+            file.rewind().or_fail(TEMPORARY)?;
+            to.bucket.put(stop, key, &file)?;
+            file.rewind().or_fail(TEMPORARY)?;
+            let mut unread = to.unread.lock().unwrap_or_else(PoisonError::into_inner);
+            if unread.len() < MOST_UNREAD {
+                unread.insert(key.to_owned(), file);
+            }
+            Ok(())
+        })
+    }
+}

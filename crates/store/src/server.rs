@@ -1,0 +1,138 @@
+//! The PostgreSQL database that holds the shared state, and the connections to it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use bydawn_core::settings::Secret;
+use bydawn_core::{Error, ErrorKind, Result, Stop};
+use bydawn_sql::{Link, Patience, Postgres, Timeouts};
+use tokio_postgres::SimpleQueryMessage;
+
+use crate::parts::Shelves;
+
+/// For all but the ledger's own statements, which may be large.
+const QUICK: Duration = Duration::from_secs(10);
+const MOST_IDLE: usize = 3;
+
+/// A frozen process must not keep a transaction's locks. A plan that was made for an empty table must stay good.
+const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; SET lock_timeout = '90s';
+    SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off; SET jit = off;
+    SET client_min_messages = error;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT current_setting('server_encoding')";
+
+pub(crate) struct Server {
+    postgres: Postgres,
+    /// So that a page of many jobs does not log in for each.
+    idle: Mutex<Vec<Link>>,
+    pub shelves: Shelves,
+    pub stop: OnceLock<Stop>,
+}
+
+impl Server {
+    pub fn new(address: &str, parts: Option<&str>, variables: &BTreeMap<String, String>) -> Result<Self> {
+        let timeouts = Timeouts { lock: QUICK, answer: QUICK };
+        let mut postgres = Postgres::new(address, None, Path::new("."), timeouts).map_err(|why| {
+            Error::usage(format!("the state's URL: {}", why.replace("the target's `password`", "PGPASSWORD")))
+        })?;
+        if let Some(password) = variables.get("PGPASSWORD") {
+            postgres.default_password(&Secret::from(password.as_str()));
+        }
+        Ok(Self { postgres, idle: Mutex::default(), shelves: Shelves::new(parts, variables)?, stop: OnceLock::new() })
+    }
+
+    pub fn name(&self) -> String {
+        self.postgres.name()
+    }
+
+    fn patience(&self) -> Patience {
+        self.stop.get().map(Patience::longer).unwrap_or_default()
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Link>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A connection on which plain names mean the tables of this quoted schema.
+    pub fn connect(self: &Arc<Self>, schema: &str) -> Result<Connection> {
+        let enter = format!("SET search_path = {schema}");
+        let lend = |link| Connection { link: Some(link), server: self.clone(), is_reusable: true };
+        let used = self.idle().pop();
+        if let Some(mut used) = used.map(lend)
+            && used.run(&enter).is_ok()
+        {
+            return Ok(used);
+        }
+        let mut fresh = lend(self.postgres.link(self.patience()).map_err(|error| error.context("reaching the state"))?);
+        let encoding = fresh.value(&format!("{enter}; {SETTINGS}"))?.unwrap_or_default();
+        if encoding != "UTF8" {
+            fresh.is_reusable = false;
+            return Err(Error::usage(format!("{} has the encoding {encoding}, and the state needs UTF8", self.name())));
+        }
+        Ok(fresh)
+    }
+}
+
+/// Goes back to the server's idle ones when it is dropped, if it is reusable, and is closed otherwise.
+pub(crate) struct Connection {
+    link: Option<Link>,
+    server: Arc<Server>,
+    /// Not after a failure, nor while it holds a lock.
+    pub is_reusable: bool,
+}
+
+impl Connection {
+    pub fn with<T>(&mut self, work: impl FnOnce(&Link) -> Result<T>) -> Result<T> {
+        let doing = |error: Error| error.context(format_args!("using the state in {}", self.server.name()));
+        let link = self.link.as_mut().ok_or_else(|| doing(Error::passing("the connection was lost")))?;
+        *link.patience.get_mut() = self.server.patience();
+        work(link).map_err(|error| {
+            self.is_reusable = false;
+            // No later call is to wait for a server that has not answered this one.
+            self.link.take_if(|_| error.kind() != ErrorKind::Lasting);
+            doing(if error.kind() == ErrorKind::Stopped { Error::passing("it did not answer in time") } else { error })
+        })
+    }
+
+    pub fn be_patient(&mut self) {
+        self.link.iter_mut().for_each(|link| link.timeouts.answer = Duration::from_secs(120));
+    }
+
+    /// Sends the statements as one message, so that a process cannot freeze between them. Gives the last row.
+    pub fn row(&mut self, sql: &str) -> Result<Option<Vec<Option<String>>>> {
+        let messages = self.with(|link| link.call(link.client.simple_query(sql)))?;
+        Ok(messages.iter().rev().find_map(|message| match message {
+            SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|n| row.get(n).map(str::to_owned)).collect()),
+            _ => None,
+        }))
+    }
+
+    pub fn value(&mut self, sql: &str) -> Result<Option<String>> {
+        Ok(self.row(sql)?.and_then(|row| row.into_iter().next().flatten()))
+    }
+
+    pub fn is_true(&mut self, sql: &str) -> Result<bool> {
+        Ok(self.value(sql)?.as_deref() == Some("t"))
+    }
+
+    pub fn run(&mut self, sql: &str) -> Result<()> {
+        self.row(sql).map(drop)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let mut idle = self.server.idle();
+        if let Some(mut link) = self.link.take().filter(|_| self.is_reusable && idle.len() < MOST_IDLE) {
+            link.timeouts.answer = QUICK;
+            idle.push(link);
+        }
+    }
+}
+
+/// Text as a constant of SQL, whatever the server's settings.
+pub(crate) fn literal(text: &str) -> String {
+    format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+}

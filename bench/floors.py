@@ -7,7 +7,7 @@ from pathlib import Path
 import postgres
 import table
 from feeds.sap import Sap
-from trial import Lap, Night, Trial, scaled
+from trial import BINARY, Lap, Night, Trial, scaled
 
 TYPES = {
     "gross_weight": "numeric",
@@ -15,6 +15,14 @@ TYPES = {
     "valid_from": "date",
     "hazardous": "boolean",
 }
+
+# `preview --invalid` parses every record on one thread. With this job it finds none to show.
+ONE_FIELD = """
+item.key = "id"
+fields.id = "MaterialNumber"
+format.records = "Product"
+target = { type = "sql", url = "sqlite:unused.db", write = [{ to = "unused" }] }
+"""
 
 
 def write_finished_rows(sap: Sap, file: Path) -> None:
@@ -31,6 +39,10 @@ def one_round(sap: Sap, night: Night, rows: Path) -> dict[str, Lap]:
     with Trial("sap", "postgres") as trial:
         laps["`cat` of the pages"] = trial.time(["cat", *pages])
         laps["`lz4 -1` of the pages"] = trial.time(["lz4", "-1", "-m", "-c", *pages])
+        source = f"source = {{ type = 'file', path = '{night.feed}/page-*.xml' }}"
+        (trial.folder / "job.toml").write_text(ONE_FIELD + source)
+        parse = [str(BINARY), "preview", "job.toml", "--invalid"]
+        laps["Parsing the pages on one thread, taking one field"] = trial.time(parse)
         trial.time(postgres.psql(trial.url, create))
         copy = postgres.psql(trial.url, f"\\copy products FROM '{rows}' CSV")
         laps["`psql` COPY of the finished rows into a keyed table"] = trial.load(copy, night)

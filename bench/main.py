@@ -5,6 +5,7 @@ import sys
 
 import floors
 import growth
+import ledger
 import race
 import slow_source
 
@@ -25,7 +26,11 @@ def arguments() -> argparse.Namespace:
         "growth": add("growth", parents=[feed], help=growth.__doc__),
         "slow-source": add("slow-source", parents=[feed], help=slow_source.__doc__),
         "floors": add("floors", parents=[feed, rounds], help=floors.__doc__),
+        "ledger": add("ledger", parents=[feed, rounds], help=ledger.__doc__),
     }
+    commands["ledger"].add_argument(
+        "--bucket", metavar="URL", help="s3://bucket/prefix for the parts (default: a folder)"
+    )
     commands["race"].add_argument("--alone", action="store_true", help="leave the peers out")
     commands["slow-source"].add_argument(
         "--delay", type=float, default=5, help="seconds a page (default: 5)"
@@ -52,6 +57,8 @@ def goals_met(args: argparse.Namespace) -> bool:
         return growth.run(args.parts, args.scale, args.seed)
     if args.command == "slow-source":
         return slow_source.run(args.delay, args.scale, args.seed)
+    if args.command == "ledger":
+        return ledger.run(args.rounds, args.bucket or "parts", args.scale, args.seed)
     floors.run(args.rounds, args.scale, args.seed)
     return True
 

@@ -63,6 +63,7 @@ class Trial(ExitStack):
 
     def time(self, command: Sequence[str | Path]) -> Lap:
         env = os.environ | {"TARGET_URL": self.url, "DLT_DATA_DIR": f"{self.folder}/dlt"}
+        env |= {"BYDAWN_STATE": "", "BYDAWN_PARTS": ""}
         timed = ["/usr/bin/time", "-f", "%M", "-o", "peak", *command]
         os.sync()
         began = time.perf_counter()
@@ -101,7 +102,7 @@ class Trial(ExitStack):
         arguments = [str(night.feed), self.url.removeprefix("sqlite:"), night.day]
         return self.load([sys.executable, HERE / "peers" / script, *arguments], night)
 
-    def bydawn(self, night: Night, source: str | None = None) -> Lap:
+    def bydawn(self, night: Night, source: str | None = None, options: Sequence[str] = ()) -> Lap:
         """Runs the night with default settings. `source` replaces the feed's files."""
         job = (HERE / "jobs" / f"{self.kind}.toml").read_text()
         if self.kind == "sap":
@@ -110,6 +111,6 @@ class Trial(ExitStack):
             )
         source = source or f"type = 'file'\npath = '{night.feed / FILES[self.kind]}'"
         (self.folder / "job.toml").write_text(f"{job}\n[source]\n{source}\n")
-        lap = self.load([BINARY, "run", "job.toml", "--as-of", night.day], night)
+        lap = self.load([BINARY, "run", "job.toml", "--as-of", night.day, *options], night)
         state = (path for path in (self.folder / ".bydawn").rglob("*") if path.is_file())
         return replace(lap, state_mb=sum(path.stat().st_size for path in state) / MB)

@@ -66,6 +66,8 @@ enum Supply {
     Ended,
     /// The bytes after the window's text do not fit the encoding.
     Malformed,
+    /// They are UTF-8, and another encoding was named.
+    ReallyUtf8,
 }
 
 pub(crate) struct Window<R> {
@@ -187,6 +189,11 @@ impl<R: Read> Window<R> {
             _ if unread > self.limits.record => return Err(self.too_large()),
             Supply::Ended => return Err(self.cut_short()),
             Supply::Malformed => return Err(self.locate(unread, self.wrong_encoding())),
+            Supply::ReallyUtf8 => {
+                let named = self.decoder.encoding().name();
+                let error = Error::lasting(format!("the text is UTF-8, and would be garbled as {named}"));
+                return Err(self.locate(unread, error.with_hint("Set `encoding = \"utf-8\"` under [format]")));
+            }
             Supply::Open => {}
         }
         // A CR is kept, as it may be half of a line break.
@@ -206,7 +213,7 @@ impl<R: Read> Window<R> {
             outcome => outcome?,
         };
         let utf8_at = if self.may_be_utf8 { self.find_utf8(&mut count)? } else { None };
-        let (unread, named) = (self.rest().len(), self.decoder.encoding());
+        let (decoded, named) = (self.text.len(), self.decoder.encoding());
         self.text.reserve(self.decoder.max_utf8_buffer_length_without_replacement(count).unwrap_or(4 * CHUNK));
         let (outcome, _) =
             self.decoder.decode_to_string_without_replacement(&self.bytes[..count], &mut self.text, count == 0);
@@ -217,8 +224,9 @@ impl<R: Read> Window<R> {
         };
         // A byte-order mark has changed the encoding by now.
         if let Some(at) = utf8_at.filter(|_| self.decoder.encoding() == named) {
-            let error = Error::lasting(format!("the text is UTF-8, and would be garbled as {}", named.name()));
-            return Err(self.locate(unread + at, error.with_hint("Set `encoding = \"utf-8\"` under [format]")));
+            // The text before it is parsed first, so that the first fault is named whatever the size of the reads.
+            self.text.truncate(decoded + at);
+            self.supply = Supply::ReallyUtf8;
         }
         Ok(())
     }

@@ -52,6 +52,13 @@ fn text_is_unescaped_and_its_line_ends_are_normalised() {
 }
 
 #[test]
+fn of_two_faults_the_first_is_named() {
+    let declared = "<?xml version='1.0' encoding='ISO-8859-1'?>";
+    job(&["A"]).fails(format!("{declared}<List><P><A></B>Größe</P></List>").as_str(), "expected `</A>`");
+    job(&["A"]).fails(format!("{declared}<List><P><A>Größe</B></P></List>").as_str(), "the text is UTF-8");
+}
+
+#[test]
 fn badly_escaped_text_costs_one_record() {
     for bad in ["R&D", "&nbsp;", "&#0;", "&#xD800;", "a <5mm", "x <y z", "&"] {
         let page = list(&format!("<P><A>1</A></P><P><A>{bad}</A></P><P><A>3</A></P>"));

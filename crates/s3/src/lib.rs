@@ -4,14 +4,14 @@ mod download;
 mod settings;
 
 use std::io::Read;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bydawn_core::settings::redact;
 use bydawn_core::{Error, OrFail, Result, Stop, shorten};
+use bydawn_driver::Driver;
 use object_store::aws::AmazonS3;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
-use tokio::runtime::Runtime;
 
 pub use download::Download;
 pub use settings::{Location, Settings};
@@ -21,7 +21,7 @@ const PIECE: u64 = 5 << 20;
 
 pub struct Bucket {
     store: AmazonS3,
-    runtime: Option<Runtime>,
+    driver: Driver,
 }
 
 pub struct Facts {
@@ -78,24 +78,7 @@ impl Bucket {
 
     /// The client has its own time-outs, so only a stop cuts the wait short.
     fn wait<T>(&self, stop: &Stop, work: impl Future<Output = T>) -> Result<T> {
-        let runtime = self.runtime.as_ref().ok_or_else(|| Error::lasting("the bucket is closed"))?;
-        runtime.block_on(async {
-            let (mut work, mut glances) = (std::pin::pin!(work), tokio::time::interval(Duration::from_millis(100)));
-            loop {
-                tokio::select! {
-                    biased;
-                    outcome = &mut work => return Ok(outcome),
-                    _ = glances.tick() => stop.check()?,
-                }
-            }
-        })
-    }
-}
-
-impl Drop for Bucket {
-    /// An ordinary drop would wait for a name look-up that hangs.
-    fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.driver.wait(work, || stop.check())
     }
 }
 

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use bydawn_core::settings::Secret;
 use bydawn_core::{Error, OrFail, Result};
+use bydawn_driver::Driver;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::{BackoffConfig, Certificate, ClientOptions, RetryConfig};
 
@@ -84,7 +85,7 @@ impl Settings {
         }
         // Not every server has the call that deletes many objects at once.
         let store = builder.with_bucket_name(bucket).with_disable_bulk_delete(true).build();
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        Ok(Bucket { store: store.or_fail("setting up S3")?, runtime: Some(runtime.or_fail("starting the S3 client")?) })
+        let driver = Driver::on_own_thread().or_fail("starting the S3 client")?;
+        Ok(Bucket { store: store.or_fail("setting up S3")?, driver })
     }
 }

@@ -8,11 +8,11 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use bydawn_core::{Context, Error, OrFail, Result};
+use bydawn_driver::Driver;
 use russh_sftp::client::error::Error as SftpError;
 use russh_sftp::client::fs::File;
 use russh_sftp::protocol::StatusCode;
 use tokio::io::AsyncReadExt;
-use tokio::runtime::{Builder, Runtime};
 
 use crate::files::{FileSystem, Stat};
 use login::{Account, Connection};
@@ -30,41 +30,31 @@ pub(crate) struct Sftp {
 /// A connection and the one thread that drives it. After a failure it is dropped, and the next call connects again.
 struct Link {
     connection: Connection,
-    driver: Driver,
+    driver: TimedDriver,
     used: Instant,
     is_broken: bool,
 }
 
-struct Driver {
-    runtime: Option<Runtime>,
+struct TimedDriver {
+    driver: Driver,
     timeout: Duration,
 }
 
-impl Driver {
+impl TimedDriver {
     fn new(timeout: Duration) -> Result<Self> {
-        let runtime = Builder::new_multi_thread().worker_threads(1).max_blocking_threads(1).enable_all().build();
-        Ok(Self { runtime: Some(runtime.or_fail("starting the SFTP client")?), timeout })
+        Ok(Self { driver: Driver::on_own_thread().or_fail("starting the SFTP client")?, timeout })
     }
 
     /// Runs `work` until it is done, the time-out passes or the run stops.
     fn run<T>(&self, cx: &Context, work: impl Future<Output = T>) -> Result<T> {
-        const GLANCE: Duration = Duration::from_millis(100);
-        let (began, mut work) = (Instant::now(), std::pin::pin!(work));
-        while let Some(runtime) = self.runtime.as_ref().filter(|_| began.elapsed() < self.timeout) {
-            cx.stop.check()?;
-            if let Ok(outcome) = runtime.block_on(async { tokio::time::timeout(GLANCE, &mut work).await }) {
-                return Ok(outcome);
+        let began = Instant::now();
+        self.driver.wait(work, || {
+            if began.elapsed() < self.timeout {
+                return cx.stop.check();
             }
-        }
-        Err(Error::passing(format!("the server did not answer within {:?}", self.timeout))
-            .with_hint("If it needs longer, raise `timeout`"))
-    }
-}
-
-impl Drop for Driver {
-    /// An ordinary drop would wait for a name look-up that hangs.
-    fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+            Err(Error::passing(format!("the server did not answer within {:?}", self.timeout))
+                .with_hint("If it needs longer, raise `timeout`"))
+        })
     }
 }
 
@@ -73,7 +63,7 @@ impl Sftp {
         let link = match self.link.take().filter(|link| !link.is_broken && link.used.elapsed() < LONGEST_IDLE) {
             Some(link) => link,
             None => {
-                let driver = Driver::new(self.timeout)?;
+                let driver = TimedDriver::new(self.timeout)?;
                 let connection = driver.run(cx, self.account.connect(cx)).flatten();
                 let connection = connection.map_err(|error| error.context(self.account.address()))?;
                 Link { connection, driver, used: Instant::now(), is_broken: false }

@@ -1,13 +1,11 @@
 //! A connection whose every wait ends: at the time-out, or soon after the run is told to stop.
 
 use std::cell::RefCell;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bydawn_core::{Error, Lease, OrFail, Result};
-use tokio::runtime::{Builder, Runtime};
-use tokio::time::timeout;
+use bydawn_driver::Driver;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -16,7 +14,6 @@ use super::fault::classify;
 use super::tls::Tls;
 use crate::session::{Fault, Patience, Timeouts};
 
-const GLANCE: Duration = Duration::from_millis(100);
 const CONNECT: Duration = Duration::from_secs(30);
 const FAREWELL: Duration = Duration::from_secs(1);
 
@@ -28,12 +25,12 @@ pub struct Link {
     pub patience: RefCell<Patience>,
     pub(super) lease: Option<Arc<dyn Lease>>,
     tls: MakeRustlsConnect,
-    runtime: Driver,
+    driver: Driver,
 }
 
 impl Link {
     pub(super) fn open(config: &Config, tls: &Tls, timeouts: Timeouts, mut patience: Patience) -> Result<Self> {
-        let runtime = Driver(Some(Builder::new_current_thread().enable_all().build().or_fail("cannot start")?));
+        let driver = Driver::on_callers_thread().or_fail("starting the PostgreSQL client")?;
         let tls = tls.connector()?;
         let limit = config.get_connect_timeout().copied().unwrap_or(CONNECT).min(timeouts.answer);
         let connect = async {
@@ -41,16 +38,16 @@ impl Link {
             tokio::spawn(connection);
             Ok(client)
         };
-        let client = runtime.wait(&mut patience, limit, connect)?.map_err(|error| classify(&error, None))?;
-        Ok(Self { client, timeouts, patience: RefCell::new(patience), lease: None, tls, runtime })
+        let client = drive(&driver, &mut patience, limit, connect)?.map_err(|error| classify(&error, None))?;
+        Ok(Self { client, timeouts, patience: RefCell::new(patience), lease: None, tls, driver })
     }
 
     /// A wait that is given up cancels its statement, which would else keep its locks while it ran on.
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        let outcome = self.runtime.wait(&mut self.patience.borrow_mut(), self.timeouts.answer, work);
+        let outcome = drive(&self.driver, &mut self.patience.borrow_mut(), self.timeouts.answer, work);
         outcome.inspect_err(|_| {
             let token = self.client.cancel_token();
-            let _ = self.runtime.wait(&mut Patience::default(), FAREWELL, token.cancel_query(self.tls.clone()));
+            let _ = drive(&self.driver, &mut Patience::default(), FAREWELL, token.cancel_query(self.tls.clone()));
         })
     }
 
@@ -100,31 +97,14 @@ impl Link {
 
 pub const CHECK_DEFERRED: &str = "SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED";
 
-/// Runs the connection while we wait. Dropping it closes the socket, and does not wait for a name look-up.
-struct Driver(Option<Runtime>);
-
-impl Driver {
-    fn wait<T>(&self, patience: &mut Patience, limit: Duration, work: impl Future<Output = T>) -> Result<T> {
-        let runtime = self.0.as_ref().ok_or_else(|| Error::passing("the connection is closed"))?;
-        runtime.block_on(async {
-            let (mut work, began) = (pin!(work), Instant::now());
-            loop {
-                patience.check()?;
-                if let Ok(outcome) = timeout(GLANCE, &mut work).await {
-                    return Ok(outcome);
-                }
-                if began.elapsed() >= limit {
-                    return Err(Error::passing(format!("PostgreSQL did not answer within {limit:?}")));
-                }
-            }
-        })
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.0.take() {
-            runtime.shutdown_background();
+fn drive<T>(driver: &Driver, patience: &mut Patience, limit: Duration, work: impl Future<Output = T>) -> Result<T> {
+    let began = Instant::now();
+    driver.wait(work, || {
+        patience.check()?;
+        if began.elapsed() < limit {
+            Ok(())
+        } else {
+            Err(Error::passing(format!("PostgreSQL did not answer within {limit:?}")))
         }
-    }
+    })
 }

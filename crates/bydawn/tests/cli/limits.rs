@@ -251,6 +251,13 @@ fn a_workbooks_size_unpacked() {
 }
 
 #[test]
+fn a_name_as_long_as_the_job_file_is_refused_without_a_search_for_a_similar_one() {
+    let site = file("feed.csv", "id,name\n1,Pump\n");
+    site.replace("job.toml", "[item]", &format!("timezone = '{}'\n[item]", "Europe/Berlin".repeat(250_000)));
+    capped(&site, "check job.toml").exits(2).says("expected a time zone");
+}
+
+#[test]
 fn pages_without_end() {
     let server = Server::start(|request| {
         Reply::json(200, &serde_json::json!([{ "id": request.query("page"), "name": "Pump" }]))

@@ -42,12 +42,28 @@ impl Mistakes {
 /// `; did you mean `x`?` for the known name that `name` is likely a misspelling of, or else nothing.
 pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let name = name.to_lowercase();
-    known
-        .into_iter()
-        .map(|candidate| (strsim::damerau_levenshtein(&name, &candidate.to_lowercase()), candidate))
-        .filter(|&(distance, candidate)| {
-            distance <= name.len().max(candidate.len()).div_ceil(3) || (name.len() > 2 && candidate.starts_with(&name))
-        })
-        .min_by_key(|&(distance, _)| distance)
-        .map_or_else(String::new, |(_, candidate)| format!("; did you mean `{candidate}`?"))
+    let length = name.chars().count();
+    let if_close = |candidate: &'a str| {
+        let candidates_length = candidate.chars().count();
+        let (most, is_start) = (length.max(candidates_length).div_ceil(3), length > 2 && candidate.starts_with(&name));
+        // The lengths are compared first, since an unclosed quote can make a name of the rest of the file.
+        let may_be_close = is_start || length.abs_diff(candidates_length) <= most;
+        let distance = may_be_close.then(|| strsim::damerau_levenshtein(&name, &candidate.to_lowercase()))?;
+        (is_start || distance <= most).then_some((distance, candidate))
+    };
+    let closest = known.into_iter().filter_map(if_close).min_by_key(|&(distance, _)| distance);
+    closest.map_or_else(String::new, |(_, candidate)| format!("; did you mean `{candidate}`?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::suggestion;
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        let known = ["key", "locale", "effective_from"];
+        assert_eq!(suggestion("Lcoale", known), "; did you mean `locale`?");
+        assert_eq!(suggestion("eff", known), "; did you mean `effective_from`?");
+        assert_eq!(suggestion("品番号", known), "");
+    }
 }

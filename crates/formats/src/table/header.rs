@@ -110,7 +110,7 @@ impl<'a> Search<'a> {
         }
         let mut sentences: Vec<_> = (missing.iter().take(MOST_NAMED))
             .map(|input| {
-                let suggestion = suggestion(&input.path, unused().map(String::as_str).filter(|cell| cell.len() < 200));
+                let suggestion = suggestion(&input.path, unused().map(String::as_str));
                 format!(
                     "the column `{}` is missing{}",
                     input.path,

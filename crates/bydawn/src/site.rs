@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use bydawn_core::{Context, OrFail, Result};
 use bydawn_engine::State;
 use bydawn_job::{Environment, Heading, JobFile};
-use bydawn_store::{Access, Home};
+use bydawn_store::{Access, Home, without_password};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::logging::LogFormat;
@@ -99,18 +99,6 @@ impl Site {
 
 fn is_url(state: &Path) -> bool {
     state.to_string_lossy().contains("://")
-}
-
-pub fn without_password(state: &Path) -> PathBuf {
-    let text = state.to_string_lossy();
-    let Some((scheme, rest)) = text.split_once("://") else { return state.to_owned() };
-    // As the URL was read: the last `@` before the database ends the login.
-    let authority = rest.split_once('/').or(rest.split_once('?')).map_or(rest, |(start, _)| start);
-    let (login, place) = rest.split_at(authority.rfind('@').unwrap_or(0));
-    let (user, (place, query)) =
-        (login.split(':').next().unwrap_or_default(), place.split_once('?').unwrap_or((place, "")));
-    let query: Vec<_> = query.split('&').filter(|it| !it.is_empty() && !it.starts_with("password=")).collect();
-    format!("{scheme}://{user}{place}{}{}", if query.is_empty() { "" } else { "?" }, query.join("&")).into()
 }
 
 /// A flag that SIGINT and SIGTERM set. A second signal ends the process at once, which is as safe as any kill.

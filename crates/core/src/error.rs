@@ -134,6 +134,12 @@ impl From<io::Error> for Error {
     }
 }
 
+/// A library's error with its causes, without which its own words often say little.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
+    causes.reduce(|all, cause| if all.contains(&cause) { all } else { format!("{all}: {cause}") }).unwrap_or_default()
+}
+
 /// Turns a library's error into a lasting one that says what was being done.
 pub trait OrFail<T> {
     fn or_fail(self, doing: impl fmt::Display) -> Result<T>;

@@ -17,7 +17,7 @@ pub mod target;
 mod value;
 
 pub use context::{Context, Meter, Stop, StopReason};
-pub use error::{Error, ErrorKind, OrFail, Result};
+pub use error::{Error, ErrorKind, OrFail, Result, with_causes};
 pub use lease::Lease;
 pub use problem::{Problem, shorten};
 pub use retry::Retry;

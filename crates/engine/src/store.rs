@@ -15,6 +15,10 @@ pub trait Vault: Send + Sync {
     fn has(&self, name: &str) -> Result<bool>;
     /// The file itself or a copy, to be read from its start at any pace. `None` if it is not there.
     fn open(&self, name: &str) -> Result<Option<File>>;
+    /// As `open`, but never a copy that was kept of the draft.
+    fn read_back(&self, name: &str) -> Result<Option<File>> {
+        self.open(name)
+    }
     /// Also those of drafts that a killed run left.
     fn names(&self) -> Result<Vec<String>>;
     fn remove(&self, name: &str) -> Result<()>;

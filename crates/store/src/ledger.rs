@@ -11,7 +11,7 @@ use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Row, Statement};
 
 use crate::locks::Keys;
-use crate::server::{Connection, literal};
+use crate::server::Connection;
 
 const MOST_PREPARED: usize = 64;
 /// What is queued is sent when it has this many statements, or this many bytes.
@@ -134,18 +134,10 @@ impl PostgresLedger {
 impl Database for PostgresLedger {
     fn has_table(&mut self, name: &str) -> Result<bool> {
         self.flush()?;
-        let sql = format!(
-            "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-             WHERE nspname = current_schema() AND relname = {}",
-            literal(name)
-        );
-        self.connection.is_true(&sql).map_err(for_good)
+        self.connection.has_table(None, name).map_err(for_good)
     }
 
     fn execute_script(&mut self, sql: &str) -> Result<()> {
-        if sql == "ROLLBACK" {
-            self.queued.clear();
-        }
         self.flush()?;
         self.connection.run(sql).map_err(for_good)
     }
@@ -171,7 +163,12 @@ impl Database for PostgresLedger {
         let haste = if durability == Durability::Later { "SET LOCAL synchronous_commit = off;" } else { "" };
         let begun =
             self.execute_script(&format!("BEGIN; {haste} SELECT pg_advisory_xact_lock({})", self.keys.writer()));
-        begun.inspect_err(|_| drop(self.execute_script("ROLLBACK")))
+        begun.inspect_err(|_| drop(self.roll_back()))
+    }
+
+    fn roll_back(&mut self) -> Result<()> {
+        self.queued.clear();
+        self.execute_script("ROLLBACK")
     }
 
     fn queue(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<()> {

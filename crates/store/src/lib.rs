@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use bydawn_core::{Error, Result, Stop};
 use bydawn_engine::State;
+use bydawn_sql::Postgres;
 
 use schema::Schema;
 use server::Server;
@@ -42,6 +43,14 @@ fn is_no_folder(text: &str) -> bool {
     let text = text.trim().to_lowercase();
     ["://", "host=", "dbname=", "password="].iter().any(|mark| text.contains(mark))
         || ["postgres:", "postgresql:", "jdbc:", "s3:"].iter().any(|start| text.starts_with(start))
+}
+
+/// A state's folder or URL, fit to be shown.
+pub fn without_password(state: &Path) -> PathBuf {
+    match state.to_string_lossy().split_once("://") {
+        Some((scheme, address)) => format!("{scheme}://{}", Postgres::without_password(address)).into(),
+        None => state.to_owned(),
+    }
 }
 
 impl Home {

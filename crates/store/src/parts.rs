@@ -113,6 +113,10 @@ impl Vault for JobParts {
         self.vault()?.open(name)
     }
 
+    fn read_back(&self, name: &str) -> Result<Option<File>> {
+        self.vault()?.read_back(name)
+    }
+
     fn names(&self) -> Result<Vec<String>> {
         self.vault()?.names()
     }
@@ -136,11 +140,18 @@ fn temporary_file() -> Result<File> {
 }
 
 impl InBucket {
+    fn key(&self, name: &str) -> String {
+        format!("{}/{name}", self.folder)
+    }
+
+    fn take_unread(&self, name: &str) -> Option<File> {
+        self.unread.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.key(name))
+    }
+
     /// A call has been tried several times by the time that it fails.
     fn call<T>(&self, name: &str, call: impl FnOnce(&Stop, &str) -> Result<T>) -> Result<T> {
         let doing = format!("using the retained parts in {}", self.place);
-        call(&Stop::default(), &format!("{}/{name}", self.folder))
-            .map_err(|error| error.with_kind(ErrorKind::Lasting).context(doing))
+        call(&Stop::default(), &self.key(name)).map_err(|error| error.with_kind(ErrorKind::Lasting).context(doing))
     }
 }
 
@@ -154,10 +165,12 @@ impl Vault for InBucket {
     }
 
     fn open(&self, name: &str) -> Result<Option<File>> {
+        self.take_unread(name).map_or_else(|| self.read_back(name), |file| Ok(Some(file)))
+    }
+
+    fn read_back(&self, name: &str) -> Result<Option<File>> {
+        drop(self.take_unread(name));
         self.call(name, |stop, key| {
-            if let Some(file) = self.unread.lock().unwrap_or_else(PoisonError::into_inner).remove(key) {
-                return Ok(Some(file));
-            }
             let Some(mut download) = self.bucket.get(stop, key)? else { return Ok(None) };
             let mut file = temporary_file()?;
             let mut writer = BufWriter::with_capacity(1 << 18, &mut file);

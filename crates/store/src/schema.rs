@@ -116,12 +116,7 @@ impl Schema {
 
     /// Asks the catalogue first, since the search path would hide a schema that the role may not use.
     fn find(&self, connection: &mut Connection) -> Result<Option<Found>> {
-        let exists = format!(
-            "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-             WHERE nspname = {} AND relname = 'lease'",
-            literal(&self.name)
-        );
-        if !connection.is_true(&exists)? {
+        if !connection.has_table(Some(&self.name), "lease")? {
             return Ok(None);
         }
         match connection.row(&format!("SELECT key, parts FROM {}.lease", self.quoted()))?.as_deref() {

@@ -117,6 +117,15 @@ impl Connection {
         Ok(self.value(sql)?.as_deref() == Some("t"))
     }
 
+    /// Looks in the current schema if none is named.
+    pub fn has_table(&mut self, schema: Option<&str>, table: &str) -> Result<bool> {
+        let (schema, table) = (schema.map_or_else(|| "current_schema()".to_owned(), literal), literal(table));
+        self.is_true(&format!(
+            "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+             WHERE nspname = {schema} AND relname = {table}"
+        ))
+    }
+
     pub fn run(&mut self, sql: &str) -> Result<()> {
         self.row(sql).map(drop)
     }

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 
 use bydawn_core::{Error, Result};
 use bydawn_report::counted;
-use bydawn_store::{Access, Home};
+use bydawn_store::{Access, Home, without_password};
 
-use crate::site::{Site, without_password};
+use crate::site::Site;
 
 /// Move a job's state between a folder and PostgreSQL, with its history, errors and retained parts
 #[derive(clap::Args)]

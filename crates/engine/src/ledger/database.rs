@@ -28,6 +28,10 @@ pub trait Database: Send {
     /// Begins a transaction that no other writer overlaps.
     fn begin(&mut self, durability: Durability) -> Result<()>;
 
+    fn roll_back(&mut self) -> Result<()> {
+        self.execute_script("ROLLBACK")
+    }
+
     /// As `execute`, in a transaction, but it may be put off until the next other call, which then reports its failure.
     fn queue(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<()> {
         self.execute(sql, parameters).map(drop)

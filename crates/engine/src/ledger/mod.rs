@@ -76,7 +76,7 @@ impl Ledger {
         let outcome = work(db.as_mut()).and_then(|value| db.execute_script("COMMIT").map(|()| value));
         if outcome.is_err() {
             // The database may have rolled back by itself, and the first error is the one to report.
-            let _ = db.execute_script("ROLLBACK");
+            let _ = db.roll_back();
         }
         outcome
     }

@@ -67,9 +67,7 @@ impl State {
         let (expected, mut draft) = (hash(&mut file).or_fail(COPYING)?, other.parts.0.draft()?);
         std::io::copy(&mut BufReader::with_capacity(1 << 16, file), &mut draft).or_fail(COPYING)?;
         draft.keep(name)?;
-        // The first opening may give the draft's own file.
-        drop(other.parts.0.open(name)?);
-        let stored = other.parts.0.open(name)?.as_mut().map(hash).transpose().or_fail(COPYING)?;
+        let stored = other.parts.0.read_back(name)?.as_mut().map(hash).transpose().or_fail(COPYING)?;
         if stored == Some(expected) {
             Ok(true)
         } else {

@@ -2,9 +2,8 @@
 
 use std::error::Error as _;
 use std::io;
-use std::iter::successors;
 
-use bydawn_core::{Error, Problem};
+use bydawn_core::{Error, Problem, with_causes};
 use tokio_postgres::error::DbError;
 
 use crate::name::join;
@@ -63,14 +62,10 @@ fn parameter(db: &DbError) -> Option<usize> {
 fn broken(error: &tokio_postgres::Error) -> Error {
     let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
     if cause.and_then(io::Error::get_ref).is_some_and(|inner| inner.is::<rustls::Error>()) {
-        Error::lasting(chain(error)).with_hint("Check the URL's host name, `sslmode` and `sslrootcert`")
+        Error::lasting(with_causes(error)).with_hint("Check the URL's host name, `sslmode` and `sslrootcert`")
     } else if error.is_closed() || cause.is_some() {
-        Error::passing(chain(error))
+        Error::passing(with_causes(error))
     } else {
-        Error::lasting(chain(error))
+        Error::lasting(with_causes(error))
     }
-}
-
-pub fn chain(error: &(dyn std::error::Error + 'static)) -> String {
-    join(successors(Some(error), |&error| error.source()).map(ToString::to_string), ": ")
 }

@@ -11,7 +11,7 @@ mod tls;
 use std::path::Path;
 
 use bydawn_core::settings::Secret;
-use bydawn_core::{Error, Kind, Result, Stop};
+use bydawn_core::{Error, Kind, Result, Stop, with_causes};
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
@@ -30,13 +30,27 @@ pub struct Postgres {
     timeouts: Timeouts,
 }
 
+/// The credentials, the place from the `@` that ends them, and the query.
+fn split_address(address: &str) -> (&str, &str, &str) {
+    // An `@` before the first `/` ends the credentials, so a password may hold a `?` or an `@` as it was typed.
+    let authority = address.split_once('/').or(address.split_once('?')).map_or(address, |(start, _)| start);
+    let (credentials, place) = address.split_at(authority.rfind('@').unwrap_or(0));
+    let (place, query) = place.split_once('?').unwrap_or((place, ""));
+    (credentials, place, query)
+}
+
 impl Postgres {
+    /// An address that [`Self::new`] takes, fit to be shown.
+    pub fn without_password(address: &str) -> String {
+        let (credentials, place, query) = split_address(address);
+        let user = credentials.split(':').next().unwrap_or_default();
+        let query: Vec<_> = query.split('&').filter(|it| !it.is_empty() && !it.starts_with("password=")).collect();
+        format!("{user}{place}{}{}", if query.is_empty() { "" } else { "?" }, query.join("&"))
+    }
+
     /// `address` is the URL after its `//`. No message quotes it, as it may hold a password.
     pub fn new(address: &str, password: Option<Secret>, folder: &Path, timeouts: Timeouts) -> Result<Self, String> {
-        // An `@` before the first `/` ends the credentials, so a password may hold a `?` or an `@` as it was typed.
-        let authority = address.split_once('/').or(address.split_once('?')).map_or(address, |(start, _)| start);
-        let (credentials, place) = address.split_at(authority.rfind('@').unwrap_or(0));
-        let (place, query) = place.split_once('?').unwrap_or((place, ""));
+        let (credentials, place, query) = split_address(address);
         if place.rfind('@').is_some_and(|at| at > 0) {
             return Err("the URL's password must be percent-encoded; or give it as the target's `password`".into());
         }
@@ -49,7 +63,7 @@ impl Postgres {
             }
         }
         let url = format!("postgres://{}{place}?{}", credentials.replace('@', "%40"), others.join("&"));
-        let mut config: Config = url.parse().map_err(|error| fault::chain(&error))?;
+        let mut config: Config = url.parse().map_err(|error| with_causes(&error))?;
         if let Some(password) = password {
             config.password(password.expose());
         }

@@ -3,17 +3,11 @@
 use std::collections::BTreeMap;
 
 use bydawn_core::settings::Secret;
-use bydawn_core::{Error, OrFail, Result};
+use bydawn_core::{Error, OrFail, Result, with_causes};
 use temporalio_client::{Client, ClientOptions, ClientTlsOptions, Connection, ConnectionOptions, TlsOptions};
 use url::Url;
 
 type Variables = BTreeMap<String, String>;
-
-/// The libraries' own words say little without their causes.
-pub fn in_full(error: &dyn std::error::Error) -> String {
-    let causes = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
-    causes.reduce(|all, cause| if all.contains(&cause) { all } else { format!("{all}: {cause}") }).unwrap_or_default()
-}
 
 pub async fn connect(variables: &Variables) -> Result<Client> {
     let given = |name: &str, default| variables.get(name).map_or(default, |value| value.trim());
@@ -26,7 +20,7 @@ pub async fn connect(variables: &Variables) -> Result<Client> {
     let server = url.origin().ascii_serialization();
     let options = ConnectionOptions::new(url).maybe_api_key(key).maybe_tls_options(tls);
     let connection = Connection::connect(options.build()).await.map_err(|error| {
-        Error::lasting(format!("cannot connect to Temporal at {server}: {}", in_full(&error)))
+        Error::lasting(format!("cannot connect to Temporal at {server}: {}", with_causes(&error)))
             .with_hint("Check TEMPORAL_ADDRESS, TEMPORAL_API_KEY and the TEMPORAL_TLS variables")
     })?;
     log::info!("connected to Temporal at {server}, namespace `{namespace}`");

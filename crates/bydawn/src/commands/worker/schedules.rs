@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use bydawn_core::with_causes;
 use bydawn_schedule::Timetable;
 use jiff::Timestamp;
 use temporalio_client::Client;
@@ -12,7 +13,6 @@ use temporalio_client::schedules::{
 };
 use temporalio_client::tonic::Code;
 
-use super::connection::in_full;
 use super::workflow::NightWorkflow;
 
 const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
@@ -35,7 +35,7 @@ pub struct Schedules {
 struct Entry {
     wanted: Option<Timetable>,
     /// What Temporal was last found or made to have.
-    registered: Option<Option<Timetable>>,
+    registered: Option<Timetable>,
     /// When Temporal is to be asked next, if ever.
     due: Option<Instant>,
 }
@@ -69,11 +69,14 @@ impl Schedules {
             };
             entry.due = match outcome {
                 Ok(()) => {
-                    entry.registered = Some(entry.wanted.clone());
+                    entry.registered = entry.wanted.clone();
                     entry.wanted.is_some().then(|| Instant::now() + BETWEEN_CHECKS)
                 }
                 Err(error) => {
-                    log::error!("{job}: Temporal did not take its schedule, which is tried again: {}", in_full(&error));
+                    log::error!(
+                        "{job}: Temporal did not take its schedule, which is tried again: {}",
+                        with_causes(&error)
+                    );
                     Some(Instant::now() + AFTER_A_FAILURE)
                 }
             };
@@ -86,13 +89,8 @@ impl Schedules {
     }
 
     /// A new or edited schedule starts at once, for the window that is open. One that someone has paused stays paused.
-    async fn set(
-        &self,
-        job: &str,
-        timetable: &Timetable,
-        known: Option<&Option<Timetable>>,
-    ) -> Result<(), ScheduleError> {
-        let (id, is_known) = (self.id(job), known.is_some_and(|known| known.as_ref() == Some(timetable)));
+    async fn set(&self, job: &str, timetable: &Timetable, known: Option<&Timetable>) -> Result<(), ScheduleError> {
+        let (id, is_known) = (self.id(job), known == Some(timetable));
         let (handle, window) = (self.client.get_schedule_handle(&id), timetable.window(Timestamp::now()));
         let action = ScheduleAction::start_workflow(NightWorkflow::run, job.to_owned(), &self.queue, &id);
         match unless(Code::NotFound, handle.describe(Default::default()).await)? {

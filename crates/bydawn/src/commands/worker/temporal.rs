@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bydawn_core::{Error, OrFail, Result, Stop};
+use bydawn_core::{Error, OrFail, Result, Stop, with_causes};
 use temporalio_client::Client;
 use temporalio_sdk::runtime::PollerBehavior;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
 
 use super::Worker;
-use super::connection::{connect, in_full};
-use super::schedules::Schedules;
+use super::connection::connect;
+use super::schedules::{Schedules, Timetables};
 use super::shift::Shift;
 use super::workflow::{Activities, BETWEEN_HEARTBEATS, NightWorkflow};
 use crate::commands::serve::folder::Folder;
@@ -24,12 +24,12 @@ pub fn work(worker: &Worker, site: &Site) -> Result<()> {
     }
     let stop = Stop::new(None, stop_signal()?);
     let shift = Arc::new(Shift::new(site.clone(), Folder::open(&worker.dir, None)?, stop.clone())?);
-    shift.look_around();
+    let jobs = shift.look_around();
     shift.check_state()?;
     let variables = site.environment()?.variables();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime.or_fail("starting the worker")?.block_on(async {
-        let outcome = take_tasks(worker, connect(&variables).await?, &shift).await;
+        let outcome = take_tasks(worker, connect(&variables).await?, &shift, jobs).await;
         stop.request(bydawn_core::StopReason::Failure);
         outcome
     });
@@ -37,7 +37,7 @@ pub fn work(worker: &Worker, site: &Site) -> Result<()> {
     outcome
 }
 
-async fn take_tasks(settings: &Worker, client: Client, shift: &Arc<Shift>) -> Result<()> {
+async fn take_tasks(settings: &Worker, client: Client, shift: &Arc<Shift>, jobs: Timetables) -> Result<()> {
     const SETTING_UP: &str = "setting up the worker";
     let slots = FixedSizeSlotSupplier::new;
     let tuner = TunerHolder::builder()
@@ -59,10 +59,9 @@ async fn take_tasks(settings: &Worker, client: Client, shift: &Arc<Shift>) -> Re
         .or_fail(SETTING_UP)?;
     let runtime = Runtime::from_current_tokio(Default::default()).or_fail(SETTING_UP)?;
     let worker = temporalio_sdk::Worker::new(&runtime, client.clone(), options.build());
-    let mut worker = worker.map_err(|error| Error::lasting(in_full(&error)).context(SETTING_UP))?;
-    // The jobs must be known before the first task is taken.
+    let mut worker = worker.map_err(|error| Error::lasting(with_causes(&error)).context(SETTING_UP))?;
     let mut schedules = Schedules::new(client, &settings.queue);
-    schedules.want(tokio::task::block_in_place(|| shift.look_around()));
+    schedules.want(jobs);
     let (shut_down, shift) = (worker.shutdown_handle(), shift.clone());
     let keep_up = async {
         while !shift.is_ending() {
@@ -79,7 +78,7 @@ async fn take_tasks(settings: &Worker, client: Client, shift: &Arc<Shift>) -> Re
         tokio::time::sleep(crate::commands::serve::child::TIME_TO_STOP + Duration::from_secs(5)).await;
     };
     tokio::select! {
-        outcome = worker.run() => outcome.map_err(|error| Error::lasting(in_full(&error)).context("working for Temporal")),
+        outcome = worker.run() => outcome.map_err(|error| Error::lasting(with_causes(&error)).context("working for Temporal")),
         () = keep_up => Ok(()),
     }
 }

@@ -5,6 +5,7 @@ use bydawn_core::format::Raw;
 use bydawn_formats::{FormatSettings, FormatType};
 use bydawn_fuzz::readers::{Job, settings, split};
 use roxmltree::{Document, Node};
+use xml_rs::EventReader;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((paths, body)) = split(data) else { return };
@@ -29,12 +30,13 @@ fn compare(text: &str) {
     // XML reads every line end as a line feed, but roxmltree keeps a carriage return that a reference follows.
     let normalised = text.replace("\r\n", "\n").replace('\r', "\n");
     let Ok(document) = Document::parse(&normalised) else { return };
-    if has_markup_in_declaration(text) {
-        return;
-    }
     let is_shallow = document.descendants().all(|node| node.ancestors().count() < 100);
     let expected: Vec<_> = children(document.root_element(), "P").collect();
     if !is_shallow || document.root_element().tag_name().name() != "L" || expected.is_empty() {
+        return;
+    }
+    // roxmltree lets some malformed documents pass, such as one whose `<L>` is closed by `</:L>`.
+    if EventReader::from_str(text).into_iter().any(|event| event.is_err()) {
         return;
     }
     let records = job("/L/P", &["A", "B/A", "@k"]).unwrap().read(text.as_bytes()).unwrap();
@@ -46,17 +48,6 @@ fn compare(text: &str) {
             agree(record.get(2), element.attribute("k").map(|value| Some(value.into())).into_iter().collect());
         }
     }
-}
-
-/// roxmltree takes any value in the XML declaration, even one with the `?>` that ends a declaration.
-fn has_markup_in_declaration(text: &str) -> bool {
-    let Some(rest) = text.trim_start_matches('\u{feff}').strip_prefix("<?xml") else { return false };
-    let declaration = rest.split("?>").next().unwrap_or_default();
-    let open_quote = declaration.chars().fold(None, |open, next| match open {
-        None => matches!(next, '"' | '\'').then_some(next),
-        Some(quote) => (next != quote).then_some(quote),
-    });
-    open_quote.is_some()
 }
 
 /// The text of an element that holds no others.

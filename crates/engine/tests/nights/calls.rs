@@ -1,18 +1,12 @@
 //! Answers of a target that the random histories do not give: jobs with ids, "try later", and calls that break off.
 
 use bydawn_core::target::Verdict;
-use bydawn_core::{Problem, Retry};
-use bydawn_engine::{Run, Status};
+use bydawn_core::{Error, ErrorKind, Problem, Retry};
+use bydawn_engine::{Run, Status, Task};
 
-use crate::feed::Record;
-use crate::site::{PLAIN, Setup, Site};
+use crate::feed::{Record, items};
+use crate::site::{API, Setup, Site};
 use crate::store::Fault;
-
-const API: Setup = Setup { transactional: false, ..PLAIN };
-
-fn items(count: u8) -> Vec<Record> {
-    (1..=count).map(|key| Record::new(key, 1)).collect()
-}
 
 fn attempts() -> usize {
     Retry::default().attempts.get() as usize
@@ -81,4 +75,51 @@ fn a_call_that_breaks_off_is_tried_for_as_long_as_it_gets_further() {
     let (mut site, count) = (Site::new(API), 2 * attempts() as u8);
     site.target().is_shaky = true;
     assert_eq!(site.next_night(&items(count), None).counts.created, u64::from(count));
+}
+
+#[test]
+fn a_call_that_gets_no_further_is_given_up() {
+    for (failures, status) in [(attempts() - 1, Status::Complete), (attempts(), Status::Failed)] {
+        let mut site = Site::new(API);
+        site.target().errors = vec![Error::passing("the call broke off"); failures];
+        assert_eq!(site.next_night(&items(2), None).status, status);
+    }
+}
+
+#[test]
+fn a_job_that_was_collected_is_not_collected_again() {
+    let mut site = Site::new(API);
+    site.target().gives_job_ids = true;
+    for _ in 0..2 {
+        site.next_night(&items(2), None);
+        assert_eq!(site.target().log.len(), 2);
+    }
+}
+
+#[test]
+fn a_stop_while_a_job_is_collected_leaves_it_for_the_next_run() {
+    let mut site = Site::new(API);
+    site.target().gives_job_ids = true;
+    site.next_night(&items(2), Some((0, Fault::Crash(1))));
+    site.target().errors.push(Error::new(ErrorKind::Stopped, "stopped"));
+    assert_ne!(site.next_night(&items(2), None).status, Status::Complete);
+    assert_eq!((site.next_night(&items(2), None).counts.unchanged, site.target().batches), (2, 1));
+}
+
+#[test]
+fn only_the_rows_that_are_to_change_are_looked_up_and_in_bulk() {
+    let mut site = Site::new(API);
+    site.next_night(&items(6), None);
+    site.next_night(&[Record::new(1, 1), Record::new(2, 2), Record::new(3, 2)], None);
+    assert_eq!(site.target().look_ups, [6, 2, 3]);
+}
+
+#[test]
+fn a_repair_leaves_a_value_that_the_target_only_spells_its_own_way() {
+    let mut site = Site::new(API);
+    site.target().pads = true;
+    site.next_night(&items(2), None);
+    site.target().rows.get_mut(&(0, 2, String::new())).unwrap().value = 7;
+    let counts = site.run(Task::Repair, &site.options(), None).counts;
+    assert_eq!((counts.updated, site.item(2).unwrap().value), (1, 1));
 }

@@ -75,6 +75,11 @@ impl Record {
     }
 }
 
+/// Valid records with the keys from 1 on.
+pub fn items(count: u8) -> Vec<Record> {
+    (1..=count).map(|key| Record::new(key, 1)).collect()
+}
+
 pub struct Pages {
     pub records: Vec<Record>,
     pub paged: bool,
@@ -125,6 +130,49 @@ impl Source for Pages {
     }
 }
 
+/// A source of one file.
+pub struct File {
+    text: String,
+    is_fetched: bool,
+}
+
+impl File {
+    pub fn of(text: String) -> Self {
+        Self { text, is_fetched: false }
+    }
+}
+
+impl Source for File {
+    fn describe(&self) -> String {
+        "file".into()
+    }
+
+    fn retry(&self) -> Retry {
+        Retry::default()
+    }
+
+    fn check(&mut self, _: &Context) -> Result<String> {
+        Ok(self.describe())
+    }
+
+    fn start(&mut self, _: &Context, _: Earlier<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn resume(&mut self, _: &Context, _: &[Part]) -> Result<bool> {
+        self.is_fetched = true;
+        Ok(true)
+    }
+
+    fn fetch(&mut self, _: &Context, spool: &mut dyn Spool) -> Result<Option<Part>> {
+        if std::mem::replace(&mut self.is_fetched, true) {
+            return Ok(None);
+        }
+        spool.receive("file", &mut self.text.as_bytes())?;
+        Ok(Some(Part { name: "file".into(), ..Part::default() }))
+    }
+}
+
 /// The format, and its reader. A line that begins with `#` is no record.
 #[derive(Default)]
 pub struct Lines {
@@ -147,7 +195,7 @@ impl Format for Lines {
 impl Reader for Lines {
     fn next(&mut self, record: &mut RawRecord) -> Result<bool> {
         let Some(text) = self.rest.pop() else { return Ok(false) };
-        let (line, cells) = text.split_once(',').unwrap();
+        let (line, cells) = text.split_once(',').ok_or_else(|| Error::lasting("the file is cut off"))?;
         record.reset(FIELDS.len() + 1);
         cells.split(',').enumerate().for_each(|(input, cell)| record.set(input, Raw::Text(cell)));
         (record.line, self.current) = (line.parse().ok(), cells.to_owned());

@@ -40,6 +40,14 @@ impl Keeping {
         fs::read_dir(self.folder.path().join(job)).unwrap().next().unwrap().unwrap().path()
     }
 
+    pub fn rows_of(&self, table: &str) -> u32 {
+        if let Some((server, job)) = &self.server {
+            return server.sql(&format!("SELECT count(*) FROM bydawn_{job}.{table}"))[0].parse().unwrap();
+        }
+        let ledger = rusqlite::Connection::open(self.folder.path().join("job/ledger.db")).unwrap();
+        ledger.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
+    }
+
     /// Gives a call after which nothing more is stored for the next run, and where SQLite's ledger is set aside.
     pub fn prepare_kill(&self) -> (Box<dyn FnOnce() + Send>, TempDir) {
         let remains = new_folder();

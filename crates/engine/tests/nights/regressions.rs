@@ -1,16 +1,12 @@
 //! Short histories, each of which once went wrong.
 
 use bydawn_core::settings::Percent;
-use bydawn_core::target::Mode;
-use bydawn_engine::job::{Feed, Scope};
+use bydawn_engine::job::Scope;
 use bydawn_engine::{FindingKind, Options, Run, Status, Task};
 
 use crate::feed::{BAD, Record, When};
-use crate::site::{PLAIN, Setup, Site};
+use crate::site::{CHANGES, LOCALES, PLAIN, Setup, Site};
 use crate::store::{Fault, Stored};
-
-const CHANGES: Setup = Setup { feed: Feed::Changes, sweeps: false, ..PLAIN };
-const LOCALES: Setup = Setup { locales: true, writes: 2, ..PLAIN };
 
 fn dated(night: i32, value: u8) -> Record {
     Record { from: When::Night(night), ..Record::new(1, value) }
@@ -229,33 +225,6 @@ fn a_mistyped_night_prunes_nothing_and_does_not_end_pruning() {
     site.run(site.fetch(&[], None), &Options { rewind: true, ..site.options() }, None);
     (0..5).for_each(|_| drop(site.next_night(&[], None)));
     assert_eq!(site.state.history(99).unwrap().len(), 3);
-}
-
-#[test]
-fn an_emptied_table_gets_everything_again() {
-    let mut site = Site::new(PLAIN);
-    site.next_night(&[Record::new(1, 1)], None);
-    site.target().rows.clear();
-    assert_eq!(site.next_night(&[Record::new(1, 1)], None).counts.created, 1);
-}
-
-#[test]
-fn errors_stored_ahead_of_their_chunk_are_taken_back_if_the_resume_succeeds() {
-    let mut site = Site::new(Setup { batch_rows: 10_000, ..PLAIN });
-    let keyless = (0..2500).map(|n| Record { key: None, from: When::Night(n), ..Record::new(0, 0) });
-    let feed =
-        site.publish(&[Record::new(1, 1)].into_iter().chain(keyless).chain([Record::new(2, 1)]).collect::<Vec<_>>());
-    site.target().rows.insert((0, 2, String::new()), Stored { value: 0, active: Some(true) });
-    let mut job = site.job();
-    job.routes[0].write.mode = Mode::Update;
-    let attempt = |fault| {
-        site.target().fault = fault;
-        bydawn_engine::run(&job, &site.state, site.fetch(&feed, None), &site.options(), &mut |_| {}).unwrap()
-    };
-    let has_error = || site.queue().iter().any(|finding| finding.key == "1");
-    assert_eq!((attempt(Some((0, Fault::Crash(0)))).counts.read, has_error()), (0, true));
-    site.target().rows.insert((0, 1, String::new()), Stored { value: 0, active: Some(true) });
-    assert_eq!((attempt(None).counts.updated, has_error(), site.queue().len()), (2, false, 2500));
 }
 
 #[test]

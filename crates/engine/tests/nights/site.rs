@@ -51,6 +51,10 @@ pub const PLAIN: Setup = Setup {
     edition: 0,
 };
 
+pub const API: Setup = Setup { transactional: false, ..PLAIN };
+pub const CHANGES: Setup = Setup { feed: Feed::Changes, sweeps: false, ..PLAIN };
+pub const LOCALES: Setup = Setup { locales: true, writes: 2, ..PLAIN };
+
 impl Setup {
     fn route(&self, write: usize) -> Route {
         let (each, text) = (write == 1 && self.locales, |name: &str| Column::new(name, Kind::Text));

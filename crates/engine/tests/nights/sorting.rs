@@ -1,15 +1,12 @@
 //! A large file with scattered keys is sorted before it is delivered. Nothing but the order may show it.
 
 use std::collections::BTreeSet;
-use std::io::Read;
 
-use bydawn_core::source::{Earlier, Part, Source, Spool};
-use bydawn_core::{Context, Result, Retry};
 use bydawn_engine::job::Feed;
 use bydawn_engine::{Run, Status, Task};
 use fastrand::Rng;
 
-use crate::feed::{BAD, Record};
+use crate::feed::{BAD, File, Record};
 use crate::site::{PLAIN, Setup, Site};
 use crate::store::{Fault, Table};
 use crate::trial::blurred;
@@ -19,45 +16,6 @@ const LARGE: u64 = 16 << 20;
 /// More than the first batch, by which the order is judged.
 const RECORDS: u64 = 4300;
 const TWO_WRITES: Setup = Setup { writes: 2, ..PLAIN };
-
-/// One file, which ends with a comment of `padding` bytes.
-struct File {
-    records: Vec<Record>,
-    padding: u64,
-    is_fetched: bool,
-}
-
-impl Source for File {
-    fn describe(&self) -> String {
-        "file".into()
-    }
-
-    fn retry(&self) -> Retry {
-        Retry::default()
-    }
-
-    fn check(&mut self, _: &Context) -> Result<String> {
-        Ok(self.describe())
-    }
-
-    fn start(&mut self, _: &Context, _: Earlier<'_>) -> Result<()> {
-        Ok(())
-    }
-
-    fn resume(&mut self, _: &Context, _: &[Part]) -> Result<bool> {
-        self.is_fetched = true;
-        Ok(true)
-    }
-
-    fn fetch(&mut self, _: &Context, spool: &mut dyn Spool) -> Result<Option<Part>> {
-        if std::mem::replace(&mut self.is_fetched, true) {
-            return Ok(None);
-        }
-        let text: String = self.records.iter().map(Record::written).collect();
-        spool.receive("file", &mut text.as_bytes().chain(&*vec![b'#'; self.padding as usize]))?;
-        Ok(Some(Part { name: "file".into(), ..Part::default() }))
-    }
-}
 
 /// With repeats, clashes, and invalid and filtered records. Some keys come only after the first batch.
 fn scattered(night: u64, keyless: bool) -> Vec<Record> {
@@ -72,7 +30,8 @@ fn scattered(night: u64, keyless: bool) -> Vec<Record> {
 }
 
 fn sync(site: &mut Site, records: &[Record], padding: u64, fault: Option<(usize, Fault)>) -> Run {
-    let file = File { records: records.to_vec(), padding, is_fetched: false };
+    let comment = "#".repeat(padding as usize);
+    let file = File::of(records.iter().map(Record::written).chain([comment]).collect());
     site.run_or_die(Task::Fetch(Box::new(file)), &site.options(), fault)
 }
 

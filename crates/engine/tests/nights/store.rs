@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use bydawn_core::target::{Action, Batch, Change, Found, KeyPage, Pace, Target, Ticket, Undone, Verdict, WriteFacts};
+use bydawn_core::target::{
+    Action, Batch, Change, Found, KeyPage, Pace, Presence, Target, Ticket, Undone, Verdict, WriteFacts,
+};
 use bydawn_core::{Cell, Column, Context, Error, Problem, Result, Rows};
 
 use crate::site::Setup;
@@ -58,7 +60,13 @@ pub struct Contents {
     pub gives_job_ids: bool,
     /// Whether each call breaks off after one more verdict.
     pub is_shaky: bool,
+    /// The next calls fail with these, and do nothing.
+    pub errors: Vec<Error>,
+    /// Whether it spells each value with three digits.
+    pub pads: bool,
     pub batches: usize,
+    /// The number of keys in each.
+    pub look_ups: Vec<usize>,
     /// Is called at the moment of a [`Fault::Kill`].
     pub on_kill: Option<Box<dyn FnOnce() + Send>>,
 }
@@ -84,6 +92,14 @@ impl Contents {
 impl Store {
     fn contents(&self) -> MutexGuard<'_, Contents> {
         self.contents.lock().unwrap()
+    }
+
+    fn needs_presence(&self) -> bool {
+        self.setup.readable && !self.setup.transactional
+    }
+
+    fn spell(&self, value: u8) -> String {
+        if self.contents().pads { format!("{value:03}") } else { value.to_string() }
     }
 
     /// Returns whether it made the row. Only a database knows that by itself, and then sets the flag.
@@ -113,10 +129,9 @@ impl Target for Store {
     }
 
     fn inspect(&self, _: &Context) -> Result<Vec<WriteFacts>> {
-        let Setup { readable, transactional, .. } = self.setup;
         let facts = |write| WriteFacts {
-            vacant: readable && self.contents().rows.keys().all(|row| row.0 != write),
-            needs_presence: readable && !transactional,
+            vacant: self.setup.readable && self.contents().rows.keys().all(|row| row.0 != write),
+            needs_presence: self.needs_presence(),
             ..WriteFacts::default()
         };
         Ok((0..self.setup.writes).map(facts).collect())
@@ -129,6 +144,7 @@ impl Target for Store {
             let before = serde_json::to_string(&self.contents().rows.get(&key)).unwrap();
             ticket.before.push_cells([Cell::Value(&before)]);
             assert!(keys.insert(key), "a key came twice in one batch");
+            assert!(!self.needs_presence() || change.presence != Presence::Unknown, "the row was not looked up");
             assert!(self.setup.transactional || change.write == batch.get(0).write, "a batch mixes writes");
         }
         let mut contents = self.contents();
@@ -136,8 +152,10 @@ impl Target for Store {
         Ok(Ticket { reference: contents.gives_job_ids.then(|| contents.batches.to_string()), ..ticket })
     }
 
-    fn collect(&self, _: &Context, batch: &Batch, _: &Ticket, verdicts: &mut [Verdict]) -> Result<()> {
+    fn collect(&self, _: &Context, batch: &Batch, ticket: &Ticket, verdicts: &mut [Verdict]) -> Result<()> {
         let (contents, whole) = (&mut *self.contents(), self.setup.transactional);
+        assert_eq!(ticket.reference.is_some(), contents.gives_job_ids);
+        contents.errors.pop().map_or(Ok(()), Err)?;
         let fault = contents.due_fault();
         let answered = matches!(fault, None | Some(Fault::Signal));
         for (index, change) in batch.iter().enumerate() {
@@ -179,19 +197,22 @@ impl Target for Store {
 
     fn read(&self, _: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
         assert!(self.setup.readable);
-        let found = |row: &Stored| {
+        self.contents().look_ups.push(keys.len());
+        let found = |row: Stored| {
             let text = |column: &Column| match &*column.name {
                 "active" => row.active.map(|active| active.to_string()),
-                _ => Some(row.value.to_string()),
+                _ => Some(self.spell(row.value)),
             };
             let texts: Vec<_> = columns.iter().map(text).collect();
             let values = texts.iter().map(|text| text.as_deref().map_or(Cell::Null, Cell::Value)).collect();
             Found::Row { handle: String::new(), values }
         };
-        Ok(keys
-            .iter()
-            .map(|key| self.contents().rows.get(&row_key(write, key)).map_or(Found::Nothing, found))
-            .collect())
+        let stored = |key| self.contents().rows.get(&row_key(write, key)).copied();
+        Ok(keys.iter().map(|key| stored(key).map_or(Found::Nothing, found)).collect())
+    }
+
+    fn respell(&self, _: &Context, _: usize, _: &Column, values: Vec<String>) -> Result<Vec<String>> {
+        Ok(values.iter().map(|value| self.spell(value.parse().unwrap())).collect())
     }
 
     fn active_keys(&self, _: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use bydawn_core::settings::{Mistakes, Size, redact};
 use bydawn_core::target::Write;
 use bydawn_core::{Column, Error, Result, shorten};
-use bydawn_http::{Response, Url, parse_url};
+use bydawn_net::http::{Response, Url, parse_url};
 use serde_json::Value;
 
 /// The most that is held of one reply.

@@ -1,8 +1,9 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use jiff::civil::Date;
+use parking_lot::Mutex;
 
 use crate::{Error, ErrorKind, Lease, Result};
 
@@ -49,7 +50,7 @@ impl Meter {
     /// Notes how long the call for one record or batch took. `label` is its key, or the target's id for the batch.
     pub fn note_duration(&self, label: impl std::fmt::Display, took: Duration) {
         const KEPT: usize = 5;
-        let mut slowest = self.slowest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slowest = self.slowest.lock();
         let place = slowest.partition_point(|(_, other)| *other >= took);
         if place < KEPT {
             slowest.insert(place, (label.to_string(), took));
@@ -59,7 +60,7 @@ impl Meter {
 
     /// The five longest durations that were noted, longest first.
     pub fn slowest(&self) -> Vec<(String, Duration)> {
-        self.slowest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.slowest.lock().clone()
     }
 }
 
@@ -117,12 +118,12 @@ impl Stop {
 
     /// Sleeps, and fails as [`check`](Self::check) does as soon as the run should stop.
     pub fn sleep(&self, wait: Duration) -> Result<()> {
-        const GLANCE: Duration = Duration::from_millis(50);
+        const POLL_INTERVAL: Duration = Duration::from_millis(50);
         let began = Instant::now();
         loop {
             self.check()?;
             match wait.checked_sub(began.elapsed()) {
-                Some(left) if !left.is_zero() => std::thread::sleep(left.min(GLANCE)),
+                Some(left) if !left.is_zero() => std::thread::sleep(left.min(POLL_INTERVAL)),
                 _ => return Ok(()),
             }
         }
@@ -132,6 +133,33 @@ impl Stop {
     pub fn cap(&self, timeout: Duration) -> Duration {
         const GRACE: Duration = Duration::from_secs(1);
         self.deadline.map_or(timeout, |end| timeout.min(end.saturating_duration_since(Instant::now()) + GRACE))
+    }
+}
+
+/// A [`Stop`] that takes effect late, so that a call that is under way has a moment to finish.
+#[derive(Clone, Debug, Default)]
+pub struct StopGrace {
+    stop: Stop,
+    grace: Duration,
+    /// When [`check`](Self::check) first saw the stop.
+    noticed: Option<Instant>,
+}
+
+impl StopGrace {
+    pub fn new(stop: &Stop) -> Self {
+        Self { stop: stop.clone(), grace: Duration::from_secs(1), noticed: None }
+    }
+
+    /// For a call that is still needed after the stop, such as the one that records the stop in the ledger.
+    pub fn longer(stop: &Stop) -> Self {
+        Self { grace: Duration::from_secs(3), ..Self::new(stop) }
+    }
+
+    /// Fails as [`Stop::check`] does, but only once the grace period has passed.
+    pub fn check(&mut self) -> Result<()> {
+        let Err(error) = self.stop.check() else { return Ok(()) };
+        let noticed = self.noticed.get_or_insert_with(Instant::now);
+        if noticed.elapsed() > self.grace { Err(error) } else { Ok(()) }
     }
 }
 

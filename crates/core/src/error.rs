@@ -1,4 +1,7 @@
-use std::{fmt, io, time::Duration};
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,22 +26,36 @@ pub enum ErrorKind {
 
 /// A call that failed. A bad record is not an error but a [`Problem`](crate::Problem).
 ///
-/// The text goes to logs and notifications, so it holds no secrets and no record's values.
-#[derive(Clone, Debug)]
+/// The text goes to logs and notifications, so it holds no secrets and no record's values. The
+/// [`source`](StdError::source) is for code that must tell causes apart. It may hold anything, so neither `Display` nor
+/// `Debug` shows it.
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Details {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
     retry_after: Option<Duration>,
-    is_past_limit: bool,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
 }
+
+/// The cause of an [`Error::past_limit`].
+#[derive(Debug)]
+struct PastLimit;
+
+impl fmt::Display for PastLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the input is past a limit of the job")
+    }
+}
+
+impl StdError for PastLimit {}
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), hint: None, retry_after: None, is_past_limit: false }))
+        Self(Box::new(Details { kind, message: message.into(), hint: None, retry_after: None, source: None }))
     }
 
     pub fn passing(message: impl Into<String>) -> Self {
@@ -57,17 +74,21 @@ impl Error {
         Self::new(ErrorKind::Usage, message)
     }
 
-    /// The input is past the limit that a setting in a section of the job file sets. Another try would be too.
+    /// The input exceeds the limit that `setting` in the job file's `section` sets, so another try would fail too.
     pub fn past_limit(message: impl Into<String>, section: &str, setting: &str) -> Self {
         let hint = format!("If that is as it should be, raise `{setting}` under [{section}]");
-        let mut error = Self::lasting(message).with_hint(hint);
-        error.0.is_past_limit = true;
-        error
+        Self::lasting(message).with_hint(hint).with_source(PastLimit)
     }
 
     /// Adds what the reader can do about it.
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Keeps the error that caused this one, in place of any earlier cause. The message does not change.
+    pub fn with_source(mut self, source: impl StdError + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Arc::new(source));
         self
     }
 
@@ -92,8 +113,13 @@ impl Error {
         self.0.kind
     }
 
+    /// The nearest cause that has the type `T`.
+    pub fn source_as<T: StdError + 'static>(&self) -> Option<&T> {
+        std::iter::successors(self.source(), |&cause| cause.source()).find_map(|cause| cause.downcast_ref())
+    }
+
     pub fn is_past_limit(&self) -> bool {
-        self.0.is_past_limit
+        self.source_as::<PastLimit>().is_some()
     }
 
     pub fn message(&self) -> &str {
@@ -118,7 +144,22 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error")
+            .field("kind", &self.kind())
+            .field("message", &self.message())
+            .field("hint", &self.hint())
+            .field("retry_after", &self.retry_after())
+            .finish_non_exhaustive()
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
 
 /// Lets a `Read` carry a classified error through code that knows only `io::Error`.
 impl From<Error> for io::Error {
@@ -130,23 +171,60 @@ impl From<Error> for io::Error {
 /// Unwraps a carried error. Any other I/O error is lasting.
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        error.downcast::<Error>().unwrap_or_else(|error| Error::lasting(error.to_string()))
+        error.downcast::<Error>().unwrap_or_else(|error| Error::lasting(error.to_string()).with_source(error))
     }
 }
 
 /// A library's error with its causes, without which its own words often say little.
-pub fn with_causes(error: &dyn std::error::Error) -> String {
+///
+/// This is not for an [`Error`], whose causes must not be shown.
+pub fn with_causes(error: &dyn StdError) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
     causes.reduce(|all, cause| if all.contains(&cause) { all } else { format!("{all}: {cause}") }).unwrap_or_default()
 }
 
-/// Turns a library's error into a lasting one that says what was being done.
+/// Turns a library's error into a lasting one that says what was being done, and keeps it as the source.
 pub trait OrFail<T> {
     fn or_fail(self, doing: impl fmt::Display) -> Result<T>;
 }
 
-impl<T, E: std::error::Error> OrFail<T> for Result<T, E> {
+impl<T, E: StdError + Send + Sync + 'static> OrFail<T> for Result<T, E> {
     fn or_fail(self, doing: impl fmt::Display) -> Result<T> {
-        self.map_err(|error| Error::lasting(format!("{doing}: {error}")))
+        self.map_err(|error| Error::lasting(format!("{doing}: {error}")).with_source(error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn not_found() -> io::Error {
+        io::Error::new(io::ErrorKind::NotFound, "no such file")
+    }
+
+    fn io_kind(error: &Error) -> Option<io::ErrorKind> {
+        error.source_as::<io::Error>().map(io::Error::kind)
+    }
+
+    #[test]
+    fn a_converted_error_stays_the_typed_cause() {
+        let error = Err::<(), _>(not_found()).or_fail("reading the feed").unwrap_err().context("part 2");
+        assert_eq!(error.message(), "part 2: reading the feed: no such file");
+        assert_eq!(io_kind(&error.clone()), Some(io::ErrorKind::NotFound));
+        assert_eq!(io_kind(&not_found().into()), Some(io::ErrorKind::NotFound));
+        assert_eq!(io_kind(&Error::lasting("no such file")), None);
+    }
+
+    #[test]
+    fn a_cause_is_never_shown() {
+        let error = Error::passing("the call failed").with_source(io::Error::other("https://host/?key=s3cret"));
+        assert!(!format!("{error} {error:?}").contains("s3cret"));
+    }
+
+    #[test]
+    fn a_limit_is_still_known_after_a_reader_has_carried_it() {
+        let carried = io::Error::from(Error::past_limit("too large", "source", "largest_part"));
+        assert!(Error::from(carried).context("part 2").is_past_limit());
+        assert!(!Error::lasting("too large").is_past_limit());
     }
 }

@@ -16,7 +16,7 @@ pub mod source;
 pub mod target;
 mod value;
 
-pub use context::{Context, Meter, Stop, StopReason};
+pub use context::{Context, Meter, Stop, StopGrace, StopReason};
 pub use error::{Error, ErrorKind, OrFail, Result, with_causes};
 pub use lease::Lease;
 pub use problem::{Problem, shorten};

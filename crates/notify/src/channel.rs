@@ -1,7 +1,7 @@
 use bydawn_core::settings::{Size, redact};
 use bydawn_core::{Context, Error, Result, shorten};
 use bydawn_engine::Ledger;
-use bydawn_http::{Client, Request, Url};
+use bydawn_net::http::{Client, Request, Url};
 
 use crate::chat;
 use crate::email::Mailer;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bydawn_core::settings::{Mistakes, redact};
 use bydawn_core::{OrFail, Result, Stop};
 use bydawn_engine::{Alert, Run, RunKind, State, Status, Summary, Told, fail};
-use bydawn_http::{parse_url, percent_encode};
+use bydawn_net::http::{parse_url, percent_encode};
 use jiff::Timestamp;
 use jiff::civil::Date;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bydawn_core::settings::{Mistakes, Secret};
 use bydawn_engine::job::AlertSettings;
-use bydawn_http::{Auth, HttpSettings, parse_url};
+use bydawn_net::http::{Auth, HttpSettings, parse_url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

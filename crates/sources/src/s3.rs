@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use bydawn_core::{Context, Error, Result};
-use bydawn_http::{origin, parse_url};
-use bydawn_s3::{Bucket, Location, Settings};
+use bydawn_net::http::{origin, parse_url};
+use bydawn_net::s3::{Bucket, Location, Settings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
@@ -115,11 +115,11 @@ impl FileSystem for S3 {
     }
 
     fn stat(&mut self, cx: &Context, path: &str) -> Result<Option<Stat>> {
-        Ok(self.call(cx, path, |bucket| bucket.facts(&cx.stop, path))?.map(|facts| Stat {
+        Ok(self.call(cx, path, |bucket| bucket.metadata(&cx.stop, path))?.map(|metadata| Stat {
             is_folder: false,
-            size: Some(facts.size),
-            modified: Some(facts.modified),
-            version: facts.tag.map(|tag| [xxh3_64(tag.as_bytes()).cast_signed(), 0, 0]),
+            size: Some(metadata.size),
+            modified: Some(metadata.modified),
+            version: metadata.tag.map(|tag| [xxh3_64(tag.as_bytes()).cast_signed(), 0, 0]),
         }))
     }
 

@@ -19,6 +19,3 @@ mod target;
 mod undo;
 
 pub use settings::{SqlSettings, WriteSettings};
-// For the ledger in PostgreSQL.
-pub use postgres::{Link, Postgres};
-pub use session::{Patience, Timeouts};

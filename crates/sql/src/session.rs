@@ -1,7 +1,7 @@
 //! What each database has to provide.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bydawn_core::{Context, Error, Kind, Problem, Result, Row, Rows, Stop};
 
@@ -147,36 +147,6 @@ impl Images {
             Image::Absent => Image::Absent,
             Image::One(row) => Image::One(self.rows.get(row)),
             Image::Several => Image::Several,
-        }
-    }
-}
-
-/// Lets a call that is under way finish for a moment after the run was told to stop.
-#[derive(Clone, Debug, Default)]
-pub struct Patience {
-    pub stop: Stop,
-    noticed: Option<Instant>,
-    more_grace: Duration,
-}
-
-impl Patience {
-    const GRACE: Duration = Duration::from_secs(1);
-
-    pub fn new(stop: &Stop) -> Self {
-        Self { stop: stop.clone(), ..Self::default() }
-    }
-
-    /// For a call that is still needed after the stop, such as the one that stores it.
-    pub fn longer(stop: &Stop) -> Self {
-        Self { more_grace: 2 * Self::GRACE, ..Self::new(stop) }
-    }
-
-    pub fn check(&mut self) -> Result<()> {
-        match self.stop.check() {
-            Err(error) if self.noticed.get_or_insert_with(Instant::now).elapsed() > Self::GRACE + self.more_grace => {
-                Err(error)
-            }
-            _ => Ok(()),
         }
     }
 }

@@ -110,7 +110,7 @@ impl PostgresLedger {
         if let Some(statement) = self.prepared.get(sql) {
             return Ok(statement.clone());
         }
-        let prepared = self.connection.with(|link| link.call(link.client.prepare(&sql.replace('?', "$"))));
+        let prepared = self.connection.with(|link| link.call(link.client().prepare(&sql.replace('?', "$"))));
         if self.prepared.len() == MOST_PREPARED {
             self.prepared.clear();
         }
@@ -125,7 +125,9 @@ impl PostgresLedger {
             return Ok(());
         }
         let sent = self.connection.with(|link| {
-            link.call(try_join_all(queued.iter().map(|(statement, values)| link.client.execute_raw(statement, values))))
+            link.call(try_join_all(
+                queued.iter().map(|(statement, values)| link.client().execute_raw(statement, values)),
+            ))
         });
         sent.map(drop).map_err(for_good)
     }
@@ -145,13 +147,13 @@ impl Database for PostgresLedger {
     fn execute(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64> {
         self.flush()?;
         let (statement, parameters) = (self.prepare(sql)?, parameters.iter().copied().map(Parameter::Plain));
-        self.connection.with(|link| link.call(link.client.execute_raw(&statement, parameters))).map_err(for_good)
+        self.connection.with(|link| link.call(link.client().execute_raw(&statement, parameters))).map_err(for_good)
     }
 
     fn query(&mut self, sql: &str, parameters: &[Value<'_>], each: &mut EachRow<'_>) -> Result<()> {
         self.flush()?;
         let (statement, parameters) = (self.prepare(sql)?, parameters.iter().copied().map(Parameter::Plain));
-        let rows = self.connection.with(|link| link.call(link.client.query_raw(&statement, parameters)));
+        let rows = self.connection.with(|link| link.call(link.client().query_raw(&statement, parameters)));
         let mut rows = Box::pin(rows.map_err(for_good)?);
         while let Some(row) = self.connection.with(|link| link.call(rows.try_next())).map_err(for_good)? {
             each(&values(&row)?)?;

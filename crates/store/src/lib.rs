@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use bydawn_core::{Error, Result, Stop};
 use bydawn_engine::State;
-use bydawn_sql::Postgres;
+use bydawn_net::postgres::Address;
 
 use schema::Schema;
 use server::Server;
@@ -48,7 +48,7 @@ fn is_no_folder(text: &str) -> bool {
 /// A state's folder or URL, fit to be shown.
 pub fn without_password(state: &Path) -> PathBuf {
     match state.to_string_lossy().split_once("://") {
-        Some((scheme, address)) => format!("{scheme}://{}", Postgres::without_password(address)).into(),
+        Some((scheme, address)) => format!("{scheme}://{}", Address::without_password(address)).into(),
         None => state.to_owned(),
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bydawn_core::{Error, ErrorKind, OrFail, Result, Stop};
 use bydawn_engine::store::{Draft, PartsFolder, Vault};
-use bydawn_s3::{Bucket, Location, Settings};
+use bydawn_net::s3::{Bucket, Location, Settings};
 
 use crate::server::Server;
 
@@ -161,7 +161,7 @@ impl Vault for InBucket {
     }
 
     fn has(&self, name: &str) -> Result<bool> {
-        self.call(name, |stop, key| Ok(self.bucket.facts(stop, key)?.is_some()))
+        self.call(name, |stop, key| Ok(self.bucket.metadata(stop, key)?.is_some()))
     }
 
     fn open(&self, name: &str) -> Result<Option<File>> {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use bydawn_core::settings::Secret;
-use bydawn_core::{Error, ErrorKind, Result, Stop};
-use bydawn_sql::{Link, Patience, Postgres, Timeouts};
+use bydawn_core::{Error, ErrorKind, Result, Stop, StopGrace};
+use bydawn_net::postgres::{self, Address, AddressError};
 use tokio_postgres::SimpleQueryMessage;
 
 use crate::parts::Shelves;
@@ -24,34 +24,35 @@ const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; SET loc
     SELECT current_setting('server_encoding')";
 
 pub(crate) struct Server {
-    postgres: Postgres,
+    address: Address,
     /// So that a page of many jobs does not log in for each.
-    idle: Mutex<Vec<Link>>,
+    idle: Mutex<Vec<postgres::Connection>>,
     pub shelves: Shelves,
     pub stop: OnceLock<Stop>,
 }
 
 impl Server {
     pub fn new(address: &str, parts: Option<&str>, variables: &BTreeMap<String, String>) -> Result<Self> {
-        let timeouts = Timeouts { lock: QUICK, answer: QUICK };
-        let mut postgres = Postgres::new(address, None, Path::new("."), timeouts).map_err(|why| {
-            Error::usage(format!("the state's URL: {}", why.replace("the target's `password`", "PGPASSWORD")))
+        let mut address = Address::parse(address, None, Path::new(".")).map_err(|error| {
+            let advice =
+                if matches!(error, AddressError::UnescapedPassword) { "; or give it as PGPASSWORD" } else { "" };
+            Error::usage(format!("the state's URL: {error}{advice}")).with_source(error)
         })?;
         if let Some(password) = variables.get("PGPASSWORD") {
-            postgres.default_password(&Secret::from(password.as_str()));
+            address.default_password(&Secret::from(password.as_str()));
         }
-        Ok(Self { postgres, idle: Mutex::default(), shelves: Shelves::new(parts, variables)?, stop: OnceLock::new() })
+        Ok(Self { address, idle: Mutex::default(), shelves: Shelves::new(parts, variables)?, stop: OnceLock::new() })
     }
 
     pub fn name(&self) -> String {
-        self.postgres.name()
+        self.address.identity()
     }
 
-    fn patience(&self) -> Patience {
-        self.stop.get().map(Patience::longer).unwrap_or_default()
+    fn grace(&self) -> StopGrace {
+        self.stop.get().map(StopGrace::longer).unwrap_or_default()
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Link>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<postgres::Connection>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -65,7 +66,8 @@ impl Server {
         {
             return Ok(used);
         }
-        let mut fresh = lend(self.postgres.link(self.patience()).map_err(|error| error.context("reaching the state"))?);
+        let mut fresh =
+            lend(self.address.connect(QUICK, self.grace()).map_err(|error| error.context("reaching the state"))?);
         let encoding = fresh.value(&format!("{enter}; {SETTINGS}"))?.unwrap_or_default();
         if encoding != "UTF8" {
             fresh.is_reusable = false;
@@ -77,17 +79,17 @@ impl Server {
 
 /// Goes back to the server's idle ones when it is dropped, if it is reusable, and is closed otherwise.
 pub(crate) struct Connection {
-    link: Option<Link>,
+    link: Option<postgres::Connection>,
     server: Arc<Server>,
     /// Not after a failure, nor while it holds a lock.
     pub is_reusable: bool,
 }
 
 impl Connection {
-    pub fn with<T>(&mut self, work: impl FnOnce(&Link) -> Result<T>) -> Result<T> {
+    pub fn with<T>(&mut self, work: impl FnOnce(&postgres::Connection) -> Result<T>) -> Result<T> {
         let doing = |error: Error| error.context(format_args!("using the state in {}", self.server.name()));
         let link = self.link.as_mut().ok_or_else(|| doing(Error::passing("the connection was lost")))?;
-        *link.patience.get_mut() = self.server.patience();
+        link.set_stop(self.server.grace());
         work(link).map_err(|error| {
             self.is_reusable = false;
             // No later call is to wait for a server that has not answered this one.
@@ -97,12 +99,12 @@ impl Connection {
     }
 
     pub fn be_patient(&mut self) {
-        self.link.iter_mut().for_each(|link| link.timeouts.answer = Duration::from_secs(120));
+        self.link.iter_mut().for_each(|link| link.set_timeout(Duration::from_secs(120)));
     }
 
     /// Sends the statements as one message, so that a process cannot freeze between them. Gives the last row.
     pub fn row(&mut self, sql: &str) -> Result<Option<Vec<Option<String>>>> {
-        let messages = self.with(|link| link.call(link.client.simple_query(sql)))?;
+        let messages = self.with(|link| link.call(link.client().simple_query(sql)))?;
         Ok(messages.iter().rev().find_map(|message| match message {
             SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|n| row.get(n).map(str::to_owned)).collect()),
             _ => None,
@@ -135,7 +137,7 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let mut idle = self.server.idle();
         if let Some(mut link) = self.link.take().filter(|_| self.is_reusable && idle.len() < MOST_IDLE) {
-            link.timeouts.answer = QUICK;
+            link.set_timeout(QUICK);
             idle.push(link);
         }
     }

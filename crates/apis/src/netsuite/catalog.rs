@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::{Fit, Mode, WriteFacts};
 use bydawn_core::{Column, Context, ErrorKind, Kind, Result};
-use bydawn_http::Request;
+use bydawn_net::http::Request;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use bydawn_core::target::Verdict;
 use bydawn_core::{Error, ErrorKind, Result};
-use bydawn_http::Response;
+use bydawn_net::http::Response;
 
 use crate::changes::{refused, try_later};
 use crate::common::{complaint, quotable};

@@ -9,7 +9,7 @@ mod suiteql;
 
 use bydawn_core::target::{Batch, Change, Found, KeyPage, Pace, Presence, Target, Ticket, Verdict, WriteFacts};
 use bydawn_core::{Cell, Column, Context, Result, Rows};
-use bydawn_http::{Client, Method, Request, Url, origin, percent_encode};
+use bydawn_net::http::{Client, Method, Request, Url, origin, percent_encode};
 
 use complaint::Complaint;
 pub use settings::{NetSuiteSettings, NetSuiteWrite};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use bydawn_core::settings::{Mistakes, suggestion};
 use bydawn_core::target::{Mode, Target, TargetSettings, Write};
 use bydawn_core::{Context, ErrorKind, Result};
-use bydawn_http::{Client, HttpSettings, Login, Request, Token, Url};
+use bydawn_net::http::{HttpSettings, Login, Request, Token, Transport, Url};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -116,7 +116,7 @@ struct NetSuiteLogin {
 }
 
 impl Login for NetSuiteLogin {
-    fn log_in(&self, client: &Client, cx: &Context) -> Result<Token> {
+    fn log_in(&self, transport: &Transport, cx: &Context) -> Result<Token> {
         let NetSuiteAuth::Certificate { client_id, certificate_id, private_key } = &self.auth;
         let now = Timestamp::now().as_second();
         let claims = json!({
@@ -128,7 +128,7 @@ impl Login for NetSuiteLogin {
             ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
             ("client_assertion", &key.sign(Padding::Pss, Some(certificate_id), &claims)?),
         ]);
-        Token::request(client, cx, request).map_err(|error| match error.kind() {
+        transport.request_token(cx, request).map_err(|error| match error.kind() {
             ErrorKind::Lasting => error.with_hint(
                 "Check `auth` and this machine's clock. A certificate expires, and a sandbox's refresh removes its mapping",
             ),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bydawn_core::target::{Found, KeyPage, Mode};
 use bydawn_core::{Column, Context, Error, ErrorKind, Kind, Result, Row, RowBuf, Rows};
-use bydawn_http::{Request, Response};
+use bydawn_net::http::{Request, Response};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -13,7 +13,7 @@ use std::io::Read;
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::{Batch, Change, Found, KeyPage, Pace, Presence, Target, Ticket, Verdict, WriteFacts};
 use bydawn_core::{Cell, Column, Context, Error, ErrorKind, Kind, Result, Rows};
-use bydawn_http::{Client, Method, Request, Response, Url, origin, percent_encode};
+use bydawn_net::http::{Client, Method, Request, Response, StatusError, Url, origin, percent_encode};
 
 use metadata::Metadata;
 use query::{MOST_COMPARISONS, escape_literal};
@@ -66,7 +66,7 @@ impl OData {
             Ok(())
         });
         probe.map_err(|error| match error.context(format_args!("reading `{name}`")) {
-            error if error.message().contains("answered 404") => {
+            error if error.source_as() == Some(&StatusError { status: 404 }) => {
                 error.with_hint("Check `url`, `to` and `auth`: Mendix may answer so to an unknown user")
             }
             error => error,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use bydawn_core::target::{Found, KeyPage};
 use bydawn_core::{Column, Context, Error, Result, Row, RowBuf, Rows};
-use bydawn_http::{Request, percent_encode};
+use bydawn_net::http::{Request, percent_encode};
 use serde::Deserialize;
 
 use super::schema::Field;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bydawn_core::settings::{Mistakes, suggestion};
 use bydawn_core::target::{Target, TargetSettings, Write};
-use bydawn_http::{Auth, HttpSettings};
+use bydawn_net::http::{Auth, HttpSettings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

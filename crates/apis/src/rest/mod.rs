@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use bydawn_core::target::{Action, Batch, Change, Found, KeyPage, Pace, Target, Ticket, Verdict, Write, WriteFacts};
 use bydawn_core::{Column, Context, Error, Problem, Result, Rows};
-use bydawn_http::{Client, Method, Request, Response, Url, origin};
+use bydawn_net::http::{Client, Method, Request, Response, Url, origin};
 
 pub use settings::{RestSettings, RestWrite};
 use shape::Shape;

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use bydawn_core::settings::Mistakes;
 use bydawn_core::target::{Target, TargetSettings, Write};
-use bydawn_http::{Auth, HttpSettings, Method};
+use bydawn_net::http::{Auth, HttpSettings, Method};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

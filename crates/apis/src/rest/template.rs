@@ -2,7 +2,7 @@
 
 use bydawn_core::settings::suggestion;
 use bydawn_core::{Column, Row};
-use bydawn_http::percent_encode;
+use bydawn_net::http::percent_encode;
 
 pub struct Template {
     /// Text, and the place in the key of the field that follows it.

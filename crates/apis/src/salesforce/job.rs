@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use bydawn_core::target::Verdict;
 use bydawn_core::{Context, Error, ErrorKind, Result};
-use bydawn_http::{Method, Request, percent_encode};
+use bydawn_net::http::{Method, Request, percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use bydawn_core::target::{Batch, Change, Found, KeyPage, Pace, Presence, Target, Ticket, Verdict, WriteFacts};
 use bydawn_core::{Column, Context, Kind, Result, Rows};
-use bydawn_http::Request;
+use bydawn_net::http::Request;
 use serde_json::json;
 
 use job::{Info, Job, Stage};

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bydawn_core::{Context, Error, ErrorKind, Result};
-use bydawn_http::{Client, Request, Response, Url, origin};
+use bydawn_net::http::{Client, Request, Response, Url, origin};
 
 use crate::common::{complaint, quotable};
 

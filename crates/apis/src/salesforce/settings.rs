@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use bydawn_core::target::{Mode, Target, TargetSettings, Write};
 use bydawn_core::{Context, ErrorKind, Result};
-use bydawn_http::{Client, HttpSettings, Login, Request, Token, Url};
+use bydawn_net::http::{HttpSettings, Login, Request, Token, Transport, Url};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -110,7 +110,7 @@ struct SalesforceLogin {
 }
 
 impl Login for SalesforceLogin {
-    fn log_in(&self, client: &Client, cx: &Context) -> Result<Token> {
+    fn log_in(&self, transport: &Transport, cx: &Context) -> Result<Token> {
         let request = Request::post(common::below(&self.url, "services/oauth2/token"));
         let request = match &self.auth {
             SalesforceAuth::ClientCredentials { client_id, client_secret } => request.form(&[
@@ -130,7 +130,7 @@ impl Login for SalesforceLogin {
                     .form(&[("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &assertion)])
             }
         };
-        Token::request(client, cx, request).map_err(|error| match error.kind() {
+        transport.request_token(cx, request).map_err(|error| match error.kind() {
             ErrorKind::Lasting => error.with_hint(
                 "Check `auth`, that `url` is the org's My Domain address, and that the app allows this flow and user",
             ),

@@ -2,7 +2,7 @@
 
 use bydawn_core::target::{Found, KeyPage};
 use bydawn_core::{Column, Context, Error, Kind, Result, Row, RowBuf, Rows};
-use bydawn_http::percent_encode;
+use bydawn_net::http::percent_encode;
 use serde::Deserialize;
 
 use super::Object;

@@ -1,7 +1,7 @@
 //! Next links, and what an address says about a reply's format.
 
 use bydawn_core::{Error, Result};
-use bydawn_http::{Response, Url, parse_url};
+use bydawn_net::http::{Response, Url, parse_url};
 use url::Position;
 
 /// The target of `rel="next"` in the `Link` headers.

@@ -1,7 +1,7 @@
 //! SOAP's envelopes: those that are sent, and faults that come back.
 
 use bydawn_core::{Error, Result};
-use bydawn_http::{Request, Url};
+use bydawn_net::http::{Request, Url};
 use jiff::civil::Date;
 use quick_xml::escape::{escape, unescape};
 use quick_xml::events::Event;

@@ -2,7 +2,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 
 use bydawn_core::settings::Mistakes;
-use bydawn_http::percent_encode;
+use bydawn_net::http::percent_encode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

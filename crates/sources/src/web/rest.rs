@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::Mistakes;
-use bydawn_http::{Request, Url, percent_encode};
+use bydawn_net::http::{Request, Url, percent_encode};
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -6,7 +6,7 @@ use std::io::Read;
 use bydawn_core::settings::{Secret, Size};
 use bydawn_core::source::Spool;
 use bydawn_core::{Context, Error, ErrorKind, Result};
-use bydawn_http::{Client, Request, Response, Url, origin, parse_url, percent_encode};
+use bydawn_net::http::{Client, Request, Response, Url, origin, parse_url, percent_encode};
 use jiff::civil::Date;
 
 use super::address;

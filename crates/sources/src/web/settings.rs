@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bydawn_core::Retry;
 use bydawn_core::settings::{Mistakes, Secret, Size};
-use bydawn_http::{Auth, HttpSettings, origin};
+use bydawn_net::http::{Auth, HttpSettings, origin};
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;

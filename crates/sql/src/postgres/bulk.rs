@@ -50,7 +50,7 @@ pub fn texts<'a>(plan: &'a Plan<'a>, step: &Step<'a>) -> impl Iterator<Item = Op
 async fn copy(link: &Link, plan: &Plan<'_>, steps: &[&Step<'_>]) -> Reply<u64> {
     let shape = &plan.shapes[steps[0].shape];
     let sql = format!("COPY {} ({}) FROM STDIN", shape.binding.table.sql, shape.columns());
-    let mut sink = pin!(link.client.copy_in::<_, Bytes>(&sql).await?);
+    let mut sink = pin!(link.client().copy_in::<_, Bytes>(&sql).await?);
     let mut piece = Vec::new();
     for step in steps {
         for value in texts(plan, step) {
@@ -92,7 +92,7 @@ async fn from_arrays(link: &Link, plan: &Plan<'_>, steps: &[&Step<'_>]) -> Reply
     let (source, value) = unnested(shape.places.clone(), false);
     let parameters: Vec<_> =
         arrays.columns.iter().map(|column| (column as &(dyn ToSql + Sync), Type::TEXT_ARRAY)).collect();
-    link.client.execute_typed(&shape.statement("", Some(&source), value), &parameters).await
+    link.client().execute_typed(&shape.statement("", Some(&source), value), &parameters).await
 }
 
 /// Rows, turned into one parameter per column.

@@ -141,7 +141,7 @@ fn holds(name: &str, modifier: i32) -> Holds {
 }
 
 fn rows(link: &Link, sql: &str, parameters: &[(&(dyn ToSql + Sync), Type)]) -> Result<Vec<Row>> {
-    Ok(link.ask(link.client.query_typed(sql, parameters))?)
+    Ok(link.ask(link.client().query_typed(sql, parameters))?)
 }
 
 fn get<T: FromSqlOwned>(row: &Row, at: usize) -> Result<T> {

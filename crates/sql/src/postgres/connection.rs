@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::pin::pin;
 
-use bydawn_core::{Cell, Context, Problem, Result, Row, RowBuf, Rows};
+use bydawn_core::{Cell, Context, Problem, Result, Row, RowBuf, Rows, StopGrace};
 use futures_util::TryStreamExt;
 use tokio_postgres::types::Type;
 
@@ -14,7 +14,7 @@ use crate::binding::{Binding, Place};
 use crate::name::{TableName, join};
 use crate::plan::{Item, Plan, Step, matching, page_query};
 use crate::schema::Holds;
-use crate::session::{Access, Fault, Images, Lookup, Patience, Session};
+use crate::session::{Access, Fault, Images, Lookup, Session};
 use crate::stored;
 
 /// All local to the transaction, so they are safe behind a pooler. The time zone is left alone, since the table's own
@@ -64,7 +64,7 @@ impl Link {
         let query = async {
             let parameters = arrays.columns.iter().map(|column| (column, Type::TEXT_ARRAY));
             let (mut rows, mut buffer) =
-                (pin!(self.client.query_typed_raw(&search.sql, parameters).await?), RowBuf::default());
+                (pin!(self.client().query_typed_raw(&search.sql, parameters).await?), RowBuf::default());
             while let Some(row) = rows.try_next().await? {
                 cells(&row, search.columns, &mut buffer)?;
                 let ordinal = usize::try_from(row.try_get::<_, i64>(search.columns)?).ok();
@@ -89,13 +89,13 @@ impl Link {
 
 impl Session for Link {
     fn watch(&mut self, cx: &Context) -> Result<()> {
-        *self.patience.get_mut() = Patience::new(&cx.stop);
+        self.connection.set_stop(StopGrace::new(&cx.stop));
         self.lease.clone_from(&cx.lease);
         Ok(())
     }
 
     fn evict(&mut self, key: i64) -> Result<()> {
-        self.end_holders(key, "true")?;
+        self.connection.end_holders(key, "true")?;
         let wait = format!(
             "BEGIN; SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({key}); COMMIT",
             self.lock_millis()
@@ -143,7 +143,7 @@ impl Session for Link {
         let parameters = after.map(|cell| (cell.value().map(|value| stored::split(value).1), Type::TEXT));
         Ok(self.ask(async {
             let (mut page, mut buffer) = (Rows::default(), RowBuf::default());
-            let mut rows = pin!(self.client.query_typed_raw(&sql, parameters).await?);
+            let mut rows = pin!(self.client().query_typed_raw(&sql, parameters).await?);
             while let Some(row) = rows.try_next().await? {
                 cells(&row, places.len(), &mut buffer)?;
                 page.push(&buffer.row());
@@ -167,7 +167,7 @@ impl Session for Link {
         let value = as_stored(place, &format!("v::{}", place.column.declared));
         let sql = format!("SELECT {value} FROM unnest($1) WITH ORDINALITY AS s(v, n) ORDER BY n");
         let query = async {
-            let rows = self.client.query_typed(&sql, &[(&values, Type::TEXT_ARRAY)]).await?;
+            let rows = self.client().query_typed(&sql, &[(&values, Type::TEXT_ARRAY)]).await?;
             for (value, row) in values.iter_mut().zip(rows) {
                 stored::split(row.try_get(0)?).1.clone_into(value);
             }

@@ -63,7 +63,7 @@ impl Pipeline<'_> {
     /// Each item is followed by a rollback to the savepoint. To `keep` it, the savepoint is first moved past it,
     /// which a transaction that has failed does not do.
     fn one_by_one(&mut self, items: &[Item<'_>], keep: bool) -> Result<Vec<(usize, Problem)>> {
-        let (client, plan, mut refusals) = (&self.link.client, self.plan, Vec::new());
+        let (client, plan, mut refusals) = (self.link.client(), self.plan, Vec::new());
         let close = format!("{CHECK_DEFERRED}{}", if keep { "; RELEASE item; SAVEPOINT item" } else { "" });
         self.link.execute("SAVEPOINT item")?;
         for window in items.chunks(WINDOW) {
@@ -84,12 +84,11 @@ impl Pipeline<'_> {
             for item in window {
                 let own: Vec<_> = replies.by_ref().take(item.len() + 1).collect();
                 // What follows the first failure says only that the transaction has failed.
-                if let Some((n, error)) = own.iter().enumerate().find_map(|(n, reply)| Some((n, reply.as_ref().err()?)))
-                {
+                if let Some((n, error)) = own.into_iter().enumerate().find_map(|(n, reply)| Some((n, reply.err()?))) {
                     let shape = &plan.shapes[item[n.min(item.len() - 1)].shape];
                     refusals.extend(Fault::refusal(Err(classify(error, Some(shape))))?.map(|why| (item[0].item, why)));
                 }
-                replies.next().transpose().map_err(|error| classify(&error, None))?;
+                replies.next().transpose().map_err(|error| classify(error, None))?;
             }
         }
         self.link.execute("RELEASE item")?;
@@ -103,7 +102,7 @@ impl Pipeline<'_> {
         for step in items.iter().copied().flatten() {
             if !self.statements.contains_key(&step.shape) {
                 let sql = insisting(&self.plan.shapes[step.shape]);
-                self.statements.insert(step.shape, self.link.ask(self.link.client.prepare(&sql))?);
+                self.statements.insert(step.shape, self.link.ask(self.link.client().prepare(&sql))?);
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bydawn_core::{Context, Error, Lease, OrFail, Problem, Result, Row, Rows, Stop};
+use bydawn_core::{Context, Error, Lease, OrFail, Problem, Result, Row, Rows, Stop, StopGrace};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::values::{Reader, bind, bind_stored};
@@ -12,7 +12,7 @@ use super::{catalog, write};
 use crate::binding::{Binding, Place};
 use crate::name::{TableName, join};
 use crate::plan::{Item, Plan, Step, matching, page_query};
-use crate::session::{Access, Fault, Images, Lookup, Patience, Session};
+use crate::session::{Access, Fault, Images, Lookup, Session};
 
 /// `EXTRA` also syncs the folder once the journal is deleted, without which a power cut can undo a commit.
 const SETTINGS: &str =
@@ -52,8 +52,8 @@ impl File {
             }
             since.elapsed() < timeout && waiting.sleep(Duration::from_millis(1 << tries.clamp(0, 5))).is_ok()
         };
-        let mut patience = Patience::new(stop);
-        let glance = move || patience.check().is_err();
+        let mut grace = StopGrace::new(stop);
+        let glance = move || grace.check().is_err();
         let watched =
             self.db.busy_handler(Some(wait)).and(self.db.progress_handler(STEPS_BETWEEN_GLANCES, Some(glance)));
         self.check(watched)

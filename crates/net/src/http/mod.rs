@@ -1,0 +1,32 @@
+//! HTTP and HTTPS.
+//!
+//! A connector flattens [`HttpSettings`] into its own settings and loads them into a [`Client`]. The client makes one
+//! call at a time for each thread that uses it, classifies what goes wrong, and never retries. Its errors name a
+//! service by its origin alone, since any other part of a URL may be a secret.
+
+mod address;
+mod auth;
+mod client;
+mod failure;
+mod header;
+mod interrupt;
+mod login;
+mod pace;
+mod request;
+mod response;
+mod settings;
+mod tls;
+mod token;
+mod transport;
+
+pub use address::{origin, parse_url, percent_encode};
+pub use auth::Auth;
+pub use client::Client;
+pub use login::Login;
+pub use request::Request;
+pub use response::{Response, StatusError};
+pub use settings::HttpSettings;
+pub use token::Token;
+pub use transport::Transport;
+pub use ureq::http::Method;
+pub use url::Url;

@@ -1,0 +1,107 @@
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bydawn_core::settings::{Mistakes, Period, Secret};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use ureq::{Proxy, ProxyProtocol};
+use url::Url;
+
+use super::address::note_secrets;
+use super::auth::Auth;
+use super::client::Client;
+use super::header::secret_header;
+use super::pace::Pace;
+use super::tls::{ClientCertificate, Tls};
+use super::transport::{Route, Transport};
+
+/// How a service is reached.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct HttpSettings {
+    /// The longest that one call may take, from connecting to the last byte of the reply. Default: `"60s"`.
+    pub timeout: Period,
+    /// A PEM file of certificate authorities to trust, besides the system's and the public ones. Default: none.
+    pub ca: Option<PathBuf>,
+    /// The certificate with which to identify to the service. Default: none.
+    pub client_certificate: Option<ClientCertificate>,
+    /// An HTTP proxy, as `http://user:password@host:port`, or `"none"`. Default: what `HTTPS_PROXY` and `NO_PROXY`
+    /// say, and none for this machine's own addresses.
+    pub proxy: Option<Secret>,
+    /// Spaces calls evenly, so that there are at most so many in a period. Default: no limit.
+    pub rate_limit: Option<RateLimit>,
+    /// More headers for every call. Like credentials, they go to the job's own address only. Default: none.
+    pub headers: BTreeMap<String, Secret>,
+}
+
+/// A number of calls in a period.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+pub struct RateLimit {
+    /// How many calls are allowed.
+    pub calls: NonZeroU32,
+    /// In what time. Default: `"1s"`.
+    pub per: Option<Period>,
+}
+
+impl Default for HttpSettings {
+    fn default() -> Self {
+        Self {
+            timeout: Period::seconds(60),
+            ca: None,
+            client_certificate: None,
+            proxy: None,
+            rate_limit: None,
+            headers: BTreeMap::new(),
+        }
+    }
+}
+
+impl HttpSettings {
+    /// Makes a client whose credentials go to the origin of `home` alone. The scope of `mistakes` is the table that
+    /// holds these settings and `auth`.
+    ///
+    /// `home` is `None` when the caller found a mistake in the address: the rest is still checked.
+    pub fn load(
+        self,
+        home: Option<&Url>,
+        auth: Option<Auth>,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<Client> {
+        home.into_iter().for_each(note_secrets);
+        let before = mistakes.found().len();
+        if self.timeout.0.is_zero() {
+            mistakes.note(&["timeout"], "must be more than zero");
+        }
+        let tls = Tls::load(self.ca.as_deref(), self.client_certificate.as_ref(), folder, mistakes);
+        let route = mistakes.take(&["proxy"], route(self.proxy.as_ref()));
+        let mut headers: Vec<_> = self
+            .headers
+            .iter()
+            .filter_map(|(name, value)| mistakes.take(&["headers", name], secret_header(name, value.expose())))
+            .collect();
+        let login = auth.and_then(|auth| mistakes.within(&["auth"], |mistakes| auth.load(&mut headers, mistakes)));
+        let pace = self
+            .rate_limit
+            .map(|limit| Pace::new(limit.per.map_or(Duration::from_secs(1), |per| per.0) / limit.calls.get()));
+        let client = Client::new(Transport::new(home?.clone(), headers, self.timeout.0, route?, tls, pace));
+        (mistakes.found().len() == before).then(|| match login {
+            Some(login) => client.with_login(login),
+            None => client,
+        })
+    }
+}
+
+fn route(proxy: Option<&Secret>) -> Result<Route, &'static str> {
+    match proxy.map(Secret::expose) {
+        None => Ok(Route::Environment(Proxy::try_from_env())),
+        Some("none") => Ok(Route::Fixed(None)),
+        Some(text) => Proxy::new(text)
+            .ok()
+            .filter(|proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https))
+            .map(|proxy| Route::Fixed(Some(proxy)))
+            .ok_or(r#"expected an HTTP proxy such as "http://proxy.example.com:3128", or "none""#),
+    }
+}

@@ -1,0 +1,167 @@
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use bydawn_core::{Context, Error, Result};
+use ureq::http::{self, HeaderMap, Method};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, RustlsConnector, TcpConnector};
+use ureq::{Agent, Proxy, ProxyProtocol};
+use url::{Host, Url};
+
+use super::address::origin;
+use super::failure::Call;
+use super::header::{Header, secret_header};
+use super::interrupt::Interruptible;
+use super::pace::Pace;
+use super::request::Request;
+use super::response::Response;
+use super::tls::Tls;
+use super::token::Token;
+
+const MOST_REDIRECTS: usize = 10;
+
+/// Whether calls go through a proxy.
+pub(crate) enum Route {
+    Fixed(Option<Proxy>),
+    Environment(Option<Proxy>),
+}
+
+/// Sends requests and follows redirects. Unlike a [`Client`](super::Client), it never logs in.
+pub struct Transport {
+    home: Url,
+    /// The job's `auth` and `headers`.
+    credentials: Vec<Header>,
+    timeout: Duration,
+    route: Route,
+    tls: Tls,
+    pace: Option<Pace>,
+    /// One agent without TLS and one with it, each made when it is first needed.
+    agents: [OnceLock<Agent>; 2],
+}
+
+impl Transport {
+    pub(crate) fn new(
+        home: Url,
+        credentials: Vec<Header>,
+        timeout: Duration,
+        route: Route,
+        tls: Tls,
+        pace: Option<Pace>,
+    ) -> Self {
+        Self { home, credentials, timeout, route, tls, pace, agents: Default::default() }
+    }
+
+    /// Calls an OAuth 2.0 token endpoint. A refusal is lasting, and gives the issuer's reason.
+    pub fn request_token(&self, cx: &Context, request: Request<'_>) -> Result<Token> {
+        let began = Instant::now();
+        let request = request.header("accept", "application/json");
+        let response = self.follow(cx, &request, None).map_err(|error| error.context("logging in"))?;
+        Token::from_reply(response, began)
+    }
+
+    /// Whether credentials may be sent to this address.
+    pub(crate) fn trusts(&self, url: &Url, token: Option<&Token>) -> bool {
+        let instance = token.and_then(|token| token.instance_url.as_ref());
+        instance.into_iter().chain([&self.home]).any(|home| home.origin() == url.origin())
+    }
+
+    /// Follows the redirects that keep the method, and take neither a body to another origin nor HTTPS to HTTP.
+    pub(crate) fn follow(&self, cx: &Context, request: &Request<'_>, token: Option<&Token>) -> Result<Response> {
+        let mut url = request.url.clone();
+        let mut left_origin = false;
+        let reads = request.method.is_safe();
+        for _ in 0..=MOST_REDIRECTS {
+            let trusted = !left_origin && self.trusts(&url, token);
+            let headers = if left_origin { HeaderMap::new() } else { self.headers(request, trusted, token)? };
+            let call = Call {
+                url: url.clone(),
+                timeout: self.timeout,
+                stop: request.interruptible.then(|| cx.stop.clone()),
+                withheld: !trusted && (token.is_some() || !self.credentials.is_empty()),
+            };
+            let response = self.call(cx, request, headers, call)?;
+            let keeps_method = matches!((response.status(), reads), (307 | 308, _) | (301..=303, true));
+            let Some(next) = keeps_method.then(|| response.location()).flatten() else { return Ok(response) };
+            let leaves = next.origin() != url.origin();
+            if (leaves && !reads) || (next.scheme() != "https" && next.scheme() != url.scheme()) {
+                return Ok(response);
+            }
+            url = next;
+            left_origin |= leaves;
+        }
+        Err(Error::lasting(format!("{} redirected more than {MOST_REDIRECTS} times", origin(&request.url))))
+    }
+
+    fn headers(&self, request: &Request<'_>, trusted: bool, token: Option<&Token>) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        let mut set = |(name, value): Header| drop(headers.insert(name, value));
+        for (name, value) in &request.headers {
+            set(secret_header(name, value).map_err(Error::lasting)?);
+        }
+        if trusted {
+            self.credentials.iter().cloned().for_each(&mut set);
+            if let Some(token) = token {
+                let bearer = format!("Bearer {}", token.value.expose());
+                set(secret_header("authorization", &bearer).map_err(Error::lasting)?);
+            }
+        }
+        Ok(headers)
+    }
+
+    fn call(&self, cx: &Context, request: &Request<'_>, headers: HeaderMap, call: Call) -> Result<Response> {
+        if let Some(pace) = &self.pace {
+            pace.wait_for_turn(&cx.stop)?;
+        }
+        let proxy = self.proxy_for(&call.url);
+        let secure = call.url.scheme() == "https" || proxy.is_some_and(|to| to.protocol() == ProxyProtocol::Https);
+        let agent = self.agents[usize::from(secure)].get_or_init(|| self.agent(secure));
+        // The lease is confirmed after all waiting, so that it has little time to lapse before the call is made.
+        cx.confirm_lease()?;
+        let response = call.watch(|| {
+            let address = &call.url[..url::Position::AfterQuery];
+            let mut head = http::Request::builder().method(&request.method).uri(address).body(())?;
+            *head.headers_mut() = headers;
+            let timeout = Some(cx.stop.cap(self.timeout));
+            let head = agent.configure_request(head).timeout_global(timeout).proxy(proxy.cloned()).build();
+            cx.meter.count_call();
+            match request.method {
+                Method::POST | Method::PUT | Method::PATCH => agent.run(head.map(|()| &*request.body)),
+                _ => agent.run(head),
+            }
+        })?;
+        Ok(Response::new(response, call))
+    }
+
+    fn proxy_for(&self, url: &Url) -> Option<&Proxy> {
+        let is_local = match url.host()? {
+            Host::Domain(name) => name == "localhost",
+            Host::Ipv4(address) => address.is_loopback(),
+            Host::Ipv6(address) => address.is_loopback(),
+        };
+        match &self.route {
+            Route::Environment(_) if is_local => None,
+            Route::Environment(proxy) | Route::Fixed(proxy) => proxy.as_ref(),
+        }
+    }
+
+    fn agent(&self, secure: bool) -> Agent {
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .max_redirects_will_error(false)
+            .user_agent(concat!("bydawn/", env!("CARGO_PKG_VERSION")))
+            .input_buffer_size(64 << 10)
+            .output_buffer_size(32 << 10)
+            .max_idle_connections(64)
+            .max_idle_connections_per_host(64)
+            // Servers commonly close an idle connection after five seconds, and a call that meets that close fails.
+            .max_idle_age(Duration::from_secs(4));
+        let config = if secure { config.tls_config(self.tls.config()) } else { config };
+        let connector =
+            ().chain(ConnectProxyConnector::default())
+                .chain(TcpConnector::default())
+                .chain(Interruptible(()))
+                .chain(RustlsConnector::default());
+        Agent::with_parts(config.build(), connector, DefaultResolver::default())
+    }
+}

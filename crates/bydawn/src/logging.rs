@@ -4,8 +4,10 @@ use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
 
 use bydawn_core::settings::redact;
+use indicatif::ProgressBar;
 use jiff::Timestamp;
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use parking_lot::Mutex;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
@@ -28,6 +30,22 @@ pub fn is_watched() -> bool {
     std::io::stderr().is_terminal() && LOGGER.get().is_some_and(|logger| logger.0 == LogFormat::Text)
 }
 
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Names the progress bar that is on the terminal now, so that log lines are written above it.
+pub fn set_bar(bar: Option<ProgressBar>) {
+    *BAR.lock() = bar;
+}
+
+/// Lets `write` use standard error without garbling the bar.
+fn above_the_bar(write: impl FnOnce()) {
+    let bar = BAR.lock().clone();
+    match bar {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
 impl Log for Logger {
     /// Libraries log URLs and payloads, so only our own lines pass.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
@@ -38,7 +56,8 @@ impl Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let (time, message) = (format!("{:.0}", Timestamp::now()), redact(&record.args().to_string()));
+        let time = format!("{:.0}", Timestamp::now());
+        let message = redact(&record.args().to_string());
         let level =
             if record.level() == Level::Warn { "warning".to_owned() } else { record.level().as_str().to_lowercase() };
         let line = match self.0 {
@@ -54,7 +73,7 @@ impl Log for Logger {
             }
         };
         // A closed log must not end a run.
-        crate::progress::above_the_bar(|| drop(writeln!(std::io::stderr(), "{line}")));
+        above_the_bar(|| drop(writeln!(std::io::stderr(), "{line}")));
     }
 
     fn flush(&self) {}

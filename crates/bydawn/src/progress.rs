@@ -1,28 +1,14 @@
 //! Shows how far a run has come: a bar on a terminal, and otherwise a line in the log now and then.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use bydawn_engine::Glimpse;
 use bydawn_report::{counted, grouped};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::logging::{is_watched, set_bar};
+
 const BETWEEN_LINES: Duration = Duration::from_secs(30);
-
-static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
-
-fn set_bar(bar: Option<ProgressBar>) {
-    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = bar;
-}
-
-/// Lets `write` use standard error without garbling the bar.
-pub fn above_the_bar(write: impl FnOnce()) {
-    let bar = BAR.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    match bar {
-        Some(bar) => bar.suspend(write),
-        None => write(),
-    }
-}
 
 pub struct Progress {
     bar: Option<ProgressBar>,
@@ -35,8 +21,7 @@ fn style(template: &str) -> ProgressStyle {
 
 impl Progress {
     pub fn start() -> Self {
-        let bar = crate::logging::is_watched()
-            .then(|| ProgressBar::no_length().with_style(style("{spinner} {elapsed} {wide_msg}")));
+        let bar = is_watched().then(|| ProgressBar::no_length().with_style(style("{spinner} {elapsed} {wide_msg}")));
         set_bar(bar.clone());
         Self { bar, last_line: Instant::now() }
     }

@@ -38,7 +38,7 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(out).and_then(|()| out.flush())?)
 }
 
-/// Asks on the terminal. Where there is none to ask on, that is wrong usage.
+/// Asks on the terminal. Without a terminal, the result is a usage error.
 pub fn confirm(question: &str) -> Result<bool> {
     if !io::stdin().is_terminal() {
         return Err(Error::usage("nothing was changed").with_hint("To go ahead, add --yes"));

@@ -10,7 +10,7 @@ use crate::access::Visitor;
 use crate::http::{Answer, Refusal, Request};
 use crate::job::Job;
 use crate::queue::Filter;
-use crate::{Console, Order};
+use crate::{Console, StartRequest};
 
 pub const LONGEST_OWNER: usize = 80;
 pub const LONGEST_NOTE: usize = 2000;
@@ -19,9 +19,9 @@ pub const LONGEST_NOTE: usize = 2000;
 pub fn take(console: &Console, job: &Job, visitor: &Visitor, request: &Request, action: &str) -> Answer<String> {
     let record = |detail: String| -> Result<()> {
         let deed = Deed { at: Timestamp::now(), by: visitor.name.clone(), action: action.to_owned(), detail };
-        console.options.state.open(&job.heading.folder, job.name(), Access::Annotate)?.ledger.record_deed(&deed)
+        console.options.state.open(&job.info.folder, job.name(), Access::Annotate)?.ledger.record_deed(&deed)
     };
-    let start = |order: Order, detail: String| {
+    let start = |order: StartRequest, detail: String| {
         if job.is_busy() {
             return Err(Refusal::conflict("This job is running already. Wait for it to end, or stop it."));
         }
@@ -31,8 +31,8 @@ pub fn take(console: &Console, job: &Job, visitor: &Visitor, request: &Request, 
     match action {
         "note" => return note(job, visitor, request, record),
         _ if !visitor.operates() => return Err(Refusal::forbidden("Only an operator may do this.")),
-        "run" => start(Order::Run, "Asked for a run".into())?,
-        "retry" => start(Order::OnlyFailed, "Asked to resend what the target refused".into())?,
+        "run" => start(StartRequest::Run, "Asked for a run".into())?,
+        "retry" => start(StartRequest::OnlyFailed, "Asked to resend what the target refused".into())?,
         "approve" => {
             let seen = request.number("run")?;
             let run = job.blocked_run()?.filter(|run| Some(*run) == seen).ok_or_else(|| {
@@ -41,7 +41,7 @@ pub fn take(console: &Console, job: &Job, visitor: &Visitor, request: &Request, 
                 )
             })?;
             let rows = counted(job.count(&[FindingKind::Absent])?, "record");
-            start(Order::Approve { run }, format!("Approved the deactivation of {rows} from run {run}"))?;
+            start(StartRequest::Approve { run }, format!("Approved the deactivation of {rows} from run {run}"))?;
         }
         "stop" => {
             let seen = request.number("run")?;

@@ -45,7 +45,7 @@ pub fn of_job(console: &Console, job: &Job, request: &Request, path: &[&str]) ->
             let groups = ledger.finding_groups(&filter.query())?;
             let entries = page_of(ledger, &filter.query(), PAGE_SIZE, page)?.into_iter().map(|finding| {
                 let mut entry = json!(finding);
-                entry["escalated"] = finding.is_escalated(job.heading.alerts.escalation_night()).into();
+                entry["escalated"] = finding.is_escalated(job.info.alerts.escalation_night()).into();
                 entry
             });
             let total: u64 = groups.iter().map(|group| group.count).sum();
@@ -63,7 +63,7 @@ pub fn of_job(console: &Console, job: &Job, request: &Request, path: &[&str]) ->
 impl Console {
     pub fn explain(&self, job: &Job, key: &str) -> Result<Story> {
         let _alone = self.explaining.lock().unwrap_or_else(PoisonError::into_inner);
-        let (_, intake) = JobFile::load(&job.heading.path, &self.options.environment, JobFile::intake)?;
+        let (_, intake) = JobFile::load(&job.info.path, &self.options.environment, JobFile::intake)?;
         bydawn_engine::explain(&intake, &job.state, key)
     }
 }

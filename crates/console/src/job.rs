@@ -2,7 +2,7 @@
 
 use bydawn_core::Result;
 use bydawn_engine::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
-use bydawn_job::Heading;
+use bydawn_job::JobInfo;
 use bydawn_store::Access;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
@@ -14,7 +14,7 @@ const RECENT_RUNS: u64 = 60;
 const TIME_TO_START: SignedDuration = SignedDuration::from_mins(5);
 
 pub struct Job {
-    pub heading: Heading,
+    pub info: JobInfo,
     pub served: ServedJob,
     pub state: State,
     /// The most recent, newest first.
@@ -34,27 +34,27 @@ impl Console {
     }
 
     pub fn job(&self, name: &str) -> Answer<Job> {
-        let served = self.scheduler.jobs().into_iter().find(|it| it.heading.as_ref().is_ok_and(|it| it.name == name));
+        let served = self.scheduler.jobs().into_iter().find(|it| it.info.as_ref().is_ok_and(|it| it.name == name));
         let served = served
             .ok_or_else(|| Refusal::missing(format!("There is no job named “{name}”, or its file does not load.")))?;
         self.open(served).map_err(|broken| bydawn_core::Error::lasting(broken.why).into())
     }
 
     fn open(&self, served: ServedJob) -> Result<Job, Broken> {
-        let heading = served.heading.clone().map_err(|why| Broken { name: served.path.display().to_string(), why })?;
+        let info = served.info.clone().map_err(|why| Broken { name: served.path.display().to_string(), why })?;
         let read = self
             .options
             .state
-            .open(&heading.folder, &heading.name, Access::Read)
+            .open(&info.folder, &info.name, Access::Read)
             .and_then(|state| Ok((state.history(RECENT_RUNS)?, state)));
-        let (runs, state) = read.map_err(|error| Broken { name: heading.name.clone(), why: error.to_string() })?;
-        Ok(Job { heading, served, state, runs })
+        let (runs, state) = read.map_err(|error| Broken { name: info.name.clone(), why: error.to_string() })?;
+        Ok(Job { info, served, state, runs })
     }
 }
 
 impl Job {
     pub fn name(&self) -> &str {
-        &self.heading.name
+        &self.info.name
     }
 
     /// The address of one of its pages: `url("/errors")`.
@@ -89,7 +89,7 @@ impl Job {
 
     /// The night that the schedule should have started by now, if the latest run is of an earlier one.
     pub fn overdue_night(&self) -> Option<Date> {
-        let window = self.heading.schedule.as_ref()?.timetable.window(Timestamp::now() - TIME_TO_START)?;
+        let window = self.info.schedule.as_ref()?.timetable.window(Timestamp::now() - TIME_TO_START)?;
         (self.last_night()?.night < window.night).then_some(window.night)
     }
 

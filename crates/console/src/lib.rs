@@ -21,11 +21,11 @@ use std::sync::{Arc, Mutex};
 
 use bydawn_core::{Error, Result};
 use bydawn_job::Environment;
-use bydawn_store::Home;
+use bydawn_store::StateStore;
 
 pub use access::{Role, user_line};
 pub use pages::run_report;
-pub use scheduler::{Order, Scheduler, ServedJob};
+pub use scheduler::{Scheduler, ServedJob, StartRequest};
 
 #[derive(Clone)]
 pub struct Options {
@@ -35,7 +35,7 @@ pub struct Options {
     pub users: Option<PathBuf>,
     /// The names by which browsers reach the console, besides `localhost` and IP addresses.
     pub hosts: Vec<String>,
-    pub state: Home,
+    pub state: StateStore,
     pub environment: Environment,
 }
 

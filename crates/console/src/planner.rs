@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use bydawn_core::settings::redact;
 use bydawn_core::{Error, Result, shorten};
 use bydawn_engine::{Options, PlannedChange, State, Summary, Task};
-use bydawn_job::{Environment, Heading, JobFile};
+use bydawn_job::{Environment, JobFile, JobInfo};
 
 use crate::job::Job;
 
@@ -54,29 +54,29 @@ impl Planner {
             return Err(Error::usage("This job is running. Make a preview when it has ended."));
         }
         accepted()?;
-        let (planner, heading, state, environment) =
-            (self.clone(), job.heading.clone(), job.state.clone(), environment.clone());
+        let (planner, info, state, environment) =
+            (self.clone(), job.info.clone(), job.state.clone(), environment.clone());
         std::thread::Builder::new().spawn(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| planner.make(&heading, &state, &environment)))
+            let outcome = catch_unwind(AssertUnwindSafe(|| planner.make(&info, &state, &environment)))
                 .unwrap_or_else(|_| Err(Error::lasting("an internal fault ended the preview")));
-            planner.update(&heading.name, |it| it.outcome = Some(outcome.map_err(|error| redact(&error.to_string()))));
+            planner.update(&info.name, |it| it.outcome = Some(outcome.map_err(|error| redact(&error.to_string()))));
         })?;
         previews.insert(job.name().to_owned(), Preview::default());
         Ok(())
     }
 
-    fn make(&self, heading: &Heading, state: &State, environment: &Environment) -> Result<(Summary, u64)> {
-        let (_, (job, source)) = JobFile::load(&heading.path, environment, |file| file.job().zip(file.source()))?;
+    fn make(&self, info: &JobInfo, state: &State, environment: &Environment) -> Result<(Summary, u64)> {
+        let (_, (job, source)) = JobFile::load(&info.path, environment, |file| file.job().zip(file.source()))?;
         let options =
-            Options { night: heading.today(), deadline: Some(Instant::now() + TIME_LIMIT), ..Options::default() };
-        let (planner, name) = (self.clone(), heading.name.clone());
+            Options { night: info.today(), deadline: Some(Instant::now() + TIME_LIMIT), ..Options::default() };
+        let (planner, name) = (self.clone(), info.name.clone());
         let each = Box::new(move |change| {
             planner.update(&name, |preview| preview.take(change));
             Ok(())
         });
-        let watch = &mut |glimpse: bydawn_engine::Glimpse| self.update(&heading.name, |it| it.read = glimpse.read);
+        let watch = &mut |glimpse: bydawn_engine::Glimpse| self.update(&info.name, |it| it.read = glimpse.read);
         let plan = bydawn_engine::plan(&job, state, Task::Fetch(source), &options, each, watch)?;
-        Ok((Summary::of(&heading.name, &plan.run, &plan.state.ledger)?, plan.write_calls))
+        Ok((Summary::of(&info.name, &plan.run, &plan.state.ledger)?, plan.write_calls))
     }
 }
 

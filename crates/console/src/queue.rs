@@ -63,7 +63,7 @@ impl Filter {
             list: list.ok_or_else(|| Refusal::bad("`list` must be errors, held, pending or blocked."))?,
             run: run.as_ref().map(|run| run.id),
             destination: run.map_or(job.destination(), |run| run.destination),
-            escalation_night: job.heading.alerts.escalation_night(),
+            escalation_night: job.info.alerts.escalation_night(),
             values: FILTERS.into_iter().filter_map(|name| Some((name, request.text(name)?.to_owned()))).collect(),
         })
     }

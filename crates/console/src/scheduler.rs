@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bydawn_core::Result;
-use bydawn_job::Heading;
+use bydawn_job::JobInfo;
 use jiff::Timestamp;
 
 /// The jobs that are served, and the way to start them. Called on every request, so no method may wait for a run.
@@ -14,14 +14,14 @@ pub trait Scheduler: Send + Sync {
     fn jobs(&self) -> Vec<ServedJob>;
 
     /// Starts or queues a child process for the job of this name. An error's message is shown to the user.
-    fn start(&self, job: &str, order: Order) -> Result<()>;
+    fn start(&self, job: &str, order: StartRequest) -> Result<()>;
 }
 
 #[derive(Clone, Debug)]
 pub struct ServedJob {
     pub path: PathBuf,
     /// Or why the file does not load.
-    pub heading: Result<Heading, String>,
+    pub info: Result<JobInfo, String>,
     pub next_start: Option<Timestamp>,
     /// Of the run that is live, if it has one.
     pub deadline: Option<Timestamp>,
@@ -32,7 +32,7 @@ pub struct ServedJob {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum StartRequest {
     /// `run JOB`
     Run,
     /// `run JOB --only-failed`

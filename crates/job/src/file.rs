@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::{Mistake, Mistakes, suggestion};
 use bydawn_core::source::Source;
-use bydawn_core::{Column, Error, Result};
+use bydawn_core::{Column, Context, Error, Result};
 use bydawn_engine::job::{AlertSettings, Item};
 use bydawn_engine::{Budgets, Intake, Job};
 use bydawn_formats::FormatSettings;
@@ -29,7 +29,7 @@ const LARGEST_FILE: u64 = 4 << 20;
 
 /// What every command needs to know of a job.
 #[derive(Clone, Debug)]
-pub struct Heading {
+pub struct JobInfo {
     pub name: String,
     pub path: PathBuf,
     /// What the job's paths are relative to.
@@ -41,9 +41,14 @@ pub struct Heading {
     pub alerts: AlertSettings,
 }
 
-impl Heading {
+impl JobInfo {
     pub fn today(&self) -> Date {
         self.timezone.to_datetime(Timestamp::now()).date()
+    }
+
+    /// For calls to the source or the target outside a run. The night is today, and nothing asks the calls to stop.
+    pub fn context(&self) -> Context {
+        Context::new(self.today())
     }
 }
 
@@ -51,7 +56,7 @@ impl Heading {
 pub struct JobFile {
     document: Document,
     environment: Environment,
-    heading: Heading,
+    info: JobInfo,
     /// What the schema found.
     misshapen: Vec<Mistake>,
     mistakes: Mistakes,
@@ -63,7 +68,7 @@ impl JobFile {
         path: &Path,
         environment: &Environment,
         choose: impl FnOnce(&mut Self) -> Option<T>,
-    ) -> Result<(Heading, T)> {
+    ) -> Result<(JobInfo, T)> {
         Self::load_text(&read_text(path)?, path, environment, choose)
     }
 
@@ -73,12 +78,12 @@ impl JobFile {
         path: &Path,
         environment: &Environment,
         choose: impl FnOnce(&mut Self) -> Option<T>,
-    ) -> Result<(Heading, T)> {
+    ) -> Result<(JobInfo, T)> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut document = Document::parse(text, environment, folder);
         let mut validator = Validator { unfilled: &document.unfilled, path: Vec::new(), mistakes: Vec::new() };
         validator.check(&mut document.root, &crate::sections::SCHEMA);
-        let heading = Heading {
+        let info = JobInfo {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             path: path.to_owned(),
             folder: folder.to_owned(),
@@ -89,11 +94,11 @@ impl JobFile {
         };
         let environment = environment.clone();
         let mut file =
-            Self { misshapen: validator.mistakes, document, environment, heading, mistakes: Mistakes::default() };
-        file.load_heading();
+            Self { misshapen: validator.mistakes, document, environment, info, mistakes: Mistakes::default() };
+        file.load_info();
         let chosen = choose(&mut file);
         match (file.report(), chosen) {
-            (None, Some(chosen)) => Ok((file.heading, chosen)),
+            (None, Some(chosen)) => Ok((file.info, chosen)),
             (report, _) => {
                 Err(Error::usage(report.unwrap_or_else(|| format!("{} could not be loaded", path.display()))))
             }
@@ -115,11 +120,11 @@ impl JobFile {
         }
     }
 
-    fn load_heading(&mut self) {
+    fn load_info(&mut self) {
         if let Some(name) = self.section("name") {
-            self.heading.name = name;
+            self.info.name = name;
         }
-        let name = &self.heading.name;
+        let name = &self.info.name;
         if name.is_empty()
             || name.starts_with('.')
             || name.chars().any(|it| it.is_control() || r#"/\:*?"<>|"#.contains(it))
@@ -135,26 +140,26 @@ impl JobFile {
                     suggestion(&zone, all.iter().map(|it| it.as_str()))
                 )
             });
-            self.heading.timezone = self.mistakes.take(&["timezone"], known).unwrap_or(TimeZone::UTC);
+            self.info.timezone = self.mistakes.take(&["timezone"], known).unwrap_or(TimeZone::UTC);
         }
         if let Some(settings) = self.section::<ScheduleSettings>("schedule") {
-            let Heading { name, timezone, schedule, budgets, .. } = &mut self.heading;
+            let JobInfo { name, timezone, schedule, budgets, .. } = &mut self.info;
             *budgets = settings.budget;
             *schedule = self.mistakes.within(&["schedule"], |mistakes| settings.load(name, timezone, mistakes));
         }
-        self.heading.alerts = self.section("alerts").unwrap_or_default();
+        self.info.alerts = self.section("alerts").unwrap_or_default();
     }
 
     pub fn source(&mut self) -> Option<Box<dyn Source>> {
         let settings = self.section::<SourceSettings>("source")?.inheriting(|| self.environment.variables());
-        self.mistakes.within(&["source"], |mistakes| settings.load(&self.heading.folder, mistakes))
+        self.mistakes.within(&["source"], |mistakes| settings.load(&self.info.folder, mistakes))
     }
 
     /// The `[[notify]]` sections, of which there may be none.
     pub fn notifier(&mut self) -> Option<Notifier> {
         let (settings, console_url) =
             (self.section("notify").unwrap_or_default(), self.section::<String>("console_url"));
-        let Heading { name, path, folder, alerts, .. } = &self.heading;
+        let JobInfo { name, path, folder, alerts, .. } = &self.info;
         let job = Surroundings { name, path, folder, alerts, console_url: console_url.as_deref() };
         Some(Notifier::load(settings, &job, &mut self.mistakes))
     }
@@ -173,7 +178,7 @@ impl JobFile {
         let item =
             settings.as_ref().and_then(|it| self.mistakes.within(&["item"], |mistakes| it.load(&columns, mistakes)));
         let roles = settings.map(|settings| settings.roles()).unwrap_or_default();
-        let Heading { timezone, folder, .. } = &self.heading;
+        let JobInfo { timezone, folder, .. } = &self.info;
         let mapper = bydawn_mapping::load(fields, rules, &roles, timezone, folder, &mut self.mistakes);
         // A preset's path is known without the source's secrets.
         let source = serde_json::from_value::<SourceSettings>(self.document.root["source"].clone()).ok();
@@ -190,14 +195,13 @@ impl JobFile {
         let (section, retention) =
             (self.section::<TargetSection>("target"), self.section("retention").unwrap_or_default());
         let (section, (columns, item)) = section.zip(outline)?;
-        let loaded = self
-            .mistakes
-            .within(&["target"], |mistakes| section.load(&columns, &item, &self.heading.folder, mistakes))?;
+        let loaded =
+            self.mistakes.within(&["target"], |mistakes| section.load(&columns, &item, &self.info.folder, mistakes))?;
         let (Intake { format, mapper, item }, root) = (intake?, &self.document.root);
         let decisive = ["timezone", "item", "format", "fields", "rules"].map(|name| &root[name]);
         let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);
         Some(Job {
-            name: self.heading.name.clone(),
+            name: self.info.name.clone(),
             fingerprint: format!(
                 "{:x} {:x}",
                 xxhash_rust::xxh3::xxh3_128(decisive.to_string().as_bytes()),
@@ -209,7 +213,7 @@ impl JobFile {
             routes: loaded.routes,
             target: loaded.target.into(),
             target_retry: loaded.retry,
-            alerts: self.heading.alerts.clone(),
+            alerts: self.info.alerts.clone(),
             retention,
         })
     }
@@ -227,7 +231,7 @@ impl JobFile {
                     .any(|it| it.path.len() > 2 && mistake.path.starts_with(&it.path[..it.path.len() - 1]))
         };
         let found = self.misshapen.iter().chain(self.mistakes.found().iter().filter(|it| !follows_from_another(it)));
-        document.report(&self.heading.path, found)
+        document.report(&self.info.path, found)
     }
 
     /// Whether every `${…}` of a section is set.

@@ -18,4 +18,4 @@ mod write;
 pub use editor::schema;
 pub use environment::Environment;
 pub use examples::run_examples;
-pub use file::{Heading, JobFile};
+pub use file::{JobFile, JobInfo};

@@ -20,7 +20,7 @@ use server::Server;
 
 /// The state of any number of jobs. By default each job's is beside its file.
 #[derive(Clone, Default)]
-pub struct Home(Option<Place>);
+pub struct StateStore(Option<Place>);
 
 #[derive(Clone)]
 enum Place {
@@ -53,7 +53,7 @@ pub fn without_password(state: &Path) -> PathBuf {
     }
 }
 
-impl Home {
+impl StateStore {
     /// `state` is a folder or a PostgreSQL URL, and `parts` a folder or an S3 URL. Connects to nothing yet.
     ///
     /// Of the `variables`, `PGPASSWORD` and those that start with `AWS_` are used.
@@ -80,7 +80,7 @@ impl Home {
     }
 
     /// Once `stop` says so, no call to a shared state is waited for more than a few seconds.
-    pub fn heed(&self, stop: Stop) {
+    pub fn set_stop(&self, stop: Stop) {
         if let Some(Place::Shared(server)) = &self.0 {
             server.stop.get_or_init(|| stop);
         }

@@ -5,10 +5,11 @@ use bydawn_core::{Error, Result};
 use bydawn_engine::{FindingKind, FindingQuery, Options, Task};
 use bydawn_job::JobFile;
 use bydawn_report::counted;
+use bydawn_service::GlobalOptions;
 
 use super::errors::write_groups;
 use super::run::perform;
-use crate::site::{Site, stop_signal};
+use crate::signals::stop_signal;
 use crate::terminal::{confirm, stdout};
 
 /// Carry out a deactivation that was blocked, after showing its rows
@@ -17,7 +18,7 @@ use crate::terminal::{confirm, stdout};
 Examples:
   bydawn errors products.toml --blocked --format csv > to-be-deactivated.csv
   bydawn approve products.toml --yes")]
-pub struct Approve {
+pub struct ApproveCommand {
     /// The job file
     job: PathBuf,
     /// Do not ask
@@ -31,10 +32,10 @@ pub struct Approve {
     json: bool,
 }
 
-impl Approve {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, job) = site.load(&self.job, JobFile::job)?;
-        let state = site.lock_state(&heading)?;
+impl ApproveCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, job) = global.load(&self.job, JobFile::job)?;
+        let state = global.lock_state(&info)?;
         let waiting = FindingQuery::open(state.ledger.destination_of(&job)?, &[FindingKind::Absent]);
         let mut first = None;
         state.ledger.findings(&FindingQuery { page: Some((1, 0)), ..waiting.clone() }, |finding| {
@@ -47,14 +48,14 @@ impl Approve {
         }
         if !self.yes {
             let mut out = stdout();
-            let rows = write_groups(&mut out, &state.ledger, &waiting, &heading, "blocked deactivation")?;
-            writeln!(out, "\nAll of them: {}", site.command_line("errors JOB --blocked --format csv", &heading))?;
+            let rows = write_groups(&mut out, &state.ledger, &waiting, &info, "blocked deactivation")?;
+            writeln!(out, "\nAll of them: {}", global.command_line("errors JOB --blocked --format csv", &info))?;
             out.flush()?;
             if !confirm(&format!("Deactivate {}?", counted(rows, "row")))? {
                 return Ok(0);
             }
         }
         let options = Options { night: first.last_seen, signal: stop_signal()?, ..Options::default() };
-        Ok(perform(site, (&heading, &job, &state), Task::Approve, &options, self.json)?.exit_code())
+        Ok(perform(global, &info, &job, &state, Task::Approve, &options, self.json)?.exit_code())
     }
 }

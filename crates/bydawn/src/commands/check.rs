@@ -5,8 +5,8 @@ use bydawn_core::settings::redact;
 use bydawn_core::{Error, Result};
 use bydawn_job::run_examples;
 use bydawn_report::{counted, one_line};
+use bydawn_service::GlobalOptions;
 
-use crate::site::{Site, context};
 use crate::terminal::stdout;
 
 /// Check a job file, its examples and its connections, and change nothing
@@ -17,7 +17,7 @@ Example records are read from JOB.examples.toml, beside the job file.
 Examples:
   bydawn check products.toml
   bydawn check products.toml --offline")]
-pub struct Check {
+pub struct CheckCommand {
     /// The job file
     job: PathBuf,
     /// Reach neither source nor target, and need none of their secrets
@@ -25,8 +25,8 @@ pub struct Check {
     offline: bool,
 }
 
-/// Prints one check's outcome at once, and tells whether it passed.
-fn tell(subject: &str, outcome: Result<String>) -> Result<bool> {
+/// Prints one check's outcome at once, and returns whether it passed.
+fn print_check(subject: &str, outcome: Result<String>) -> Result<bool> {
     let mark = if outcome.is_ok() { "ok" } else { "FAILED" };
     let words = redact(&outcome.as_ref().map_or_else(Error::to_string, String::clone));
     let mut out = stdout();
@@ -35,9 +35,9 @@ fn tell(subject: &str, outcome: Result<String>) -> Result<bool> {
     Ok(outcome.is_ok())
 }
 
-impl Check {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, (intake, source, job)) = site.load(&self.job, |file| {
+impl CheckCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, (intake, source, job)) = global.load(&self.job, |file| {
             let source = (!self.offline || file.is_filled("source")).then(|| file.source()).flatten();
             let job = (!self.offline || file.is_filled("target")).then(|| file.job()).flatten();
             if !self.offline || file.is_filled("notify") {
@@ -49,21 +49,21 @@ impl Check {
         for (section, _) in [("source", source.is_none()), ("target", job.is_none())].iter().filter(|it| it.1) {
             words += &format!("; of [{section}] only the keys were checked, since its variables are not set");
         }
-        tell("job file", Ok(words))?;
+        print_check("job file", Ok(words))?;
         let examples = self.job.with_extension("examples.toml");
         let examples_hold = !examples.exists() || {
-            let passed = run_examples(&examples, &*intake.mapper, heading.today());
-            tell("examples", passed.map(|count| format!("{count} as expected")))?
+            let passed = run_examples(&examples, &*intake.mapper, info.today());
+            print_check("examples", passed.map(|count| format!("{count} as expected")))?
         };
         let mut reached = true;
         if let Some((mut source, job)) = source.zip(job).filter(|_| !self.offline) {
-            let cx = context(&heading);
-            reached &= tell(&format!("source {}", source.describe()), source.check(&cx))?;
+            let cx = info.context();
+            reached &= print_check(&format!("source {}", source.describe()), source.check(&cx))?;
             let inspected = job.target.inspect(&cx).map(|_| "no write conflicts with it".to_owned());
-            reached &= tell(&format!("target {}", job.target.identity()), inspected)?;
-            if let Some(parts) = site.home()?.check(&heading.name).transpose() {
-                let subject = format!("state {}", site.home()?.name(&heading.folder));
-                reached &= tell(&subject, parts.map(|parts| format!("with the parts in {parts}")))?;
+            reached &= print_check(&format!("target {}", job.target.identity()), inspected)?;
+            if let Some(parts) = global.store()?.check(&info.name).transpose() {
+                let subject = format!("state {}", global.store()?.name(&info.folder));
+                reached &= print_check(&subject, parts.map(|parts| format!("with the parts in {parts}")))?;
             }
         }
         Ok(if examples_hold { u8::from(!reached) } else { 2 })

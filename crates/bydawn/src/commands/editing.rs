@@ -3,7 +3,6 @@
 use std::io::Write;
 
 use bydawn_core::Result;
-use clap::CommandFactory;
 
 use crate::terminal::stdout;
 
@@ -16,9 +15,9 @@ fn print(bytes: &[u8]) -> Result<u8> {
 /// Print the JSON Schema of job files, for an editor
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  bydawn schema > job.schema.json")]
-pub struct Schema;
+pub struct SchemaCommand;
 
-impl Schema {
+impl SchemaCommand {
     pub fn execute(self) -> Result<u8> {
         print(format!("{:#}\n", bydawn_job::schema()).as_bytes())
     }
@@ -27,16 +26,16 @@ impl Schema {
 /// Print a shell's completion script
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  bydawn completions bash > ~/.local/share/bash-completion/completions/bydawn")]
-pub struct Completions {
+pub struct CompletionsCommand {
     /// The shell
     shell: clap_complete::Shell,
 }
 
-impl Completions {
-    pub fn execute(self) -> Result<u8> {
+impl CompletionsCommand {
+    pub fn execute(self, mut cli: clap::Command) -> Result<u8> {
         // The generator panics if its output is closed.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::Cli::command(), "bydawn", &mut script);
+        clap_complete::generate(self.shell, &mut cli, "bydawn", &mut script);
         print(&script)
     }
 }

@@ -3,10 +3,10 @@ use std::path::PathBuf;
 
 use bydawn_core::{Error, OrFail, Result, shorten};
 use bydawn_engine::{Finding, FindingKind, FindingQuery, Ledger};
-use bydawn_job::Heading;
+use bydawn_job::JobInfo;
 use bydawn_report::{counted, group_title, grouped, one_line, write_findings_csv};
+use bydawn_service::GlobalOptions;
 
-use crate::site::Site;
 use crate::terminal::stdout;
 
 const EXAMPLES: u64 = 5;
@@ -19,7 +19,7 @@ Examples:
   bydawn errors products.toml
   bydawn errors products.toml --format csv > errors.csv
   bydawn errors products.toml --run 12 --held")]
-pub struct Errors {
+pub struct ErrorsCommand {
     /// The job file
     job: PathBuf,
     /// Text groups them by type; CSV and JSON list every one
@@ -49,9 +49,9 @@ enum Format {
     Json,
 }
 
-impl Errors {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (job, state) = site.open_ledger(&self.job)?;
+impl ErrorsCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (job, state) = global.open_ledger(&self.job)?;
         let run = match self.run {
             Some(id) => Some(state.ledger.run(id)?.ok_or_else(|| Error::usage(format!("there is no run {id}")))?),
             None => state.ledger.latest_run()?,
@@ -74,7 +74,7 @@ impl Errors {
             Format::Text => {
                 if write_groups(&mut out, &state.ledger, &query, &job, noun)? > 0 {
                     let run = self.run.map(|run| format!(" --run {run}")).unwrap_or_default();
-                    let command = site.command_line(&format!("errors JOB{flag}{run} --format csv"), &job);
+                    let command = global.command_line(&format!("errors JOB{flag}{run} --format csv"), &job);
                     writeln!(out, "\nAll of them, with excerpts: {command}")?;
                 }
             }
@@ -84,7 +84,7 @@ impl Errors {
     }
 }
 
-fn write_json(out: &mut impl Write, ledger: &Ledger, query: &FindingQuery<'_>, job: &Heading) -> Result<()> {
+fn write_json(out: &mut impl Write, ledger: &Ledger, query: &FindingQuery<'_>, job: &JobInfo) -> Result<()> {
     #[derive(serde::Serialize)]
     struct Entry {
         #[serde(flatten)]
@@ -106,7 +106,7 @@ pub fn write_groups(
     out: &mut impl Write,
     ledger: &Ledger,
     query: &FindingQuery<'_>,
-    job: &Heading,
+    job: &JobInfo,
     noun: &str,
 ) -> Result<u64> {
     let groups = ledger.finding_groups(query)?;

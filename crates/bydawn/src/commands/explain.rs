@@ -5,8 +5,8 @@ use bydawn_core::Result;
 use bydawn_engine::{Chapter, FindingKind, Story};
 use bydawn_job::JobFile;
 use bydawn_report::{counted, one_line};
+use bydawn_service::GlobalOptions;
 
-use crate::site::Site;
 use crate::terminal::{field_change, print_json, quoted, stdout};
 
 /// Tell one item's story: what was delivered, where it came from, and what each night changed
@@ -14,7 +14,7 @@ use crate::terminal::{field_change, print_json, quoted, stdout};
 #[command(
     after_help = "Examples:\n  bydawn explain products.toml 100042\n  bydawn explain prices.toml 'DE01|100042' --json"
 )]
-pub struct Explain {
+pub struct ExplainCommand {
     /// The job file
     job: PathBuf,
     /// The item's key. Join a composite key's values with |
@@ -25,10 +25,10 @@ pub struct Explain {
     json: bool,
 }
 
-impl Explain {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, intake) = site.load(&self.job, JobFile::intake)?;
-        let story = bydawn_engine::explain(&intake, &site.read_state(&heading)?, &self.key)?;
+impl ExplainCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, intake) = global.load(&self.job, JobFile::intake)?;
+        let story = bydawn_engine::explain(&intake, &global.read_state(&info)?, &self.key)?;
         let key: Vec<_> = intake.item.key.iter().map(|&field| intake.mapper.columns()[field].name.as_str()).collect();
         if self.json { print_json(&story) } else { print(&story, &key.join("|")) }.map(|()| 0)
     }
@@ -66,7 +66,8 @@ fn print(story: &Story, key_fields: &str) -> Result<()> {
     }
     writeln!(out, "Night by night:")?;
     for chapters in story.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
-        let (chapter, oldest) = (&chapters[0], &chapters[chapters.len() - 1]);
+        let chapter = &chapters[0];
+        let oldest = &chapters[chapters.len() - 1];
         if chapters.len() > 1 {
             let from = if oldest.as_of == chapter.as_of { String::new() } else { format!("{} to ", oldest.as_of) };
             writeln!(out, "  {from}{}, {}: nothing sent", chapter.as_of, counted(chapters.len() as u64, "run"))?;

@@ -3,9 +3,8 @@ use std::path::PathBuf;
 
 use bydawn_core::{Error, Result};
 use bydawn_report::counted;
-use bydawn_store::{Access, Home, without_password};
-
-use crate::site::Site;
+use bydawn_service::GlobalOptions;
+use bydawn_store::{Access, StateStore, without_password};
 
 /// Move a job's state between a folder and PostgreSQL, with its history, errors and retained parts
 #[derive(clap::Args)]
@@ -13,7 +12,7 @@ use crate::site::Site;
 Examples:
   bydawn move products.toml --to postgres://bydawn@db.example.com/bydawn --to-parts s3://example-sync/parts
   bydawn move products.toml --state postgres://bydawn@db.example.com/bydawn --to .bydawn")]
-pub struct Move {
+pub struct MoveCommand {
     /// The job file
     job: PathBuf,
     /// Where the state is to be, written as for --state, which says where it is now
@@ -27,12 +26,14 @@ pub struct Move {
     accept_missing: bool,
 }
 
-impl Move {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (job, ()) = site.load(&self.job, |_| Some(()))?;
-        let (from, variables) = (site.home()?, site.environment()?.variables());
-        let to = Home::new(Some(self.to.as_os_str()), self.to_parts.as_deref(), &variables)?;
-        let (old, new) = (from.name(&job.folder), to.name(&job.folder));
+impl MoveCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (job, ()) = global.load(&self.job, |_| Some(()))?;
+        let from = global.store()?;
+        let variables = global.environment()?.variables();
+        let to = StateStore::new(Some(self.to.as_os_str()), self.to_parts.as_deref(), &variables)?;
+        let old = from.name(&job.folder);
+        let new = to.name(&job.folder);
         if old == new {
             return Err(
                 Error::usage(format!("the state is in {old} already")).with_hint("Say where it is now with --state")
@@ -41,9 +42,10 @@ impl Move {
         if to.is_shared() && self.to_parts.is_none() {
             return Err(Error::usage("a shared state needs --to-parts: s3://bucket/prefix, or a shared folder"));
         }
-        let lock = |home: &Home| home.open_even_if_moved(&job.folder, &job.name, Access::Write);
+        let lock = |store: &StateStore| store.open_even_if_moved(&job.folder, &job.name, Access::Write);
         let shown = without_password(&self.to);
-        let (name, shown) = (&job.name, shown.display());
+        let name = &job.name;
+        let shown = shown.display();
         let Some(moved) = lock(from)?.move_to(&lock(&to)?, &new, self.accept_missing)? else {
             drop(writeln!(stdout(), "The state of {name} has been moved to {shown} already."));
             return Ok(0);
@@ -51,7 +53,8 @@ impl Move {
         if moved.missing_parts > 0 {
             log::warn!("{} could not be found", counted(moved.missing_parts, "retained part"));
         }
-        let (rows, parts) = (counted(moved.rows, "row"), counted(moved.parts, "retained part"));
+        let rows = counted(moved.rows, "row");
+        let parts = counted(moved.parts, "retained part");
         drop(writeln!(
             stdout(),
             "Moved the state of {name}: {rows} of the ledger and {parts}, all read back.\n\

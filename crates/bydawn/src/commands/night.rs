@@ -6,13 +6,13 @@ use std::time::Instant;
 use bydawn_core::settings::{Period, suggestion};
 use bydawn_core::{Error, Result};
 use bydawn_engine::{Job, Options, Task};
-use bydawn_job::{Heading, JobFile};
+use bydawn_job::{JobFile, JobInfo};
 use jiff::civil::Date;
 
-use crate::site::stop_signal;
+use crate::signals::stop_signal;
 
 #[derive(clap::Args)]
-pub struct Night {
+pub struct NightArgs {
     /// The job file
     pub job: PathBuf,
     /// The night, as 2027-01-10 [default: today in the job's time zone]
@@ -50,7 +50,7 @@ pub fn date(text: &str) -> Result<Date, &'static str> {
     date.ok_or("expected a day of the calendar as year-month-day, such as 2027-01-10")
 }
 
-impl Night {
+impl NightArgs {
     pub fn choose(&self, file: &mut JobFile) -> Option<(Job, Task)> {
         let job = file.job();
         let task = match self.replay {
@@ -61,7 +61,7 @@ impl Night {
         Some((job?, task))
     }
 
-    pub fn options(&self, heading: &Heading, job: &Job) -> Result<Options> {
+    pub fn options(&self, info: &JobInfo, job: &Job) -> Result<Options> {
         let fields = || job.mapper.columns().iter().map(|column| column.name.as_str());
         if let Some(unknown) = self.accept_missing.iter().find(|name| !fields().any(|field| field == *name)) {
             return Err(Error::usage(format!(
@@ -70,7 +70,7 @@ impl Night {
             )));
         }
         Ok(Options {
-            night: self.as_of.unwrap_or_else(|| heading.today()),
+            night: self.as_of.unwrap_or_else(|| info.today()),
             force: self.force,
             rewind: self.rewind,
             keys: self.keys.clone(),

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use bydawn_core::{Error, Result, Stop};
 use bydawn_job::JobFile;
 use bydawn_report::one_line;
+use bydawn_service::GlobalOptions;
 
-use crate::site::Site;
 use crate::terminal::stdout;
 
 /// Send a test message, or the messages that could not be sent
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  bydawn notify products.toml --test\n  bydawn notify products.toml")]
-pub struct Notify {
+pub struct NotifyCommand {
     /// The job file
     job: PathBuf,
     /// Send a test message on each of the job's channels
@@ -19,15 +19,16 @@ pub struct Notify {
     test: bool,
 }
 
-impl Notify {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, notifier) = site.load(&self.job, JobFile::notifier)?;
+impl NotifyCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, notifier) = global.load(&self.job, JobFile::notifier)?;
         if !notifier.has_channels() {
             return Err(Error::usage("the job has nowhere to send messages").with_hint("Add a [[notify]] section"));
         }
-        let (state, mut out) = (site.read_state(&heading)?, stdout());
+        let state = global.read_state(&info)?;
+        let mut out = stdout();
         let outcomes = match self.test {
-            true => notifier.test(&state, heading.today()),
+            true => notifier.test(&state, info.today()),
             false => notifier.send_waiting(&state, &Stop::default()),
         };
         for (channel, outcome) in &outcomes {

@@ -1,16 +1,17 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bydawn_core::{Error, Result};
 use bydawn_engine::{FindingKind, FindingQuery, PlannedAction, PlannedChange, Status, Summary};
 use bydawn_report::{CsvExport, counted, grouped, one_line};
+use bydawn_service::GlobalOptions;
+use parking_lot::Mutex;
 
-use super::night::Night;
+use super::night::NightArgs;
 use super::summary::write_outcome;
 use crate::progress::Progress;
-use crate::site::Site;
 use crate::terminal::{field_change, print_json, stdout};
 
 const DIFF_COLUMNS: [&str; 6] = ["action", "to", "key", "field", "old", "new"];
@@ -22,9 +23,9 @@ const MOST_FIELDS: usize = 12;
 Examples:
   bydawn plan products.toml
   bydawn plan products.toml --as-of 2027-03-01 --csv launch.csv")]
-pub struct Plan {
+pub struct PlanCommand {
     #[command(flatten)]
-    night: Night,
+    night: NightArgs,
     /// Save the whole diff, a line for each changed field
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
@@ -33,12 +34,12 @@ pub struct Plan {
     show: u64,
 }
 
-/// Takes each change as it is found.
+/// Receives each planned change: writes it to the export, counts it, and keeps the first few to show.
 struct Diff {
     export: Option<CsvExport<File>>,
     show: u64,
     shown: Vec<PlannedChange>,
-    /// By action.
+    /// How many rows each action has, indexed by [`PlannedAction`].
     rows: [u64; 3],
 }
 
@@ -76,22 +77,24 @@ fn start_export(path: &Path) -> Result<CsvExport<File>> {
     CsvExport::new(File::create(path).map_err(unwritable)?, &DIFF_COLUMNS)
 }
 
-impl Plan {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, (job, task)) = site.load(&self.night.job, |file| self.night.choose(file))?;
-        let (options, state) = (self.night.options(&heading, &job)?, site.read_state(&heading)?);
+impl PlanCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, (job, task)) = global.load(&self.night.job, |file| self.night.choose(file))?;
+        let options = self.night.options(&info, &job)?;
+        let state = global.read_state(&info)?;
         let diff = Arc::new(Mutex::new(Diff {
             export: self.csv.as_deref().map(start_export).transpose()?,
             show: self.show,
             shown: Vec::new(),
             rows: [0; 3],
         }));
-        let (observer, mut progress) = (diff.clone(), Progress::start());
-        let observer = Box::new(move |change| observer.lock().unwrap_or_else(PoisonError::into_inner).take(change));
+        let observer = diff.clone();
+        let mut progress = Progress::start();
+        let observer = Box::new(move |change| observer.lock().take(change));
         let plan = bydawn_engine::plan(&job, &state, task, &options, observer, &mut |glimpse| progress.show(glimpse))?;
         drop(progress);
 
-        let mut diff = diff.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut diff = diff.lock();
         let blocked = FindingQuery::open(plan.run.destination, &[FindingKind::Absent]);
         let mut waiting = Vec::new();
         plan.state.ledger.findings(&blocked, |it| {
@@ -118,7 +121,8 @@ impl Plan {
     fn print(&self, summary: &Summary, diff: &Diff, blocked: &[String], write_calls: u64) -> Result<()> {
         let mut out = stdout();
         for changes in diff.shown.chunk_by(|a, b| a.action == b.action) {
-            let (action, rows) = (changes[0].action, diff.rows[changes[0].action as usize]);
+            let action = changes[0].action;
+            let rows = diff.rows[changes[0].action as usize];
             writeln!(out, "Would {} {}:", action.name(), counted(rows, "row"))?;
             for change in changes {
                 let is_resent = action == PlannedAction::Update && change.fields.is_empty();

@@ -7,15 +7,15 @@ use bydawn_core::mapper::{Mapped, Mapper};
 use bydawn_core::source::{Earlier, Spool};
 use bydawn_core::{Cell, Result};
 use bydawn_report::one_line;
+use bydawn_service::GlobalOptions;
 use jiff::civil::Date;
 
-use crate::site::{Site, context};
 use crate::terminal::{quoted, stdout};
 
 /// Show a few source records beside their mapped values, and touch no target
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  bydawn preview products.toml\n  bydawn preview products.toml --invalid --show 10")]
-pub struct Preview {
+pub struct PreviewCommand {
     /// The job file
     job: PathBuf,
     /// How many records to show
@@ -30,12 +30,12 @@ pub struct Preview {
 }
 
 /// Keeps the latest part in a temporary file.
-struct Scratch<'a> {
+struct LatestPart<'a> {
     format: &'a dyn Format,
     part: Option<(String, File)>,
 }
 
-impl Scratch<'_> {
+impl LatestPart<'_> {
     fn keep(&mut self, file_name: &str, body: &mut dyn Read) -> Result<&mut File> {
         let mut file = tempfile::tempfile()?;
         io::copy(body, &mut file)?;
@@ -44,7 +44,7 @@ impl Scratch<'_> {
     }
 }
 
-impl Spool for Scratch<'_> {
+impl Spool for LatestPart<'_> {
     fn receive(&mut self, file_name: &str, body: &mut dyn Read) -> Result<()> {
         self.keep(file_name, body).map(drop)
     }
@@ -55,20 +55,25 @@ impl Spool for Scratch<'_> {
     }
 }
 
-impl Preview {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, (intake, mut source)) = site.load(&self.job, |file| file.intake().zip(file.source()))?;
-        let mut cx = context(&heading);
+impl PreviewCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, (intake, mut source)) = global.load(&self.job, |file| file.intake().zip(file.source()))?;
+        let mut cx = info.context();
         cx.night = self.as_of.unwrap_or(cx.night);
-        let (retry, mut scratch) = (source.retry(), Scratch { format: &*intake.format, part: None });
+        let retry = source.retry();
+        let mut latest = LatestPart { format: &*intake.format, part: None };
         retry.run(&cx, || source.start(&cx, Earlier::default()))?;
-        let (mut out, mut raw, mut mapped, mut shown) = (stdout(), RawRecord::default(), Mapped::default(), 0);
+        let mut out = stdout();
+        let mut raw = RawRecord::default();
+        let mut mapped = Mapped::default();
+        let mut shown = 0;
         while shown < self.show
-            && let Some(part) = retry.run(&cx, || source.fetch(&cx, &mut scratch))?
-            && let Some((file_name, mut file)) = scratch.part.take()
+            && let Some(part) = retry.run(&cx, || source.fetch(&cx, &mut latest))?
+            && let Some((file_name, mut file)) = latest.part.take()
         {
             file.rewind()?;
-            let (mut reader, mut number) = (intake.format.open(&file_name, Box::new(file))?, 0);
+            let mut reader = intake.format.open(&file_name, Box::new(file))?;
+            let mut number = 0;
             while shown < self.show && reader.next(&mut raw)? {
                 number += 1;
                 intake.mapper.map(&raw, cx.night, &mut mapped);

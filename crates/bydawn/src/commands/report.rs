@@ -2,8 +2,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::{Error, Result};
+use bydawn_service::GlobalOptions;
 
-use crate::site::Site;
 use crate::terminal::stdout;
 
 /// Write a run's page as one HTML file, which needs no server
@@ -12,7 +12,7 @@ use crate::terminal::stdout;
 Examples:
   bydawn report products.toml > last-night.html
   bydawn report products.toml --run 12 --output run-12.html")]
-pub struct Report {
+pub struct ReportCommand {
     /// The job file
     job: PathBuf,
     /// The run [default: the latest]
@@ -23,10 +23,10 @@ pub struct Report {
     output: Option<PathBuf>,
 }
 
-impl Report {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, state) = site.open_ledger(&self.job)?;
-        let page = bydawn_console::run_report(&heading, &state, self.run)?;
+impl ReportCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, state) = global.open_ledger(&self.job)?;
+        let page = bydawn_console::run_report(&info, &state, self.run)?;
         match &self.output {
             Some(path) => std::fs::write(path, page)
                 .map_err(|error| Error::usage(format!("cannot write {}: {error}", path.display())))?,

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 use bydawn_core::Result;
 use bydawn_engine::Summary;
 use bydawn_report::{counted, counts_in_words, duration, headline, one_line};
+use bydawn_service::GlobalOptions;
 
-use crate::site::Site;
 use crate::terminal::{print_json, stdout};
 
 /// List a job's runs, newest first
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  bydawn runs products.toml\n  bydawn runs products.toml --last 1 --json")]
-pub struct Runs {
+pub struct RunsCommand {
     /// The job file
     job: PathBuf,
     /// Only so many
@@ -22,9 +22,9 @@ pub struct Runs {
     json: bool,
 }
 
-impl Runs {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (job, state) = site.open_ledger(&self.job)?;
+impl RunsCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (job, state) = global.open_ledger(&self.job)?;
         let runs = state.history(self.last.unwrap_or(u64::MAX))?;
         if self.json {
             let summaries = runs.iter().map(|run| Summary::of(&job.name, run, &state.ledger));
@@ -39,8 +39,8 @@ impl Runs {
             }
         }
         for run in &runs {
-            let (started, took) =
-                (job.timezone.to_datetime(run.started).strftime("%F %R"), duration(run.effort.seconds));
+            let started = job.timezone.to_datetime(run.started).strftime("%F %R");
+            let took = duration(run.effort.seconds);
             let outcome = headline(&Summary::brief(&job.name, run));
             writeln!(
                 out,
@@ -54,7 +54,7 @@ impl Runs {
             }
         }
         if let waiting @ 1.. = state.ledger.unsent_messages()?.len() as u64 {
-            let command = site.command_line("notify JOB", &job);
+            let command = global.command_line("notify JOB", &job);
             writeln!(out, "\n{} could not be sent yet. To try again: {command}", counted(waiting, "message"))?;
         }
         out.flush()?;

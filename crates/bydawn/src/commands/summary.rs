@@ -4,15 +4,15 @@ use std::io::Write;
 
 use bydawn_core::Result;
 use bydawn_engine::{Effort, Summary};
-use bydawn_job::Heading;
+use bydawn_job::JobInfo;
 use bydawn_report::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};
+use bydawn_service::GlobalOptions;
 
-use crate::site::Site;
 use crate::terminal::stdout;
 
 const MOST_GROUPS: usize = 5;
 
-pub fn print_summary(site: &Site, job: &Heading, summary: &Summary) -> Result<()> {
+pub fn print_summary(global: &GlobalOptions, job: &JobInfo, summary: &Summary) -> Result<()> {
     let mut out = stdout();
     let Summary { job: name, as_of, run, effort, .. } = summary;
     writeln!(out, "{name}, night of {as_of}, run {run}: {} in {}", headline(summary), duration(effort.seconds))?;
@@ -31,7 +31,7 @@ pub fn print_summary(site: &Site, job: &Heading, summary: &Summary) -> Result<()
             "{}{:width$} {}{night}",
             if n == 0 { "\n" } else { "" },
             format!("{words}:"),
-            site.command_line(command, job)
+            global.command_line(command, job)
         )?;
     }
     Ok(out.flush()?)

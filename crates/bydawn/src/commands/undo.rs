@@ -5,14 +5,14 @@ use bydawn_core::Result;
 use bydawn_engine::{LeftAlone, RunKind, UndoCounts, undo, undoable_run};
 use bydawn_job::JobFile;
 use bydawn_report::{counted, grouped, one_line};
+use bydawn_service::GlobalOptions;
 
-use crate::site::{Site, context};
 use crate::terminal::{confirm, stdout};
 
 /// Take back the latest run, in a SQL target and in the ledger
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  bydawn undo products.toml\n  bydawn undo products.toml --run 11 --yes")]
-pub struct Undo {
+pub struct UndoCommand {
     /// The job file
     job: PathBuf,
     /// Do not ask
@@ -23,14 +23,15 @@ pub struct Undo {
     run: Option<u64>,
 }
 
-impl Undo {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, job) = site.load(&self.job, JobFile::job)?;
-        let (state, cx) = (site.lock_state(&heading)?, context(&heading));
+impl UndoCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, job) = global.load(&self.job, JobFile::job)?;
+        let state = global.lock_state(&info)?;
+        let cx = info.context();
         let run = undoable_run(&job, &state, self.run)?;
         // An undo must not end half way because nobody reads its output.
         let say = |line: String| drop(writeln!(stdout(), "{}", one_line(&line)));
-        let name = |row: LeftAlone| say(format!("  left alone: {} {}: {}", row.to, row.key, row.reason));
+        let list_row = |row: LeftAlone| say(format!("  left alone: {} {}: {}", row.to, row.key, row.reason));
         let in_words = |counts: UndoCounts| {
             let others =
                 [(counts.removed, "removed"), (counts.reactivated, "active again"), (counts.left_alone, "left alone")];
@@ -38,13 +39,13 @@ impl Undo {
             format!("{} restored, {}", counted(counts.restored, "row"), others.join(", "))
         };
         if !self.yes {
-            let counts = undo(&job, &state, &run, &cx, true, name)?;
+            let counts = undo(&job, &state, &run, &cx, true, list_row)?;
             say(format!("Undoing run {} (night of {}) would leave {}.", run.id, run.night, in_words(counts)));
             if !confirm(&format!("Undo run {} in {}?", run.id, job.target.identity()))? {
                 return Ok(0);
             }
         }
-        let counts = undo(&job, &state, &run, &cx, false, name)?;
+        let counts = undo(&job, &state, &run, &cx, false, list_row)?;
         say(format!("Run {} (night of {}) is undone: {}.", run.id, run.night, in_words(counts)));
         if run.kind != RunKind::Repair && counts.restored + counts.removed + counts.reactivated > 0 {
             say("The next run sends these changes again, unless the feed or the job is mended first.".to_owned());

@@ -13,7 +13,7 @@ The password is asked for on the terminal, or read from standard input.
 Examples:
   bydawn user catalogue >> users.txt
   bydawn user integration --operator >> users.txt")]
-pub struct User {
+pub struct UserCommand {
     /// The name to log in with
     name: String,
     /// Also allow starting, stopping, previewing and approving
@@ -21,7 +21,7 @@ pub struct User {
     operator: bool,
 }
 
-impl User {
+impl UserCommand {
     pub fn execute(self) -> Result<u8> {
         let role = if self.operator { Role::Operator } else { Role::Viewer };
         let mut out = stdout();

@@ -6,16 +6,17 @@ use bydawn_core::{Error, OrFail, Result};
 use bydawn_engine::{Drift, Options, Task};
 use bydawn_job::JobFile;
 use bydawn_report::{counted, grouped, one_line};
+use bydawn_service::GlobalOptions;
 use serde_json::json;
 
 use super::run::perform;
-use crate::site::{Site, context, stop_signal};
+use crate::signals::stop_signal;
 use crate::terminal::{quoted, stdout};
 
 /// Compare the target with what was delivered, and name the rows that drifted
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  bydawn verify products.toml\n  bydawn verify products.toml --repair")]
-pub struct Verify {
+pub struct VerifyCommand {
     /// The job file
     job: PathBuf,
     /// Send the delivered values of those rows again
@@ -26,22 +27,23 @@ pub struct Verify {
     json: bool,
 }
 
-impl Verify {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let (heading, job) = site.load(&self.job, JobFile::job)?;
+impl VerifyCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let (info, job) = global.load(&self.job, JobFile::job)?;
         // A live run's writes would look like drift.
-        let state = site.lock_state(&heading)?;
+        let state = global.lock_state(&info)?;
         let destination = state.ledger.destination_of(&job)?;
         if state.ledger.runs(destination, u64::MAX, 1)?.is_empty() {
             return Err(Error::usage("no run has gone to this target, so there is nothing to compare it with")
                 .with_hint("Check --state and the target's address"));
         }
-        let (mut out, mut drifted) = (stdout(), 0);
+        let mut out = stdout();
+        let mut drifted = 0;
         if self.json {
             // Written piece by piece, since every row may have drifted.
             write!(out, r#"{{"drift":["#)?;
         }
-        let compared = bydawn_engine::verify(&job, &state, &context(&heading), |drift| {
+        let compared = bydawn_engine::verify(&job, &state, &info.context(), |drift| {
             drifted += 1;
             if !self.json {
                 return Ok(writeln!(out, "{}", in_words(&drift))?);
@@ -50,8 +52,8 @@ impl Verify {
             serde_json::to_writer(&mut out, &drift).or_fail("printing")
         });
         if self.json {
-            let (rows, error) =
-                (json!(compared.as_ref().ok()), json!(compared.as_ref().err().map(Error::message).map(redact)));
+            let rows = json!(compared.as_ref().ok());
+            let error = json!(compared.as_ref().err().map(Error::message).map(redact));
             writeln!(out, r#"],"drifted":{drifted},"compared":{rows},"error":{error}}}"#)?;
         }
         out.flush()?;
@@ -61,12 +63,12 @@ impl Verify {
             return Ok(0);
         }
         if !self.repair {
-            log::info!("to mend them: {}", site.command_line("verify JOB --repair", &heading));
+            log::info!("to mend them: {}", global.command_line("verify JOB --repair", &info));
             return Ok(3);
         }
-        let night = state.ledger.latest_run()?.map_or_else(|| heading.today(), |run| run.night);
+        let night = state.ledger.latest_run()?.map_or_else(|| info.today(), |run| run.night);
         let options = Options { night, signal: stop_signal()?, ..Options::default() };
-        let summary = perform(site, (&heading, &job, &state), Task::Repair, &options, false)?;
+        let summary = perform(global, &info, &job, &state, Task::Repair, &options, false)?;
         Ok(if summary.exit_code() == 0 && !summary.errors.is_empty() { 3 } else { summary.exit_code() })
     }
 }

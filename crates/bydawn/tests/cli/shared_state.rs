@@ -60,7 +60,7 @@ fn a_second_run_is_kept_out_and_a_stop_reaches_the_first() {
     let first = stalled_on_page_2(&shop);
     shop.night(1, "").exits(5).says("another run of `job` is live");
     assert_eq!(shop.runs()[0]["status"], "running");
-    let home = bydawn_store::Home::new(Some(state.url().as_ref()), None, &Default::default()).unwrap();
+    let home = bydawn_store::StateStore::new(Some(state.url().as_ref()), None, &Default::default()).unwrap();
     let seen = home.open(&shop.path(""), "job", bydawn_store::Access::Read).unwrap();
     seen.ask_to_stop(&seen.history(1).unwrap()[0]).unwrap();
     first.finish().exits(4);

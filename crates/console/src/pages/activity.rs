@@ -10,26 +10,31 @@ use crate::queue::PAGE_SIZE;
 pub fn activity(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
     let page = visit.request.page()?;
     let deeds = job.state.ledger.deeds(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)?;
-    Ok(visit.job_page(job, "/activity", None, html! {
-        @if deeds.is_empty() {
-            (pieces::empty(
-                "No activity yet",
-                "Runs, stops, approvals and notes from this console are listed here, with who asked.",
-            ))
-        } @else {
-            section.card {
-                table {
-                    thead { tr { th { "When" } th { "Who" } th { "What" } } }
-                    @for deed in deeds.iter().take(PAGE_SIZE as usize) {
-                        tr {
-                            td { time datetime=(deed.at) title=(deed.at) { (words::moment(&job.heading, deed.at)) } }
-                            td.whole { (deed.by) }
-                            td { (deed.detail) }
+    Ok(visit.job_page(
+        job,
+        "/activity",
+        None,
+        html! {
+            @if deeds.is_empty() {
+                (pieces::empty(
+                    "No activity yet",
+                    "Runs, stops, approvals and notes from this console are listed here, with who asked.",
+                ))
+            } @else {
+                section.card {
+                    table {
+                        thead { tr { th { "When" } th { "Who" } th { "What" } } }
+                        @for deed in deeds.iter().take(PAGE_SIZE as usize) {
+                            tr {
+                                td { time datetime=(deed.at) title=(deed.at) { (words::moment(&job.info, deed.at)) } }
+                                td.whole { (deed.by) }
+                                td { (deed.detail) }
+                            }
                         }
                     }
+                    (pieces::pager(page, deeds.len() as u64 > PAGE_SIZE, |page| format!("?page={page}")))
                 }
-                (pieces::pager(page, deeds.len() as u64 > PAGE_SIZE, |page| format!("?page={page}")))
             }
-        }
-    }))
+        },
+    ))
 }

@@ -43,7 +43,7 @@ fn history(job: &Job) -> Markup {
                         td.whole { a href=(job.run_url(run.id)) { (words::day(run.night)) } }
                         td { (pieces::badge(run)) }
                         td.wide { (run.id) " · " (words::kind(run)) }
-                        td.wide { (words::moment(&job.heading, run.started)) }
+                        td.wide { (words::moment(&job.info, run.started)) }
                         td.number.wide { (grouped(run.counts.read)) }
                         td.number.wide { (grouped(run.counts.written())) }
                         td.number.wide { (duration(run.effort.seconds)) }

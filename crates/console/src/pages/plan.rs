@@ -43,7 +43,7 @@ fn foreseen(job: &Job, preview: &Preview, summary: &Summary, calls: u64) -> Mark
         [(PlannedAction::Update, "update"), (PlannedAction::Create, "add"), (PlannedAction::Deactivate, "deactivate")];
     html! {
         p.soft {
-            "Made " (words::moment(&job.heading, summary.started)) " for the night of " (words::day(summary.as_of)) ". "
+            "Made " (words::moment(&job.info, summary.started)) " for the night of " (words::day(summary.as_of)) ". "
             @if calls > 0 { "The writes would take about " (counted(calls, "API call")) ". " }
             "What the target would refuse cannot be foreseen."
         }

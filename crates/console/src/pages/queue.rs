@@ -1,7 +1,7 @@
 //! The error queue, and the lists that are kept beside it.
 
 use bydawn_engine::{Finding, FindingQuery};
-use bydawn_job::Heading;
+use bydawn_job::JobInfo;
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
@@ -61,7 +61,7 @@ pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
                     }
                     @for it in &entries {
                         (entry(
-                            &job.heading, it, Some(job.story_url(&it.key)), remark_form(visit, job, it, &filter, page),
+                            &job.info, it, Some(job.story_url(&it.key)), remark_form(visit, job, it, &filter, page),
                         ))
                     }
                     datalist #owners { @for owner in &owners { option value=(owner) {} } }
@@ -114,7 +114,7 @@ fn search(filter: &Filter, owners: &[String]) -> Markup {
 }
 
 /// One finding. `more` follows its excerpt.
-pub fn entry(job: &Heading, it: &Finding, link: Option<String>, more: Markup) -> Markup {
+pub fn entry(job: &JobInfo, it: &Finding, link: Option<String>, more: Markup) -> Markup {
     let remark = it.remark.as_ref();
     html! {
         article.entry id={ "entry-" (it.entry()) } {

@@ -2,7 +2,7 @@
 
 use bydawn_core::{Error, Result};
 use bydawn_engine::{FindingKind, FindingQuery, PartStatus, PartSummary, Run, State, Status, Summary};
-use bydawn_job::Heading;
+use bydawn_job::JobInfo;
 use bydawn_report::{counted, duration, grouped, headline};
 use maud::{Markup, html};
 
@@ -22,11 +22,11 @@ pub fn run(visit: &Visit<'_>, job: &Job, id: &str) -> Answer<Markup> {
         Some(job.url(&format!("/errors?run={}&code={}&field={}", run.id, encoded(&it.code), encoded(&it.field))))
     });
     let refresh = frame::pace(true).filter(|_| run.status == Status::Running);
-    Ok(visit.job_page(job, "/runs", refresh, account(&job.heading, &run, &summary, errors)))
+    Ok(visit.job_page(job, "/runs", refresh, account(&job.info, &run, &summary, errors)))
 }
 
 /// A run's page as one HTML file that needs nothing else. By default it is the latest run's.
-pub fn run_report(job: &Heading, state: &State, run: Option<u64>) -> Result<String> {
+pub fn run_report(job: &JobInfo, state: &State, run: Option<u64>) -> Result<String> {
     let run = match run {
         Some(id) => find_run(state, id)?.ok_or_else(|| Error::usage(format!("there is no run {id}")))?,
         None => state.history(1)?.pop().ok_or_else(|| Error::usage(format!("`{}` has not run yet", job.name)))?,
@@ -51,7 +51,7 @@ pub fn run_report(job: &Heading, state: &State, run: Option<u64>) -> Result<Stri
     Ok(page.into_string())
 }
 
-fn account(job: &Heading, run: &Run, summary: &Summary, errors: Markup) -> Markup {
+fn account(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Markup {
     let (effort, is_blemished) = (&run.effort, run.status == Status::Complete && !summary.errors.is_empty());
     html! {
         section.card {

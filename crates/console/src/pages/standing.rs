@@ -78,7 +78,7 @@ impl<'a> Standing<'a> {
 
     pub fn facts(&self) -> Markup {
         let (job, served) = (self.job, &self.job.served);
-        let when = |time| words::moment(&job.heading, time);
+        let when = |time| words::moment(&job.info, time);
         html! {
             dl.facts {
                 @if let Some(run) = job.last_night() {

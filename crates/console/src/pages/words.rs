@@ -1,7 +1,7 @@
 //! The engine's terms, in the words of someone who owns the data.
 
 use bydawn_engine::{Run, RunKind, Status};
-use bydawn_job::Heading;
+use bydawn_job::JobInfo;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
@@ -73,7 +73,7 @@ pub fn day(date: Date) -> String {
 }
 
 /// `10 Jan, 01:00 CET`, in the job's time zone.
-pub fn moment(job: &Heading, time: Timestamp) -> String {
+pub fn moment(job: &JobInfo, time: Timestamp) -> String {
     time.to_zoned_datetime(job.timezone.clone()).strftime("%-d %b, %H:%M %Z").to_string()
 }
 

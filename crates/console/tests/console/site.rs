@@ -5,11 +5,11 @@ use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use bydawn_console::{Options, Order, Scheduler, ServedJob};
+use bydawn_console::{Options, Scheduler, ServedJob, StartRequest};
 use bydawn_core::Result;
 use bydawn_engine::Task;
 use bydawn_job::{Environment, JobFile};
-use bydawn_store::{Access, Home};
+use bydawn_store::{Access, StateStore};
 use bydawn_testkit::postgres::Postgres;
 
 pub const JOB: &str = r#"
@@ -29,19 +29,19 @@ thread_local! {
 
 pub struct Site {
     pub folder: tempfile::TempDir,
-    pub orders: Mutex<Vec<Order>>,
-    home: Home,
+    pub orders: Mutex<Vec<StartRequest>>,
+    store: StateStore,
 }
 
 impl Scheduler for Site {
     fn jobs(&self) -> Vec<ServedJob> {
         let path = self.folder.path().join("shop.toml");
-        let heading = JobFile::load(&path, &Environment::default(), |_| Some(()));
-        let heading = heading.map(|loaded| loaded.0).map_err(|error| error.to_string());
-        vec![ServedJob { path, heading, next_start: None, deadline: None, busy: false, refusal: None }]
+        let info = JobFile::load(&path, &Environment::default(), |_| Some(()));
+        let info = info.map(|loaded| loaded.0).map_err(|error| error.to_string());
+        vec![ServedJob { path, info, next_start: None, deadline: None, busy: false, refusal: None }]
     }
 
-    fn start(&self, _: &str, order: Order) -> Result<()> {
+    fn start(&self, _: &str, order: StartRequest) -> Result<()> {
         self.orders.lock().unwrap().push(order);
         Ok(())
     }
@@ -51,8 +51,8 @@ impl Site {
     pub fn new() -> Arc<Self> {
         let (folder, (server, url)) = (tempfile::tempdir().unwrap(), bydawn_testkit::state::ledger_database().unzip());
         let parts = url.as_ref().and(folder.path().to_str());
-        let home = Home::new(url.as_ref().map(AsRef::as_ref), parts, &Default::default()).unwrap();
-        let site = Self { folder, orders: Mutex::default(), home };
+        let store = StateStore::new(url.as_ref().map(AsRef::as_ref), parts, &Default::default()).unwrap();
+        let site = Self { folder, orders: Mutex::default(), store };
         LEDGER.set(server);
         site.write("shop.toml", JOB);
         Arc::new(site)
@@ -70,9 +70,9 @@ impl Site {
     pub fn night_of(&self, night: jiff::civil::Date, lines: &str) {
         self.write("feed.csv", &format!("sku,price\n{lines}\n"));
         let path = self.folder.path().join("shop.toml");
-        let (heading, (job, source)) =
+        let (info, (job, source)) =
             JobFile::load(&path, &Environment::default(), |it| it.job().zip(it.source())).unwrap();
-        let state = self.home.open(&heading.folder, &heading.name, Access::Write).unwrap();
+        let state = self.store.open(&info.folder, &info.name, Access::Write).unwrap();
         let options = bydawn_engine::Options { night, ..Default::default() };
         assert_eq!(bydawn_engine::run(&job, &state, Task::Fetch(source), &options, &mut |_| {}).unwrap().error, None);
     }
@@ -83,7 +83,7 @@ impl Site {
             listen: ([127, 0, 0, 1], 0).into(),
             users: Some(self.folder.path().join("users")).filter(|path| path.exists()),
             hosts: vec!["Sync.example".into()],
-            state: self.home.clone(),
+            state: self.store.clone(),
             environment: Environment::default(),
         }
     }

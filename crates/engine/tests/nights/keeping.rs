@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bydawn_engine::State;
-use bydawn_store::{Access, Home};
+use bydawn_store::{Access, StateStore};
 use bydawn_testkit::postgres::Postgres;
 use bydawn_testkit::state::ledger_server;
 use tempfile::TempDir;
@@ -31,7 +31,7 @@ impl Keeping {
     pub fn lock(&self) -> State {
         let folder = self.folder.path();
         let Some((server, job)) = &self.server else { return State::lock(folder, "job").unwrap() };
-        let home = Home::new(Some(server.url().as_ref()), folder.to_str(), &Default::default());
+        let home = StateStore::new(Some(server.url().as_ref()), folder.to_str(), &Default::default());
         home.unwrap().open(folder, job, Access::Write).unwrap()
     }
 

@@ -20,9 +20,11 @@ fn doubt(text: &str) -> String {
 
 pub fn job(sample: &Sample, key: &Key) -> String {
     let table = plain_name(&sample.content.path.file_stem().unwrap_or_default().to_string_lossy());
-    let (records, item, format) = (counted(sample.records, "record"), item(sample, key), format(sample));
-    let (path, url) =
-        (quoted(&sample.path.to_string_lossy().replace(MAIN_SEPARATOR, "/")), quoted(&format!("sqlite:{table}.db")));
+    let records = counted(sample.records, "record");
+    let item = item(sample, key);
+    let format = format(sample);
+    let path = quoted(&sample.path.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
+    let url = quoted(&format!("sqlite:{table}.db"));
     let dropped =
         sample.dropped.iter().map(|it| doubt(&format!("`{}` is left out: several columns have that name", it.path)));
     let fields: String = dropped.chain(sample.fields.iter().map(field)).collect();

@@ -67,16 +67,19 @@ pub fn find(sample: &Sample) -> Result<Key> {
         let wider = [&composite[..], &[field]].concat();
         let fewer = repeats(&wider);
         if fewer < left {
-            (composite, left) = (wider, fewer);
+            composite = wider;
+            left = fewer;
         }
     }
     let key = alone(&named).or(unnamed.filter(|_| named.is_empty())).unwrap_or(composite);
     Ok(Key { repeats: count_repeats(sample, &key)?, fields: key })
 }
 
-/// Reads the whole sample. When the keys no longer fit in memory, it follows an ever smaller share of them.
+/// Reads the whole sample. When the keys no longer fit in memory, an ever smaller share of the keys is tracked.
 fn count_repeats(sample: &Sample, key: &[usize]) -> Result<u64> {
-    let (mut seen, mut halvings, mut repeats) = (HashSet::new(), 0, 0);
+    let mut seen = HashSet::new();
+    let mut halvings = 0;
+    let mut repeats = 0;
     sample.read(|record| {
         let key = combine(key.iter().map(|&field| hash(record.get(field))));
         if key.trailing_zeros() >= halvings && !seen.insert(key) {

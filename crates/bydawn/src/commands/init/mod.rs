@@ -18,7 +18,7 @@ Examples:
   bydawn init products.csv > products.toml
   bydawn init export.txt --encoding windows-1252 > export.toml
   bydawn init --example sap demo")]
-pub struct Init {
+pub struct InitCommand {
     /// A CSV, xlsx, JSON or XML sample, also as .gz or .zip; with --example, the folder to write to
     path: PathBuf,
     /// Write this example's job and feed
@@ -52,7 +52,7 @@ fn unusable(error: Error, sample: &Path) -> Error {
     hint.into_iter().fold(error.context(sample.display()), Error::with_hint).with_kind(ErrorKind::Usage)
 }
 
-impl Init {
+impl InitCommand {
     pub fn execute(self) -> Result<u8> {
         let Self { path, example, kind, records, encoding, delimiter, sheet } = self;
         let mut out = stdout();

@@ -25,12 +25,12 @@ pub struct Field {
     pub name: String,
     pub leaf: Leaf,
     pub proposal: Proposal,
-    /// Of its values in the first records.
+    /// The hashes of the field's values in the first records.
     pub hashes: Vec<u64>,
 }
 
 pub struct Sample {
-    /// As it was typed.
+    /// The path as the user typed it.
     pub path: PathBuf,
     pub content: Content,
     pub settings: FormatSettings,
@@ -38,7 +38,7 @@ pub struct Sample {
     /// A table's columns that share their name with another, and so cannot be read.
     pub dropped: Vec<Leaf>,
     pub records: u64,
-    /// The records besides those, which cannot be read.
+    /// How many records cannot be read. They are not counted in `records`.
     pub broken: u64,
     format: Arc<dyn Format>,
 }
@@ -73,11 +73,13 @@ impl Sample {
         let is_table = matches!(found.settings.kind, Some(FormatType::Csv | FormatType::Xlsx));
         let (dropped, leaves): (Vec<_>, Vec<_>) = found.leaves.into_iter().partition(|leaf| is_table && leaf.repeats);
         let input = |leaf: &Leaf| Input { path: leaf.path.clone(), optional: false, setting: Vec::new() };
-        let (inputs, mut mistakes): (Vec<_>, _) = (leaves.iter().map(input).collect(), Mistakes::default());
+        let inputs: Vec<_> = leaves.iter().map(input).collect();
+        let mut mistakes = Mistakes::default();
         let format = found.settings.clone().load(&inputs, &mut mistakes).ok_or_else(|| {
             Error::usage(mistakes.found().iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("; "))
         })?;
-        let (path, settings) = (path.to_owned(), found.settings);
+        let path = path.to_owned();
+        let settings = found.settings;
         let mut sample = Self { path, content, settings, fields: Vec::new(), dropped, records: 0, broken: 0, format };
 
         let mut tallies: Vec<(Guess, Vec<u64>)> = leaves.iter().map(|_| Default::default()).collect();
@@ -107,11 +109,13 @@ impl Sample {
         Ok(sample)
     }
 
-    /// Shows each record that can be read, and gives their number and that of the others.
+    /// Passes each readable record to `see`. Returns how many records were readable, and how many were not.
     pub fn read(&self, mut see: impl FnMut(&RawRecord)) -> Result<(u64, u64)> {
         let path = &self.content.path;
         let mut reader = self.format.open(&path.to_string_lossy(), Box::new(File::open(path)?))?;
-        let (mut record, mut count, mut broken) = (RawRecord::default(), 0, 0);
+        let mut record = RawRecord::default();
+        let mut count = 0;
+        let mut broken = 0;
         while reader.next(&mut record)? {
             if record.fault.is_none() {
                 see(&record);
@@ -136,7 +140,8 @@ pub fn hash(value: Raw<'_>) -> u64 {
 
 /// A name that needs no quotes in SQL: `Price/@currencyCode` gives `price_currency_code`.
 pub fn plain_name(text: &str) -> String {
-    let (mut spaced, mut after_lower) = (String::new(), false);
+    let mut spaced = String::new();
+    let mut after_lower = false;
     for letter in text.chars() {
         if letter.is_uppercase() && after_lower {
             spaced.push(' ');

@@ -1,77 +1,112 @@
-//! Gives the scheduler its clock, its files and its processes.
+//! Runs a folder's jobs on this machine: drives the scheduler by the clock, starts its runs, and serves the console.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bydawn_console::{Order, ServedJob};
+use bydawn_console::{ServedJob, StartRequest};
 use bydawn_core::{Error, OrFail, Result, Stop};
-use bydawn_engine::{RunKind, State, Status};
-use bydawn_job::Heading;
-use bydawn_schedule::{Action, Ending, History, LastNight, Scheduler, Window};
+use bydawn_job::JobInfo;
+use bydawn_schedule::{Action, Ending, History, Scheduler, Window};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
-use super::child::{Child, End, TIME_TO_STOP};
-use super::folder::Folder;
-use super::post::Post;
-use crate::site::Site;
+use crate::child::{Child, ChildOutcome, TIME_TO_STOP};
+use crate::folder::JobFolder;
+use crate::history::history;
+use crate::messenger::Messenger;
+use crate::options::GlobalOptions;
 
-/// When another scheduler starts the runs, a look at the state of every job that is due is in no hurry.
-const BETWEEN_LOOKS: Duration = Duration::from_secs(20);
+const TICK: Duration = Duration::from_millis(500);
+/// When another scheduler starts the runs, only missed starts are looked for, so the jobs' states are read less often.
+const WATCH_INTERVAL: Duration = Duration::from_secs(20);
 
-pub struct Service(Mutex<Inner>);
+pub struct ServeOptions {
+    /// The folder with the job files.
+    pub folder: PathBuf,
+    pub listen: SocketAddr,
+    /// The file of those who may log in to the console.
+    pub users: Option<PathBuf>,
+    /// The names by which browsers reach the console, besides `localhost` and IP addresses.
+    pub hosts: Vec<String>,
+    /// How many scheduled runs may go at once. `None` if another scheduler starts the runs.
+    pub at_once: Option<NonZeroUsize>,
+}
+
+/// Returns once `stop` says so and the runs that are under way have stopped.
+pub fn serve(global: &GlobalOptions, options: ServeOptions, stop: Stop) -> Result<()> {
+    let folder = JobFolder::open(&options.folder, options.users.as_deref())?;
+    let console = bydawn_console::Options {
+        listen: options.listen,
+        users: options.users,
+        hosts: options.hosts,
+        state: global.store()?.clone(),
+        environment: global.environment()?,
+    };
+    let at_once = options.at_once.map(NonZeroUsize::get);
+    let service = Arc::new(Service::new(global.clone(), folder, at_once, stop.clone())?);
+    let address = bydawn_console::start(console, service.clone())?;
+    log::info!("serving {} at http://{address}", options.folder.display());
+    while stop.check().is_ok() {
+        service.tick();
+        drop(stop.sleep(TICK));
+    }
+    service.shut_down();
+    Ok(())
+}
+
+struct Service(Mutex<Inner>);
 
 struct Inner {
-    site: Site,
-    /// Found at the start: after an upgrade in place, the system no longer tells it.
+    global: GlobalOptions,
+    /// The path of this program. It is looked up at the start, since that fails after an upgrade in place.
     program: PathBuf,
-    folder: Folder,
+    folder: JobFolder,
     scheduler: Scheduler,
     /// `None` if another scheduler starts the runs.
     at_once: Option<usize>,
-    next_look: Instant,
+    next_check: Instant,
     children: BTreeMap<String, Child>,
     refusals: BTreeMap<String, String>,
-    post: Post,
+    messenger: Messenger,
     stop: Stop,
 }
 
 impl Service {
-    pub fn new(site: Site, folder: Folder, at_once: Option<usize>, stop: Stop) -> Result<Self> {
+    fn new(global: GlobalOptions, folder: JobFolder, at_once: Option<usize>, stop: Stop) -> Result<Self> {
         let mut inner = Inner {
             program: std::env::current_exe().or_fail("finding the bydawn program")?,
-            post: Post::new(site.clone(), stop.clone()),
+            messenger: Messenger::new(global.clone(), stop.clone()),
             scheduler: Scheduler::default(),
             children: BTreeMap::new(),
             refusals: BTreeMap::new(),
-            next_look: Instant::now(),
-            site,
+            next_check: Instant::now(),
+            global,
             folder,
             at_once,
             stop,
         };
-        inner.take_up_edits();
+        inner.reload_edited_jobs();
         Ok(Self(Mutex::new(inner)))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Inner> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn tick(&self) {
-        let inner = &mut *self.lock();
+    fn tick(&self) {
+        let inner = &mut *self.0.lock();
         inner.reap();
-        inner.take_up_edits();
-        inner.post.make_round(&inner.folder);
-        if inner.at_once.is_none() && Instant::now() < inner.next_look {
+        inner.reload_edited_jobs();
+        inner.messenger.make_round(&inner.folder);
+        if inner.at_once.is_none() && Instant::now() < inner.next_check {
             return;
         }
-        inner.next_look = Instant::now() + BETWEEN_LOOKS;
-        let (site, folder) = (&inner.site, &inner.folder);
+        inner.next_check = Instant::now() + WATCH_INTERVAL;
+        let global = &inner.global;
+        let folder = &inner.folder;
         // A state that cannot be read has no history here; the run that is then started reports why.
-        let history = |name: &str| history(&site.read_state(&folder.job(name)?.heading).ok()?).ok();
+        let history = |name: &str| history(&global.read_state(&folder.job(name)?.info).ok()?).ok();
         // A child that was started by hand may not have taken its lock yet.
         let history = |name: &str| match history(name).unwrap_or_default() {
             past if inner.children.contains_key(name) => History { live: true, ..past },
@@ -83,37 +118,25 @@ impl Service {
         }
     }
 
-    pub fn shut_down(&self) {
+    fn shut_down(&self) {
         log::info!("stopping");
-        self.lock().children.values_mut().for_each(Child::stop);
+        self.0.lock().children.values_mut().for_each(Child::stop);
         let began = Instant::now();
-        while !self.lock().children.is_empty() {
+        while !self.0.lock().children.is_empty() {
             std::thread::sleep(Duration::from_millis(50));
-            let mut inner = self.lock();
+            let mut inner = self.0.lock();
             if began.elapsed() > TIME_TO_STOP {
                 inner.children.values_mut().for_each(Child::kill);
             }
             inner.reap();
         }
-        self.lock().post.finish();
+        self.0.lock().messenger.finish();
     }
 }
 
-pub fn history(state: &State) -> Result<History> {
-    let (live, latest) = (state.is_live(), state.ledger.latest_run()?);
-    let last = latest.map(|run| state.ledger.find_run(run.destination, |run| run.kind == RunKind::Night));
-    // A night that someone has undone stays complete here, or it would be synced again at once.
-    let last = last.transpose()?.flatten().map(|run| LastNight {
-        night: run.night,
-        complete: run.status == Status::Complete,
-        at: run.ended.unwrap_or(run.started),
-    });
-    Ok(History { live, last })
-}
-
 impl Inner {
-    fn take_up_edits(&mut self) {
-        for Heading { name, schedule, timezone, .. } in self.folder.refresh(&self.site) {
+    fn reload_edited_jobs(&mut self) {
+        for JobInfo { name, schedule, timezone, .. } in self.folder.refresh(&self.global) {
             match schedule.as_ref().and_then(|it| it.timetable.window(Timestamp::now())) {
                 Some(it) => log::info!("{name}: next start at {}", it.next_start.to_zoned_datetime(timezone)),
                 None => log::info!("{name}: has no [schedule], so it starts only by hand"),
@@ -142,21 +165,21 @@ impl Inner {
             }
             Action::Missed(window, reason) => {
                 let reason = if self.at_once.is_some() { reason } else { "no worker started it".to_owned() };
-                self.folder.job(name).into_iter().for_each(|job| self.post.missed(job, window, reason.clone()));
+                self.folder.job(name).into_iter().for_each(|job| self.messenger.missed(job, window, reason.clone()));
             }
         }
     }
 
     fn start(&mut self, name: &str, command: &[&str], window: Option<Window>) -> Result<()> {
         let job = self.folder.job(name).ok_or_else(|| Error::usage(format!("no job `{name}` is served")))?;
-        self.children.insert(name.to_owned(), Child::start(&self.program, &self.site, &job.heading, command, window)?);
+        self.children.insert(name.to_owned(), Child::start(&self.program, &self.global, &job.info, command, window)?);
         self.refusals.remove(name);
         Ok(())
     }
 
     fn refused(&mut self, name: &str, window: Option<Window>, reason: String) {
         if let Some((job, window)) = self.folder.job(name).zip(window) {
-            self.post.missed(job, window, reason.clone());
+            self.messenger.missed(job, window, reason.clone());
         }
         self.refusals.insert(name.to_owned(), reason);
     }
@@ -165,23 +188,23 @@ impl Inner {
         let ended = self.children.iter_mut().filter_map(|(name, child)| Some((name.clone(), child.status()?)));
         for (name, status) in ended.collect::<Vec<_>>() {
             let Some(child) = self.children.remove(&name) else { continue };
-            let ending = self.judge(&name, child, status);
+            let ending = self.ending_of(&name, child, status);
             if let Some(again) = self.scheduler.ended(&name, ending, Timestamp::now()) {
                 log::info!("{name}: will be tried again at {again:.0}");
             }
         }
     }
 
-    fn judge(&mut self, name: &str, child: Child, status: ExitStatus) -> Ending {
+    fn ending_of(&mut self, name: &str, child: Child, status: ExitStatus) -> Ending {
         let window = child.window;
-        match child.end(&self.site, status) {
-            End::Ran(ending) => ending,
-            End::Refused(error) => {
+        match child.end(&self.global, status) {
+            ChildOutcome::Ran(ending) => ending,
+            ChildOutcome::Refused(error) => {
                 self.refused(name, window, error);
                 Ending::Refused
             }
-            End::Died => {
-                self.folder.job(name).into_iter().for_each(|job| self.post.catch_up(job));
+            ChildOutcome::Died => {
+                self.folder.job(name).into_iter().for_each(|job| self.messenger.catch_up(job));
                 Ending::Failed
             }
         }
@@ -190,25 +213,25 @@ impl Inner {
 
 impl bydawn_console::Scheduler for Service {
     fn jobs(&self) -> Vec<ServedJob> {
-        let inner = self.lock();
+        let inner = self.0.lock();
         let jobs = inner.folder.files.iter().map(|(path, file)| {
-            let heading = file.job.as_ref().filter(|_| file.problem.is_none()).map(|job| &job.heading);
-            let child = heading.and_then(|it| inner.children.get(&it.name));
+            let info = file.job.as_ref().filter(|_| file.problem.is_none()).map(|job| &job.info);
+            let child = info.and_then(|it| inner.children.get(&it.name));
             ServedJob {
                 path: path.clone(),
-                heading: heading.cloned().ok_or_else(|| file.problem.clone().unwrap_or_default()),
-                next_start: heading
+                info: info.cloned().ok_or_else(|| file.problem.clone().unwrap_or_default()),
+                next_start: info
                     .and_then(|it| Some(it.schedule.as_ref()?.timetable.window(Timestamp::now())?.next_start)),
                 deadline: child.and_then(|child| child.window?.deadline),
                 busy: child.is_some(),
-                refusal: heading.and_then(|it| inner.refusals.get(&it.name).cloned()),
+                refusal: info.and_then(|it| inner.refusals.get(&it.name).cloned()),
             }
         });
         jobs.collect()
     }
 
-    fn start(&self, job: &str, order: Order) -> Result<()> {
-        let mut inner = self.lock();
+    fn start(&self, job: &str, order: StartRequest) -> Result<()> {
+        let mut inner = self.0.lock();
         if inner.stop.reason().is_some() {
             return Err(Error::usage("bydawn is shutting down"));
         }
@@ -216,9 +239,9 @@ impl bydawn_console::Scheduler for Service {
             return Err(Error::locked(job));
         }
         match order {
-            Order::Run => inner.start(job, &["run"], None),
-            Order::OnlyFailed => inner.start(job, &["run", "--only-failed"], None),
-            Order::Approve { run } => inner.start(job, &["approve", "--yes", "--run", &run.to_string()], None),
+            StartRequest::Run => inner.start(job, &["run"], None),
+            StartRequest::OnlyFailed => inner.start(job, &["run", "--only-failed"], None),
+            StartRequest::Approve { run } => inner.start(job, &["approve", "--yes", "--run", &run.to_string()], None),
         }
     }
 }

@@ -11,7 +11,8 @@ type Variables = BTreeMap<String, String>;
 
 pub async fn connect(variables: &Variables) -> Result<Client> {
     let given = |name: &str, default| variables.get(name).map_or(default, |value| value.trim());
-    let (address, namespace) = (given("TEMPORAL_ADDRESS", "localhost:7233"), given("TEMPORAL_NAMESPACE", "default"));
+    let address = given("TEMPORAL_ADDRESS", "localhost:7233");
+    let namespace = given("TEMPORAL_NAMESPACE", "default");
     let key = variables.get("TEMPORAL_API_KEY").map(|key| Secret::from(key.trim()).expose().to_owned());
     let tls = tls(variables, key.is_some())?;
     let url = Url::parse(&format!("{}://{address}", if tls.is_some() { "https" } else { "http" }));
@@ -22,6 +23,7 @@ pub async fn connect(variables: &Variables) -> Result<Client> {
     let connection = Connection::connect(options.build()).await.map_err(|error| {
         Error::lasting(format!("cannot connect to Temporal at {server}: {}", with_causes(&error)))
             .with_hint("Check TEMPORAL_ADDRESS, TEMPORAL_API_KEY and the TEMPORAL_TLS variables")
+            .with_source(error)
     })?;
     log::info!("connected to Temporal at {server}, namespace `{namespace}`");
     Client::new(connection, ClientOptions::new(namespace).build()).or_fail("setting up Temporal's client")

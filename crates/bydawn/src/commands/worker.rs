@@ -1,20 +1,8 @@
-#[cfg(feature = "temporal")]
-mod connection;
-#[cfg(feature = "temporal")]
-mod schedules;
-#[cfg(feature = "temporal")]
-mod shift;
-#[cfg(feature = "temporal")]
-mod temporal;
-#[cfg(feature = "temporal")]
-mod workflow;
-
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use bydawn_core::Result;
-
-use crate::site::Site;
+use bydawn_service::GlobalOptions;
 
 /// Put a folder's schedules on Temporal, and run the nights that it hands to this machine
 #[derive(clap::Args)]
@@ -25,7 +13,7 @@ TEMPORAL_ADDRESS (localhost:7233), TEMPORAL_NAMESPACE (default), TEMPORAL_API_KE
 Examples:
   bydawn worker jobs --state postgres://bydawn@db.example.com/bydawn --parts s3://example-sync/parts
   bydawn worker /etc/bydawn/jobs --env-file /etc/bydawn/secrets.env --at-once 8")]
-pub struct Worker {
+pub struct WorkerCommand {
     /// The folder with the jobs, as DIR/*.toml or DIR/*/job.toml; the same on every worker of the queue
     dir: PathBuf,
     /// Temporal's task queue
@@ -36,14 +24,19 @@ pub struct Worker {
     at_once: NonZeroUsize,
 }
 
-impl Worker {
+impl WorkerCommand {
     #[cfg(feature = "temporal")]
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        temporal::work(&self, site).map(|()| 0)
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        use bydawn_service::worker::{WorkerOptions, work};
+
+        let options = WorkerOptions { folder: self.dir, queue: self.queue, at_once: self.at_once };
+        let stop = bydawn_core::Stop::new(None, crate::signals::stop_signal()?);
+        work(global, &options, stop)?;
+        Ok(0)
     }
 
     #[cfg(not(feature = "temporal"))]
-    pub fn execute(self, _: &Site) -> Result<u8> {
+    pub fn execute(self, _: &GlobalOptions) -> Result<u8> {
         Err(bydawn_core::Error::usage("this bydawn was built without Temporal")
             .with_hint("Install it with `--features temporal`, or use `bydawn serve` on one machine"))
     }

@@ -5,35 +5,36 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use bydawn_core::{Error, Result};
-use bydawn_job::{Heading, JobFile};
+use bydawn_job::{JobFile, JobInfo};
 use bydawn_notify::Notifier;
 
-use crate::site::Site;
+use crate::options::GlobalOptions;
 
+/// When a file was last modified, and its size.
 type Stamp = Option<(SystemTime, u64)>;
 
 #[derive(Default)]
-pub struct File {
-    /// Of the file and of the env file, as they were read.
+pub struct WatchedFile {
+    /// The stamps of the job file and of the env file when they were last read.
     stamps: Option<[Stamp; 2]>,
     /// The job as it last loaded. A file that breaks keeps its schedule, so that the missed night is noticed.
     pub job: Option<Job>,
     pub problem: Option<String>,
-    /// Whether it is the one file that its job's name stands for.
+    /// Whether the job is run. Of several files whose jobs have one name, at most one is served.
     is_served: bool,
 }
 
 #[derive(Clone)]
 pub struct Job {
-    pub heading: Heading,
-    /// As it last loaded, to tell of a file that no longer does.
+    pub info: JobInfo,
+    /// The channels as they last loaded, so that a message can still be sent once the file is broken.
     pub notifier: Option<Notifier>,
 }
 
-pub struct Folder {
+pub struct JobFolder {
     path: PathBuf,
     users: Option<PathBuf>,
-    pub files: BTreeMap<PathBuf, File>,
+    pub files: BTreeMap<PathBuf, WatchedFile>,
 }
 
 fn stamp(path: &Path) -> Stamp {
@@ -41,8 +42,8 @@ fn stamp(path: &Path) -> Stamp {
     Some((facts.modified().ok()?, facts.len()))
 }
 
-impl Folder {
-    /// The file of `users` is no job, wherever it lies.
+impl JobFolder {
+    /// `users` is the console's users file, which is never taken for a job, even inside the folder.
     pub fn open(path: &Path, users: Option<&Path>) -> Result<Self> {
         std::fs::read_dir(path)
             .map_err(|error| Error::usage(format!("cannot read the folder {}: {error}", path.display())))?;
@@ -54,43 +55,48 @@ impl Folder {
     }
 
     pub fn job(&self, name: &str) -> Option<&Job> {
-        self.jobs().find(|job| job.heading.name == name)
+        self.jobs().find(|job| job.info.name == name)
     }
 
-    /// Gives the served jobs that are new or edited.
-    pub fn refresh(&mut self, site: &Site) -> Vec<Heading> {
+    /// Reads the files that changed. Returns the served jobs that are new or edited.
+    pub fn refresh(&mut self, global: &GlobalOptions) -> Vec<JobInfo> {
         // A folder that cannot be read for a moment has not lost its jobs.
         let Ok(paths) = self.list() else { return Vec::new() };
         self.files.retain(|path, _| paths.contains(path));
         let mut changed = Vec::new();
         for path in paths {
-            let stamps = Some([stamp(&path), site.env_file.as_deref().and_then(stamp)]);
+            let stamps = Some([stamp(&path), global.env_file().and_then(stamp)]);
             let file = self.files.entry(path.clone()).or_default();
             if std::mem::replace(&mut file.stamps, stamps) != stamps {
-                file.read(site, &path);
+                file.read(global, &path);
                 changed.push(path);
             }
         }
         let unserved: Vec<_> = self.files.iter().filter(|(_, it)| !it.is_served).map(|it| it.0.clone()).collect();
         for path in unserved {
-            let twin = self.twin(&path);
-            let Some(File { job: Some(job), problem, is_served, .. }) = self.files.get_mut(&path) else { continue };
-            let clash = twin.map(|twin| {
-                let (path, twin, name) = (path.display(), twin.display(), &job.heading.name);
-                format!("{path} is not run, since {twin} is also named `{name}`. Give each its own `name`")
+            let other_file = self.namesake(&path);
+            let Some(WatchedFile { job: Some(job), problem, is_served, .. }) = self.files.get_mut(&path) else {
+                continue;
+            };
+            let clash = other_file.map(|other_file| {
+                let path = path.display();
+                let other_file = other_file.display();
+                let name = &job.info.name;
+                format!("{path} is not run, since {other_file} is also named `{name}`. Give each its own `name`")
             });
             if clash != *problem {
                 clash.iter().for_each(|clash| log::error!("{clash}"));
             }
-            (*is_served, *problem) = (clash.is_none(), clash);
+            *is_served = clash.is_none();
+            *problem = clash;
             changed.push(path);
         }
-        self.jobs().map(|job| &job.heading).filter(|it| changed.contains(&it.path)).cloned().collect()
+        self.jobs().map(|job| &job.info).filter(|it| changed.contains(&it.path)).cloned().collect()
     }
 
     /// Another file whose job has the same name, and so might share its state.
-    fn twin(&self, path: &Path) -> Option<PathBuf> {
-        let name = |file: &File| file.job.as_ref().map(|job| job.heading.name.to_lowercase());
+    fn namesake(&self, path: &Path) -> Option<PathBuf> {
+        let name = |file: &WatchedFile| file.job.as_ref().map(|job| job.info.name.to_lowercase());
         let own = name(self.files.get(path)?);
         self.files.iter().find(|(other, file)| *other != path && name(file) == own).map(|(other, _)| other.clone())
     }
@@ -111,15 +117,16 @@ impl Folder {
     }
 }
 
-impl File {
-    fn read(&mut self, site: &Site, path: &Path) {
-        match site.load(path, |_| Some(())) {
-            Ok((heading, ())) => {
-                let earlier = self.job.take().filter(|job| job.heading.name == heading.name);
+impl WatchedFile {
+    fn read(&mut self, global: &GlobalOptions, path: &Path) {
+        match global.load(path, |_| Some(())) {
+            Ok((info, ())) => {
+                let earlier = self.job.take().filter(|job| job.info.name == info.name);
                 self.is_served &= earlier.is_some();
-                let notifier = site.load(path, JobFile::notifier).inspect_err(|error| log::warn!("{error}"));
+                let notifier = global.load(path, JobFile::notifier).inspect_err(|error| log::warn!("{error}"));
                 let notifier = notifier.ok().map(|(_, notifier)| notifier).or(earlier.and_then(|job| job.notifier));
-                (self.job, self.problem) = (Some(Job { heading, notifier }), None);
+                self.job = Some(Job { info, notifier });
+                self.problem = None;
             }
             Err(error) => {
                 log::error!("{error}");

@@ -1,7 +1,7 @@
 //! A night on Temporal: a workflow that takes turns until the night is over, and sleeps between them.
 //!
-//! Temporal keeps what passes here, so that is only job names, times and our own words. A released workflow is
-//! replayed from such histories, and must go on making the same calls.
+//! Temporal stores every argument and result, so they hold only job names, times and our own messages. Temporal also
+//! replays stored histories through this code, so a released workflow must go on making the same calls.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -16,12 +16,12 @@ use temporalio_sdk::{
     WorkflowTermination,
 };
 
-use super::shift::{Handed, Next, Shift, Turn};
+use super::turns::{HandedBack, Next, Turn, TurnRunner};
 
 pub const BETWEEN_HEARTBEATS: Duration = Duration::from_secs(2);
-/// After this silence a worker's turn goes to another. The worker's lease has lapsed by then too.
-const SILENCE: Duration = Duration::from_secs(15);
-/// Temporal wants a limit. The deadline is the run's own to keep.
+/// After this silence a worker's turn goes to another worker. The worker's lease has lapsed by then too.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Temporal requires a limit. This one is never reached, since the run keeps its deadline itself.
 const LONGEST_TURN: Duration = Duration::from_secs(30 * 86_400);
 
 #[workflow]
@@ -37,7 +37,7 @@ impl NightWorkflow {
         loop {
             let retries = RetryPolicy::builder().backoff_coefficient(1.5).maximum_interval(Duration::from_secs(10));
             let options = ActivityOptions::with_start_to_close_timeout(LONGEST_TURN)
-                .heartbeat_timeout(SILENCE)
+                .heartbeat_timeout(HEARTBEAT_TIMEOUT)
                 .retry_policy(retries.build())
                 .cancellation_type(ActivityCancellationType::WaitCancellationCompleted);
             match ctx.execute_activity(Activities::take_turn, turn, options.build()).await? {
@@ -54,14 +54,15 @@ impl NightWorkflow {
     }
 }
 
-pub struct Activities(pub Arc<Shift>);
+pub struct Activities(pub Arc<TurnRunner>);
 
 #[activities]
 impl Activities {
     #[activity(name = "bydawn-turn")]
     pub async fn take_turn(self: Arc<Self>, ctx: ActivityContext, turn: Turn) -> Result<Next, ActivityError> {
         let cancelled = Arc::new(AtomicBool::new(false));
-        let (flag, attempt) = (cancelled.clone(), ctx.info().attempt);
+        let flag = cancelled.clone();
+        let attempt = ctx.info().attempt;
         let mut work = tokio::task::spawn_blocking(move || self.0.take(turn, attempt, &flag));
         let outcome = loop {
             if let Ok(outcome) = tokio::time::timeout(BETWEEN_HEARTBEATS / 4, &mut work).await {
@@ -73,7 +74,7 @@ impl Activities {
         match outcome {
             _ if cancelled.load(Relaxed) => Err(ActivityError::cancelled()),
             Ok(next) => Ok(next),
-            Err(Handed(why)) => Err(ApplicationFailure::new(why).into()),
+            Err(HandedBack(why)) => Err(ApplicationFailure::new(why).into()),
         }
     }
 }

@@ -13,6 +13,7 @@ use temporalio_client::schedules::{
 };
 use temporalio_client::tonic::Code;
 
+use super::turns::Timetables;
 use super::workflow::NightWorkflow;
 
 const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
@@ -20,11 +21,8 @@ const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
 const BEFORE_REMOVAL: Duration = Duration::from_secs(20);
 /// A worker whose folder has lost a job removes its schedule, and those that still have the job put it back.
 const BETWEEN_CHECKS: Duration = Duration::from_secs(5 * 60);
-/// A start that comes while the last is still running waits for it, and then serves the latest window.
+/// A start that comes while the previous workflow is still running waits for that workflow, and then serves the latest window.
 const OVERLAP: ScheduleOverlapPolicy = ScheduleOverlapPolicy::BufferOne;
-
-/// Each served job, with its timetable if it has one.
-pub type Timetables = BTreeMap<String, Option<Timetable>>;
 
 pub struct Schedules {
     client: Client,
@@ -45,7 +43,8 @@ impl Schedules {
         Self { client, queue: queue.to_owned(), jobs: BTreeMap::new() }
     }
 
-    /// A job that is no longer among them loses its schedule, unless it is back soon.
+    /// Sets the schedules that Temporal should have. A job that is missing from `jobs` loses its schedule, unless the job
+    /// is back soon.
     pub fn want(&mut self, mut jobs: Timetables) {
         let now = Instant::now();
         for (job, entry) in &mut self.jobs {
@@ -88,10 +87,12 @@ impl Schedules {
         format!("{}/{job}", self.queue)
     }
 
-    /// A new or edited schedule starts at once, for the window that is open. One that someone has paused stays paused.
+    /// A new or edited schedule starts at once, for the window that is open. A paused schedule stays paused.
     async fn set(&self, job: &str, timetable: &Timetable, known: Option<&Timetable>) -> Result<(), ScheduleError> {
-        let (id, is_known) = (self.id(job), known == Some(timetable));
-        let (handle, window) = (self.client.get_schedule_handle(&id), timetable.window(Timestamp::now()));
+        let id = self.id(job);
+        let is_known = known == Some(timetable);
+        let handle = self.client.get_schedule_handle(&id);
+        let window = timetable.window(Timestamp::now());
         let action = ScheduleAction::start_workflow(NightWorkflow::run, job.to_owned(), &self.queue, &id);
         match unless(Code::NotFound, handle.describe(Default::default()).await)? {
             None => {
@@ -103,9 +104,10 @@ impl Schedules {
             }
             Some(_) if is_known => return Ok(()),
             Some(held) => {
-                let (is_paused, spec) = (held.paused(), spec(timetable));
+                let is_paused = held.paused();
+                let spec = spec(timetable);
                 let held = held.into_update().into_raw().spec.unwrap_or_default().structured_calendar;
-                // An update may make Temporal pass over a start that is just due, so none is sent in vain.
+                // An update may make Temporal pass over a start that is just due, so an update is sent only after an edit.
                 let is_edited = held.iter().all(|calendar| calendar.comment != spec.calendars[0].comment);
                 if is_edited {
                     let update = move |schedule: &mut ScheduleUpdate| {
@@ -123,7 +125,7 @@ impl Schedules {
         Ok(())
     }
 
-    /// One that is paused starts nothing, and is left so that its pause is not forgotten.
+    /// A paused schedule starts nothing, and is left in place so that the pause is not forgotten.
     async fn remove(&self, job: &str) -> Result<(), ScheduleError> {
         let handle = self.client.get_schedule_handle(self.id(job));
         match unless(Code::NotFound, handle.describe(Default::default()).await)? {
@@ -146,9 +148,11 @@ fn unless<T>(harmless: Code, outcome: Result<T, ScheduleError>) -> Result<Option
 
 /// Temporal only wakes the job. Whether a night is due is decided by the timetable, so a spare start does nothing.
 fn spec(timetable: &Timetable) -> ScheduleSpec {
-    let (calendar, zone) = (timetable.calendar(Timestamp::now()), timetable.zone.iana_name().unwrap_or("UTC"));
+    let calendar = timetable.calendar(Timestamp::now());
+    let zone = timetable.zone.iana_name().unwrap_or("UTC");
     let list = |set: &BTreeSet<i8>| set.iter().map(i8::to_string).collect::<Vec<_>>().join(",");
-    // The comment tells whether what Temporal has is current. With the year in it, the extra starts never run out.
+    // The calendar's comment is a hash that shows whether Temporal's copy is current. The hash includes the last
+    // year of the extra starts, so that the schedule is updated before they run out.
     let sets = [&calendar.minutes, &calendar.hours, &calendar.days, &calendar.months, &calendar.weekdays];
     let year = calendar.extra.last().map(|last| last.strftime("%Y").to_string()).unwrap_or_default();
     let usual = ScheduleCalendarSpec::builder()
@@ -161,8 +165,8 @@ fn spec(timetable: &Timetable) -> ScheduleSpec {
             "bydawn {:016x}",
             xxhash_rust::xxh3::xxh3_64(format!("{sets:?} {zone} {:?} {year}", timetable.deadline).as_bytes())
         ));
-    // A calendar cannot say which pass through a repeated hour it means. An interval counts from 1970, so one as long
-    // as the time since then ends at that moment.
+    // A calendar cannot say which pass through a repeated hour it means. Temporal counts intervals from 1970, so an
+    // interval as long as the time from 1970 to a moment fires at that moment.
     let once = |time: &Timestamp| ScheduleIntervalSpec::new(time.as_duration().unsigned_abs(), None);
     let spec = ScheduleSpec::builder().calendars(vec![usual.build()]).timezone_name(zone);
     spec.intervals(calendar.extra.iter().map(once).collect()).build()

@@ -7,18 +7,17 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use bydawn_core::{OrFail, Result};
-use bydawn_job::Heading;
+use bydawn_job::JobInfo;
 use bydawn_report::{counts_in_words, headline};
 use bydawn_schedule::{Ending, Window};
 use serde_json::Value;
 
-use crate::logging::LogFormat;
-use crate::site::Site;
+use crate::options::GlobalOptions;
 
 /// How long a run has to stop in order before it is killed.
 pub const TIME_TO_STOP: Duration = Duration::from_secs(20);
 
-pub enum End {
+pub enum ChildOutcome {
     Ran(Ending),
     /// No run began, for this reason.
     Refused(String),
@@ -26,65 +25,75 @@ pub enum End {
 }
 
 pub struct Child {
-    heading: Heading,
-    /// If the schedule started it.
+    info: JobInfo,
+    /// The window of a scheduled run. `None` for a run that was started from the console.
     pub window: Option<Window>,
     started: jiff::Timestamp,
     process: std::process::Child,
-    /// Ends with the last error that was logged.
+    /// Copies the child's log, and returns the last error in the log.
     relay: JoinHandle<String>,
-    /// Ends with whether one was printed, as it is by a run that could not store its end.
+    /// Returns whether the child printed a summary. A run prints one even if it could not store its end.
     summary: JoinHandle<bool>,
 }
 
 impl Child {
     /// `command` is what goes before the job file.
-    pub fn start(program: &Path, site: &Site, job: &Heading, command: &[&str], window: Option<Window>) -> Result<Self> {
+    pub fn start(
+        program: &Path,
+        global: &GlobalOptions,
+        job: &JobInfo,
+        command: &[&str],
+        window: Option<Window>,
+    ) -> Result<Self> {
         let mut child = Command::new(program);
-        let format = site.log_format;
-        site.pass_on(child.args(command));
+        let is_json = global.logs_json();
+        global.pass_on(child.args(command));
         child.args(window.map(|window| format!("--start={}", window.start)));
-        // Else Ctrl-C would reach it twice, once through us, and a second signal does not stop it in order.
+        // The child gets its own process group. Otherwise Ctrl-C would reach the child twice, from the terminal and from
+        // this process, and a second signal ends a run at once.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut child, 0);
         child.arg("--").arg(&job.path).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let started = jiff::Timestamp::now();
         let mut process = child.spawn().or_fail(format_args!("starting {}", program.display()))?;
-        let (log, name) = (process.stderr.take(), job.name.clone());
-        let relay = std::thread::spawn(move || log.map(|log| relay(log, &name, format)).unwrap_or_default());
+        let log = process.stderr.take();
+        let name = job.name.clone();
+        let relay = std::thread::spawn(move || log.map(|log| relay(log, &name, is_json)).unwrap_or_default());
         let output = process.stdout.take();
         let summary =
             std::thread::spawn(|| output.and_then(|mut it| io::copy(&mut it, &mut io::sink()).ok()) > Some(0));
         log::info!("{}: started `{}`", job.name, command.join(" "));
-        Ok(Self { heading: job.clone(), window, started, process, relay, summary })
+        Ok(Self { info: job.clone(), window, started, process, relay, summary })
     }
 
     pub fn status(&mut self) -> Option<ExitStatus> {
         self.process.try_wait().ok().flatten()
     }
 
-    /// Logs what came of a child that has ended.
-    pub fn end(self, site: &Site, status: ExitStatus) -> End {
-        let (name, latest) = (&self.heading.name, site.read_state(&self.heading).and_then(|it| it.ledger.latest_run()));
+    /// Logs and classifies the outcome of a child that has ended.
+    pub fn end(self, global: &GlobalOptions, status: ExitStatus) -> ChildOutcome {
+        let name = &self.info.name;
+        let latest = global.read_state(&self.info).and_then(|it| it.ledger.latest_run());
         let run = latest.ok().flatten().filter(|run| run.ended.is_some_and(|ended| ended >= self.started));
-        let (error, has_summary) = (self.relay.join().unwrap_or_default(), self.summary.join().unwrap_or_default());
+        let error = self.relay.join().unwrap_or_default();
+        let has_summary = self.summary.join().unwrap_or_default();
         if let Some(run) = &run {
             let outcome = headline(&bydawn_engine::Summary::brief(name, run));
             log::info!("{name}: run {}, night of {}: {outcome}. {}", run.id, run.night, counts_in_words(&run.counts));
         }
         match status.code() {
-            Some(0 | 3 | 4) => End::Ran(Ending::Settled),
-            Some(1) if run.is_some() || has_summary => End::Ran(Ending::Failed),
-            Some(5) if self.window.is_some() => End::Ran(Ending::Locked),
-            Some(1 | 2 | 5) => End::Refused(error),
+            Some(0 | 3 | 4) => ChildOutcome::Ran(Ending::Settled),
+            Some(1) if run.is_some() || has_summary => ChildOutcome::Ran(Ending::Failed),
+            Some(5) if self.window.is_some() => ChildOutcome::Ran(Ending::Locked),
+            Some(1 | 2 | 5) => ChildOutcome::Refused(error),
             _ => {
                 log::error!("{name}: the run died ({status})");
-                End::Died
+                ChildOutcome::Died
             }
         }
     }
 
-    /// In order, where the system has a signal for that.
+    /// Asks the run to stop in order. Where the system has no signal for that, the child is killed.
     pub fn stop(&mut self) {
         #[cfg(unix)]
         if self.status().is_none() {
@@ -96,18 +105,19 @@ impl Child {
     }
 
     pub fn kill(&mut self) {
-        // It fails only for a process that has ended.
+        // Killing fails only for a process that has ended.
         let _ = self.process.kill();
     }
 }
 
-/// Copies a child's log to ours, with the job's name on each entry.
-fn relay(log: impl Read, job: &str, format: LogFormat) -> String {
-    let (mut error, mut in_error) = (String::new(), false);
+/// Copies a child's log to ours, with the job's name on each entry. Returns the last error that the child logged.
+fn relay(log: impl Read, job: &str, is_json: bool) -> String {
+    let mut error = String::new();
+    let mut in_error = false;
     for line in BufReader::new(log).split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line);
         let timed = line.split_once(' ').filter(|(time, _)| time.parse::<jiff::Timestamp>().is_ok());
-        let line = if format == LogFormat::Json {
+        let line = if is_json {
             let entry = serde_json::from_str(&line).ok().filter(Value::is_object);
             let mut entry = entry.unwrap_or_else(|| serde_json::json!({ "level": "error", "message": line }));
             if entry["level"] == "error" {
@@ -116,7 +126,11 @@ fn relay(log: impl Read, job: &str, format: LogFormat) -> String {
             entry["job"] = job.into();
             entry.to_string()
         } else if let Some((time, message)) = timed {
-            in_error = message.strip_prefix("error: ").map(|text| error = text.to_owned()).is_some();
+            let error_text = message.strip_prefix("error: ");
+            in_error = error_text.is_some();
+            if let Some(text) = error_text {
+                error = text.to_owned();
+            }
             format!("{time} {job}: {message}")
         } else {
             error.extend(in_error.then(|| format!("\n{line}")));

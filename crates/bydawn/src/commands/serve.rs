@@ -1,22 +1,11 @@
-pub(super) mod child;
-pub(super) mod folder;
-pub(super) mod post;
-mod service;
-
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
 use bydawn_core::{Result, Stop};
+use bydawn_service::{GlobalOptions, ServeOptions, serve};
 
-use crate::site::{Site, stop_signal};
-use folder::Folder;
-use service::Service;
-pub(super) use service::history;
-
-const TICK: Duration = Duration::from_millis(500);
+use crate::signals::stop_signal;
 
 /// Run a folder's jobs on their schedules, and serve the console, /health and /metrics
 #[derive(clap::Args)]
@@ -24,7 +13,7 @@ const TICK: Duration = Duration::from_millis(500);
 Examples:
   bydawn serve jobs
   bydawn serve /etc/bydawn/jobs --state /var/lib/bydawn --env-file /etc/bydawn/secrets.env")]
-pub struct Serve {
+pub struct ServeCommand {
     /// The folder with the jobs, as DIR/*.toml or DIR/*/job.toml
     dir: PathBuf,
     /// Where the console listens. Beyond this machine, it needs --users
@@ -48,26 +37,12 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs().ok().and_then(|mut all| all.next()).ok_or("expected HOST:PORT, such as 127.0.0.1:8080")
 }
 
-impl Serve {
-    pub fn execute(self, site: &Site) -> Result<u8> {
-        let folder = Folder::open(&self.dir, self.users.as_deref())?;
-        let stop = Stop::new(None, stop_signal()?);
-        let options = bydawn_console::Options {
-            listen: self.listen,
-            users: self.users.clone(),
-            hosts: self.hosts,
-            state: site.home()?.clone(),
-            environment: site.environment()?,
-        };
-        let at_once = (!self.no_schedule).then_some(self.at_once.get());
-        let service = Arc::new(Service::new(site.clone(), folder, at_once, stop.clone())?);
-        let address = bydawn_console::start(options, service.clone())?;
-        log::info!("serving {} at http://{address}", self.dir.display());
-        while stop.check().is_ok() {
-            service.tick();
-            drop(stop.sleep(TICK));
-        }
-        service.shut_down();
+impl ServeCommand {
+    pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
+        let at_once = (!self.no_schedule).then_some(self.at_once);
+        let options =
+            ServeOptions { folder: self.dir, listen: self.listen, users: self.users, hosts: self.hosts, at_once };
+        serve(global, options, Stop::new(None, stop_signal()?))?;
         Ok(0)
     }
 }

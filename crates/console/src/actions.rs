@@ -7,36 +7,37 @@ use bydawn_store::Access;
 use jiff::Timestamp;
 
 use crate::access::Visitor;
-use crate::http::{Answer, Refusal, Request};
+use crate::console::Console;
+use crate::http::{HttpError, HttpResult, Request};
 use crate::job::Job;
 use crate::queue::Filter;
-use crate::{Console, StartRequest};
+use crate::scheduler::StartRequest;
 
 pub const LONGEST_OWNER: usize = 80;
 pub const LONGEST_NOTE: usize = 2000;
 
-/// Gives the address to go to next.
-pub fn take(console: &Console, job: &Job, visitor: &Visitor, request: &Request, action: &str) -> Answer<String> {
+/// Carries out an action, and returns the address to redirect to.
+pub fn perform(console: &Console, job: &Job, visitor: &Visitor, request: &Request, action: &str) -> HttpResult<String> {
     let record = |detail: String| -> Result<()> {
         let deed = Deed { at: Timestamp::now(), by: visitor.name.clone(), action: action.to_owned(), detail };
         console.options.state.open(&job.info.folder, job.name(), Access::Annotate)?.ledger.record_deed(&deed)
     };
-    let start = |order: StartRequest, detail: String| {
+    let start = |start_request: StartRequest, detail: String| {
         if job.is_busy() {
-            return Err(Refusal::conflict("This job is running already. Wait for it to end, or stop it."));
+            return Err(HttpError::conflict("This job is running already. Wait for it to end, or stop it."));
         }
         record(detail)?;
-        Ok(console.scheduler.start(job.name(), order)?)
+        Ok(console.scheduler.start(job.name(), start_request)?)
     };
     match action {
         "note" => return note(job, visitor, request, record),
-        _ if !visitor.operates() => return Err(Refusal::forbidden("Only an operator may do this.")),
+        _ if !visitor.is_operator() => return Err(HttpError::forbidden("Only an operator may do this.")),
         "run" => start(StartRequest::Run, "Asked for a run".into())?,
         "retry" => start(StartRequest::OnlyFailed, "Asked to resend what the target refused".into())?,
         "approve" => {
             let seen = request.number("run")?;
             let run = job.blocked_run()?.filter(|run| Some(*run) == seen).ok_or_else(|| {
-                Refusal::conflict(
+                HttpError::conflict(
                     "The list has changed since you saw it, so nothing was deactivated. Look at it again.",
                 )
             })?;
@@ -46,7 +47,7 @@ pub fn take(console: &Console, job: &Job, visitor: &Visitor, request: &Request, 
         "stop" => {
             let seen = request.number("run")?;
             let run = job.live_run().filter(|run| Some(run.id) == seen);
-            let run = run.ok_or_else(|| Refusal::conflict("That run has ended already."))?;
+            let run = run.ok_or_else(|| HttpError::conflict("That run has ended already."))?;
             record(format!("Asked run {} to stop", run.id))?;
             job.state.ask_to_stop(run)?;
         }
@@ -54,27 +55,29 @@ pub fn take(console: &Console, job: &Job, visitor: &Visitor, request: &Request, 
             console.planner.start(job, &console.options.environment, || record("Asked for a preview".into()))?;
             return Ok(job.url("/plan"));
         }
-        _ => return Err(Refusal::missing("There is no such action.")),
+        _ => return Err(HttpError::missing("There is no such action.")),
     }
     Ok(job.url(""))
 }
 
-fn note(job: &Job, visitor: &Visitor, request: &Request, record: impl Fn(String) -> Result<()>) -> Answer<String> {
+fn note(job: &Job, visitor: &Visitor, request: &Request, record: impl Fn(String) -> Result<()>) -> HttpResult<String> {
     let text = |name: &str, most: usize| match request.text(name).unwrap_or_default().replace("\r\n", "\n") {
         text if text.chars().count() > most => {
-            Err(Refusal::bad(format!("The {name} may have at most {most} characters.")))
+            Err(HttpError::bad(format!("The {name} may have at most {most} characters.")))
         }
         text if text.contains('\0') => {
-            Err(Refusal::bad(format!("The {name} holds a character that cannot be stored.")))
+            Err(HttpError::bad(format!("The {name} holds a character that cannot be stored.")))
         }
         text => Ok(text),
     };
-    let (owner, note) = (text("assignee", LONGEST_OWNER)?, text("note", LONGEST_NOTE)?);
+    let owner = text("assignee", LONGEST_OWNER)?;
+    let note = text("note", LONGEST_NOTE)?;
     let remark = Remark { owner, note, by: visitor.name.clone(), at: Timestamp::now() };
     let back = Filter::of(job, request)?.with(&[("page", &request.page()?.to_string())]);
-    let (run, entry) = (request.number("found_by")?.unwrap_or_default(), request.number("entry")?.unwrap_or_default());
+    let run = request.number("found_by")?.unwrap_or_default();
+    let entry = request.number("entry")?.unwrap_or_default();
     let key = job.state.ledger.set_remark(run, entry, &remark)?;
-    let key = key.ok_or_else(|| Refusal::missing("That entry is no longer in the queue."))?;
+    let key = key.ok_or_else(|| HttpError::missing("That entry is no longer in the queue."))?;
     let owner = if remark.owner.is_empty() { "no owner".to_owned() } else { format!("owner {}", remark.owner) };
     record(format!("Noted on {key}, with {owner}: “{}”", remark.note))?;
     Ok(job.url(&format!("/errors{back}#entry-{entry}")))

@@ -1,26 +1,23 @@
 //! The console's data as JSON. It only reads.
 
-use std::sync::PoisonError;
-
 use bydawn_core::Result;
-use bydawn_engine::{FindingKind, Story, Summary};
-use bydawn_job::JobFile;
+use bydawn_engine::{FindingKind, Summary};
 use serde_json::{Value, json};
 
-use crate::Console;
-use crate::http::{Answer, Refusal, Request};
+use crate::console::Console;
+use crate::http::{HttpError, HttpResult, Request};
 use crate::job::{Job, page_of};
 use crate::queue::{Filter, PAGE_SIZE};
 
-pub fn jobs(console: &Console) -> Answer<Value> {
+pub fn jobs(console: &Console) -> HttpResult<Value> {
     let jobs = console.jobs().map(|job| match job {
-        Ok(job) => standing(&job),
+        Ok(job) => status(&job),
         Err(broken) => Ok(json!({ "name": broken.name, "error": broken.why })),
     });
     Ok(jobs.collect::<Result<_>>()?)
 }
 
-fn standing(job: &Job) -> Result<Value> {
+fn status(job: &Job) -> Result<Value> {
     Ok(json!({
         "name": job.name(),
         "error": job.served.refusal,
@@ -34,10 +31,11 @@ fn standing(job: &Job) -> Result<Value> {
     }))
 }
 
-pub fn of_job(console: &Console, job: &Job, request: &Request, path: &[&str]) -> Answer<Value> {
-    let (ledger, page) = (&job.state.ledger, request.page()?);
+pub fn of_job(console: &Console, job: &Job, request: &Request, path: &[&str]) -> HttpResult<Value> {
+    let ledger = &job.state.ledger;
+    let page = request.page()?;
     Ok(match path {
-        [] => standing(job)?,
+        [] => status(job)?,
         ["runs"] => job.runs.iter().map(|run| json!(Summary::brief(job.name(), run))).collect(),
         ["runs", id] => json!(Summary::of(job.name(), &job.run(id)?, ledger)?),
         ["errors"] => {
@@ -53,17 +51,9 @@ pub fn of_job(console: &Console, job: &Job, request: &Request, path: &[&str]) ->
             json!({ "total": total, "page": page, "page_size": PAGE_SIZE, "groups": groups, "entries": entries })
         }
         ["explain"] => {
-            json!(console.explain(job, request.text("key").ok_or_else(|| Refusal::bad("`key` is missing."))?)?)
+            json!(console.explain(job, request.text("key").ok_or_else(|| HttpError::bad("`key` is missing."))?)?)
         }
         ["activity"] => json!(ledger.deeds(PAGE_SIZE, (page - 1) * PAGE_SIZE)?),
-        _ => return Err(Refusal::missing("There is nothing at this address.")),
+        _ => return Err(HttpError::missing("There is nothing at this address.")),
     })
-}
-
-impl Console {
-    pub fn explain(&self, job: &Job, key: &str) -> Result<Story> {
-        let _alone = self.explaining.lock().unwrap_or_else(PoisonError::into_inner);
-        let (_, intake) = JobFile::load(&job.info.path, &self.options.environment, JobFile::intake)?;
-        bydawn_engine::explain(&intake, &job.state, key)
-    }
 }

@@ -3,53 +3,21 @@
 use bydawn_core::Result;
 use bydawn_engine::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
 use bydawn_job::JobInfo;
-use bydawn_store::Access;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::http::{Answer, Refusal, encoded};
-use crate::{Console, ServedJob};
+use crate::http::{HttpError, HttpResult, encoded};
+use crate::scheduler::ServedJob;
 
-const RECENT_RUNS: u64 = 60;
+/// How late a scheduled run may be before it is shown as overdue.
 const TIME_TO_START: SignedDuration = SignedDuration::from_mins(5);
 
 pub struct Job {
     pub info: JobInfo,
     pub served: ServedJob,
     pub state: State,
-    /// The most recent, newest first.
+    /// The most recent runs, newest first.
     pub runs: Vec<Run>,
-}
-
-/// A job whose file or state cannot be read.
-pub struct Broken {
-    pub name: String,
-    pub why: String,
-}
-
-impl Console {
-    /// Each is opened only when it is reached, so that many jobs take no more memory than one.
-    pub fn jobs(&self) -> impl Iterator<Item = Result<Job, Broken>> {
-        self.scheduler.jobs().into_iter().map(|served| self.open(served))
-    }
-
-    pub fn job(&self, name: &str) -> Answer<Job> {
-        let served = self.scheduler.jobs().into_iter().find(|it| it.info.as_ref().is_ok_and(|it| it.name == name));
-        let served = served
-            .ok_or_else(|| Refusal::missing(format!("There is no job named “{name}”, or its file does not load.")))?;
-        self.open(served).map_err(|broken| bydawn_core::Error::lasting(broken.why).into())
-    }
-
-    fn open(&self, served: ServedJob) -> Result<Job, Broken> {
-        let info = served.info.clone().map_err(|why| Broken { name: served.path.display().to_string(), why })?;
-        let read = self
-            .options
-            .state
-            .open(&info.folder, &info.name, Access::Read)
-            .and_then(|state| Ok((state.history(RECENT_RUNS)?, state)));
-        let (runs, state) = read.map_err(|error| Broken { name: info.name.clone(), why: error.to_string() })?;
-        Ok(Job { info, served, state, runs })
-    }
 }
 
 impl Job {
@@ -97,9 +65,9 @@ impl Job {
         self.state.ledger.find_run(self.destination(), Run::is_complete_night)
     }
 
-    pub fn run(&self, id: &str) -> Answer<Run> {
+    pub fn run(&self, id: &str) -> HttpResult<Run> {
         let run = id.parse().ok().map(|id| find_run(&self.state, id)).transpose()?.flatten();
-        run.ok_or_else(|| Refusal::missing(format!("There is no run {id}. Old runs are removed after a while.")))
+        run.ok_or_else(|| HttpError::missing(format!("There is no run {id}. Old runs are removed after a while.")))
     }
 
     pub fn open<'a>(&self, kinds: &'a [FindingKind]) -> FindingQuery<'a> {
@@ -116,7 +84,7 @@ impl Job {
     }
 }
 
-/// As in the history, a run that died is incomplete.
+/// Finds a run by its id. A run that died is given the status "incomplete", as it is in the history.
 pub fn find_run(state: &State, id: u64) -> Result<Option<Run>> {
     if let Some(latest) = state.history(1)?.pop().filter(|run| run.id == id) {
         return Ok(Some(latest));

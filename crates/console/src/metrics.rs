@@ -6,7 +6,7 @@ use bydawn_core::Result;
 use bydawn_engine::{FindingKind, Status};
 use jiff::Timestamp;
 
-use crate::Console;
+use crate::console::Console;
 use crate::job::Job;
 
 /// By name: the help text, and the samples' lines.
@@ -39,7 +39,8 @@ pub fn render(console: &Console) -> String {
 }
 
 fn measure(job: &Job, gauges: &mut Gauges) -> Result<()> {
-    let (sync, seconds) = (&label(job.name()), |time: Timestamp| time.as_second());
+    let sync = &label(job.name());
+    let seconds = |time: Timestamp| time.as_second();
     let success = job.last_success()?.and_then(|run| run.ended).map_or(0, seconds);
     gauges.set("last_success_timestamp_seconds", "When the latest complete night ended, or 0.", sync, success);
     gauges.set("running", "Whether a run is queued or live.", sync, u8::from(job.is_busy()));

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bydawn_core::settings::redact;
 use bydawn_core::{Error, Result, shorten};
 use bydawn_engine::{Options, PlannedChange, State, Summary, Task};
 use bydawn_job::{Environment, JobFile, JobInfo};
+use parking_lot::Mutex;
 
 use crate::job::Job;
 
@@ -22,9 +23,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(3600);
 pub struct Preview {
     pub read: u64,
     pub shown: Vec<PlannedChange>,
-    /// By action.
+    /// How many rows each action has, indexed by the action.
     pub rows: [u64; 3],
-    /// The summary and the estimate of calls, once it has ended.
+    /// The summary and the estimate of calls, once the plan has ended.
     pub outcome: Option<Result<(Summary, u64), String>>,
 }
 
@@ -32,21 +33,17 @@ pub struct Preview {
 pub struct Planner(Arc<Mutex<HashMap<String, Preview>>>);
 
 impl Planner {
-    fn previews(&self) -> MutexGuard<'_, HashMap<String, Preview>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn update(&self, job: &str, change: impl FnOnce(&mut Preview)) {
-        self.previews().get_mut(job).map(change);
+        self.0.lock().get_mut(job).map(change);
     }
 
     pub fn preview(&self, job: &str) -> Option<Preview> {
-        self.previews().get(job).cloned()
+        self.0.lock().get(job).cloned()
     }
 
     /// Calls `accepted` once it is certain that the plan may start.
     pub fn start(&self, job: &Job, environment: &Environment, accepted: impl FnOnce() -> Result<()>) -> Result<()> {
-        let mut previews = self.previews();
+        let mut previews = self.0.lock();
         if let Some((other, _)) = previews.iter().find(|(_, preview)| preview.outcome.is_none()) {
             return Err(Error::usage(format!("A preview of {other} is being made. Try again when it has ended.")));
         }
@@ -54,8 +51,10 @@ impl Planner {
             return Err(Error::usage("This job is running. Make a preview when it has ended."));
         }
         accepted()?;
-        let (planner, info, state, environment) =
-            (self.clone(), job.info.clone(), job.state.clone(), environment.clone());
+        let planner = self.clone();
+        let info = job.info.clone();
+        let state = job.state.clone();
+        let environment = environment.clone();
         std::thread::Builder::new().spawn(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| planner.make(&info, &state, &environment)))
                 .unwrap_or_else(|_| Err(Error::lasting("an internal fault ended the preview")));
@@ -69,7 +68,8 @@ impl Planner {
         let (_, (job, source)) = JobFile::load(&info.path, environment, |file| file.job().zip(file.source()))?;
         let options =
             Options { night: info.today(), deadline: Some(Instant::now() + TIME_LIMIT), ..Options::default() };
-        let (planner, name) = (self.clone(), info.name.clone());
+        let planner = self.clone();
+        let name = info.name.clone();
         let each = Box::new(move |change| {
             planner.update(&name, |preview| preview.take(change));
             Ok(())

@@ -1,9 +1,9 @@
-//! The part of the queue that an address asks for: the same for the page, the CSV file and the API.
+//! The part of the error queue that a request asks for. It is the same for the page, the CSV file and the API.
 
 use bydawn_engine::{FindingKind, FindingQuery};
 use bydawn_report::write_findings_csv;
 
-use crate::http::{Answer, Refusal, Reply, Request};
+use crate::http::{HttpError, HttpResult, Reply, Request};
 use crate::job::Job;
 
 pub const PAGE_SIZE: u64 = 50;
@@ -44,7 +44,7 @@ pub const LISTS: [List; 4] = [
 
 const FILTERS: [&str; 7] = ["list", "run", "q", "owner", "escalated", "code", "field"];
 
-/// Owns its text, so that a download can outlive its request.
+/// The filters of a request. They own their text, so that a download can outlive its request.
 #[derive(Clone)]
 pub struct Filter {
     pub list: &'static List,
@@ -55,12 +55,12 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn of(job: &Job, request: &Request) -> Answer<Self> {
+    pub fn of(job: &Job, request: &Request) -> HttpResult<Self> {
         let name = request.text("list").unwrap_or(LISTS[0].name);
         let list = LISTS.iter().find(|list| list.name == name);
         let run = request.text("run").map(|id| job.run(id)).transpose()?;
         Ok(Self {
-            list: list.ok_or_else(|| Refusal::bad("`list` must be errors, held, pending or blocked."))?,
+            list: list.ok_or_else(|| HttpError::bad("`list` must be errors, held, pending or blocked."))?,
             run: run.as_ref().map(|run| run.id),
             destination: run.map_or(job.destination(), |run| run.destination),
             escalation_night: job.info.alerts.escalation_night(),

@@ -4,22 +4,23 @@ use hyper::{StatusCode, header};
 use serde_json::json;
 
 use crate::access::{COOKIE, Visitor, check_host, check_origin};
-use crate::http::{Answer, Refusal, Reply, Request, encoded};
-use crate::pages::{self, Visit};
+use crate::console::Console;
+use crate::http::{HttpError, HttpResult, Reply, Request, encoded};
+use crate::pages::{self, PageContext};
 use crate::queue::Filter;
-use crate::{Console, actions, api, metrics};
+use crate::{actions, api, metrics};
 
 pub fn answer(console: &Console, request: &Request) -> Reply {
     let path: Vec<_> = request.path.iter().map(String::as_str).collect();
-    admit(console, request, &path).unwrap_or_else(|refusal| {
-        let reply = match (is_for_programs(&path), refusal.0) {
+    admit(console, request, &path).unwrap_or_else(|error| {
+        let reply = match (is_for_programs(&path), error.status) {
             (true, StatusCode::UNAUTHORIZED) => {
-                Reply::json(json!({ "error": refusal.1 })).with(header::WWW_AUTHENTICATE, r#"Basic realm="bydawn""#)
+                Reply::json(json!({ "error": error.message })).with(header::WWW_AUTHENTICATE, r#"Basic realm="bydawn""#)
             }
-            (true, _) => Reply::json(json!({ "error": refusal.1 })),
-            (false, _) => Reply::html(pages::refused(&refusal)),
+            (true, _) => Reply::json(json!({ "error": error.message })),
+            (false, _) => Reply::html(pages::error_page(&error)),
         };
-        reply.status(refusal.0)
+        reply.status(error.status)
     })
 }
 
@@ -27,7 +28,8 @@ fn is_for_programs(path: &[&str]) -> bool {
     matches!(path, ["api", ..] | ["metrics"])
 }
 
-fn admit(console: &Console, request: &Request, path: &[&str]) -> Answer {
+/// Checks the host, the origin and the login, and then routes the request.
+fn admit(console: &Console, request: &Request, path: &[&str]) -> HttpResult {
     match path {
         ["health"] => return Ok(Reply::json(json!({ "status": "ok" }))),
         ["console.css"] => return Ok(Reply::text("text/css", pages::STYLE)),
@@ -41,9 +43,9 @@ fn admit(console: &Console, request: &Request, path: &[&str]) -> Answer {
             return Ok(log_in(console, request));
         }
     }
-    let Some(visitor) = console.gate.visitor(request)? else {
+    let Some(visitor) = console.authenticator.visitor(request)? else {
         return match path {
-            _ if is_for_programs(path) => Err(Refusal(StatusCode::UNAUTHORIZED, "Send a name and a password.".into())),
+            _ if is_for_programs(path) => Err(HttpError::new(StatusCode::UNAUTHORIZED, "Send a name and a password.")),
             ["login"] => Ok(Reply::html(pages::login(request, None))),
             _ if request.is_post => Ok(Reply::redirect("/login")),
             _ => Ok(Reply::redirect(format!("/login?next={}", encoded(&request.target)))),
@@ -52,18 +54,18 @@ fn admit(console: &Console, request: &Request, path: &[&str]) -> Answer {
     if request.is_post {
         post(console, request, &visitor, path)
     } else {
-        get(&Visit { console, request, visitor }, path)
+        get(&PageContext { console, request, visitor }, path)
     }
 }
 
-fn nothing_here() -> Answer {
-    Err(Refusal::missing("There is nothing at this address."))
+fn nothing_here() -> HttpResult {
+    Err(HttpError::missing("There is nothing at this address."))
 }
 
-fn get(visit: &Visit<'_>, path: &[&str]) -> Answer {
-    let Visit { console, request, .. } = visit;
+fn get(cx: &PageContext<'_>, path: &[&str]) -> HttpResult {
+    let PageContext { console, request, .. } = cx;
     match path {
-        [] => pages::overview(visit).map(Reply::html),
+        [] => pages::overview(cx).map(Reply::html),
         ["login"] => Ok(Reply::redirect("/")),
         ["metrics"] => Ok(Reply::text("text/plain; version=0.0.4", metrics::render(console))),
         ["api", "jobs"] => api::jobs(console).map(Reply::json),
@@ -71,14 +73,14 @@ fn get(visit: &Visit<'_>, path: &[&str]) -> Answer {
         ["jobs", name, rest @ ..] => {
             let job = console.job(name)?;
             let page = match rest {
-                [] => pages::job(visit, &job),
-                ["runs", id] => pages::run(visit, &job, id),
-                ["errors"] => pages::queue(visit, &job),
+                [] => pages::job(cx, &job),
+                ["runs", id] => pages::run(cx, &job, id),
+                ["errors"] => pages::queue(cx, &job),
                 ["errors.csv"] => return Ok(Filter::of(&job, request)?.download(job)),
-                ["approve"] => pages::approval(visit, &job),
-                ["explain"] => pages::story(visit, &job),
-                ["plan"] => Ok(pages::plan(visit, &job)),
-                ["activity"] => pages::activity(visit, &job),
+                ["approve"] => pages::approval(cx, &job),
+                ["explain"] => pages::explain(cx, &job),
+                ["plan"] => Ok(pages::plan(cx, &job)),
+                ["activity"] => pages::activity(cx, &job),
                 _ => return nothing_here(),
             };
             page.map(Reply::html)
@@ -87,22 +89,25 @@ fn get(visit: &Visit<'_>, path: &[&str]) -> Answer {
     }
 }
 
-fn post(console: &Console, request: &Request, visitor: &Visitor, path: &[&str]) -> Answer {
-    console.gate.check_token(request, visitor)?;
+fn post(console: &Console, request: &Request, visitor: &Visitor, path: &[&str]) -> HttpResult {
+    console.authenticator.check_token(request, visitor)?;
     match path {
         ["logout"] => {
-            console.gate.log_out(visitor);
+            console.authenticator.log_out(visitor);
             Ok(Reply::redirect("/login").with(header::SET_COOKIE, format!("{COOKIE}=; Path=/; Max-Age=0")))
         }
         ["jobs", name, action] => {
-            actions::take(console, &console.job(name)?, visitor, request, action).map(Reply::redirect)
+            actions::perform(console, &console.job(name)?, visitor, request, action).map(Reply::redirect)
         }
         _ => nothing_here(),
     }
 }
 
 fn log_in(console: &Console, request: &Request) -> Reply {
-    match console.gate.log_in(request.text("name").unwrap_or_default(), request.field("password").unwrap_or_default()) {
+    match console
+        .authenticator
+        .log_in(request.text("name").unwrap_or_default(), request.field("password").unwrap_or_default())
+    {
         Ok(session) => {
             let is_tls = request.header("origin").is_some_and(|origin| origin.starts_with("https:"));
             let cookie =
@@ -110,6 +115,6 @@ fn log_in(console: &Console, request: &Request) -> Reply {
             let is_ours = |next: &&str| next.starts_with("/jobs/") && next.bytes().all(|it| it.is_ascii_graphic());
             Reply::redirect(request.text("next").filter(is_ours).unwrap_or("/")).with(header::SET_COOKIE, cookie)
         }
-        Err(Refusal(status, why)) => Reply::html(pages::login(request, Some(&why))).status(status),
+        Err(error) => Reply::html(pages::login(request, Some(&error.message))).status(error.status),
     }
 }

@@ -14,16 +14,16 @@ pub trait Scheduler: Send + Sync {
     fn jobs(&self) -> Vec<ServedJob>;
 
     /// Starts or queues a child process for the job of this name. An error's message is shown to the user.
-    fn start(&self, job: &str, order: StartRequest) -> Result<()>;
+    fn start(&self, job: &str, request: StartRequest) -> Result<()>;
 }
 
 #[derive(Clone, Debug)]
 pub struct ServedJob {
     pub path: PathBuf,
-    /// Or why the file does not load.
+    /// The job, or why its file does not load.
     pub info: Result<JobInfo, String>,
     pub next_start: Option<Timestamp>,
-    /// Of the run that is live, if it has one.
+    /// The deadline of the live run, if there is one.
     pub deadline: Option<Timestamp>,
     /// Whether a child process is queued or running.
     pub busy: bool,

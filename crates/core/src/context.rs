@@ -14,7 +14,7 @@ pub struct Context {
     pub night: Date,
     pub stop: Stop,
     pub meter: Arc<Meter>,
-    /// For calls to the target, where the state is shared.
+    /// The job's lease. It is set only for calls to the target, and only where the state is shared.
     pub lease: Option<Arc<dyn Lease>>,
 }
 
@@ -24,7 +24,7 @@ impl Context {
         Self { night, stop: Stop::default(), meter: Arc::default(), lease: None }
     }
 
-    /// To be called right before anything that changes the target.
+    /// Fails if another machine has taken the job over. Call this right before anything that changes the target.
     pub fn confirm_lease(&self) -> Result<()> {
         self.lease.as_ref().map_or(Ok(()), |lease| lease.confirm())
     }
@@ -73,7 +73,7 @@ pub enum StopReason {
     Failure,
 }
 
-/// Tells every stage of a run that it is time to stop. All waiting goes through it.
+/// Tells every stage of a run that it is time to stop. Every wait must check it, or use its `sleep`.
 #[derive(Clone, Debug, Default)]
 pub struct Stop {
     deadline: Option<Instant>,
@@ -87,7 +87,7 @@ impl Stop {
         Self { deadline, signal, reason: Arc::default() }
     }
 
-    /// A stop with the same signal and at most `budget` of time. Requests to either do not reach the other.
+    /// A new stop with the same signal and at most `budget` of time. A [`request`](Self::request) is not shared with it.
     pub fn within(&self, budget: Option<Duration>) -> Self {
         let end = budget.and_then(|budget| Instant::now().checked_add(budget));
         Self::new([self.deadline, end].into_iter().flatten().min(), self.signal.clone())

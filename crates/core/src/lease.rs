@@ -2,12 +2,12 @@ use crate::Result;
 
 /// The right to write for a job whose state is shared. Another machine takes it over once it is no longer renewed.
 pub trait Lease: std::fmt::Debug + Send + Sync {
-    /// A number that is the same for all who ever hold this job's lease, and that no other job has.
+    /// Identifies the job: every holder of this job's lease gets the same number, and no other job has that number.
     fn key(&self) -> i64;
 
-    /// Asks the lease's keeper. `Ok` means that nobody had taken it over when the call began.
+    /// Renews the lease in the shared state. `Ok` means that nobody had taken the lease over when the call began.
     fn confirm(&self) -> Result<()>;
 
-    /// Fails if it is known to have been taken over. Asks nobody.
+    /// Fails if an earlier renewal found the lease taken over. This makes no call to the shared state.
     fn check(&self) -> Result<()>;
 }

@@ -10,7 +10,7 @@ use crate::{Context, Error, ErrorKind, Result};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
 /// How long a service may throttle one call before the run gives up.
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
+const LONGEST_THROTTLE: Duration = Duration::from_secs(30 * 60);
 
 /// How faults that may pass are retried.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -46,14 +46,18 @@ impl Retry {
         cx: &Context,
         mut call: impl FnMut() -> Result<T, (Error, bool)>,
     ) -> Result<T> {
-        let (mut failures, mut throttles, mut throttled_for) = (0, 0, Duration::ZERO);
+        let mut failures = 0;
+        let mut throttles = 0;
+        let mut throttled_for = Duration::ZERO;
         loop {
             let (error, progressed) = match call() {
                 Ok(value) => return Ok(value),
                 Err(failure) => failure,
             };
             if progressed {
-                (failures, throttles, throttled_for) = (0, 0, Duration::ZERO);
+                failures = 0;
+                throttles = 0;
+                throttled_for = Duration::ZERO;
             }
             let wait = match error.kind() {
                 ErrorKind::Passing => {
@@ -74,14 +78,14 @@ impl Retry {
                     cx.meter.throttled.fetch_add(1, Relaxed);
                     let wait = self.wait(throttles).max(error.retry_after().unwrap_or(Duration::from_millis(1)));
                     throttled_for = throttled_for.saturating_add(wait);
-                    if throttled_for > PATIENCE {
+                    if throttled_for > LONGEST_THROTTLE {
                         return Err(error.context("throttled for over 30 minutes").with_kind(ErrorKind::Lasting));
                     }
                     wait
                 }
                 _ => return Err(error),
             };
-            cx.stop.sleep(wait.min(PATIENCE))?;
+            cx.stop.sleep(wait.min(LONGEST_THROTTLE))?;
         }
     }
 }

@@ -31,7 +31,7 @@ impl<'a> Cell<'a> {
 pub struct Row<'a>(&'a str);
 
 impl<'a> Row<'a> {
-    /// Takes back what [`packed`](Self::packed) gave. Damaged text ends the row early; it does not panic.
+    /// The inverse of [`packed`](Self::packed). Damaged text ends the row early; it does not panic.
     #[inline]
     pub fn from_packed(packed: &'a str) -> Self {
         Self(packed)
@@ -59,7 +59,8 @@ impl<'a> Iterator for Row<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Cell<'a>> {
-        let (mut header, mut digits) = (0usize, 0);
+        let mut header = 0usize;
+        let mut digits = 0;
         loop {
             let digit = *self.0.as_bytes().get(digits)?;
             header |= usize::from(digit & 0x3f).checked_shl(6 * digits as u32)?;

@@ -124,6 +124,7 @@ fn dotted(path: &[String]) -> String {
     path.iter().filter(|key| key.parse::<usize>().is_err()).map(String::as_str).collect::<Vec<_>>().join(".")
 }
 
+/// Adds advice to a syntax error. The TOML parser gives its errors no kind, so they are told apart by their text.
 fn explain(message: &str) -> String {
     if message.contains("escape") || message.contains("unicode value") {
         return format!("{message}; write a Windows path or a pattern in single quotes, as in 'C:\\feeds\\items.csv'");

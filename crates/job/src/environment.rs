@@ -16,7 +16,7 @@ impl Environment {
         Ok(Self { from_file: entries(text.trim_start_matches('\u{feff}')).map_err(|why| failure(&why))? })
     }
 
-    /// All that are set and not empty.
+    /// Every variable that is set and not empty.
     pub fn variables(&self) -> BTreeMap<String, String> {
         let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let mut all: BTreeMap<_, _> = self.from_file.clone().into_iter().chain(own).collect();
@@ -26,7 +26,8 @@ impl Environment {
 
     /// Fills in `${NAME}` and `${file:PATH}`. `$${` stands for `${` itself. The error says what is lacking.
     pub(crate) fn fill(&self, text: &str, folder: &Path) -> Result<String, String> {
-        let (mut filled, mut rest) = (String::new(), text);
+        let mut filled = String::new();
+        let mut rest = text;
         while let Some((before, after)) = rest.split_once("${") {
             let reference = after.split_once('}').filter(|(name, _)| is_name(name) || name.starts_with("file:"));
             match reference {
@@ -64,7 +65,8 @@ fn is_name(name: &str) -> bool {
 ///
 /// An error gives the line's number and never its text, which may be a secret.
 fn entries(text: &str) -> Result<HashMap<String, String>, String> {
-    let (mut entries, mut lines) = (HashMap::new(), text.lines().zip(1..));
+    let mut entries = HashMap::new();
+    let mut lines = text.lines().zip(1..);
     while let Some((line, number)) = lines.next() {
         let line = line.trim_start();
         if line.is_empty() || line.starts_with('#') {
@@ -78,14 +80,15 @@ fn entries(text: &str) -> Result<HashMap<String, String>, String> {
     Ok(entries)
 }
 
-/// Refuses what other programs would read otherwise: a comment, an escape or a variable inside the value.
+/// Refuses what other programs would read differently: a comment, an escape or a variable inside the value.
 fn entry_value<'a>(written: &'a str, mut next_line: impl FnMut() -> Option<&'a str>) -> Result<String, &'static str> {
     const UNCLEAR: &str = "the value can be read in two ways; put it in single quotes, which keep it as written";
     let Some(quote) = written.chars().next().filter(|first| matches!(first, '"' | '\'')) else {
         let is_unclear = written.starts_with("# ") || ["${", " #", "\t#"].iter().any(|it| written.contains(it));
         return if is_unclear { Err(UNCLEAR) } else { Ok(written.trim_end().to_owned()) };
     };
-    let (mut value, mut line) = (String::new(), &written[1..]);
+    let mut value = String::new();
+    let mut line = &written[1..];
     let after = loop {
         if let Some((last, after)) = line.split_once(quote) {
             value += last;

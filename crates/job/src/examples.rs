@@ -39,7 +39,7 @@ struct Example {
     skipped: bool,
 }
 
-/// There is no float, which may have lost digits.
+/// A value in an example. A float is not accepted, since it may have lost digits.
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
 enum Written {
@@ -58,7 +58,7 @@ impl Written {
     }
 }
 
-/// Maps each example of a file, and gives their number. The error lists every result that is not as expected.
+/// Maps each example of a file, and returns their number. The error lists every result that is not as expected.
 pub fn run_examples(path: &Path, mapper: &dyn Mapper, today: Date) -> Result<usize> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut document = Document::parse(&read_text(path)?, &Environment::default(), folder);

@@ -9,7 +9,7 @@ use bydawn_engine::job::{AlertSettings, Item};
 use bydawn_engine::{Budgets, Intake, Job};
 use bydawn_formats::FormatSettings;
 use bydawn_mapping::FieldSettings;
-use bydawn_notify::{Notifier, Surroundings};
+use bydawn_notify::{JobContext, Notifier};
 use bydawn_schedule::Schedule;
 use bydawn_sources::SourceSettings;
 use indexmap::IndexMap;
@@ -57,13 +57,14 @@ pub struct JobFile {
     document: Document,
     environment: Environment,
     info: JobInfo,
-    /// What the schema found.
-    misshapen: Vec<Mistake>,
+    /// The mistakes that the check against the schema found.
+    schema_mistakes: Vec<Mistake>,
     mistakes: Mistakes,
 }
 
 impl JobFile {
-    /// Checks the whole file's shape, and loads what `choose` asks for. Only that needs its `${…}` to be set.
+    /// Checks the whole file's shape, and loads what `choose` asks for. Only the `${…}` variables of the
+    /// sections that are loaded need to be set.
     pub fn load<T>(
         path: &Path,
         environment: &Environment,
@@ -94,7 +95,7 @@ impl JobFile {
         };
         let environment = environment.clone();
         let mut file =
-            Self { misshapen: validator.mistakes, document, environment, info, mistakes: Mistakes::default() };
+            Self { schema_mistakes: validator.mistakes, document, environment, info, mistakes: Mistakes::default() };
         file.load_info();
         let chosen = choose(&mut file);
         match (file.report(), chosen) {
@@ -113,7 +114,7 @@ impl JobFile {
             whole = false;
         }
         let outcome = T::deserialize(self.document.root.get(name).filter(|_| whole)?);
-        if self.misshapen.iter().any(|it| it.path[0] == name) {
+        if self.schema_mistakes.iter().any(|it| it.path[0] == name) {
             outcome.ok()
         } else {
             self.mistakes.take(&[name], outcome)
@@ -157,10 +158,10 @@ impl JobFile {
 
     /// The `[[notify]]` sections, of which there may be none.
     pub fn notifier(&mut self) -> Option<Notifier> {
-        let (settings, console_url) =
-            (self.section("notify").unwrap_or_default(), self.section::<String>("console_url"));
+        let settings = self.section("notify").unwrap_or_default();
+        let console_url = self.section::<String>("console_url");
         let JobInfo { name, path, folder, alerts, .. } = &self.info;
-        let job = Surroundings { name, path, folder, alerts, console_url: console_url.as_deref() };
+        let job = JobContext { name, path, folder, alerts, console_url: console_url.as_deref() };
         Some(Notifier::load(settings, &job, &mut self.mistakes))
     }
 
@@ -169,9 +170,10 @@ impl JobFile {
         self.load_intake().1
     }
 
-    /// Also gives what the writes can be checked against though a field is wrong.
+    /// Also returns the columns and the item by themselves, so that the writes can be checked even if a field is wrong.
     fn load_intake(&mut self) -> (Option<(Vec<Column>, Item)>, Option<Intake>) {
-        let (settings, rules) = (self.section::<ItemSettings>("item"), self.section("rules").unwrap_or_default());
+        let settings = self.section::<ItemSettings>("item");
+        let rules = self.section("rules").unwrap_or_default();
         let mut format: FormatSettings = self.section("format").unwrap_or_default();
         let Some(fields) = self.section::<IndexMap<String, FieldSettings>>("fields") else { return (None, None) };
         let columns: Vec<_> = fields.iter().map(|(name, field)| Column::new(name, field.kind())).collect();
@@ -189,15 +191,16 @@ impl JobFile {
         (item.map(|item| (columns, item)), intake)
     }
 
-    /// All but the source.
+    /// Everything that a run needs, except the source.
     pub fn job(&mut self) -> Option<Job> {
         let (outline, intake) = self.load_intake();
-        let (section, retention) =
-            (self.section::<TargetSection>("target"), self.section("retention").unwrap_or_default());
+        let section = self.section::<TargetSection>("target");
+        let retention = self.section("retention").unwrap_or_default();
         let (section, (columns, item)) = section.zip(outline)?;
         let loaded =
             self.mistakes.within(&["target"], |mistakes| section.load(&columns, &item, &self.info.folder, mistakes))?;
-        let (Intake { format, mapper, item }, root) = (intake?, &self.document.root);
+        let Intake { format, mapper, item } = intake?;
+        let root = &self.document.root;
         let decisive = ["timezone", "item", "format", "fields", "rules"].map(|name| &root[name]);
         let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);
         Some(Job {
@@ -221,16 +224,18 @@ impl JobFile {
     /// Every mistake, in the order of the file.
     fn report(&self) -> Option<String> {
         let document = &self.document;
-        // A setting that was taken out for being wrong would make its neighbours look wrong too.
+        // The validator removes a wrong setting, which can make the other settings of its table look wrong. Those
+        // follow-up mistakes are left out.
         let follows_from_another = |mistake: &&Mistake| {
             let is_unfilled = document.unfilled.contains(mistake);
             !is_unfilled
                 && self
-                    .misshapen
+                    .schema_mistakes
                     .iter()
                     .any(|it| it.path.len() > 2 && mistake.path.starts_with(&it.path[..it.path.len() - 1]))
         };
-        let found = self.misshapen.iter().chain(self.mistakes.found().iter().filter(|it| !follows_from_another(it)));
+        let found =
+            self.schema_mistakes.iter().chain(self.mistakes.found().iter().filter(|it| !follows_from_another(it)));
         document.report(&self.info.path, found)
     }
 

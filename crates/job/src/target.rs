@@ -70,7 +70,8 @@ impl TargetSection {
 
 impl<S: TargetSettings> Section<S> {
     fn load(self, columns: &[Column], item: &Item, folder: &Path, mistakes: &mut Mistakes) -> Option<LoadedTarget> {
-        let (mut routes, mut writes) = (Vec::new(), Vec::new());
+        let mut routes = Vec::new();
+        let mut writes = Vec::new();
         for (position, section) in self.write.iter().enumerate() {
             let own = mistakes
                 .within(&["write", &position.to_string()], |it| section.common.routes(position, columns, item, it));

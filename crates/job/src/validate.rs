@@ -1,4 +1,4 @@
-//! Holds a job file against the schema of its types. Unlike deserialising, this goes on past the first mistake.
+//! Validates a job file against the schema of its types. Unlike deserialising, this goes on past the first mistake.
 
 use bydawn_core::settings::{Mistake, format_objection, suggestion};
 use serde_json::{Map, Value};
@@ -52,7 +52,7 @@ fn in_words(json_type: &str) -> Option<&'static str> {
     })
 }
 
-/// The words that a schema allows, or none if it allows others too.
+/// The fixed strings that a schema allows. `None` if the schema allows any string.
 fn words(schema: &Value) -> Option<Vec<&str>> {
     if let Some(word) = schema["const"].as_str() {
         return Some(vec![word]);
@@ -164,7 +164,8 @@ impl Validator<'_> {
         let tags: Option<Vec<_>> = fitting.iter().map(|branch| tag(branch)).collect();
         let chosen = match tags.as_deref() {
             Some(tags @ [(key, _), ..]) => {
-                let (words, word): (Vec<_>, _) = (tags.iter().map(|tag| tag.1).collect(), value[key].as_str());
+                let words: Vec<_> = tags.iter().map(|tag| tag.1).collect();
+                let word = value[key].as_str();
                 let Some(index) = words.iter().position(|known| Some(*known) == word) else {
                     let problem = if value.get(key).is_some() { "expected" } else { "is missing; expected" };
                     let advice = word.map(|word| suggestion(word, words.iter().copied())).unwrap_or_default();

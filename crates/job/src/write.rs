@@ -102,7 +102,7 @@ impl WriteSettings {
 
         let mut routes: Vec<Route> = Vec::new();
         for (locales, pattern) in self.locale_columns(item, mistakes) {
-            // The routes of one write share a row, and the first of them looks after it.
+            // The routes of one write share a target row, so only the first route deactivates that row.
             let deactivate = self.deactivate.as_ref().filter(|_| routes.is_empty());
             let values =
                 chosen.iter().map(|(name, field)| Column::new(pattern.replace("{field}", name), columns[*field].kind));
@@ -185,7 +185,8 @@ impl WriteSettings {
 
 impl DeactivateSettings {
     fn flag(&self, mistakes: &mut Mistakes) -> ActiveFlag {
-        let (active, inactive) = (self.active.literal(), self.inactive.literal());
+        let active = self.active.literal();
+        let inactive = self.inactive.literal();
         if active.kind != inactive.kind || active == inactive {
             mistakes.note(&["deactivate", "inactive"], "expected another value than `active`, of the same type");
         }

@@ -6,7 +6,7 @@ use bydawn_core::format::Input;
 pub(crate) struct Inputs(pub Vec<Input>);
 
 impl Inputs {
-    /// The path's place in a raw record. It is optional only if every use of it is.
+    /// Returns the path's place in a raw record. A path is optional only if every use of the path is optional.
     pub fn add(&mut self, path: &str, optional: bool, setting: &[&str]) -> usize {
         let known = self.0.iter().position(|input| input.path == path);
         let place = known.unwrap_or(self.0.len());

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::expr::{Scope, Value, compile};
-use crate::field::{Field, Role, Surroundings};
+use crate::field::{Field, JobContext, Role};
 use crate::inputs::Inputs;
 use crate::mapping::{Mapping, Origin};
 use crate::program::Program;
@@ -31,10 +31,13 @@ pub fn load(
         mistakes.note(&["fields"], "a job needs at least one field");
     }
     let columns: Vec<_> = fields.iter().map(|(name, field)| Column::new(name, field.kind())).collect();
-    let around = Surroundings { zone: timezone, folder, default_locale: roles.default_locale.as_deref() };
+    let job = JobContext { zone: timezone, folder, default_locale: roles.default_locale.as_deref() };
     let mut inputs = Inputs::default();
     let mut scope = Scope { columns: &columns, inputs: &mut inputs, zone: timezone };
-    let (mut origins, mut loaded, mut at_stake, mut computed) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut origins = Vec::new();
+    let mut loaded = Vec::new();
+    let mut at_stake = Vec::new();
+    let mut computed = Vec::new();
     for (column, (name, settings)) in fields.into_iter().enumerate() {
         let settings = settings.into_table();
         let role = Role {
@@ -42,8 +45,7 @@ pub fn load(
             locale: roles.locale.as_ref() == Some(&name),
             effective_from: roles.effective_from.as_ref() == Some(&name),
         };
-        let (field, constant) =
-            mistakes.within(&["fields", &name], |found| Field::load(&settings, role, &around, found));
+        let (field, constant) = mistakes.within(&["fields", &name], |found| Field::load(&settings, role, &job, found));
         let (origin, stake) = if let Some(source) = &settings.expr {
             let setting = ["fields", &name, "expr"];
             let expression =
@@ -54,7 +56,8 @@ pub fn load(
         } else if settings.value.is_some() {
             (Origin::Constant(constant.unwrap_or_default().into()), None)
         } else {
-            let (path, setting) = (settings.from.as_ref().unwrap_or(&name), ["fields", &name, "from"]);
+            let path = settings.from.as_ref().unwrap_or(&name);
+            let setting = ["fields", &name, "from"];
             if path.trim().is_empty() {
                 mistakes.note(&setting, "expected the name of a column, or a path");
             }
@@ -67,7 +70,8 @@ pub fn load(
         loaded.push(field);
     }
     let program = Program::load(computed, &rules, &mut scope, mistakes);
-    let (fingerprint, zone) = (fingerprint(&loaded), timezone.clone());
+    let fingerprint = fingerprint(&loaded);
+    let zone = timezone.clone();
     let mapping = Mapping { columns, origins, fields: loaded, at_stake, inputs: inputs.0, fingerprint, program, zone };
     (mistakes.found().len() == earlier_mistakes).then(|| Arc::new(mapping) as _)
 }

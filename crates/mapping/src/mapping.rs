@@ -125,7 +125,8 @@ impl Mapping {
             cells.set(column, cell, invalid.next_if_eq(&&self.columns[column].name).is_none());
         }
         for &(column, ref expression) in &program.computed {
-            let (field, earlier_problems) = (&self.fields[column], out.problems.len());
+            let field = &self.fields[column];
+            let earlier_problems = out.problems.len();
             let value = expression.evaluate(Record { raw, cells, night, zone: &self.zone });
             let value = value.and_then(|value| value.to_raw(self.columns[column].kind, field.rounding(), computed));
             let cell = match value.map_err(Failure::message) {

@@ -7,15 +7,15 @@ use crate::expr::{Expression, Record, Scope, Type, compile};
 use crate::settings::RuleSettings;
 
 pub(crate) struct Program {
-    /// Each comes after those that it reads.
+    /// The computed fields by column, each after the computed fields that it reads.
     pub computed: Vec<(usize, Expression)>,
     filter: Option<Expression>,
-    /// With what is reported when it is false.
+    /// Each check, with the problem that is reported when the check is false.
     checks: Vec<(Expression, Problem)>,
 }
 
 impl Program {
-    /// `None` if the job has no expressions. `computed` pairs columns with theirs.
+    /// `None` if the job has no expressions. `computed` pairs each computed column with its expression.
     pub fn load(
         computed: Vec<(usize, Expression)>,
         rules: &RuleSettings,
@@ -30,7 +30,8 @@ impl Program {
         let filter = rules.filter.as_ref().and_then(|filter| test(filter, &["rules", "filter"], mistakes));
         let mut checks = Vec::new();
         for (place, check) in rules.check.iter().enumerate() {
-            let (place, names) = (place.to_string(), columns.iter().map(|column| column.name.as_str()));
+            let place = place.to_string();
+            let names = columns.iter().map(|column| column.name.as_str());
             if let Some(field) = check.field.as_ref().filter(|field| !names.clone().any(|name| name == *field)) {
                 let message = format!("there is no field `{field}`{}", suggestion(field, names));
                 mistakes.note(&["rules", "check", &place, "field"], message);
@@ -74,12 +75,14 @@ fn in_order(
     };
     let mut ordered = Vec::new();
     while !waiting.is_empty() {
-        let (mut trail, mut last) = (vec![0], 0);
+        let mut trail = vec![0];
+        let mut last = 0;
         while let Some(next) = awaited(&waiting, last) {
             if let Some(start) = trail.iter().position(|&place| place == next) {
                 let names: Vec<_> =
                     trail[start..].iter().map(|&place| columns[waiting[place].0].name.as_str()).collect();
-                let (first, circle) = (names[0], names.join(" → "));
+                let first = names[0];
+                let circle = names.join(" → ");
                 let message =
                     format!("it reads itself ({circle} → {first}); the source's own value is `source.{first}`");
                 mistakes.note(&["fields", first, "expr"], message);

@@ -3,34 +3,27 @@ use bydawn_core::{Context, Error, Result, shorten};
 use bydawn_engine::Ledger;
 use bydawn_net::http::{Client, Request, Url};
 
+use crate::audience::Audience;
 use crate::chat;
 use crate::email::Mailer;
 use crate::notice::Notice;
 
 /// One place that messages go to.
 pub(crate) struct Channel {
-    /// `slack`, or `slack 2` for the job's second. The outbox knows it by this, so a mended address gets what waits.
+    /// `slack`, or `slack 2` for the job's second Slack channel. The outbox stores this name and not the address, so
+    /// waiting messages go to an address that has been corrected since.
     pub name: String,
     pub audience: Audience,
-    pub way: Way,
+    pub medium: Medium,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Audience {
-    Always,
-    Attention,
-    Escalation,
-    /// A heartbeat. It is never kept for later, when it would no longer be true.
-    Monitor,
-}
-
-pub(crate) enum Way {
+pub(crate) enum Medium {
     Mail(Box<Mailer>),
-    Web { client: Box<Client>, url: Url, dialect: Dialect },
+    Web { client: Box<Client>, url: Url, payload_format: PayloadFormat },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Dialect {
+pub(crate) enum PayloadFormat {
     Slack,
     Teams,
     Json,
@@ -48,24 +41,24 @@ impl Channel {
     }
 
     pub fn send(&self, cx: &Context, notice: &Notice, ledger: &Ledger) -> Result<()> {
-        let (client, url, dialect) = match &self.way {
-            Way::Mail(mailer) => return mailer.send(notice, ledger),
-            Way::Web { client, url, dialect } => (client, url.clone(), *dialect),
+        let (client, url, payload_format) = match &self.medium {
+            Medium::Mail(mailer) => return mailer.send(notice, ledger),
+            Medium::Web { client, url, payload_format } => (client, url.clone(), *payload_format),
         };
-        let request = match dialect {
-            Dialect::Slack => Request::post(url).json(&chat::slack(notice)),
-            Dialect::Teams => Request::post(url).json(&chat::teams(notice)),
-            Dialect::Json => Request::post(url).json(&notice.json()),
-            Dialect::Ping => Request::get(url),
+        let request = match payload_format {
+            PayloadFormat::Slack => Request::post(url).json(&chat::slack(notice)),
+            PayloadFormat::Teams => Request::post(url).json(&chat::teams(notice)),
+            PayloadFormat::Json => Request::post(url).json(&notice.json()),
+            PayloadFormat::Ping => Request::get(url),
         };
         let mut response = client.send(cx, &request)?;
-        if matches!(dialect, Dialect::Json | Dialect::Ping) {
+        if matches!(payload_format, PayloadFormat::Json | PayloadFormat::Ping) {
             return response.success().map(drop);
         }
         let reply = response.bytes(Size(4096)).unwrap_or_default();
         let reply = redact(String::from_utf8_lossy(&reply).trim());
-        let is_taken = match dialect {
-            Dialect::Slack => reply == "ok",
+        let is_taken = match payload_format {
+            PayloadFormat::Slack => reply == "ok",
             // Workflows answer 202. The older connectors report a failure as text with status 200.
             _ => response.status() != 200 || reply.is_empty() || reply == "1",
         };

@@ -51,7 +51,8 @@ mod tests {
     #[test]
     fn text_cannot_become_a_mention_or_a_link() {
         let notice = Notice::missed("a<b", jiff::civil::date(2027, 1, 10), "<!channel> [pay](https://example.com)");
-        let (slack, teams) = (slack(&notice), teams(&notice));
+        let slack = slack(&notice);
+        let teams = teams(&notice);
         assert!(!slack.to_string().contains('<') && slack.to_string().contains("&lt;!channel&gt;"));
         assert_eq!(slack["blocks"][2]["text"]["type"], "plain_text");
         let run = &teams["attachments"][0]["content"]["body"][2]["inlines"][0];

@@ -16,9 +16,10 @@ use lettre::{Message, SmtpTransport, Transport};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::letter;
+use crate::audience::When;
+use crate::job_context::JobContext;
+use crate::mail_body;
 use crate::notice::Notice;
-use crate::settings::{Surroundings, When};
 
 /// Mail servers refuse large messages, and a mail is built in memory.
 const MOST_ATTACHED: u64 = 2000;
@@ -73,7 +74,7 @@ pub(crate) struct Mailer {
     to: Vec<Mailbox>,
     attach_errors: bool,
     escalation_night: u32,
-    /// Whether it tells only of the records that were escalated tonight.
+    /// Whether its mails list only the records that were escalated tonight.
     escalations: bool,
 }
 
@@ -89,8 +90,8 @@ fn authorities(path: &Path) -> Result<Certificate, String> {
 }
 
 impl EmailSettings {
-    /// Gives the mailer for `to`, and the one for `escalate_to`.
-    pub(crate) fn load(self, job: &Surroundings<'_>, mistakes: &mut Mistakes) -> Option<(Mailer, Option<Mailer>)> {
+    /// Returns the mailer for `to`, and the one for `escalate_to`.
+    pub(crate) fn load(self, job: &JobContext<'_>, mistakes: &mut Mistakes) -> Option<(Mailer, Option<Mailer>)> {
         let port = self.port.map(NonZeroU16::get);
         let security = self.tls.unwrap_or(if port == Some(465) { Security::Implicit } else { Security::Starttls });
         let has_port = self.host.matches(':').count() == 1;
@@ -108,7 +109,8 @@ impl EmailSettings {
         let mut mailboxes = |key, all: &[String]| -> Vec<_> {
             all.iter().filter_map(|text| mistakes.take(&[key], mailbox(text))).collect()
         };
-        let (to, escalate_to) = (mailboxes("to", &self.to), mailboxes("escalate_to", &self.escalate_to));
+        let to = mailboxes("to", &self.to);
+        let escalate_to = mailboxes("escalate_to", &self.escalate_to);
         let mailer = Mailer {
             port: port.unwrap_or(match security {
                 Security::Starttls => 587,
@@ -136,7 +138,8 @@ impl Mailer {
         let attachment = self.attachment(notice, ledger).inspect_err(|error| log::warn!("no errors attached: {error}"));
         let (file, footnote) = attachment.ok().flatten().unzip();
         let footnote = footnote.as_deref();
-        let bodies = MultiPart::alternative_plain_html(letter::text(notice, footnote), letter::html(notice, footnote));
+        let bodies =
+            MultiPart::alternative_plain_html(mail_body::text(notice, footnote), mail_body::html(notice, footnote));
         let body = match file {
             Some(file) => MultiPart::mixed().multipart(bodies).singlepart(file),
             None => bodies,
@@ -146,7 +149,9 @@ impl Mailer {
         let message = self.to.iter().cloned().fold(head, |head, to| head.to(to)).multipart(body);
         self.transport()?.send(&message.or_fail("writing the mail")?).map(drop).map_err(|error| {
             let message = format!("{}:{}: {error}", self.host, self.port);
-            if error.is_permanent() || error.is_client() { Error::lasting(message) } else { Error::passing(message) }
+            let is_lasting = error.is_permanent() || error.is_client();
+            let failure = if is_lasting { Error::lasting(message) } else { Error::passing(message) };
+            failure.with_source(error)
         })
     }
 

@@ -1,16 +1,19 @@
 //! bydawn's messages: one for a run, never one for a record.
 //!
-//! A message is put in the ledger's outbox before it is sent, and leaves it when its channel has taken it. So it
-//! arrives at least once, and no failure here changes the outcome of a run.
+//! A message is put in the ledger's outbox before it is sent, and is removed once its channel has accepted it. So a
+//! message arrives at least once, and no failure here changes the outcome of a run.
 
+mod audience;
 mod channel;
 mod chat;
 mod email;
-mod letter;
+mod job_context;
+mod mail_body;
 mod notice;
 mod notifier;
 mod outbox;
 mod settings;
 
+pub use job_context::JobContext;
 pub use notifier::Notifier;
-pub use settings::{NotifySettings, Surroundings};
+pub use settings::NotifySettings;

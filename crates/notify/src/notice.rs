@@ -17,14 +17,14 @@ pub(crate) struct Notice {
     pub title: String,
     pub sections: Vec<Section>,
     pub link: Option<String>,
-    /// The run whose errors belong to it.
+    /// The run whose errors a mail attaches.
     pub run: Option<u64>,
     /// The body for a webhook.
     pub payload: Value,
     pub attention: bool,
     pub recovered: bool,
     pub escalation: bool,
-    /// Whether it tells of a whole night that was completed.
+    /// Whether a whole night was completed, which is when a monitor is pinged.
     pub heartbeat: bool,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Section {
 }
 
 impl Notice {
-    /// `job_file` is for the commands that it suggests.
+    /// `job_file` is for the commands that the message suggests.
     pub fn of_run(summary: &Summary, recovered: bool, job_file: &str) -> Self {
         let outcome = format!("{}{}", if recovered { "Recovered. " } else { "" }, headline(summary));
         let mut notice = Self {
@@ -47,7 +47,7 @@ impl Notice {
             escalation: summary.alerts.iter().any(|alert| alert.kind == "escalation"),
             ..Self::default()
         };
-        // The whole error also says what to do.
+        // For a failure, the error is shown in place of the alert, since the error includes its hint.
         let words = |alert: &Alert| match &summary.error {
             Some(error) if alert.kind == "failed" => format!("failed: {error}"),
             _ => format!("{}: {}", alert.kind, alert.message),

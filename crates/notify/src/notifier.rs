@@ -1,4 +1,4 @@
-//! Decides what is told, and tells each thing once.
+//! Decides which events get a message, and makes sure that each event gets only one.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,10 +10,12 @@ use bydawn_net::http::{parse_url, percent_encode};
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use crate::channel::{Audience, Channel};
+use crate::audience::Audience;
+use crate::channel::Channel;
+use crate::job_context::JobContext;
 use crate::notice::Notice;
-use crate::outbox::{self, Item};
-use crate::settings::{NotifySettings, Surroundings};
+use crate::outbox::{self, OutgoingMessage};
+use crate::settings::NotifySettings;
 
 /// A job's channels.
 #[derive(Clone)]
@@ -31,12 +33,15 @@ fn told_of(run: Option<&Run>) -> Told {
 
 impl Notifier {
     /// The scope of `mistakes` is the whole job file.
-    pub fn load(settings: Vec<NotifySettings>, job: &Surroundings<'_>, mistakes: &mut Mistakes) -> Self {
-        let (mut channels, mut seen) = (Vec::new(), HashMap::<_, u32>::new());
+    pub fn load(settings: Vec<NotifySettings>, job: &JobContext<'_>, mistakes: &mut Mistakes) -> Self {
+        let mut channels = Vec::new();
+        let mut seen = HashMap::<_, u32>::new();
         for (index, settings) in settings.into_iter().enumerate() {
             let loaded = mistakes.within(&["notify", &index.to_string()], |mistakes| settings.load(job, mistakes));
             for mut channel in loaded.into_iter().flatten() {
-                if let number @ 2.. = *seen.entry(channel.name.clone()).and_modify(|it| *it += 1).or_insert(1) {
+                let number = seen.entry(channel.name.clone()).or_default();
+                *number += 1;
+                if *number > 1 {
                     channel.name += &format!(" {number}");
                 }
                 channels.push(Arc::new(channel));
@@ -59,7 +64,7 @@ impl Notifier {
         let queue = || {
             let latest = state.ledger.latest_run()?;
             let Some(told) = state.ledger.told()? else {
-                // What came before the job's first channel is no news.
+                // The job has channels for the first time. Its earlier runs are marked as reported, and get no message.
                 return state.ledger.queue_messages(&told_of(latest.as_ref()), &[]);
             };
             let Some(run) = latest.filter(|run| (run.id, run.attempts) > told.attempt) else { return Ok(()) };
@@ -77,31 +82,31 @@ impl Notifier {
         }
     }
 
-    /// Tells of a run that has ended, after whatever else is waiting. Once `stop` says so, it takes seconds at most.
+    /// Reports a run that has ended, after any waiting messages. Once `stop` says so, sending ends within seconds.
     pub fn run_ended(&self, state: &State, summary: &Summary, stop: &Stop) {
         if self.has_channels() {
             fail::point("notifying");
             let (notice, told) = self.of_run(summary, state.ledger.told().ok().flatten().unwrap_or_default());
-            self.tell(state, &notice, &told, stop);
+            self.queue_and_send(state, &notice, &told, stop);
         }
     }
 
-    /// Tells that the run due at `start` did not begin, unless that has been told.
+    /// Reports that the run due at `start` did not begin, unless that has been reported already.
     pub fn missed(&self, state: &State, (start, night): (Timestamp, Date), reason: &str, stop: &Stop) {
         let first = || told_of(state.ledger.latest_run().ok().flatten().as_ref());
         let told = state.ledger.told().ok().flatten().unwrap_or_else(first);
         if self.has_channels() && told.missed != Some(start) {
             let notice = Notice { link: self.page.clone(), ..Notice::missed(&self.job, night, &redact(reason)) };
-            self.tell(state, &notice, &Told { missed: Some(start), troubled: true, ..told }, stop);
+            self.queue_and_send(state, &notice, &Told { missed: Some(start), troubled: true, ..told }, stop);
         }
     }
 
-    /// Sends what waits in the outbox, and gives the outcome for each channel that had any.
+    /// Sends what waits in the outbox, and returns the outcome for each channel that had a message.
     pub fn send_waiting(&self, state: &State, stop: &Stop) -> Vec<(String, Result<()>)> {
         self.send(state, |_| None, stop)
     }
 
-    /// Sends a test message on every channel, past the outbox.
+    /// Sends a test message on every channel, without using the outbox.
     pub fn test(&self, state: &State, today: Date) -> Vec<(String, Result<()>)> {
         let notice = Notice { link: self.page.clone(), ..Notice::test(&self.job, today) };
         let rounds = self.channels.iter().map(|channel| (channel.clone(), vec![(None, notice.clone())]));
@@ -112,7 +117,7 @@ impl Notifier {
         let is_complete = summary.status == Status::Complete;
         let heartbeat = is_complete && summary.kind == RunKind::Night;
         let recovered = told.troubled && heartbeat && summary.alerts.is_empty();
-        // An escalation is raised on one night only, so the silence after it is no recovery.
+        // An escalation is raised on one night only, so a following night without alerts is not a recovery.
         let is_trouble = !is_complete || summary.alerts.iter().any(|alert| alert.kind != "escalation");
         let link = self.page.as_ref().map(|page| format!("{page}/runs/{}", summary.run));
         let notice = Notice { link, heartbeat, ..Notice::of_run(summary, recovered, &self.job_file) };
@@ -127,7 +132,7 @@ impl Notifier {
         state.ledger.queue_messages(told, &messages)
     }
 
-    fn tell(&self, state: &State, notice: &Notice, told: &Told, stop: &Stop) {
+    fn queue_and_send(&self, state: &State, notice: &Notice, told: &Told, stop: &Stop) {
         // With a full disk nothing can be queued, and that is when the message is needed most.
         let queued = self.queue(state, notice, told);
         let is_queued = queued.inspect_err(|error| log::warn!("the outbox could not be written: {error}")).is_ok();
@@ -142,9 +147,9 @@ impl Notifier {
         direct: impl Fn(&Channel) -> Option<Notice>,
         stop: &Stop,
     ) -> Vec<(String, Result<()>)> {
-        // If another process is sending, what waits is left to it, or to its next round.
-        let turn = state.lock_outbox();
-        let waiting = turn.as_ref().and_then(|_| state.ledger.unsent_messages().ok()).unwrap_or_default();
+        // If another process holds the outbox, the waiting messages are left to that process.
+        let outbox_lock = state.lock_outbox();
+        let waiting = outbox_lock.as_ref().and_then(|_| state.ledger.unsent_messages().ok()).unwrap_or_default();
         for orphan in waiting.iter().filter(|it| self.channels.iter().all(|channel| channel.name != it.channel)) {
             log::warn!("the job no longer has the channel `{}`, so this is dropped: {}", orphan.channel, orphan.title);
             drop(state.ledger.remove_message(orphan.id));
@@ -152,7 +157,7 @@ impl Notifier {
         let rounds = self.channels.iter().filter_map(|channel| {
             let own = waiting.iter().filter(|it| it.channel == channel.name);
             let own = own.filter_map(|it| Some((Some(it.id), serde_json::from_str(&it.content).ok()?)));
-            let items: Vec<Item> = own.chain(direct(channel).map(|notice| (None, notice))).collect();
+            let items: Vec<OutgoingMessage> = own.chain(direct(channel).map(|notice| (None, notice))).collect();
             (!items.is_empty()).then(|| (channel.clone(), items))
         });
         let outcomes = outbox::send(rounds.collect(), &state.ledger, stop);

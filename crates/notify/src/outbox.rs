@@ -13,21 +13,27 @@ use crate::notice::Notice;
 
 const RETRY: Retry = Retry { attempts: NonZeroU32::MIN.saturating_add(1), backoff: Period(Duration::from_millis(500)) };
 const LONGEST: Duration = Duration::from_secs(30);
-/// How long sending may go on after a deadline or a signal: the news of it must still get out.
+/// How long sending may go on after a deadline or a signal: the message about the stop must still be sent.
 const GRACE: Duration = Duration::from_secs(4);
 
-/// A message, with its place in the outbox if it has one.
-pub(crate) type Item = (Option<u64>, Notice);
+/// A message, with its id in the outbox if it was queued.
+pub(crate) type OutgoingMessage = (Option<u64>, Notice);
 
-/// Gives each channel its messages in order, up to the first that fails. A call that hangs is left behind.
-pub(crate) fn send(rounds: Vec<(Arc<Channel>, Vec<Item>)>, ledger: &Ledger, stop: &Stop) -> Vec<(String, Result<()>)> {
+/// Sends each channel its messages in order, up to the first that fails. A thread whose call hangs is abandoned.
+pub(crate) fn send(
+    rounds: Vec<(Arc<Channel>, Vec<OutgoingMessage>)>,
+    ledger: &Ledger,
+    stop: &Stop,
+) -> Vec<(String, Result<()>)> {
     let mut end = Instant::now() + LONGEST;
     let cx = Context { stop: Stop::new(Some(end), Arc::default()), ..Context::new(Default::default()) };
     let (report, reports) = mpsc::channel();
     let mut outcomes = Vec::new();
     for (number, (channel, items)) in rounds.into_iter().enumerate() {
         outcomes.push((channel.name.clone(), Err(Error::passing("there was no answer in time"))));
-        let (cx, ledger, report) = (cx.clone(), ledger.clone(), report.clone());
+        let cx = cx.clone();
+        let ledger = ledger.clone();
+        let report = report.clone();
         std::thread::spawn(move || {
             let outcome = items.iter().try_for_each(|(id, notice)| {
                 RETRY.run(&cx, || channel.send(&cx, notice, &ledger))?;
@@ -49,6 +55,7 @@ pub(crate) fn send(rounds: Vec<(Arc<Channel>, Vec<Item>)>, ledger: &Ledger, stop
         }
     }
     cx.stop.request(bydawn_core::StopReason::Deadline);
+    // The error is stored and shown, so it is reduced to its redacted text.
     let hide = |error: Error| Error::lasting(redact(&error.to_string()));
     outcomes.into_iter().map(|(name, outcome)| (name, outcome.map_err(hide))).collect()
 }

@@ -17,7 +17,9 @@ impl<W: Write> CsvExport<W> {
     }
 
     pub fn row(&mut self, cells: &[&str]) -> Result<()> {
-        self.0.write_record(cells.iter().map(|cell| as_text(cell))).map_err(|error| Error::lasting(error.to_string()))
+        self.0
+            .write_record(cells.iter().map(|cell| as_text(cell)))
+            .map_err(|error| Error::lasting(error.to_string()).with_source(error))
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -33,7 +35,7 @@ fn as_text(cell: &str) -> Cow<'_, [u8]> {
     Cow::Borrowed(cell.as_bytes())
 }
 
-/// An error counts as escalated from its `escalation_night`.
+/// Writes every entry that matches `query`. An error is marked as escalated once it is `escalation_night` nights old.
 pub fn write_findings_csv(
     ledger: &Ledger,
     query: &FindingQuery<'_>,

@@ -1,4 +1,4 @@
-//! The words and exports in which bydawn tells of a run: the same on a terminal, in a message and in the console.
+//! The wording and the exports that report on a run. They are the same on a terminal, in a message and in the console.
 
 mod export;
 mod words;

@@ -77,7 +77,8 @@ pub fn group_title(group: &FindingGroup) -> String {
 
 /// What to do now: each step in words, and its command without `bydawn` and with `JOB` for the job file.
 pub fn next_steps(summary: &Summary) -> Vec<(&'static str, &'static str)> {
-    let (counts, is_complete) = (summary.counts, summary.status == Status::Complete);
+    let counts = summary.counts;
+    let is_complete = summary.status == Status::Complete;
     let blocked = summary.alerts.iter().any(|alert| alert.kind == "deactivation_blocked");
     let steps = [
         (summary.status == Status::Failed, "Mend the cause, and go on", "run JOB"),

@@ -1,4 +1,4 @@
-//! A timetable in the terms that any other scheduler has, since no two read a cron line alike.
+//! A timetable as plain sets of times, to be given to another scheduler, since schedulers read cron lines differently.
 
 use std::collections::BTreeSet;
 use std::iter::successors;
@@ -10,8 +10,8 @@ use crate::Timetable;
 
 const STARTS_IN_A_PASS: usize = 4;
 
-/// The clock times that match all five sets, and the `extra` moments. Each start is among them, and for a usual line
-/// nothing else is.
+/// The clock times that match all five sets, and the `extra` moments. They include every start of the timetable. For an
+/// unusual cron line, such as one for the last day of the month, they include other times too.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Calendar {
     pub minutes: BTreeSet<i8>,

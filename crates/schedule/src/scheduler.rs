@@ -9,9 +9,9 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{Timetable, Window};
 
 /// How long after its deadline a run that has not stopped by itself is killed.
-const OVERTIME: SignedDuration = SignedDuration::from_secs(60);
-/// A time that is further ahead than this was read from a clock that has been put right since.
-const LEAP: SignedDuration = SignedDuration::from_hours(48);
+const KILL_AFTER: SignedDuration = SignedDuration::from_secs(60);
+/// A time that lies further in the future than this must have come from a wrong clock, and is not trusted.
+const CLOCK_JUMP: SignedDuration = SignedDuration::from_hours(48);
 
 /// When a job runs by itself.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +41,7 @@ impl Schedule {
             };
             let is_done = match window {
                 Some(window) => {
-                    // The other's start that counts is the one nearest to this job's, even if it is still to come.
+                    // This job waits for the other job's start that is nearest to its own, even if that start is later.
                     let is_to_come = window.next_start < own.close()
                         && window.next_start.duration_since(own.start) < own.start.duration_since(window.start);
                     !is_to_come && past.completes(&window)
@@ -56,11 +56,11 @@ impl Schedule {
 impl Window {
     /// Whether a run that is still going should be killed.
     pub fn is_overrun(&self, now: Timestamp) -> bool {
-        self.deadline.is_some_and(|deadline| now.duration_since(deadline) >= OVERTIME)
+        self.deadline.is_some_and(|deadline| now.duration_since(deadline) >= KILL_AFTER)
     }
 }
 
-/// What a job's state says. It outlives the scheduler, and also knows of runs by hand.
+/// What a job's ledger says of its runs. It survives a restart of the scheduler, and includes runs started by hand.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct History {
     pub live: bool,
@@ -72,14 +72,15 @@ pub struct History {
 pub struct LastNight {
     pub night: Date,
     pub complete: bool,
-    /// When it ended, or else when it began.
+    /// When the run ended, or else when it began.
     pub at: Timestamp,
 }
 
 impl History {
+    /// The latest run, if it was made for this window.
     pub fn run_in(&self, window: &Window) -> Option<LastNight> {
-        let has_leapt = |last: &LastNight| last.at.duration_since(window.next_start) > LEAP;
-        self.last.filter(|last| last.night >= window.night && last.at >= window.start && !has_leapt(last))
+        let is_from_wrong_clock = |last: &LastNight| last.at.duration_since(window.next_start) > CLOCK_JUMP;
+        self.last.filter(|last| last.night >= window.night && last.at >= window.start && !is_from_wrong_clock(last))
     }
 
     pub fn completes(&self, window: &Window) -> bool {
@@ -114,7 +115,7 @@ struct Turn {
     window: Window,
     phase: Phase,
     failures: u32,
-    /// Why it has not started, once it has been seen waiting.
+    /// Why the run has not started, if an earlier tick found it waiting.
     obstacle: Option<String>,
 }
 
@@ -128,7 +129,8 @@ enum Phase {
 struct Entry {
     schedule: Option<Schedule>,
     turn: Option<Turn>,
-    /// Whether its timetable was edited since its turn began, so that a start in the past was never owed.
+    /// Whether the timetable was edited since the turn began. A start of the new timetable that lies in the past is
+    /// then not reported as missed.
     edited: bool,
 }
 
@@ -144,7 +146,7 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    /// Adds a job, or takes up its edited file.
+    /// Adds a job, or replaces its schedule after an edit.
     pub fn set(&mut self, job: &str, schedule: Option<Schedule>) {
         let Some(entry) = self.jobs.get_mut(job) else {
             self.jobs.insert(job.to_owned(), Entry { schedule, turn: None, edited: false });
@@ -152,7 +154,7 @@ impl Scheduler {
         };
         entry.edited |= entry.schedule.as_ref().map(|it| &it.timetable) != schedule.as_ref().map(|it| &it.timetable);
         entry.schedule = schedule;
-        // The edit may be the mend that a retry is waiting for.
+        // The edit may have fixed what made the run fail, so a waiting retry is due at once.
         if let Some(Turn { phase: phase @ Phase::DueAt(_), window, .. }) = &mut entry.turn {
             *phase = Phase::DueAt(window.start);
         }
@@ -185,7 +187,8 @@ impl Scheduler {
             } else if obstacle.is_some() {
                 turn.obstacle = obstacle;
             } else {
-                (turn.phase, started) = (Phase::Running, started + 1);
+                turn.phase = Phase::Running;
+                started += 1;
                 actions.push((job, Action::Start(window)));
             }
         }
@@ -217,7 +220,7 @@ fn advance(entry: &mut Entry, now: Timestamp, history: impl Fn() -> History) -> 
     }
     let mut missed: Vec<_> = entry.turn.iter_mut().filter_map(|turn| close(turn, now, &history)).collect();
     // A clock that is set back a little does not bring an earlier window round again.
-    let is_past = |turn: &Turn| now >= turn.window.next_start || turn.window.start.duration_since(now) > LEAP;
+    let is_past = |turn: &Turn| now >= turn.window.next_start || turn.window.start.duration_since(now) > CLOCK_JUMP;
     if entry.edited || entry.turn.as_ref().is_none_or(is_past) {
         let edited = std::mem::take(&mut entry.edited);
         entry.turn = entry.schedule.as_ref().and_then(|it| it.timetable.window(now)).map(|window| {
@@ -235,7 +238,7 @@ fn close(turn: &mut Turn, now: Timestamp, history: impl Fn() -> History) -> Opti
     }
     turn.phase = Phase::Over;
     let history = history();
-    // A job that has never run owes nothing for a window from before it was served.
+    // For a job that has never run, a window that closed before the job was served is not reported as missed.
     let unwatched = history.last.map(|_| "the scheduler was not running".to_owned());
     let reason = turn.obstacle.take().or(unwatched).filter(|_| history.run_in(&turn.window).is_none())?;
     Some(Action::Missed(turn.window, reason))

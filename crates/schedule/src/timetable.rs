@@ -6,7 +6,7 @@ use jiff::civil::{Date, Time, date};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-/// A cron line of five fields that has starts.
+/// A cron line of five fields that matches at least one date.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CronLine(pub(crate) Cron);
 
@@ -55,7 +55,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// From when no run starts for this window.
+    /// The time from which no run is started for this window.
     pub fn close(&self) -> Timestamp {
         self.deadline.map_or(self.next_start, |deadline| deadline.min(self.next_start))
     }
@@ -67,7 +67,8 @@ impl Timetable {
         let now = Timestamp::from_second(now.as_second()).ok()?;
         let start = self.cron.0.find_previous_occurrence(&now.to_zoned_datetime(self.zone.clone()), true).ok()?;
         let next_start = self.cron.0.find_next_occurrence(&start, false).ok()?.timestamp();
-        let (night, start) = (start.date(), start.timestamp());
+        let night = start.date();
+        let start = start.timestamp();
         let deadline = self.deadline.and_then(|time| {
             let days = [night, night.tomorrow().ok()?];
             let moments = days.into_iter().filter_map(|day| self.zone.to_timestamp(day.to_datetime(time)).ok());

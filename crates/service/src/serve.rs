@@ -230,7 +230,7 @@ impl bydawn_console::Scheduler for Service {
         jobs.collect()
     }
 
-    fn start(&self, job: &str, order: StartRequest) -> Result<()> {
+    fn start(&self, job: &str, request: StartRequest) -> Result<()> {
         let mut inner = self.0.lock();
         if inner.stop.reason().is_some() {
             return Err(Error::usage("bydawn is shutting down"));
@@ -238,7 +238,7 @@ impl bydawn_console::Scheduler for Service {
         if inner.children.contains_key(job) {
             return Err(Error::locked(job));
         }
-        match order {
+        match request {
             StartRequest::Run => inner.start(job, &["run"], None),
             StartRequest::OnlyFailed => inner.start(job, &["run", "--only-failed"], None),
             StartRequest::Approve { run } => inner.start(job, &["approve", "--yes", "--run", &run.to_string()], None),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use bydawn_core::{Error, ErrorKind, Result};
+use bydawn_core::{Error, ErrorKind, OrFail, Result};
 use bydawn_engine::store::{Database, Durability, EachRow, Value};
 use bytes::BytesMut;
 use futures_util::TryStreamExt;
@@ -10,14 +10,15 @@ use futures_util::future::try_join_all;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Row, Statement};
 
-use crate::locks::Keys;
+use crate::lock_keys::LockKeys;
 use crate::server::Connection;
 
 const MOST_PREPARED: usize = 64;
 /// What is queued is sent when it has this many statements, or this many bytes.
 const FULL_QUEUE: (usize, usize) = (500, 1 << 20);
 
-/// Texts sort as in SQLite, blobs are compressed already, and an entry of an index cannot hold a long key.
+/// Adapts the ledger's tables to PostgreSQL. Texts get the collation `C`, to sort as in SQLite. Blobs are compressed
+/// already, so the server must not compress them. No index holds a record's key, which may be too long for an index.
 const TUNE: &str = r#"
     DROP INDEX IF EXISTS findings_by_closer, findings_by_run;
     DO $$ DECLARE it record; BEGIN
@@ -32,14 +33,14 @@ const TUNE: &str = r#"
     END $$;
     CREATE INDEX findings_by_closer ON findings (destination, closed_by)"#;
 
-/// Once its connection is lost it fails for good, as if its process had been killed: the server may have lost the
-/// latest commits, or another process may have taken over.
+/// The ledger never reconnects. Once its connection is lost, every call fails as if the process had been killed: the
+/// server may have lost the latest commits, or another process may have taken the job over.
 pub(crate) struct PostgresLedger {
     prepared: HashMap<String, Statement>,
     queued: Vec<(Statement, Vec<Parameter<'static>>)>,
     queued_bytes: usize,
     connection: Connection,
-    keys: Keys,
+    keys: LockKeys,
 }
 
 #[derive(Debug)]
@@ -88,12 +89,12 @@ fn values(row: &Row) -> Result<Vec<Value<'_>>> {
         Type::BYTEA => row.try_get::<_, Option<&[u8]>>(n).map(Value::from),
         _ => row.try_get::<_, Option<&str>>(n).map(Value::from),
     };
-    let values: Result<_, _> = row.columns().iter().enumerate().map(value).collect();
-    values.map_err(|error| Error::lasting(format!("reading the ledger: {error}")))
+    let values: Result<_, tokio_postgres::Error> = row.columns().iter().enumerate().map(value).collect();
+    values.or_fail("reading the ledger")
 }
 
-/// Nothing is gained by trying again on the same connection.
-fn for_good(error: Error) -> Error {
+/// Makes a passing error lasting, since another try would use the same lost connection.
+fn as_lasting(error: Error) -> Error {
     match error.kind() {
         ErrorKind::Passing => error.with_kind(ErrorKind::Lasting).with_hint("The next run goes on at the checkpoint"),
         _ => error,
@@ -101,8 +102,8 @@ fn for_good(error: Error) -> Error {
 }
 
 impl PostgresLedger {
-    pub fn new(mut connection: Connection, keys: Keys) -> Self {
-        connection.be_patient();
+    pub fn new(mut connection: Connection, keys: LockKeys) -> Self {
+        connection.use_long_timeout();
         Self { prepared: HashMap::new(), queued: Vec::new(), queued_bytes: 0, connection, keys }
     }
 
@@ -114,7 +115,7 @@ impl PostgresLedger {
         if self.prepared.len() == MOST_PREPARED {
             self.prepared.clear();
         }
-        Ok(self.prepared.entry(sql.to_owned()).or_insert(prepared.map_err(for_good)?).clone())
+        Ok(self.prepared.entry(sql.to_owned()).or_insert(prepared.map_err(as_lasting)?).clone())
     }
 
     /// Sends all that is queued, in order, without waiting for each answer.
@@ -129,42 +130,44 @@ impl PostgresLedger {
                 queued.iter().map(|(statement, values)| link.client().execute_raw(statement, values)),
             ))
         });
-        sent.map(drop).map_err(for_good)
+        sent.map(drop).map_err(as_lasting)
     }
 }
 
 impl Database for PostgresLedger {
     fn has_table(&mut self, name: &str) -> Result<bool> {
         self.flush()?;
-        self.connection.has_table(None, name).map_err(for_good)
+        self.connection.has_table(None, name).map_err(as_lasting)
     }
 
     fn execute_script(&mut self, sql: &str) -> Result<()> {
         self.flush()?;
-        self.connection.run(sql).map_err(for_good)
+        self.connection.run(sql).map_err(as_lasting)
     }
 
     fn execute(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64> {
         self.flush()?;
-        let (statement, parameters) = (self.prepare(sql)?, parameters.iter().copied().map(Parameter::Plain));
-        self.connection.with(|link| link.call(link.client().execute_raw(&statement, parameters))).map_err(for_good)
+        let statement = self.prepare(sql)?;
+        let parameters = parameters.iter().copied().map(Parameter::Plain);
+        self.connection.with(|link| link.call(link.client().execute_raw(&statement, parameters))).map_err(as_lasting)
     }
 
     fn query(&mut self, sql: &str, parameters: &[Value<'_>], each: &mut EachRow<'_>) -> Result<()> {
         self.flush()?;
-        let (statement, parameters) = (self.prepare(sql)?, parameters.iter().copied().map(Parameter::Plain));
+        let statement = self.prepare(sql)?;
+        let parameters = parameters.iter().copied().map(Parameter::Plain);
         let rows = self.connection.with(|link| link.call(link.client().query_raw(&statement, parameters)));
-        let mut rows = Box::pin(rows.map_err(for_good)?);
-        while let Some(row) = self.connection.with(|link| link.call(rows.try_next())).map_err(for_good)? {
+        let mut rows = Box::pin(rows.map_err(as_lasting)?);
+        while let Some(row) = self.connection.with(|link| link.call(rows.try_next())).map_err(as_lasting)? {
             each(&values(&row)?)?;
         }
         Ok(())
     }
 
     fn begin(&mut self, durability: Durability) -> Result<()> {
-        let haste = if durability == Durability::Later { "SET LOCAL synchronous_commit = off;" } else { "" };
+        let no_sync = if durability == Durability::Later { "SET LOCAL synchronous_commit = off;" } else { "" };
         let begun =
-            self.execute_script(&format!("BEGIN; {haste} SELECT pg_advisory_xact_lock({})", self.keys.writer()));
+            self.execute_script(&format!("BEGIN; {no_sync} SELECT pg_advisory_xact_lock({})", self.keys.writer()));
         begun.inspect_err(|_| drop(self.roll_back()))
     }
 

@@ -1,16 +1,18 @@
 //! The run lock across machines: a lease that its holder renews, and that passes to another once it lapses.
 //!
-//! Each holder has a higher epoch than the last. It ends its forerunner's connection to the ledger before it reads
-//! anything, and that connection is never made again.
+//! Each holder has a higher epoch than the one before. A new holder ends the previous holder's connection to the ledger
+//! before it reads anything, and a ledger never reconnects, so the previous holder can write no more.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use bydawn_core::{Error, ErrorKind, Lease, Result};
 use bydawn_engine::store::Locks;
+use parking_lot::Mutex;
 
+use crate::lock_keys::LockKeys;
 use crate::schema::Schema;
 use crate::server::{Connection, literal};
 
@@ -20,47 +22,32 @@ const RENEWED: &str = "expires = clock_timestamp() + interval '15 s'";
 /// A time that is too far ahead was read from a clock that has been put back since.
 const IS_HELD: &str = "expires BETWEEN clock_timestamp() AND clock_timestamp() + interval '30 s'";
 
-/// A job's numbers for PostgreSQL's advisory locks. They differ, since the target may be in the state's database.
-#[derive(Clone, Copy)]
-pub(crate) struct Keys(pub i64);
-
-impl Keys {
-    pub fn random() -> Self {
-        Self(fastrand::i64(1..1 << 60) << 2)
-    }
-
-    /// Held by the connection through which the lease's holder writes the ledger.
-    fn holder(self) -> i64 {
-        self.0 + 1
-    }
-
-    /// Held by each transaction that writes the ledger.
-    pub fn writer(self) -> i64 {
-        self.0 + 2
-    }
-
-    fn outbox(self) -> i64 {
-        self.0 + 3
-    }
-}
-
 pub(crate) struct SharedLocks {
     schema: Schema,
     /// `None` for a job that has no state yet.
-    keys: Option<Keys>,
-    held: Option<(Arc<Held>, mpsc::Sender<()>, JoinHandle<()>)>,
+    keys: Option<LockKeys>,
+    held: Option<Renewal>,
+}
+
+/// A lease, and the thread that renews it.
+struct Renewal {
+    lease: Arc<HeldLease>,
+    /// Dropping this ends the thread.
+    keep_alive: mpsc::Sender<()>,
+    thread: JoinHandle<()>,
 }
 
 impl SharedLocks {
-    pub fn new(schema: Schema, keys: Option<Keys>) -> Self {
+    pub fn new(schema: Schema, keys: Option<LockKeys>) -> Self {
         Self { schema, keys, held: None }
     }
 
     /// Takes the run lock, and makes `ledger` the one connection that writes under it.
-    pub fn take_lease(&mut self, keys: Keys, ledger: &mut Connection) -> Result<()> {
+    pub fn take_lease(&mut self, keys: LockKeys, ledger: &mut Connection) -> Result<()> {
         let epoch = acquire(ledger, &self.schema)?;
-        let (schema, (stay, leaving)) = (self.schema.clone(), mpsc::channel());
-        let held = Arc::new(Held {
+        let schema = self.schema.clone();
+        let (keep_alive, dropped) = mpsc::channel();
+        let held = Arc::new(HeldLease {
             schema,
             keys,
             epoch,
@@ -69,12 +56,12 @@ impl SharedLocks {
             lost: false.into(),
         });
         let renewed = held.clone();
-        let keeper = std::thread::spawn(move || {
-            while leaving.recv_timeout(BETWEEN_RENEWALS) == Err(mpsc::RecvTimeoutError::Timeout) {
+        let thread = std::thread::spawn(move || {
+            while dropped.recv_timeout(BETWEEN_RENEWALS) == Err(mpsc::RecvTimeoutError::Timeout) {
                 drop(renewed.confirm());
             }
         });
-        self.held = Some((held.clone(), stay, keeper));
+        self.held = Some(Renewal { lease: held.clone(), keep_alive, thread });
         ledger.is_reusable = false;
         let is_ours = format!("EXISTS (SELECT FROM lease WHERE epoch = {})", held.epoch);
         ledger.with(|link| link.end_holders(keys.holder(), &is_ours))?;
@@ -83,11 +70,14 @@ impl SharedLocks {
     }
 }
 
-/// Watches a lease that is held until it is renewed, which shows a live run, or lapses. Gives the new epoch.
+/// Takes the lease and returns the new epoch.
+///
+/// If another process holds the lease, this waits until the lease either lapses or is renewed. A renewal shows that the
+/// other run is live, which is an error.
 fn acquire(connection: &mut Connection, schema: &Schema) -> Result<String> {
     let take = format!("UPDATE lease SET epoch = epoch + 1, {RENEWED} WHERE NOT ({IS_HELD}) RETURNING epoch");
     let mut first_seen = None;
-    for glance in 0_u32.. {
+    for poll in 0_u32.. {
         let seen = connection.value("SELECT expires FROM lease")?;
         if let Some(epoch) = connection.value(&take)? {
             return Ok(epoch);
@@ -95,7 +85,7 @@ fn acquire(connection: &mut Connection, schema: &Schema) -> Result<String> {
         if *first_seen.get_or_insert_with(|| seen.clone()) != seen {
             break;
         }
-        if glance == 15 {
+        if poll == 15 {
             log::info!("the run that holds the lock gives no sign of life; waiting for its lease to lapse");
         }
         schema.server.stop.get().cloned().unwrap_or_default().sleep(Duration::from_millis(200))?;
@@ -106,9 +96,9 @@ fn acquire(connection: &mut Connection, schema: &Schema) -> Result<String> {
 impl Drop for SharedLocks {
     fn drop(&mut self) {
         self.release();
-        if let Some((_, stay, keeper)) = self.held.take() {
-            drop(stay);
-            drop(keeper.join());
+        if let Some(renewal) = self.held.take() {
+            drop(renewal.keep_alive);
+            drop(renewal.thread.join());
         }
     }
 }
@@ -120,10 +110,10 @@ impl Locks for SharedLocks {
     }
 
     fn lock_outbox(&self) -> Option<Box<dyn Send>> {
-        // In a transaction, which the server ends if its process freezes.
+        // The lock belongs to a transaction, since the server ends the transaction of a process that freezes.
         let lock = format!("BEGIN; SELECT pg_try_advisory_xact_lock({})", self.keys?.outbox());
-        let mut turn = Transaction(self.schema.connect().ok()?);
-        turn.0.is_true(&lock).ok()?.then(|| Box::new(turn) as _)
+        let mut transaction = Transaction(self.schema.connect().ok()?);
+        transaction.0.is_true(&lock).ok()?.then(|| Box::new(transaction) as _)
     }
 
     fn request_stop(&self, request: &str) -> Result<()> {
@@ -132,19 +122,19 @@ impl Locks for SharedLocks {
 
     fn stop_request(&self) -> Option<String> {
         match &self.held {
-            Some((held, ..)) => held.stop.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            Some(renewal) => renewal.lease.stop.lock().clone(),
             None => self.schema.connect().ok()?.value("SELECT stop FROM lease").ok()?,
         }
     }
 
-    /// If this fails, the lease lapses.
+    /// A failure is ignored, since the lease then lapses by itself.
     fn release(&self) {
-        let give_up = |held: &Held| held.update("epoch = epoch + 1, expires = '-infinity'");
-        drop(self.held.as_ref().map(|(held, ..)| give_up(held)));
+        let give_up = |held: &HeldLease| held.update("epoch = epoch + 1, expires = '-infinity'");
+        drop(self.held.as_ref().map(|renewal| give_up(&renewal.lease)));
     }
 
     fn lease(&self) -> Option<Arc<dyn Lease>> {
-        self.held.as_ref().map(|(held, ..)| held.clone() as _)
+        self.held.as_ref().map(|renewal| renewal.lease.clone() as _)
     }
 }
 
@@ -156,22 +146,22 @@ impl Drop for Transaction {
     }
 }
 
-struct Held {
+struct HeldLease {
     schema: Schema,
-    keys: Keys,
+    keys: LockKeys,
     epoch: String,
-    /// Its own, so that no statement of the ledger delays a renewal. Made again after a failure.
+    /// A connection for renewals alone, so that no statement of the ledger delays one. It is made again after a failure.
     connection: Mutex<Option<Connection>>,
-    /// As of the latest renewal.
+    /// The request to stop that the latest renewal saw, if any.
     stop: Mutex<Option<String>>,
     lost: AtomicBool,
 }
 
-impl Held {
+impl HeldLease {
     /// Does not wait for the disk: a renewal that a crash loses only lets the lease lapse sooner.
     fn update(&self, change: &str) -> Result<()> {
         self.check()?;
-        let mut kept = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.connection.lock();
         let mut connection = kept.take().map_or_else(|| self.schema.connect(), Ok)?;
         let row = connection.row(&format!(
             "BEGIN; SET LOCAL synchronous_commit = off;
@@ -180,18 +170,18 @@ impl Held {
         ))?;
         *kept = Some(connection);
         self.lost.store(row.is_none(), Relaxed);
-        *self.stop.lock().unwrap_or_else(PoisonError::into_inner) = row.and_then(|mut row| row.pop().flatten());
+        *self.stop.lock() = row.and_then(|mut row| row.pop().flatten());
         self.check()
     }
 }
 
-impl std::fmt::Debug for Held {
+impl std::fmt::Debug for HeldLease {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "lease {} of {}", self.epoch, self.schema.job)
     }
 }
 
-impl Lease for Held {
+impl Lease for HeldLease {
     fn key(&self) -> i64 {
         self.keys.0
     }

@@ -1,19 +1,20 @@
 //! Retained parts that every machine can reach: in a bucket, or in a shared folder.
 //!
-//! Each job of each ledger has a `shelf` there, a folder of its own, so that none prunes the parts of another.
+//! Each job of each database has a `prefix` there, a folder of its own, so that no job prunes the parts of another.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, absolute};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bydawn_core::{Error, ErrorKind, OrFail, Result, Stop};
 use bydawn_engine::store::{Draft, PartsFolder, Vault};
 use bydawn_net::s3::{Bucket, Location, Settings};
+use parking_lot::Mutex;
 
-use crate::server::Server;
+use crate::address::is_no_folder;
 
 const TEMPORARY: &str = "using a temporary file for a retained part";
 
@@ -22,8 +23,8 @@ type Unread = Arc<Mutex<BTreeMap<String, File>>>;
 const MOST_UNREAD: usize = 32;
 
 /// The places for parts that this process has been given or has found.
-pub(crate) struct Shelves {
-    /// As it was named, which wins over what a job's state has recorded.
+pub(crate) struct PartStores {
+    /// The place that the user named. It wins over the place that a job's state has recorded.
     pub chosen: Option<String>,
     settings: Settings,
     buckets: Mutex<BTreeMap<String, Arc<Bucket>>>,
@@ -35,17 +36,17 @@ fn location(place: &str) -> Result<Option<Location>> {
     if place.trim().is_empty() {
         return Err(Error::usage("the place for parts is empty"));
     }
-    crate::is_no_folder(place).then(parse).transpose()
+    is_no_folder(place).then(parse).transpose()
 }
 
-impl Shelves {
+impl PartStores {
     pub fn new(chosen: Option<&str>, variables: &BTreeMap<String, String>) -> Result<Self> {
         let in_full = |place: &str| match location(place)? {
             Some(Location { bucket, path }) => Ok(format!("s3://{bucket}/{path}").trim_end_matches('/').to_owned()),
             None => absolute(place).or_fail("the place for parts").map(|folder| folder.display().to_string()),
         };
         let variables = variables.clone().into_iter().collect();
-        // The engine tries only calls to the source and the target again.
+        // The S3 client must retry by itself here, since the engine retries only calls to the source and the target.
         let settings = Settings { variables, timeout: Duration::from_secs(60), retries: 10 };
         Ok(Self {
             chosen: chosen.map(in_full).transpose()?,
@@ -56,8 +57,8 @@ impl Shelves {
     }
 
     /// Refuses a new place that would leave a job's parts behind in the old one.
-    pub fn check_change(&self, job: &str, shelf: &str, old: &str, new: &str) -> Result<()> {
-        let names = |place| self.vault(place, shelf)?.names();
+    pub fn check_change(&self, job: &str, prefix: &str, old: &str, new: &str) -> Result<()> {
+        let names = |place| self.vault(place, prefix)?.names();
         let there: HashSet<_> = names(new)?.into_iter().collect();
         match names(old) {
             Ok(left) if !left.is_empty() && left.iter().all(|name| !there.contains(name)) => {
@@ -73,30 +74,30 @@ impl Shelves {
         }
     }
 
-    pub fn vault(&self, place: &str, shelf: &str) -> Result<Box<dyn Vault>> {
+    pub fn vault(&self, place: &str, prefix: &str) -> Result<Box<dyn Vault>> {
         let Some(Location { bucket: name, path }) = location(place)? else {
-            return Ok(Box::new(PartsFolder(Path::new(place).join(shelf))));
+            return Ok(Box::new(PartsFolder(Path::new(place).join(prefix))));
         };
-        let mut buckets = self.buckets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buckets = self.buckets.lock();
         let bucket = buckets.get(&name).cloned().map_or_else(|| self.settings.open(&name).map(Arc::new), Ok)?;
         buckets.insert(name, bucket.clone());
-        let folder = format!("{path}/{shelf}").trim_start_matches('/').to_owned();
-        Ok(Box::new(InBucket { bucket, folder, place: place.to_owned(), unread: self.unread.clone() }))
+        let folder = format!("{path}/{prefix}").trim_start_matches('/').to_owned();
+        Ok(Box::new(BucketFolder { bucket, folder, place: place.to_owned(), unread: self.unread.clone() }))
     }
 }
 
 /// Reaches its place only when a part is needed, so that a command that reads the ledger alone needs no keys.
 pub(crate) struct JobParts {
-    pub server: Arc<Server>,
+    pub stores: Arc<PartStores>,
     pub place: Option<String>,
-    pub shelf: String,
+    pub prefix: String,
 }
 
 impl JobParts {
     fn vault(&self) -> Result<Box<dyn Vault>> {
         let place =
             self.place.as_ref().ok_or_else(|| Error::usage("name the place of the retained parts with --parts"))?;
-        self.server.shelves.vault(place, &self.shelf)
+        self.stores.vault(place, &self.prefix)
     }
 }
 
@@ -128,7 +129,7 @@ impl Vault for JobParts {
 
 /// A part passes through an unnamed file both ways, so that no transfer waits for a slow source or target.
 #[derive(Clone)]
-struct InBucket {
+struct BucketFolder {
     bucket: Arc<Bucket>,
     folder: String,
     place: String,
@@ -139,23 +140,23 @@ fn temporary_file() -> Result<File> {
     tempfile::tempfile().or_fail(TEMPORARY).map_err(|error| error.with_hint("Name a writable folder in TMPDIR"))
 }
 
-impl InBucket {
+impl BucketFolder {
     fn key(&self, name: &str) -> String {
         format!("{}/{name}", self.folder)
     }
 
     fn take_unread(&self, name: &str) -> Option<File> {
-        self.unread.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.key(name))
+        self.unread.lock().remove(&self.key(name))
     }
 
-    /// A call has been tried several times by the time that it fails.
+    /// Every failure is lasting, since the S3 client has already retried the call.
     fn call<T>(&self, name: &str, call: impl FnOnce(&Stop, &str) -> Result<T>) -> Result<T> {
         let doing = format!("using the retained parts in {}", self.place);
         call(&Stop::default(), &self.key(name)).map_err(|error| error.with_kind(ErrorKind::Lasting).context(doing))
     }
 }
 
-impl Vault for InBucket {
+impl Vault for BucketFolder {
     fn draft(&self) -> Result<Box<dyn Draft>> {
         Ok(Box::new(Upload { file: temporary_file()?, to: self.clone() }))
     }
@@ -191,7 +192,7 @@ impl Vault for InBucket {
 
 struct Upload {
     file: File,
-    to: InBucket,
+    to: BucketFolder,
 }
 
 impl Write for Upload {
@@ -211,7 +212,7 @@ impl Draft for Upload {
             file.rewind().or_fail(TEMPORARY)?;
             to.bucket.put(stop, key, &file)?;
             file.rewind().or_fail(TEMPORARY)?;
-            let mut unread = to.unread.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut unread = to.unread.lock();
             if unread.len() < MOST_UNREAD {
                 unread.insert(key.to_owned(), file);
             }

@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bydawn_core::settings::Secret;
 use bydawn_core::{Error, ErrorKind, Result, Stop, StopGrace};
 use bydawn_net::postgres::{self, Address, AddressError};
+use parking_lot::Mutex;
 use tokio_postgres::SimpleQueryMessage;
 
-use crate::parts::Shelves;
-
-/// For all but the ledger's own statements, which may be large.
-const QUICK: Duration = Duration::from_secs(10);
+/// The time-out of every statement but the ledger's own, which may be large.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_IDLE: usize = 3;
 
-/// A frozen process must not keep a transaction's locks. A plan that was made for an empty table must stay good.
+/// The time-outs keep a frozen process from holding a transaction's locks. Sequential scans are off so that a statement
+/// that was planned while its table was empty still uses the index once the table has grown.
 const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; SET lock_timeout = '90s';
     SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off; SET jit = off;
     SET client_min_messages = error;
@@ -25,14 +25,13 @@ const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '60s'; SET loc
 
 pub(crate) struct Server {
     address: Address,
-    /// So that a page of many jobs does not log in for each.
+    /// Connections that are kept for reuse, so that a console page of many jobs does not log in for each job.
     idle: Mutex<Vec<postgres::Connection>>,
-    pub shelves: Shelves,
     pub stop: OnceLock<Stop>,
 }
 
 impl Server {
-    pub fn new(address: &str, parts: Option<&str>, variables: &BTreeMap<String, String>) -> Result<Self> {
+    pub fn new(address: &str, variables: &BTreeMap<String, String>) -> Result<Self> {
         let mut address = Address::parse(address, None, Path::new(".")).map_err(|error| {
             let advice =
                 if matches!(error, AddressError::UnescapedPassword) { "; or give it as PGPASSWORD" } else { "" };
@@ -41,7 +40,7 @@ impl Server {
         if let Some(password) = variables.get("PGPASSWORD") {
             address.default_password(&Secret::from(password.as_str()));
         }
-        Ok(Self { address, idle: Mutex::default(), shelves: Shelves::new(parts, variables)?, stop: OnceLock::new() })
+        Ok(Self { address, idle: Mutex::default(), stop: OnceLock::new() })
     }
 
     pub fn name(&self) -> String {
@@ -52,22 +51,19 @@ impl Server {
         self.stop.get().map(StopGrace::longer).unwrap_or_default()
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<postgres::Connection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// A connection on which plain names mean the tables of this quoted schema.
     pub fn connect(self: &Arc<Self>, schema: &str) -> Result<Connection> {
         let enter = format!("SET search_path = {schema}");
         let lend = |link| Connection { link: Some(link), server: self.clone(), is_reusable: true };
-        let used = self.idle().pop();
+        let used = self.idle.lock().pop();
         if let Some(mut used) = used.map(lend)
             && used.run(&enter).is_ok()
         {
             return Ok(used);
         }
-        let mut fresh =
-            lend(self.address.connect(QUICK, self.grace()).map_err(|error| error.context("reaching the state"))?);
+        let mut fresh = lend(
+            self.address.connect(SHORT_TIMEOUT, self.grace()).map_err(|error| error.context("reaching the state"))?,
+        );
         let encoding = fresh.value(&format!("{enter}; {SETTINGS}"))?.unwrap_or_default();
         if encoding != "UTF8" {
             fresh.is_reusable = false;
@@ -77,11 +73,11 @@ impl Server {
     }
 }
 
-/// Goes back to the server's idle ones when it is dropped, if it is reusable, and is closed otherwise.
+/// A pooled connection. When dropped, it goes back to the server's pool if it is reusable, and is closed otherwise.
 pub(crate) struct Connection {
     link: Option<postgres::Connection>,
     server: Arc<Server>,
-    /// Not after a failure, nor while it holds a lock.
+    /// False after a failure, and while the session holds a lock.
     pub is_reusable: bool,
 }
 
@@ -92,17 +88,17 @@ impl Connection {
         link.set_stop(self.server.grace());
         work(link).map_err(|error| {
             self.is_reusable = false;
-            // No later call is to wait for a server that has not answered this one.
+            // A connection that failed or did not answer is dropped, so that later calls fail at once and do not wait.
             self.link.take_if(|_| error.kind() != ErrorKind::Lasting);
             doing(if error.kind() == ErrorKind::Stopped { Error::passing("it did not answer in time") } else { error })
         })
     }
 
-    pub fn be_patient(&mut self) {
+    pub fn use_long_timeout(&mut self) {
         self.link.iter_mut().for_each(|link| link.set_timeout(Duration::from_secs(120)));
     }
 
-    /// Sends the statements as one message, so that a process cannot freeze between them. Gives the last row.
+    /// Sends the statements as one message, so that a process cannot freeze between them. Returns the last row.
     pub fn row(&mut self, sql: &str) -> Result<Option<Vec<Option<String>>>> {
         let messages = self.with(|link| link.call(link.client().simple_query(sql)))?;
         Ok(messages.iter().rev().find_map(|message| match message {
@@ -121,7 +117,8 @@ impl Connection {
 
     /// Looks in the current schema if none is named.
     pub fn has_table(&mut self, schema: Option<&str>, table: &str) -> Result<bool> {
-        let (schema, table) = (schema.map_or_else(|| "current_schema()".to_owned(), literal), literal(table));
+        let schema = schema.map_or_else(|| "current_schema()".to_owned(), literal);
+        let table = literal(table);
         self.is_true(&format!(
             "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
              WHERE nspname = {schema} AND relname = {table}"
@@ -135,9 +132,9 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let mut idle = self.server.idle();
+        let mut idle = self.server.idle.lock();
         if let Some(mut link) = self.link.take().filter(|_| self.is_reusable && idle.len() < MOST_IDLE) {
-            link.set_timeout(QUICK);
+            link.set_timeout(SHORT_TIMEOUT);
             idle.push(link);
         }
     }

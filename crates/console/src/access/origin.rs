@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use hyper::http::uri::Authority;
 
-use crate::http::{Answer, Refusal, Request};
+use crate::http::{HttpError, HttpResult, Request};
 
 fn host_of(authority: &str) -> Option<String> {
     Some(authority.parse::<Authority>().ok()?.host().to_ascii_lowercase())
@@ -15,17 +15,19 @@ fn is_listed(authority: &str, hosts: &[String]) -> bool {
 }
 
 /// Another site can point its own name at our address, but cannot change the name that the browser sends.
-pub fn check_host(request: &Request, hosts: &[String]) -> Answer<()> {
+pub fn check_host(request: &Request, hosts: &[String]) -> HttpResult<()> {
     let authority = request.header("host").unwrap_or_default();
     let host = host_of(authority).unwrap_or_default();
     if host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || is_listed(authority, hosts) {
         return Ok(());
     }
-    Err(Refusal::forbidden(format!("The console does not answer to the name `{host}`. Allow it with `serve --host`.")))
+    Err(HttpError::forbidden(format!(
+        "The console does not answer to the name `{host}`. Allow it with `serve --host`."
+    )))
 }
 
 /// A proxy may rewrite `Host`, so a listed name is as good as the request's own.
-pub fn check_origin(request: &Request, hosts: &[String]) -> Answer<()> {
+pub fn check_origin(request: &Request, hosts: &[String]) -> HttpResult<()> {
     let is_ours = match (request.header("sec-fetch-site"), request.header("origin")) {
         (Some(site), _) => site == "same-origin",
         (None, Some(origin)) => origin
@@ -33,5 +35,9 @@ pub fn check_origin(request: &Request, hosts: &[String]) -> Answer<()> {
             .is_some_and(|(_, authority)| Some(authority) == request.header("host") || is_listed(authority, hosts)),
         (None, None) => true,
     };
-    if is_ours { Ok(()) } else { Err(Refusal::forbidden("This form was sent from another site, so nothing was done.")) }
+    if is_ours {
+        Ok(())
+    } else {
+        Err(HttpError::forbidden("This form was sent from another site, so nothing was done."))
+    }
 }

@@ -8,6 +8,8 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use bydawn_core::{Error, Result};
 use ring::pbkdf2::{self, PBKDF2_HMAC_SHA256};
 
+use super::random::random;
+
 const SCHEME: &str = "pbkdf2-sha256";
 const ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 const SHORTEST_PASSWORD: usize = 10;
@@ -68,7 +70,8 @@ pub fn user_line(name: &str, role: Role, password: &str) -> Result<String> {
     if password.chars().count() < SHORTEST_PASSWORD {
         return Err(Error::usage(format!("a password needs at least {SHORTEST_PASSWORD} characters")));
     }
-    let (salt, mut hash) = (super::random()?, [0; 32]);
+    let salt = random()?;
+    let mut hash = [0; 32];
     pbkdf2::derive(PBKDF2_HMAC_SHA256, ROUNDS, &salt, password.as_bytes(), &mut hash);
     Ok(format!("{name}:{}:{SCHEME}.{ROUNDS}.{}.{}", role.name(), BASE64.encode(salt), BASE64.encode(hash)))
 }

@@ -16,13 +16,13 @@ use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::{Body, Reply, Request, Writer};
+use super::message::{Body, Reply, Request, Writer};
 
 const LARGEST_REQUEST: usize = 64 << 10;
 const MOST_CONNECTIONS: usize = 128;
 const MOST_WORKERS: usize = 8;
 /// How long a client may take to send a request, or to take the next piece of a download.
-const PATIENCE: Duration = Duration::from_secs(30);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
@@ -50,8 +50,8 @@ async fn accept(listener: tokio::net::TcpListener, handler: Handler) {
         tokio::spawn(async move {
             let service = hyper::service::service_fn(|request| respond(handler.clone(), request));
             let mut server = http1::Builder::new();
-            server.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_REQUEST);
-            // A client that goes away is no news.
+            server.timer(TokioTimer::new()).header_read_timeout(CLIENT_TIMEOUT).max_buf_size(LARGEST_REQUEST);
+            // An error here means that the client went away, which is not worth a line in the log.
             let _ = server.serve_connection(TokioIo::new(stream), service).await;
             drop(place);
         });
@@ -87,7 +87,7 @@ async fn read(request: hyper::Request<Incoming>) -> Result<Request, Reply> {
     if ![Method::GET, Method::HEAD, Method::POST].contains(&head.method) {
         return Err(plain(StatusCode::METHOD_NOT_ALLOWED, "Use GET or POST.").with(header::ALLOW, "GET, HEAD, POST"));
     }
-    let form = match timeout(PATIENCE, Limited::new(body, LARGEST_REQUEST).collect()).await {
+    let form = match timeout(CLIENT_TIMEOUT, Limited::new(body, LARGEST_REQUEST).collect()).await {
         Ok(Ok(form)) => form.to_bytes(),
         Ok(Err(_)) => return Err(plain(StatusCode::PAYLOAD_TOO_LARGE, "A form may hold at most 64 kB.")),
         Err(_) => return Err(plain(StatusCode::REQUEST_TIMEOUT, "The form did not arrive.")),
@@ -113,7 +113,7 @@ fn stream(write: Writer) -> Channel<Bytes, io::Error> {
         let written = write(&mut out).and_then(|()| Ok(out.flush()?));
         drop(out.into_parts());
         if let Err(error) = written {
-            pipe.sender.abort(io::Error::other(error.to_string()));
+            pipe.sender.abort(io::Error::other(error));
         }
     });
     channel
@@ -127,7 +127,7 @@ struct Pipe {
 impl Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let sent = self.sender.send_data(Bytes::copy_from_slice(bytes));
-        self.runtime.block_on(async { timeout(PATIENCE, sent).await })?.map_err(io::Error::other)?;
+        self.runtime.block_on(async { timeout(CLIENT_TIMEOUT, sent).await })?.map_err(io::Error::other)?;
         Ok(bytes.len())
     }
 

@@ -2,21 +2,22 @@
 
 use maud::{Markup, html};
 
-use super::{Visit, pieces, words};
-use crate::http::Answer;
+use super::layout::PageContext;
+use super::{components, words};
+use crate::http::HttpResult;
 use crate::job::Job;
 use crate::queue::PAGE_SIZE;
 
-pub fn activity(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
-    let page = visit.request.page()?;
+pub fn activity(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
+    let page = cx.request.page()?;
     let deeds = job.state.ledger.deeds(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)?;
-    Ok(visit.job_page(
+    Ok(cx.job_page(
         job,
         "/activity",
         None,
         html! {
             @if deeds.is_empty() {
-                (pieces::empty(
+                (components::empty(
                     "No activity yet",
                     "Runs, stops, approvals and notes from this console are listed here, with who asked.",
                 ))
@@ -32,7 +33,7 @@ pub fn activity(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
                             }
                         }
                     }
-                    (pieces::pager(page, deeds.len() as u64 > PAGE_SIZE, |page| format!("?page={page}")))
+                    (components::pager(page, deeds.len() as u64 > PAGE_SIZE, |page| format!("?page={page}")))
                 }
             }
         },

@@ -68,7 +68,8 @@ pub fn trends(newest_first: &[Run]) -> Markup {
 }
 
 fn trend(title: &str, style: &str, nights: &[&Run], value: fn(&Run) -> f64, show: fn(f64) -> String) -> Markup {
-    let (first, last) = (nights[0], nights[nights.len() - 1]);
+    let first = nights[0];
+    let last = nights[nights.len() - 1];
     let highest = nights.iter().map(|run| value(run)).fold(0.0, f64::max);
     let slot = 100.0 / nights.len() as f64;
     let width = (slot * 0.7).min(12.0);

@@ -1,28 +1,28 @@
-//! One job: how it stands, and its recent nights.
+//! One job: its status, and its recent nights.
 
 use bydawn_report::{duration, grouped};
 use maud::{Markup, html};
 
-use super::frame::pace;
-use super::standing::Standing;
-use super::{Visit, charts, pieces, words};
-use crate::http::Answer;
+use super::job_status::JobStatus;
+use super::layout::{PageContext, refresh_interval};
+use super::{charts, components, words};
+use crate::http::HttpResult;
 use crate::job::Job;
 
-pub fn job(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
-    let standing = Standing::of(job)?;
-    Ok(visit.job_page(job, "", pace(job.is_busy()), html! {
+pub fn job(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
+    let status = JobStatus::of(job)?;
+    Ok(cx.job_page(job, "", refresh_interval(job.is_busy()), html! {
         section.card {
-            div.spread { h2.verdict.(standing.tone) { (standing.verdict) } (standing.buttons(visit)) }
-            (standing.notices())
-            (standing.facts())
+            div.spread { h2.verdict.(status.tone) { (status.verdict) } (status.buttons(cx)) }
+            (status.notices())
+            (status.facts())
         }
         @if let Some(run) = job.last_night() {
-            @if run.counts.read > 0 { (pieces::outcomes("Where the records went", &run.counts)) }
+            @if run.counts.read > 0 { (components::outcomes("Where the records went", &run.counts)) }
             (charts::trends(&job.runs))
             (history(job))
         } @else {
-            (pieces::empty(
+            (components::empty(
                 "No runs yet", "Each run appears here, whoever starts it. Preview shows what the first one would do.",
             ))
         }
@@ -41,7 +41,7 @@ fn history(job: &Job) -> Markup {
                 @for run in &job.runs {
                     tr {
                         td.whole { a href=(job.run_url(run.id)) { (words::day(run.night)) } }
-                        td { (pieces::badge(run)) }
+                        td { (components::badge(run)) }
                         td.wide { (run.id) " · " (words::kind(run)) }
                         td.wide { (words::moment(&job.info, run.started)) }
                         td.number.wide { (grouped(run.counts.read)) }

@@ -3,16 +3,17 @@
 use bydawn_report::counted;
 use maud::{Markup, html};
 
-use super::frame::pace;
-use super::standing::Standing;
-use super::{Visit, charts, pieces, words};
-use crate::http::Answer;
-use crate::job::{Broken, Job};
+use super::job_status::JobStatus;
+use super::layout::{PageContext, refresh_interval};
+use super::{charts, components, words};
+use crate::console::BrokenJob;
+use crate::http::HttpResult;
+use crate::job::Job;
 
 const NIGHTS_SHOWN: usize = 14;
 
-pub fn overview(visit: &Visit<'_>) -> Answer<Markup> {
-    let cards: Vec<_> = visit.console.jobs().map(|job| job.and_then(|job| card(&job)).unwrap_or_else(broken)).collect();
+pub fn overview(cx: &PageContext<'_>) -> HttpResult<Markup> {
+    let cards: Vec<_> = cx.console.jobs().map(|job| job.and_then(|job| card(&job)).unwrap_or_else(broken)).collect();
     let count = |tones: &[&str]| cards.iter().filter(|card| tones.contains(&card.0)).count() as u64;
     let title = match (count(&["bad", "warn"]), count(&["live"])) {
         (1, _) => "1 job needs attention".to_owned(),
@@ -24,31 +25,32 @@ pub fn overview(visit: &Visit<'_>) -> Answer<Markup> {
         (0, live) => format!("{} running", counted(live, "job")),
         (several, _) => format!("{several} jobs need attention"),
     };
-    Ok(visit.page(
+    Ok(cx.page(
         "All jobs",
-        pace(count(&["live"]) > 0),
+        refresh_interval(count(&["live"]) > 0),
         html! {
             p.crumb { "All jobs" }
             h1 { (title) }
             @for (_, card) in &cards { (card) }
             @if cards.is_empty() {
-                (pieces::empty("Add a job", "Put a job file in the folder that is served, and it appears here."))
+                (components::empty("Add a job", "Put a job file in the folder that is served, and it appears here."))
             }
         },
     ))
 }
 
-fn card(job: &Job) -> Result<(&'static str, Markup), Broken> {
-    let standing = Standing::of(job).map_err(|error| Broken { name: job.name().to_owned(), why: error.to_string() })?;
+fn card(job: &Job) -> Result<(&'static str, Markup), BrokenJob> {
+    let status =
+        JobStatus::of(job).map_err(|error| BrokenJob { name: job.name().to_owned(), why: error.to_string() })?;
     let nights = charts::nights(&job.runs);
     Ok((
-        standing.tone,
+        status.tone,
         html! {
             section.card {
                 div.spread {
                     div.row {
                         h2.name { a href=(job.url("")) { (job.name()) } }
-                        span.badge.(standing.tone) { (standing.verdict) }
+                        span.badge.(status.tone) { (status.verdict) }
                     }
                     div.nights {
                         @for run in &nights[nights.len().saturating_sub(NIGHTS_SHOWN)..] {
@@ -56,17 +58,17 @@ fn card(job: &Job) -> Result<(&'static str, Markup), Broken> {
                         }
                     }
                 }
-                (standing.notices())
+                (status.notices())
                 @if let Some(run) = job.last_night().filter(|run| run.counts.read > 0 && !job.is_busy()) {
                     (charts::stacked(&run.counts))
                 }
-                (standing.facts())
+                (status.facts())
             }
         },
     ))
 }
 
-fn broken(job: Broken) -> (&'static str, Markup) {
+fn broken(job: BrokenJob) -> (&'static str, Markup) {
     (
         "bad",
         html! {

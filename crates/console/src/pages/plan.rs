@@ -4,24 +4,24 @@ use bydawn_engine::{PlannedAction, Status, Summary};
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
-use super::frame::pace;
-use super::{Visit, pieces, words};
+use super::layout::{PageContext, refresh_interval};
+use super::{components, words};
 use crate::job::Job;
 use crate::planner::{MOST_SHOWN, Preview};
 
-pub fn plan(visit: &Visit<'_>, job: &Job) -> Markup {
-    let preview = visit.console.planner.preview(job.name());
+pub fn plan(cx: &PageContext<'_>, job: &Job) -> Markup {
+    let preview = cx.console.planner.preview(job.name());
     let under_way = preview.as_ref().filter(|it| it.outcome.is_none());
-    visit.job_page(job, "/plan", pace(true).filter(|_| under_way.is_some()), html! {
+    cx.job_page(job, "/plan", refresh_interval(true).filter(|_| under_way.is_some()), html! {
         section.card {
             div.spread {
                 div {
                     h2 { "What would a run do now?" } p.soft { "A preview reads the whole feed and changes nothing." }
                 }
-                @if !visit.visitor.operates() {
+                @if !cx.visitor.is_operator() {
                     span.soft { "Only an operator can make one." }
                 } @else if under_way.is_none() {
-                    (visit.form(&job.url("/plan"), html! { button.primary { "Make a preview" } }))
+                    (cx.form(&job.url("/plan"), html! { button.primary { "Make a preview" } }))
                 }
             }
             @if let Some(preview) = under_way {
@@ -30,7 +30,7 @@ pub fn plan(visit: &Visit<'_>, job: &Job) -> Markup {
         }
         @if let Some(preview) = &preview {
             @match &preview.outcome {
-                Some(Ok((summary, calls))) => (foreseen(job, preview, summary, *calls)),
+                Some(Ok((summary, calls))) => (outcome_of(job, preview, summary, *calls)),
                 Some(Err(why)) => p.notice.bad.lines { (why) },
                 None => {},
             }
@@ -38,7 +38,7 @@ pub fn plan(visit: &Visit<'_>, job: &Job) -> Markup {
     })
 }
 
-fn foreseen(job: &Job, preview: &Preview, summary: &Summary, calls: u64) -> Markup {
+fn outcome_of(job: &Job, preview: &Preview, summary: &Summary, calls: u64) -> Markup {
     let actions =
         [(PlannedAction::Update, "update"), (PlannedAction::Create, "add"), (PlannedAction::Deactivate, "deactivate")];
     html! {
@@ -47,13 +47,13 @@ fn foreseen(job: &Job, preview: &Preview, summary: &Summary, calls: u64) -> Mark
             @if calls > 0 { "The writes would take about " (counted(calls, "API call")) ". " }
             "What the target would refuse cannot be foreseen."
         }
-        (pieces::notices(summary))
-        @if summary.counts.read > 0 { (pieces::outcomes("Where the records would go", &summary.counts)) }
+        (components::notices(summary))
+        @if summary.counts.read > 0 { (components::outcomes("Where the records would go", &summary.counts)) }
         @if !summary.errors.is_empty() {
-            section.card { h2 { "What would be wrong" } (pieces::groups(&summary.errors, None, |_| None)) }
+            section.card { h2 { "What would be wrong" } (components::groups(&summary.errors, None, |_| None)) }
         }
         @if preview.shown.is_empty() && summary.status == Status::Complete {
-            (pieces::empty("Nothing would change", "A run now would send nothing to the target."))
+            (components::empty("Nothing would change", "A run now would send nothing to the target."))
         }
         @for (action, verb) in actions.into_iter().filter(|it| preview.rows[it.0 as usize] > 0) {
             @let rows = preview.rows[action as usize];
@@ -65,7 +65,7 @@ fn foreseen(job: &Job, preview: &Preview, summary: &Summary, calls: u64) -> Mark
                 @for change in preview.shown.iter().filter(|it| it.action == action) {
                     details.entry open[action == PlannedAction::Update] {
                         summary { b { bdi { (change.key) } } " in " (change.to) }
-                        (pieces::changes(&change.fields))
+                        (components::changes(&change.fields))
                     }
                 }
             }

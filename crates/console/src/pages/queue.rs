@@ -5,15 +5,17 @@ use bydawn_job::JobInfo;
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
-use super::frame::hidden;
-use super::{Visit, pieces, words};
+use super::layout::{PageContext, hidden};
+use super::{components, words};
 use crate::actions::{LONGEST_NOTE, LONGEST_OWNER};
-use crate::http::Answer;
+use crate::http::HttpResult;
 use crate::job::{Job, page_of};
 use crate::queue::{Filter, LISTS, PAGE_SIZE};
 
-pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
-    let (filter, page, ledger) = (Filter::of(job, visit.request)?, visit.request.page()?, &job.state.ledger);
+pub fn queue(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
+    let filter = Filter::of(job, cx.request)?;
+    let page = cx.request.page()?;
+    let ledger = &job.state.ledger;
     let query = filter.query();
     let groups = ledger.finding_groups(&FindingQuery { group: None, ..query.clone() })?;
     let chosen = groups.iter().filter(|it| query.group.is_none_or(|group| group == (&it.code, &it.field)));
@@ -23,7 +25,7 @@ pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
     let owners = ledger.owners(query.destination)?;
     let is_narrowed = ["q", "owner", "escalated", "code"].iter().any(|name| filter.get(name).is_some());
     let everything = filter.with(&["q", "owner", "escalated", "code", "field"].map(|name| (name, "")));
-    Ok(visit.job_page(job, "/errors", None, html! {
+    Ok(cx.job_page(job, "/errors", None, html! {
         nav.row aria-label="Lists" {
             @for list in &LISTS {
                 a.chip href={ "?list=" (list.name) } aria-current=[(list.name == filter.list.name).then_some("true")] {
@@ -42,7 +44,7 @@ pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
             div.queue {
                 nav.card aria-label="Types" {
                     h2 { "By type" }
-                    (pieces::groups(
+                    (components::groups(
                         &groups, query.group, |it| Some(filter.with(&[("code", &it.code), ("field", &it.field)])),
                     ))
                     @if query.group.is_some() {
@@ -61,11 +63,11 @@ pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
                     }
                     @for it in &entries {
                         (entry(
-                            &job.info, it, Some(job.story_url(&it.key)), remark_form(visit, job, it, &filter, page),
+                            &job.info, it, Some(job.story_url(&it.key)), remark_form(cx, job, it, &filter, page),
                         ))
                     }
                     datalist #owners { @for owner in &owners { option value=(owner) {} } }
-                    (pieces::pager(page, page * PAGE_SIZE < total, |page| filter.with(&[("page", page)])))
+                    (components::pager(page, page * PAGE_SIZE < total, |page| filter.with(&[("page", page)])))
                 }
             }
         } @else if is_narrowed {
@@ -77,13 +79,14 @@ pub fn queue(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
                 }
             }
         } @else {
-            (pieces::empty("Nothing here", if job.runs.is_empty() { "This job has not run yet." } else {
+            (components::empty("Nothing here", if job.runs.is_empty() { "This job has not run yet." } else {
                 "No record is on this list."
             }))
         }
     }))
 }
 
+/// Hidden inputs that carry these filters through a form.
 fn carried(filter: &Filter, names: &[&str]) -> Markup {
     html! { @for name in names { @if let Some(value) = filter.get(name) { (hidden(name, value)) } } }
 }
@@ -144,12 +147,12 @@ pub fn entry(job: &JobInfo, it: &Finding, link: Option<String>, more: Markup) ->
     }
 }
 
-fn remark_form(visit: &Visit<'_>, job: &Job, it: &Finding, filter: &Filter, page: u64) -> Markup {
+fn remark_form(cx: &PageContext<'_>, job: &Job, it: &Finding, filter: &Filter, page: u64) -> Markup {
     let remark = it.remark.clone().unwrap_or_default();
     html! {
         details {
             summary { "Note and owner" }
-            (visit.form(&job.url("/note"), html! {
+            (cx.form(&job.url("/note"), html! {
                 (carried(filter, &["list", "run", "q", "owner", "escalated", "code", "field"]))
                 (hidden("page", page)) (hidden("found_by", it.run)) (hidden("entry", it.entry()))
                 div.stack {

@@ -6,23 +6,24 @@ use bydawn_job::JobInfo;
 use bydawn_report::{counted, duration, grouped, headline};
 use maud::{Markup, html};
 
-use super::pieces::{self, fact};
-use super::{Visit, charts, frame, queue, standing, words};
-use crate::http::{Answer, encoded};
+use super::components::{self, fact};
+use super::layout::PageContext;
+use super::{charts, job_status, layout, queue, words};
+use crate::http::{HttpResult, encoded};
 use crate::job::{Job, find_run, page_of};
 
 const MOST_PARTS: usize = 200;
 const PARTS_UNFOLDED: usize = 12;
 const ERRORS_IN_REPORT: u64 = 200;
 
-pub fn run(visit: &Visit<'_>, job: &Job, id: &str) -> Answer<Markup> {
+pub fn run(cx: &PageContext<'_>, job: &Job, id: &str) -> HttpResult<Markup> {
     let run = job.run(id)?;
     let summary = Summary::of(job.name(), &run, &job.state.ledger)?;
-    let errors = pieces::groups(&summary.errors, None, |it| {
+    let errors = components::groups(&summary.errors, None, |it| {
         Some(job.url(&format!("/errors?run={}&code={}&field={}", run.id, encoded(&it.code), encoded(&it.field))))
     });
-    let refresh = frame::pace(true).filter(|_| run.status == Status::Running);
-    Ok(visit.job_page(job, "/runs", refresh, account(&job.info, &run, &summary, errors)))
+    let refresh = layout::refresh_interval(true).filter(|_| run.status == Status::Running);
+    Ok(cx.job_page(job, "/runs", refresh, details_of(&job.info, &run, &summary, errors)))
 }
 
 /// A run's page as one HTML file that needs nothing else. By default it is the latest run's.
@@ -33,12 +34,13 @@ pub fn run_report(job: &JobInfo, state: &State, run: Option<u64>) -> Result<Stri
     };
     let summary = Summary::of(&job.name, &run, &state.ledger)?;
     let query = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ERRORS) };
-    let (entries, total) = (page_of(&state.ledger, &query, ERRORS_IN_REPORT, 1)?, state.ledger.count_findings(&query)?);
-    let page = frame::file(
+    let entries = page_of(&state.ledger, &query, ERRORS_IN_REPORT, 1)?;
+    let total = state.ledger.count_findings(&query)?;
+    let page = layout::file(
         &format!("{}, {}", job.name, words::day(run.night)),
         html! {
             h1 { (job.name) }
-            (account(job, &run, &summary, pieces::groups(&summary.errors, None, |_| None)))
+            (details_of(job, &run, &summary, components::groups(&summary.errors, None, |_| None)))
             (charts::trends(&state.ledger.runs(run.destination, run.id + 1, 60)?))
             @if total > 0 {
                 section.card {
@@ -51,13 +53,14 @@ pub fn run_report(job: &JobInfo, state: &State, run: Option<u64>) -> Result<Stri
     Ok(page.into_string())
 }
 
-fn account(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Markup {
-    let (effort, is_blemished) = (&run.effort, run.status == Status::Complete && !summary.errors.is_empty());
+fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Markup {
+    let effort = &run.effort;
+    let is_blemished = run.status == Status::Complete && !summary.errors.is_empty();
     html! {
         section.card {
             h2.verdict.(if is_blemished { "warn" } else { words::tone(run) }) { (headline(summary)) }
-            @if run.status == Status::Running { (standing::progress(run)) }
-            (pieces::notices(summary))
+            @if run.status == Status::Running { (job_status::progress(run)) }
+            (components::notices(summary))
             @for (field, count) in &run.warnings {
                 p.notice.idle { (field) ": " (counted(*count, "invalid value")) " left empty, as the job allows" }
             }
@@ -76,7 +79,7 @@ fn account(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Marku
                 p.soft { "Saved up to " (place) "." }
             }
         }
-        @if run.counts.read + run.counts.deactivated > 0 { (pieces::outcomes("Where the records went", &run.counts)) }
+        @if run.counts.read + run.counts.deactivated > 0 { (components::outcomes("Where the records went", &run.counts)) }
         @if !summary.errors.is_empty() { section.card { h2 { "What was wrong" } (errors) } }
         (timeline(summary))
         @if run.ended.is_some() { (cost(run)) }
@@ -88,8 +91,9 @@ fn timeline(summary: &Summary) -> Markup {
     let since_start = |time: jiff::Timestamp| time.duration_since(*started).as_secs_f64();
     let whole = since_start(summary.ended.or(parts.last().map(|part| part.ended)).unwrap_or(*started));
     let line = |part: &PartSummary| {
-        let (start, end, failed) =
-            (since_start(part.started), since_start(part.ended), part.status == PartStatus::Failed);
+        let start = since_start(part.started);
+        let end = since_start(part.ended);
+        let failed = part.status == PartStatus::Failed;
         html! {
             div.lane {
                 span { (part.name) small.soft {

@@ -46,7 +46,7 @@ fn only_health_is_told_without_a_login() {
         basic("ops:open sesame").get(path).is(200).has("shop");
     }
     client.send("POST", "/login", "name=ops&password=open+sesame&next=//elsewhere.example").has("location: /\r");
-    assert_eq!(*site.orders.lock().unwrap(), []);
+    assert_eq!(*site.orders.lock(), []);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_viewer_cannot_act_and_an_operator_is_recorded() {
     let viewers_token = format!("token={}", viewer.get("/").field("token"));
     operator.send("POST", "/jobs/shop/run", &viewers_token).is(403);
     operator.post("/jobs/shop/run", "").is(303);
-    assert_eq!(*site.orders.lock().unwrap(), [StartRequest::Run]);
+    assert_eq!(*site.orders.lock(), [StartRequest::Run]);
     let deeds = viewer.get("/api/jobs/shop/activity").json();
     assert_eq!(
         (deeds.as_array().unwrap().len(), &deeds[0]["by"], &deeds[0]["action"]),
@@ -102,7 +102,7 @@ fn another_site_can_neither_read_nor_act() {
     client.with("Origin: https://elsewhere.example").post("/jobs/shop/run", "").is(403);
     client.with("Sec-Fetch-Site: same-site").post("/jobs/shop/run", "").is(403);
     client.get("/jobs/shop/run").is(404);
-    assert_eq!(*site.orders.lock().unwrap(), []);
+    assert_eq!(*site.orders.lock(), []);
     for (host, status) in
         [("elsewhere.example", 403), ("sync.example:8443", 200), ("localhost:1", 200), ("[::1]:1", 200)]
     {

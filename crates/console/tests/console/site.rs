@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bydawn_console::{Options, Scheduler, ServedJob, StartRequest};
 use bydawn_core::Result;
@@ -11,6 +11,7 @@ use bydawn_engine::Task;
 use bydawn_job::{Environment, JobFile};
 use bydawn_store::{Access, StateStore};
 use bydawn_testkit::postgres::Postgres;
+use parking_lot::Mutex;
 
 pub const JOB: &str = r#"
 item = { key = ["sku"] }
@@ -42,7 +43,7 @@ impl Scheduler for Site {
     }
 
     fn start(&self, _: &str, order: StartRequest) -> Result<()> {
-        self.orders.lock().unwrap().push(order);
+        self.orders.lock().push(order);
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 /// Something wrong in a job file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mistake {
-    /// The keys and array indexes that lead to it. It is shown at the deepest of them that the file has.
+    /// The keys and array indexes that lead to the mistake. It is reported at the deepest key that the file has.
     pub path: Vec<String>,
     pub message: String,
 }
@@ -20,7 +20,7 @@ impl Mistakes {
         self.found.push(Mistake { path, message: message.into() });
     }
 
-    /// Notes the error, if it is one.
+    /// Returns the value of an `Ok`. An `Err` is noted as a mistake at `path`.
     pub fn take<T>(&mut self, path: &[&str], outcome: Result<T, impl ToString>) -> Option<T> {
         outcome.map_err(|error| self.note(path, error.to_string())).ok()
     }
@@ -45,7 +45,8 @@ pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> S
     let length = name.chars().count();
     let if_close = |candidate: &'a str| {
         let candidates_length = candidate.chars().count();
-        let (most, is_start) = (length.max(candidates_length).div_ceil(3), length > 2 && candidate.starts_with(&name));
+        let most = length.max(candidates_length).div_ceil(3);
+        let is_start = length > 2 && candidate.starts_with(&name);
         // The lengths are compared first, since an unclosed quote can make a name of the rest of the file.
         let may_be_close = is_start || length.abs_diff(candidates_length) <= most;
         let distance = may_be_close.then(|| strsim::damerau_levenshtein(&name, &candidate.to_lowercase()))?;

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::{PoisonError, RwLock};
 
+use parking_lot::RwLock;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
@@ -10,7 +10,9 @@ static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
 /// Hiding anything shorter would garble ordinary words.
 const SHORTEST_REDACTED: usize = 6;
 
-/// A password, token or URL that holds one. It cannot be displayed, and [`redact`] knows it from then on.
+/// A password, token or URL that holds one. It cannot be displayed.
+///
+/// Making a `Secret` also registers its text, so that [`redact`] hides the text from then on.
 #[derive(Clone, Deserialize)]
 #[serde(from = "String")]
 pub struct Secret(String);
@@ -23,7 +25,7 @@ impl Secret {
 
 impl From<String> for Secret {
     fn from(text: String) -> Self {
-        let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+        let mut known = KNOWN.write();
         if text.len() >= SHORTEST_REDACTED && !known.contains(&text) {
             let place = known.partition_point(|other| other.len() > text.len());
             known.insert(place, text.clone());
@@ -54,8 +56,8 @@ impl JsonSchema for Secret {
     }
 }
 
-/// Hides known secrets in text that is about to be shown or stored. A last guard, for a server that echoes one.
+/// Hides known secrets in text that is about to be shown or stored. This is a last guard, for servers that echo them.
 pub fn redact(text: &str) -> String {
-    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    let known = KNOWN.read();
     known.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
 }

@@ -7,10 +7,13 @@ use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, LiteralValue, SelectEx
 use jiff::tz::TimeZone;
 
 use super::exact::Exact;
-use super::functions::Function;
+use super::failure::Failure;
+use super::functions::{self, Function};
+use super::node::{Expression, Loop, Node};
 use super::operators::Operator;
 use super::parse::{DECIMAL_LITERAL, MOST_DEPTH, parse, too_deep};
-use super::{Expression, Failure, Loop, Node, Type, Value};
+use super::types::Type;
+use super::value::Value;
 use crate::inputs::Inputs;
 
 /// What an expression can name.
@@ -22,7 +25,7 @@ pub(crate) struct Scope<'a> {
 
 type Compiled = Result<(Node, Type), String>;
 
-/// `setting` is where the job file has it. The source paths that it reads are added to the scope's inputs.
+/// `setting` is the path of the expression in the job file. The source paths that it reads are added to the scope's inputs.
 pub(crate) fn compile(
     source: &str,
     wanted: Type,
@@ -164,17 +167,20 @@ impl Compiler<'_, '_> {
             (name @ ("try" | "coalesce"), _) => Err(format!("`{name}` takes two or more choices")),
             ("has", _) => Err("`has` takes a source value, as in `has(source.notes)`".into()),
             (name, [a, b]) if let Some(operator) = Operator::named(name) => self.operator(operator, a, b),
-            (name, _) => self.function(Function::named(name)?, &arguments),
+            (name, _) => self.function(functions::named(name)?, &arguments),
         }
     }
 
     fn conditional(&mut self, [test, then, otherwise]: [&IdedExpr; 3]) -> Compiled {
-        let (test, then, otherwise) = (self.typed(test, Type::BOOLEAN)?, self.node(then)?, self.node(otherwise)?);
+        let test = self.typed(test, Type::BOOLEAN)?;
+        let then = self.node(then)?;
+        let otherwise = self.node(otherwise)?;
         Ok((Node::Conditional(Box::new([test, then.0, otherwise.0])), then.1.or(otherwise.1)))
     }
 
     fn operator(&mut self, operator: Operator, a: &IdedExpr, b: &IdedExpr) -> Compiled {
-        let ((a, a_type), (b, b_type)) = (self.node(a)?, self.node(b)?);
+        let (a, a_type) = self.node(a)?;
+        let (b, b_type) = self.node(b)?;
         if let (Operator::In, Node::List(items)) = (operator, &b) {
             for item in items {
                 if let Node::Constant(value) = item {
@@ -195,7 +201,7 @@ impl Compiler<'_, '_> {
             let (node, found) = self.node(value)?;
             nodes.push(found.expect(*wanted).and(Ok(node)).map_err(usage)?);
         }
-        // A call on constants is made now, so that `date('2026-02-30')` is a mistake and not a night of bad records.
+        // A call on constants is made now, so that `date('2026-02-30')` fails the job file and not every record.
         let known = |node: &Node| if let Node::Constant(value) = node { Some(value.clone()) } else { None };
         match nodes.iter().map(known).collect::<Option<Vec<_>>>() {
             Some(values) => constant(function.call(&values, &prepared, self.scope.zone)),
@@ -204,9 +210,11 @@ impl Compiler<'_, '_> {
     }
 
     fn each(&mut self, each: &ComprehensionExpr) -> Compiled {
-        let (list, (start, gathered)) = (self.typed(&each.iter_range, Type::LIST)?, self.node(&each.accu_init)?);
+        let list = self.typed(&each.iter_range, Type::LIST)?;
+        let (start, gathered) = self.node(&each.accu_init)?;
         self.locals.extend([(each.accu_var.clone(), gathered), (each.iter_var.clone(), Type::ANY)]);
-        let (step, (result, found)) = (self.node(&each.loop_step)?.0, self.node(&each.result)?);
+        let step = self.node(&each.loop_step)?.0;
+        let (result, found) = self.node(&each.result)?;
         self.locals.truncate(self.locals.len() - 2);
         Ok((Node::Loop(Box::new(Loop { list, start, step, result })), found))
     }

@@ -5,7 +5,9 @@ use bydawn_core::format::RawRecord;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::{Expression, Failure, Loop, MOST_WORK, Node, Outcome, Value};
+use super::failure::{Failure, MOST_WORK, Outcome};
+use super::node::{Expression, Loop, Node};
+use super::value::Value;
 use crate::cells::Cells;
 
 /// What an expression can see.
@@ -46,7 +48,7 @@ impl<'a> Evaluation<'a> {
             Node::Call(function, arguments, prepared) => {
                 function.call(&self.values(arguments)?, prepared, self.record.zone)?
             }
-            // The rest only pass on what their operands were charged for.
+            // The nodes below make no new value, so they add nothing to the work that their operands have counted.
             Node::Gathered(place) => return Ok(std::mem::take(&mut self.locals[*place])),
             Node::List(items) => return self.values(items).map(Value::List),
             Node::Operator(operator, operands) => {
@@ -57,7 +59,7 @@ impl<'a> Evaluation<'a> {
                 let holds = self.value(&parts[0])?.boolean()?;
                 return self.value(&parts[if holds { 1 } else { 2 }]);
             }
-            Node::Try(choices) => return self.first(choices, |outcome| !matches!(outcome, Err(Failure::Said(_)))),
+            Node::Try(choices) => return self.first(choices, |outcome| !matches!(outcome, Err(Failure::Message(_)))),
             Node::Coalesce(choices) => return self.first(choices, |outcome| !matches!(outcome, Ok(Value::Null))),
             Node::Loop(each) => return self.each(each),
         };
@@ -80,14 +82,14 @@ impl<'a> Evaluation<'a> {
                 Ok(value) if value == settling => return Ok(settling),
                 Ok(_) => {}
                 // An invalid field outranks other failures, or `try` could hide it.
-                Err(failure) if matches!(outcome, Ok(_) | Err(Failure::Said(_))) => outcome = Err(failure),
+                Err(failure) if matches!(outcome, Ok(_) | Err(Failure::Message(_))) => outcome = Err(failure),
                 Err(_) => {}
             }
         }
         outcome
     }
 
-    /// The first outcome that will do, or else the last.
+    /// Evaluates the choices in order. Returns the first outcome that `will_do` accepts, or else the last.
     fn first(&mut self, choices: &'a [Node], will_do: fn(&Outcome<Value<'a>>) -> bool) -> Outcome<Value<'a>> {
         let mut outcome = Ok(Value::Null);
         for choice in choices {
@@ -101,7 +103,8 @@ impl<'a> Evaluation<'a> {
 
     /// A step reads what was gathered once, so a growing list is moved along and never copied.
     fn each(&mut self, each: &'a Loop) -> Outcome<Value<'a>> {
-        let (items, base) = (self.value(&each.list)?.list()?.to_vec(), self.locals.len());
+        let items = self.value(&each.list)?.list()?.to_vec();
+        let base = self.locals.len();
         let mut gathered = self.value(&each.start)?;
         let steps = items.into_iter().map(|item| (item, &each.step));
         for (item, node) in steps.chain([(Value::Null, &each.result)]) {

@@ -3,20 +3,20 @@
 use num_rational::Ratio;
 use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, Signed, Zero};
 
-use super::Outcome;
+use super::failure::Outcome;
 use crate::settings::Rounding;
 use crate::syntax::decimal;
 
 const MOST_DIGITS: u32 = 36;
 const TOO_LONG: &str = "a number has more than 36 digits";
 
-/// A fraction of such numbers that has not ended after so many places never does.
+/// A fraction of two such numbers whose decimal expansion has not ended after this many places never ends.
 const MOST_PLACES: usize = 120;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Exact {
     pub value: Ratio<i128>,
-    /// The fewest places with which it is written.
+    /// The fewest places with which the number is written.
     scale: usize,
 }
 
@@ -71,7 +71,7 @@ impl Exact {
         Self::new(self.value.checked_div(&other.value), self.scale.saturating_sub(other.scale))
     }
 
-    /// It has the sign of `self`.
+    /// The remainder has the sign of `self`.
     pub fn remainder(self, other: Self) -> Outcome<Self> {
         self.plus(Self::new(Some(self.over(other)?.value.trunc()), 0)?.times(other)?.negated())
     }
@@ -81,7 +81,8 @@ impl Exact {
     }
 
     pub fn rounded(self, places: usize, rounding: Rounding) -> Outcome<Self> {
-        let (mut digits, mut rounded) = (String::new(), String::new());
+        let mut digits = String::new();
+        let mut rounded = String::new();
         self.write(&mut digits);
         decimal::round(&digits, places, Some(rounding), &mut rounded);
         Self::new(Some(Self::parse(&rounded)?.value), places)
@@ -92,9 +93,10 @@ impl Exact {
         if self.write(out) { Ok(()) } else { Err("a division gives endless places; use `round(…, places)`".into()) }
     }
 
-    /// Appends the digits, and says whether they are all. If not, they are enough to round by.
+    /// Appends the digits, and returns whether the number ends there. If it does not, there are enough digits to round.
     fn write(self, out: &mut String) -> bool {
-        let (numerator, unit) = (self.value.numer().unsigned_abs(), self.value.denom().unsigned_abs());
+        let numerator = self.value.numer().unsigned_abs();
+        let unit = self.value.denom().unsigned_abs();
         out.extend([if self.value.is_negative() { "-" } else { "" }, &(numerator / unit).to_string()]);
         let mut rest = numerator % unit;
         for place in 0..MOST_PLACES {

@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use cel::common::ast::operators as cel;
 
 use super::exact::Exact;
-use super::value::mismatch;
-use super::{Outcome, Type, Value};
+use super::failure::Outcome;
+use super::types::Type;
+use super::value::{Value, mismatch};
 
 #[derive(Clone, Copy)]
 pub(super) enum Operator {
@@ -74,7 +75,8 @@ impl Operator {
                 Value::Boolean(settled.unwrap_or(Ok(false))?)
             }
             (Self::Index, a, b) => {
-                let (items, place) = (a.list()?, b.number()?.whole()?);
+                let items = a.list()?;
+                let place = b.number()?.whole()?;
                 let item = usize::try_from(place).ok().and_then(|place| items.get(place));
                 item.ok_or_else(|| format!("a list of {} has no item [{place}]", items.len()))?.clone()
             }

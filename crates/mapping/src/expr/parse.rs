@@ -30,7 +30,8 @@ fn tree(source: &str) -> Result<IdedExpr, String> {
         }
         let first = errors.errors.iter().find(|error| error.pos.0 > 0).or(errors.errors.first());
         first.map_or_else(String::new, |error| {
-            let (message, (line, column)) = (error.msg.trim_start_matches("Syntax error: "), error.pos);
+            let message = error.msg.trim_start_matches("Syntax error: ");
+            let (line, column) = error.pos;
             let line = if line > 1 { format!("line {line}, ") } else { String::new() };
             format!("syntax error at {line}character {column} of the expression: {message}")
         })
@@ -38,14 +39,18 @@ fn tree(source: &str) -> Result<IdedExpr, String> {
 }
 
 fn with_exact_decimals(source: &str) -> Result<String, String> {
-    let (mut lexer, mut exact, mut copied, mut tokens) = (Lexer::new(source), String::new(), 0, 0);
+    let mut lexer = Lexer::new(source);
+    let mut exact = String::new();
+    let mut copied = 0;
+    let mut tokens = 0;
     while tokens <= MOST_TOKENS {
         let token = lexer.lex();
         match token.kind {
             TokenKind::TokEnd | TokenKind::TokError => return Ok(exact + &source[copied..]),
             TokenKind::TokWhitespace | TokenKind::TokComment => continue,
             TokenKind::TokFloat => {
-                let (written, mut digits) = (&source[token.start..token.end], String::new());
+                let written = &source[token.start..token.end];
+                let mut digits = String::new();
                 read_scientific(&format!("0{written}"), &mut digits).ok_or(format!("{written} has too many digits"))?;
                 exact.extend([&source[copied..token.start], " ", DECIMAL_LITERAL, "('", &digits, "')"]);
                 copied = token.end;

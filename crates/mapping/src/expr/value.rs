@@ -1,4 +1,4 @@
-//! The values of expressions, and the way between them and fields.
+//! The values of expressions, and their conversion from and to fields' values.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -9,7 +9,8 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
 use super::exact::Exact;
-use super::{Failure, Outcome, Type};
+use super::failure::{Failure, Outcome};
+use super::types::Type;
 use crate::settings::Rounding;
 use crate::syntax::dates::Dates;
 use crate::syntax::number::Numbers;
@@ -28,8 +29,8 @@ pub(crate) enum Value<'a> {
     List(Vec<Value<'a>>),
 }
 
-/// A field's way of refusing a value, as an expression's.
-pub(super) fn said<T>(checked: Checked<T>) -> Outcome<T> {
+/// Turns the problem with which a field would refuse a value into the failure of an expression.
+pub(super) fn as_outcome<T>(checked: Checked<T>) -> Outcome<T> {
     checked.map_err(|problem| problem.message.into())
 }
 
@@ -52,11 +53,11 @@ impl<'a> Value<'a> {
             Raw::Text(text) => Self::Text(text.into()),
             Raw::Boolean(value) => Self::Boolean(value),
             Raw::Number(text) => {
-                said(Numbers::standard(Kind::Decimal).read_native(text, &mut canonical))?;
+                as_outcome(Numbers::standard(Kind::Decimal).read_native(text, &mut canonical))?;
                 Self::Number(Exact::parse(&canonical)?)
             }
             Raw::Date(text) if text.contains('T') => {
-                Self::Datetime(said(Dates::standard(Kind::Datetime, zone).value(text))?)
+                Self::Datetime(as_outcome(Dates::standard(Kind::Datetime, zone).value(text))?)
             }
             Raw::Date(text) => Self::of_field(Kind::Date, text)?,
             Raw::Unreadable(why) => return Err(why.into()),

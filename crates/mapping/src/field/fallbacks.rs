@@ -3,7 +3,7 @@
 use bydawn_core::settings::Mistakes;
 use bydawn_core::{Cell, Kind};
 
-use super::Role;
+use super::role::Role;
 use crate::settings::{FieldTable, OnBlank, OnInvalid, OnUnlisted};
 use crate::syntax::Checked;
 
@@ -50,7 +50,7 @@ impl Fallbacks {
         if required && default.as_deref() == Some("") {
             mistakes.note(&["default"], format!("{always}, so its default cannot be empty"));
         }
-        // A default that some setting asks for by name applies there alone.
+        // Once a setting such as `on_null` says "default", the default applies only where a setting says so.
         let blanks = [settings.on_missing, settings.on_null, settings.on_empty];
         let named = blanks.contains(&Some(OnBlank::Default)) || settings.on_unlisted == Some(OnUnlisted::Default);
         let usual = match (settings.default.is_some() && !named, required) {

@@ -10,30 +10,15 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 
 use super::fallbacks::{Fallback, Fallbacks};
+use super::role::Role;
 use super::{Field, Respell, Rules, Table, lookup};
 use crate::settings::{Constant, FieldTable, OnInvalid};
 use crate::syntax::dates::{Dates, Format};
 use crate::syntax::number::{Numbers, Style};
 use crate::syntax::{Booleans, Syntax, quoted, truth};
 
-/// A field's part in identifying a record.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Role {
-    pub key: bool,
-    pub locale: bool,
-    pub effective_from: bool,
-}
-
-impl Role {
-    pub(super) fn name(self) -> Option<&'static str> {
-        let names =
-            [(self.key, "a key field"), (self.locale, "the locale"), (self.effective_from, "the effective date")];
-        names.into_iter().find_map(|(has, name)| has.then_some(name))
-    }
-}
-
 /// What fields need of the rest of the job.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct JobContext<'a> {
     pub zone: &'a TimeZone,
     pub folder: &'a Path,
     pub default_locale: Option<&'a str>,
@@ -44,7 +29,7 @@ impl Field {
     pub fn load(
         settings: &FieldTable,
         role: Role,
-        around: &Surroundings<'_>,
+        job: &JobContext<'_>,
         mistakes: &mut Mistakes,
     ) -> (Self, Option<String>) {
         note_misplaced(settings, role, mistakes);
@@ -52,9 +37,10 @@ impl Field {
             let unknown = format!("unknown time zone `{name}`; expected a name such as \"Europe/Berlin\"");
             mistakes.take(&["timezone"], TimeZone::get(name).map_err(|_| unknown))
         });
-        let standard = Syntax::standard(settings.kind, zone.as_ref().unwrap_or(around.zone));
-        let mut loader = Loader { settings, around, standard, mistakes };
-        let (syntax, rules) = (loader.syntax(zone), loader.rules(role));
+        let standard = Syntax::standard(settings.kind, zone.as_ref().unwrap_or(job.zone));
+        let mut loader = Loader { settings, job, standard, mistakes };
+        let syntax = loader.syntax(zone);
+        let rules = loader.rules(role);
         let respell = Respell {
             case: settings.case,
             strip_zeros: settings.strip_zeros == Some(true),
@@ -97,7 +83,8 @@ fn note_misplaced(settings: &FieldTable, role: Role, mistakes: &mut Mistakes) {
         };
     }
     let kind = settings.kind;
-    let (number, date) = (matches!(kind, Kind::Integer | Kind::Decimal), matches!(kind, Kind::Date | Kind::Datetime));
+    let number = matches!(kind, Kind::Integer | Kind::Decimal);
+    let date = matches!(kind, Kind::Date | Kind::Datetime);
     let translated = settings.map.is_some() || settings.lookup.is_some();
     only!("is for text fields", kind == Kind::Text, min_length, max_length);
     only!("is for text fields, or the keys of a `map`", kind == Kind::Text || translated, case, strip_zeros, pad_zeros);
@@ -116,7 +103,7 @@ fn note_misplaced(settings: &FieldTable, role: Role, mistakes: &mut Mistakes) {
 
 struct Loader<'a> {
     settings: &'a FieldTable,
-    around: &'a Surroundings<'a>,
+    job: &'a JobContext<'a>,
     /// How the job file spells this field's values.
     standard: Syntax,
     mistakes: &'a mut Mistakes,
@@ -152,11 +139,13 @@ impl Loader<'_> {
     }
 
     fn syntax(&mut self, own_zone: Option<TimeZone>) -> Syntax {
-        let (settings, kind) = (self.settings, self.settings.kind);
+        let settings = self.settings;
+        let kind = self.settings.kind;
         match kind {
             Kind::Text => Syntax::Text,
             Kind::Integer | Kind::Decimal => {
-                let (thousands, mark) = (settings.thousands.as_deref(), settings.decimal_mark.as_deref());
+                let thousands = settings.thousands.as_deref();
+                let mark = settings.decimal_mark.as_deref();
                 let style = thousands.or(mark).and_then(|_| {
                     Style::declared(thousands, mark).map_err(|(key, why)| self.mistakes.note(&[key], why)).ok()
                 });
@@ -171,7 +160,7 @@ impl Loader<'_> {
                 Syntax::Boolean(words)
             }
             Kind::Date | Kind::Datetime => {
-                let mut dates = Dates::standard(kind, own_zone.as_ref().unwrap_or(self.around.zone));
+                let mut dates = Dates::standard(kind, own_zone.as_ref().unwrap_or(self.job.zone));
                 dates.calendar = own_zone.unwrap_or(TimeZone::UTC);
                 if let Some(names) = &settings.formats {
                     dates.formats = self.formats(names);
@@ -207,7 +196,7 @@ impl Loader<'_> {
         });
         let rules = Rules {
             kind: settings.kind,
-            bare: role.key,
+            drops_trailing_zeros: role.key,
             locales: if role.locale { self.locales(one_of.as_deref()) } else { Vec::new() },
             scale: settings
                 .scale
@@ -234,14 +223,14 @@ impl Loader<'_> {
     }
 
     fn locales(&mut self, one_of: Option<&[String]>) -> Vec<String> {
-        if let Some((allowed, default)) = one_of.zip(self.around.default_locale)
+        if let Some((allowed, default)) = one_of.zip(self.job.default_locale)
             && !allowed.iter().any(|allowed| same_locale(allowed, default))
         {
             self.mistakes.note(&["one_of"], format!("the default locale, `{default}`, is not listed"));
         }
         let mapped = self.settings.map.iter().flat_map(|map| map.values()).filter_map(|tag| tag.text().ok());
         let listed = one_of.into_iter().flatten().cloned().chain(mapped.map(String::from));
-        listed.chain(self.around.default_locale.map(String::from)).collect()
+        listed.chain(self.job.default_locale.map(String::from)).collect()
     }
 
     fn map(&mut self, respell: &Respell, rules: &Rules) -> Option<Table> {
@@ -259,8 +248,10 @@ impl Loader<'_> {
 
     fn lookup(&mut self, respell: &Respell, syntax: &Syntax) -> Option<Table> {
         let settings = self.settings.lookup.as_ref()?;
-        let (mut pairs, mut respelt, mut typed) = (Rows::default(), String::new(), String::new());
-        let read = lookup::read(settings, self.around.folder, |key, text| {
+        let mut pairs = Rows::default();
+        let mut respelt = String::new();
+        let mut typed = String::new();
+        let read = lookup::read(settings, self.job.folder, |key, text| {
             let value = if text.is_empty() { Ok("") } else { syntax.read(Raw::Text(text), text, &mut typed) };
             let value = value.map_err(|problem| problem.message)?;
             // A row without a key is a note or a total, and must not fill in for every empty value.

@@ -6,6 +6,7 @@ mod fallbacks;
 mod load;
 mod lookup;
 mod respell;
+mod role;
 mod rules;
 mod table;
 
@@ -15,8 +16,9 @@ use bydawn_core::format::Raw;
 use crate::settings::Rounding;
 use crate::syntax::{Checked, Syntax, invalid, quoted, same_letters, written};
 use fallbacks::Fallbacks;
-pub(crate) use load::{Role, Surroundings};
+pub(crate) use load::JobContext;
 use respell::Respell;
+pub(crate) use role::Role;
 use rules::Rules;
 use table::Table;
 

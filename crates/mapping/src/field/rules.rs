@@ -12,13 +12,13 @@ use crate::syntax::{Checked, decimal, invalid, quoted, same_letters};
 #[derive(Debug, Default)]
 pub(super) struct Rules {
     pub kind: Kind,
-    /// Whether trailing zeros go, so that `1.50` and `1.5` are one key.
-    pub bare: bool,
-    /// The locale tags that the job lists, whose spelling wins.
+    /// Whether trailing zeros are dropped, so that `1.50` and `1.5` are one key.
+    pub drops_trailing_zeros: bool,
+    /// The locale tags that the job lists. A value that matches one is spelt as that tag is.
     pub locales: Vec<String>,
     pub scale: Option<(usize, Option<Rounding>)>,
     pub one_of: Option<Vec<String>>,
-    /// As the job wrote it, and anchored.
+    /// The pattern as the job wrote it, and compiled to match a whole value.
     pub pattern: Option<(String, Regex)>,
     pub min_length: Option<usize>,
     pub max_length: Option<usize>,
@@ -43,7 +43,7 @@ impl Rules {
             }
             value = buffer;
         }
-        if self.bare {
+        if self.drops_trailing_zeros {
             value = self.kind.essence(value);
         }
         if let Some(listed) = self.locales.iter().find(|listed| same_locale(listed, value)) {

@@ -6,7 +6,7 @@ use crate::syntax::{Checked, invalid, quoted};
 
 #[derive(Debug)]
 pub(super) struct Table {
-    /// What messages call it.
+    /// The table's name in messages.
     name: String,
     pairs: Rows,
     /// Places in `pairs`, in the order of their keys.

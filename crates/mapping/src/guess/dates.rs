@@ -7,7 +7,7 @@ use bydawn_core::format::Raw;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
 
-use super::{Proposal, tolerable, toml_list};
+use super::proposal::{Proposal, tolerable, toml_list};
 use crate::syntax::dates::USUAL;
 use crate::syntax::moment;
 
@@ -46,7 +46,9 @@ impl DateTally {
         if !(6..=64).contains(&text.len()) || text.bytes().filter(u8::is_ascii_digit).count() < 4 {
             return;
         }
-        let (mut formats, mut first, mut disputed): (Formats, _, _) = (0, None, false);
+        let mut formats: Formats = 0;
+        let mut first = None;
+        let mut disputed = false;
         for (bit, format) in USUAL.iter().enumerate() {
             // Any eight digits may be a code that only looks like a date of some far century.
             let plausible = |year| format.name == "iso" || matches!(year, 1900..=2199 | 9999);
@@ -74,7 +76,9 @@ impl DateTally {
 
     /// The formats that read the most, in that order. Of day-first and month-first, only one is taken.
     fn choose(&self) -> Vec<usize> {
-        let (mut chosen, mut set, mut barred): (_, Formats, Formats) = (Vec::new(), 0, 0);
+        let mut chosen = Vec::new();
+        let mut set: Formats = 0;
+        let mut barred: Formats = 0;
         loop {
             let gain = |bit: usize| self.count(|formats, _| formats >> bit & 1 == 1 && formats & set == 0);
             let open = (0..USUAL.len()).rev().filter(|&bit| barred >> bit & 1 == 0 && gain(bit) > 0);
@@ -95,12 +99,13 @@ impl DateTally {
         let set: Formats = chosen.iter().map(|bit| 1 << bit).sum();
         let read = self.groups.iter().filter(|(formats, _)| *formats & set != 0).map(|(_, group)| group);
         let sum = |of: fn(&Group) -> u64| read.clone().chain([&self.native]).map(of).sum::<u64>();
-        let (count, timed, timeless) =
-            (sum(|group| group.count), sum(|group| group.timed), sum(|group| group.timeless));
+        let count = sum(|group| group.count);
+        let timed = sum(|group| group.timed);
+        let timeless = sum(|group| group.timeless);
         let mut names: Vec<_> = chosen.iter().map(|&bit| USUAL[bit].name.as_str()).collect();
         let mut proposal = Proposal { invalid: values - count, ..Proposal::default() };
         let rivals = chosen.iter().fold(0, |all, &bit| all | rivals(bit));
-        let ours = self.count(|formats, _| formats & set != 0 && formats & rivals == 0 && is_two_faced(formats));
+        let ours = self.count(|formats, _| formats & set != 0 && formats & rivals == 0 && is_ambiguous(formats));
         let theirs = self.count(|formats, _| formats & set == 0 && formats & rivals != 0);
         let disputed = self.groups.iter().find(|(formats, group)| *formats & set != 0 && group.disputed);
         // Where many values have no time, the times of the others are an accident of the export.
@@ -108,7 +113,8 @@ impl DateTally {
         if let Some((&formats, _)) = disputed.filter(|_| ours <= theirs * 4) {
             let options =
                 (0..USUAL.len()).filter(|bit| formats >> bit & 1 == 1).map(|bit| format!("\"{}\"", USUAL[bit].name));
-            let (kind, options) = (kind.name(), options.collect::<Vec<_>>().join(" or "));
+            let kind = kind.name();
+            let options = options.collect::<Vec<_>>().join(" or ");
             proposal.doubt =
                 Some(format!("the day or the month may come first: set type = \"{kind}\", with {options} in formats"));
             return Some(proposal);
@@ -141,6 +147,6 @@ fn rivals(bit: usize) -> Formats {
     (0..USUAL.len()).filter(|&other| USUAL[other].name.starts_with(opposite)).map(|other| 1 << other).sum()
 }
 
-fn is_two_faced(formats: Formats) -> bool {
+fn is_ambiguous(formats: Formats) -> bool {
     rivals(formats.trailing_zeros() as usize) != 0
 }

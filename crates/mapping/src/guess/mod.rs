@@ -2,6 +2,7 @@
 
 mod dates;
 mod numbers;
+mod proposal;
 
 use std::collections::BTreeMap;
 
@@ -11,12 +12,11 @@ use bydawn_core::format::Raw;
 use crate::syntax::{Booleans, written};
 use dates::DateTally;
 use numbers::NumberTally;
+pub use proposal::Proposal;
+use proposal::{tolerable, toml_list};
 
 /// What feeds put in a number's or date's place when there is none.
 const PLACEHOLDERS: [&str; 9] = ["N/A", "#N/A", "NA", "NULL", "None", "-", "00000000", "0000-00-00", "00.00.0000"];
-
-/// A type is proposed though one value in this many does not fit it.
-const TOLERANCE: u64 = 20;
 
 /// What has been seen of one field. It takes the same memory however many values it sees.
 pub struct Guess {
@@ -38,20 +38,6 @@ pub struct Guess {
     crosses: u64,
     numbers: NumberTally,
     dates: DateTally,
-}
-
-/// The settings under which a field reads its sample.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Proposal {
-    pub kind: Kind,
-    /// The keys to write besides `type`, each with its value in TOML: `("formats", r#"["iso", "dd/MM/yyyy"]"#)`.
-    pub settings: Vec<(&'static str, String)>,
-    /// Whether every record had a value, so that `required = true` would refuse no more of them.
-    pub always_present: bool,
-    /// What the sample does not settle, as a sentence for the user.
-    pub doubt: Option<String>,
-    /// How many of the sample's values would be invalid.
-    pub invalid: u64,
 }
 
 impl Default for Guess {
@@ -100,9 +86,10 @@ impl Guess {
     }
 
     pub fn proposal(&self) -> Proposal {
-        let (date, number) = (self.dates.proposal(self.values), self.numbers.proposal(self.values));
+        let date = self.dates.proposal(self.values);
+        let number = self.numbers.proposal(self.values);
         let typed = [self.boolean(), date, number].into_iter().flatten();
-        // Of equals the first wins: `20260301` is a date before it is a number.
+        // On a tie the first proposal wins: `20260301` is a date before it is a number.
         let best = typed.filter(|proposal| tolerable(proposal.invalid, self.values)).min_by_key(|proposal| {
             (proposal.kind == Kind::Text, !matches!(proposal.kind, Kind::Date | Kind::Datetime), proposal.invalid)
         });
@@ -118,7 +105,9 @@ impl Guess {
         proposal
     }
 
-    /// A rare placeholder is likelier a fault, and must not clear a value unasked. Returns how many become null.
+    /// Proposes the frequent placeholders as `null_values`, and returns how many values they make null.
+    ///
+    /// A rare placeholder is more likely a fault, and must not clear a value in the target unless the user says so.
     fn propose_null_values(&self, proposal: &mut Proposal) -> u64 {
         let is_meant = |word: &str, count: u64| word.starts_with('0') || count * 100 >= self.records;
         let (meant, rare): (Vec<_>, Vec<_>) =
@@ -144,12 +133,4 @@ impl Guess {
         let invalid = self.values - self.truths;
         (self.truth_words * 2 > self.values).then(|| Proposal { kind: Kind::Boolean, invalid, ..Proposal::default() })
     }
-}
-
-fn tolerable(bad: u64, all: u64) -> bool {
-    all > 0 && bad * TOLERANCE <= all
-}
-
-fn toml_list<'a>(texts: impl Iterator<Item = &'a str>) -> String {
-    format!("{:?}", texts.collect::<Vec<_>>())
 }

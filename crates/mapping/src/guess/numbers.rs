@@ -3,7 +3,7 @@
 use bydawn_core::Kind;
 use bydawn_core::format::Raw;
 
-use super::{Proposal, tolerable};
+use super::proposal::{Proposal, tolerable};
 use crate::syntax::number::{Style, looks_grouped, read_scientific};
 
 /// Whole numbers with more digits than this are codes, such as EANs and phone numbers, more often than amounts.
@@ -16,7 +16,7 @@ struct Readings {
     too_large: u64,
     trailing_minus: bool,
     /// The values such as `1.234`, which another style reads differently.
-    two_faced: u64,
+    ambiguous: u64,
 }
 
 #[derive(Default)]
@@ -31,21 +31,23 @@ pub(super) struct NumberTally {
 
 impl NumberTally {
     pub fn see(&mut self, value: Raw<'_>, text: &str) {
-        let (native, digits) = (matches!(value, Raw::Number(_)), text.strip_prefix('+').unwrap_or(text));
+        let native = matches!(value, Raw::Number(_));
+        let digits = text.strip_prefix('+').unwrap_or(text);
         if !native && digits.bytes().all(|digit| digit.is_ascii_digit()) {
             self.zero_led += u64::from(text.len() > 1 && text.starts_with(['0', '+']));
             self.long += u64::from(text.len() > LONGEST_AMOUNT);
         }
-        let two_faced = !native && text.len() <= 9 && looks_grouped(text.replace(',', ".").trim_end_matches('-'));
+        let ambiguous = !native && text.len() <= 9 && looks_grouped(text.replace(',', ".").trim_end_matches('-'));
         for (style, readings) in Style::KNOWN.into_iter().zip(&mut self.styles) {
-            let (style, out) = (Style { trailing_minus: true, ..style }, &mut self.buffer);
+            let style = Style { trailing_minus: true, ..style };
+            let out = &mut self.buffer;
             out.clear();
             if if native { read_scientific(text, out) } else { style.read(text, out) }.is_some() {
                 readings.count += 1;
                 readings.with_places += u64::from(out.contains('.'));
                 readings.too_large += u64::from(out.parse::<i64>().is_err() && !out.contains('.'));
                 readings.trailing_minus |= text.ends_with('-');
-                readings.two_faced += u64::from(two_faced);
+                readings.ambiguous += u64::from(ambiguous);
             }
         }
     }
@@ -59,8 +61,9 @@ impl NumberTally {
         let invalid = values - best.count;
         // With one of the two marks each way, `1.234` is a thousand times more or less.
         let rival = styles().find(|(other, readings)| other.mark != style.mark && readings.count == best.count);
-        if let Some((rival, _)) = rival.filter(|_| best.two_faced > 0) {
-            let (first, second) = (style.describe(), rival.describe());
+        if let Some((rival, _)) = rival.filter(|_| best.ambiguous > 0) {
+            let first = style.describe();
+            let second = rival.describe();
             let doubt = format!(
                 "the separator may mark thousands or decimals: set type = \"decimal\" with {first}, or with {second}"
             );

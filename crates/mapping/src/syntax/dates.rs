@@ -8,9 +8,9 @@ use jiff::SignedDuration;
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 
-use super::moment::{self, Misfit, Moment};
+use super::checked::{Checked, has_foreign_digits, invalid, quoted};
+use super::moment::{self, Moment, ParseError};
 use super::pattern::Pattern;
-use super::{Checked, has_foreign_digits, invalid, quoted};
 
 /// The formats that feeds often use, to propose to those who have not declared theirs.
 pub(crate) static USUAL: LazyLock<Vec<Format>> = LazyLock::new(|| {
@@ -51,7 +51,7 @@ impl Format {
 
     /// A count since 1970 has no calendar date of its own, and takes that of `calendar`.
     #[inline]
-    pub fn read(&self, text: &str, calendar: &TimeZone) -> Result<Moment, Misfit> {
+    pub fn read(&self, text: &str, calendar: &TimeZone) -> Result<Moment, ParseError> {
         match &self.shape {
             Shape::Iso => moment::iso(text),
             Shape::Pattern(pattern) => pattern.read(text),
@@ -86,7 +86,7 @@ impl Dates {
     /// Reads a spreadsheet's date cell, which shows midnight as a plain date.
     pub fn read_native(&self, text: &str, out: &mut String) -> Checked<()> {
         let moment = moment::iso(text).map(|moment| Moment { time: moment.time.or(Some(Time::MIN)), ..moment });
-        let value = moment.and_then(|moment| self.settle(moment)).or_else(|misfit| self.refuse(text, misfit))?;
+        let value = moment.and_then(|moment| self.settle(moment)).or_else(|error| self.refuse(text, error))?;
         self.push(value, out);
         Ok(())
     }
@@ -94,21 +94,22 @@ impl Dates {
     /// A date at midnight, or an instant in UTC.
     #[inline]
     pub fn value(&self, text: &str) -> Checked<DateTime> {
-        let (mut found, mut nearest) = (None, Misfit::Shape);
+        let mut found = None;
+        let mut nearest = ParseError::Shape;
         for format in &self.formats {
             match (format.read(text, &self.calendar).and_then(|moment| self.settle(moment)), found) {
                 (Ok(value), None) => found = Some((value, format)),
                 (Ok(value), Some(first)) if value != first.0 => return self.disagree(text, [first, (value, format)]),
                 (Ok(_), Some(_)) => {}
-                (Err(misfit @ (Misfit::Skipped | Misfit::Repeated)), _) => return self.refuse(text, misfit),
-                (Err(misfit), _) => nearest = nearest.max(misfit),
+                (Err(error @ (ParseError::Skipped | ParseError::Repeated)), _) => return self.refuse(text, error),
+                (Err(error), _) => nearest = nearest.max(error),
             }
         }
         found.map_or_else(|| self.refuse(text, nearest), |(value, _)| Ok(value))
     }
 
     #[inline]
-    fn settle(&self, moment: Moment) -> Result<DateTime, Misfit> {
+    fn settle(&self, moment: Moment) -> Result<DateTime, ParseError> {
         if self.kind == Kind::Date { Ok(moment.date.into()) } else { moment.instant(&self.zone) }
     }
 
@@ -130,23 +131,25 @@ impl Dates {
     }
 
     #[cold]
-    fn refuse<T>(&self, text: &str, misfit: Misfit) -> Checked<T> {
+    fn refuse<T>(&self, text: &str, error: ParseError) -> Checked<T> {
         let code = if self.kind == Kind::Date { "not_date" } else { "not_datetime" };
-        let (shown, zone) = (quoted(text), self.zone.iana_name().unwrap_or("the time zone"));
+        let shown = quoted(text);
+        let zone = self.zone.iana_name().unwrap_or("the time zone");
         let mend = "the feed must give an offset, or the field another `timezone`";
-        match misfit {
-            Misfit::Skipped => invalid(code, format!("the clocks of {zone} skipped {shown}; {mend}")),
-            Misfit::Repeated => invalid("ambiguous", format!("the clocks of {zone} showed {shown} twice; {mend}")),
-            Misfit::ODataOffset => {
+        match error {
+            ParseError::Skipped => invalid(code, format!("the clocks of {zone} skipped {shown}; {mend}")),
+            ParseError::Repeated => invalid("ambiguous", format!("the clocks of {zone} showed {shown} twice; {mend}")),
+            ParseError::ODataOffset => {
                 invalid("ambiguous", format!("services differ on what the offset in {shown} means; ask for UTC"))
             }
-            Misfit::NoTime => {
+            ParseError::NoTime => {
                 let advice = r#"use `type = "date"`, or add "yyyy-MM-dd" to `formats` for the start of the day"#;
                 invalid(code, format!("{shown} has no time; {advice}"))
             }
-            Misfit::Shape | Misfit::Impossible => {
+            ParseError::Shape | ParseError::Impossible => {
                 let names: Vec<_> = self.formats.iter().map(|format| format.name.as_str()).collect();
-                let fault = if misfit == Misfit::Shape { "is not written as" } else { "does not exist when read as" };
+                let fault =
+                    if error == ParseError::Shape { "is not written as" } else { "does not exist when read as" };
                 invalid(code, format!("{shown} {fault} {}{}", names.join(" or "), self.advice(text)))
             }
         }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use crate::settings::Rounding;
 
-/// Whether it is negative, and the digits before and behind the point.
+/// Whether the value is negative, and the digits before and behind the point.
 pub(crate) fn parts(value: &str) -> (bool, &str, &str) {
     let digits = value.strip_prefix('-').unwrap_or(value);
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));

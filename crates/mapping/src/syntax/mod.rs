@@ -1,30 +1,19 @@
 //! From the way a feed spells a value to the canonical spelling of its type.
 
+mod checked;
 pub(crate) mod dates;
 pub(crate) mod decimal;
 pub(crate) mod moment;
 pub(crate) mod number;
 pub(crate) mod pattern;
 
+use bydawn_core::Kind;
 use bydawn_core::format::Raw;
-use bydawn_core::{Kind, Problem, shorten};
 use jiff::tz::TimeZone;
 
+pub(crate) use checked::{Checked, invalid, quoted};
 use dates::Dates;
 use number::Numbers;
-
-/// A value, or why it is invalid. The problem is boxed to keep the usual outcome small.
-pub(crate) type Checked<T> = Result<T, Box<Problem>>;
-
-#[cold]
-pub(crate) fn invalid<T>(code: &'static str, message: impl AsRef<str>) -> Checked<T> {
-    Err(Box::new(Problem::new(code, message)))
-}
-
-/// A value as a message shows it.
-pub(crate) fn quoted(value: &str) -> String {
-    format!("{:?}", shorten(value, 60))
-}
 
 /// What a source record has at an input, as text. It is empty where there is none.
 #[inline]
@@ -34,11 +23,6 @@ pub(crate) fn written(raw: Raw<'_>) -> &str {
         Raw::Boolean(value) => truth(value),
         Raw::Missing | Raw::Null | Raw::Unreadable(_) => "",
     }
-}
-
-/// Whether a text has digits such as `１` or `١`, which no number or date is read from.
-fn has_foreign_digits(text: &str) -> bool {
-    text.contains(|letter: char| letter.is_numeric() && !letter.is_ascii())
 }
 
 pub(crate) fn truth(value: bool) -> &'static str {
@@ -116,7 +100,9 @@ impl Booleans {
 
     pub fn read(&self, text: &str) -> Checked<bool> {
         self.find(text).map(Ok).unwrap_or_else(|| {
-            let (text, trues, falses) = (quoted(text), self.trues.join(", "), self.falses.join(", "));
+            let text = quoted(text);
+            let trues = self.trues.join(", ");
+            let falses = self.falses.join(", ");
             let advice = "list other spellings in `true_values` or `false_values`";
             invalid("not_boolean", format!("{text} is neither true ({trues}) nor false ({falses}); {advice}"))
         })

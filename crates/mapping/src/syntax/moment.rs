@@ -8,9 +8,9 @@ use jiff::{SignedDuration, civil};
 
 /// Why a format does not read a text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Misfit {
+pub(crate) enum ParseError {
     Shape,
-    /// It has the shape, but no calendar or clock has it.
+    /// The text has the right shape, but no such date or time exists.
     Impossible,
     /// A datetime was wanted, and the text is an ISO date.
     NoTime,
@@ -30,39 +30,39 @@ pub(crate) struct Moment {
 
 impl Moment {
     /// The instant, in UTC. `zone` stands in for a missing offset.
-    pub fn instant(self, zone: &TimeZone) -> Result<DateTime, Misfit> {
-        let local = self.date.to_datetime(self.time.ok_or(Misfit::NoTime)?);
+    pub fn instant(self, zone: &TimeZone) -> Result<DateTime, ParseError> {
+        let local = self.date.to_datetime(self.time.ok_or(ParseError::NoTime)?);
         let offset = match self.offset {
             Some(offset) => offset,
             None => match zone.to_ambiguous_timestamp(local).offset() {
                 AmbiguousOffset::Unambiguous { offset } => offset.seconds(),
-                AmbiguousOffset::Gap { .. } => return Err(Misfit::Skipped),
-                AmbiguousOffset::Fold { .. } => return Err(Misfit::Repeated),
+                AmbiguousOffset::Gap { .. } => return Err(ParseError::Skipped),
+                AmbiguousOffset::Fold { .. } => return Err(ParseError::Repeated),
             },
         };
         shifted(local, SignedDuration::from_secs((-offset).into()))
     }
 
     /// An instant, given in UTC, as the clocks of `zone` show it.
-    pub fn in_zone(utc: DateTime, zone: &TimeZone) -> Result<Self, Misfit> {
+    pub fn in_zone(utc: DateTime, zone: &TimeZone) -> Result<Self, ParseError> {
         let offset = zone.to_offset(TimeZone::UTC.to_timestamp(utc).unwrap_or(jiff::Timestamp::MAX)).seconds();
         let local = shifted(utc, SignedDuration::from_secs(offset.into()))?;
         Ok(Self { date: local.date(), time: Some(local.time()), offset: Some(offset) })
     }
 }
 
-fn shifted(time: DateTime, by: SignedDuration) -> Result<DateTime, Misfit> {
-    time.checked_add(by).ok().filter(|time| time.year() >= 1).ok_or(Misfit::Impossible)
+fn shifted(time: DateTime, by: SignedDuration) -> Result<DateTime, ParseError> {
+    time.checked_add(by).ok().filter(|time| time.year() >= 1).ok_or(ParseError::Impossible)
 }
 
 #[inline]
-pub(crate) fn date(year: i32, month: i32, day: i32) -> Result<Date, Misfit> {
-    Date::new(year as i16, month as i8, day as i8).ok().filter(|_| year >= 1).ok_or(Misfit::Impossible)
+pub(crate) fn date(year: i32, month: i32, day: i32) -> Result<Date, ParseError> {
+    Date::new(year as i16, month as i8, day as i8).ok().filter(|_| year >= 1).ok_or(ParseError::Impossible)
 }
 
 #[inline]
-pub(crate) fn time(hour: i32, minute: i32, second: i32, nanosecond: i32) -> Result<Time, Misfit> {
-    Time::new(hour as i8, minute as i8, second as i8, nanosecond).map_err(|_| Misfit::Impossible)
+pub(crate) fn time(hour: i32, minute: i32, second: i32, nanosecond: i32) -> Result<Time, ParseError> {
+    Time::new(hour as i8, minute as i8, second as i8, nanosecond).map_err(|_| ParseError::Impossible)
 }
 
 /// The bytes that are still to be read.
@@ -77,8 +77,8 @@ impl Cursor<'_> {
     }
 
     #[inline]
-    fn expect(&mut self, byte: u8) -> Result<(), Misfit> {
-        if self.take(byte) { Ok(()) } else { Err(Misfit::Shape) }
+    fn expect(&mut self, byte: u8) -> Result<(), ParseError> {
+        if self.take(byte) { Ok(()) } else { Err(ParseError::Shape) }
     }
 
     /// Takes the word, whatever its case.
@@ -91,17 +91,19 @@ impl Cursor<'_> {
 
     /// `most` is at most 9.
     #[inline]
-    pub fn number(&mut self, least: usize, most: usize) -> Result<i32, Misfit> {
-        let (mut value, mut length) = (0, 0);
+    pub fn number(&mut self, least: usize, most: usize) -> Result<i32, ParseError> {
+        let mut value = 0;
+        let mut length = 0;
         while let Some(digit @ b'0'..=b'9') = self.0.get(length).filter(|_| length < most) {
-            (value, length) = (value * 10 + i32::from(digit - b'0'), length + 1);
+            value = value * 10 + i32::from(digit - b'0');
+            length += 1;
         }
         self.0 = &self.0[length..];
-        if length < least { Err(Misfit::Shape) } else { Ok(value) }
+        if length < least { Err(ParseError::Shape) } else { Ok(value) }
     }
 
     /// A fraction of a second, in nanoseconds.
-    pub fn fraction(&mut self) -> Result<i32, Misfit> {
+    pub fn fraction(&mut self) -> Result<i32, ParseError> {
         let before = self.0.len();
         let value = self.number(1, 9)? * 10_i32.pow((9 + self.0.len() - before) as u32);
         while self.take(b'0') {}
@@ -109,7 +111,7 @@ impl Cursor<'_> {
     }
 
     /// `Z`, `+01`, `+0100` or `+01:00`, in seconds.
-    pub fn offset(&mut self) -> Result<i32, Misfit> {
+    pub fn offset(&mut self) -> Result<i32, ParseError> {
         if self.word("Z") {
             return Ok(0);
         }
@@ -117,27 +119,29 @@ impl Cursor<'_> {
         let hours = self.number(2, 2)?;
         let has_minutes = self.take(b':') || self.0.first().is_some_and(u8::is_ascii_digit);
         let minutes = if has_minutes { self.number(2, 2)? } else { 0 };
-        if hours > 18 || minutes > 59 { Err(Misfit::Impossible) } else { Ok(sign * (hours * 60 + minutes) * 60) }
+        if hours > 18 || minutes > 59 { Err(ParseError::Impossible) } else { Ok(sign * (hours * 60 + minutes) * 60) }
     }
 
     #[inline]
-    pub fn end(&self) -> Result<(), Misfit> {
-        if self.0.is_empty() { Ok(()) } else { Err(Misfit::Shape) }
+    pub fn end(&self) -> Result<(), ParseError> {
+        if self.0.is_empty() { Ok(()) } else { Err(ParseError::Shape) }
     }
 }
 
 /// `2026-03-01`, with or without a time and an offset.
 #[inline]
-pub(crate) fn iso(text: &str) -> Result<Moment, Misfit> {
+pub(crate) fn iso(text: &str) -> Result<Moment, ParseError> {
     let mut cursor = Cursor(text.as_bytes());
     let year = cursor.number(4, 4)?;
     let month = cursor.expect(b'-').and_then(|()| cursor.number(2, 2))?;
     let day = cursor.expect(b'-').and_then(|()| cursor.number(2, 2))?;
-    let (mut clock, mut offset) = (None, None);
+    let mut clock = None;
+    let mut offset = None;
     if cursor.word("T") || cursor.take(b' ') {
         let hour = cursor.number(2, 2)?;
         let minute = cursor.expect(b':').and_then(|()| cursor.number(2, 2))?;
-        let (mut second, mut nanosecond) = (0, 0);
+        let mut second = 0;
+        let mut nanosecond = 0;
         if cursor.take(b':') {
             second = cursor.number(2, 2)?;
             if cursor.take(b'.') || cursor.take(b',') {
@@ -158,16 +162,16 @@ pub(crate) fn iso(text: &str) -> Result<Moment, Misfit> {
 }
 
 /// A count of units since 1970, as an instant in UTC.
-pub(crate) fn epoch(text: &str, unit: fn(i64) -> SignedDuration) -> Result<DateTime, Misfit> {
-    shifted(civil::datetime(1970, 1, 1, 0, 0, 0, 0), unit(text.parse().map_err(|_| Misfit::Shape)?))
+pub(crate) fn epoch(text: &str, unit: fn(i64) -> SignedDuration) -> Result<DateTime, ParseError> {
+    shifted(civil::datetime(1970, 1, 1, 0, 0, 0, 0), unit(text.parse().map_err(|_| ParseError::Shape)?))
 }
 
 /// OData version 2's `/Date(1772353800000)/`, as an instant in UTC.
-pub(crate) fn odata(text: &str) -> Result<DateTime, Misfit> {
-    let inner = text.strip_prefix("/Date(").and_then(|rest| rest.strip_suffix(")/")).ok_or(Misfit::Shape)?;
+pub(crate) fn odata(text: &str) -> Result<DateTime, ParseError> {
+    let inner = text.strip_prefix("/Date(").and_then(|rest| rest.strip_suffix(")/")).ok_or(ParseError::Shape)?;
     let (millis, offset) = inner.split_at(inner.rfind(['+', '-']).filter(|&at| at > 0).unwrap_or(inner.len()));
     let instant = epoch(millis, SignedDuration::from_millis)?;
-    if offset.bytes().skip(1).all(|digit| digit == b'0') { Ok(instant) } else { Err(Misfit::ODataOffset) }
+    if offset.bytes().skip(1).all(|digit| digit == b'0') { Ok(instant) } else { Err(ParseError::ODataOffset) }
 }
 
 /// Appends the last `width` digits of a number that is not negative.

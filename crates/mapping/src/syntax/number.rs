@@ -2,7 +2,7 @@
 
 use bydawn_core::Kind;
 
-use super::{Checked, has_foreign_digits, invalid, quoted};
+use super::checked::{Checked, has_foreign_digits, invalid, quoted};
 
 /// The most digits of a number, also once its exponent is written out.
 const MOST_DIGITS: usize = 1000;
@@ -210,7 +210,8 @@ impl Numbers {
     fn refuse(&self, text: &str) -> Checked<()> {
         let mut readings: Vec<(String, Style)> = Vec::new();
         for style in Style::KNOWN {
-            let (style, mut value) = (Style { trailing_minus: text.ends_with('-'), ..style }, String::new());
+            let style = Style { trailing_minus: text.ends_with('-'), ..style };
+            let mut value = String::new();
             if style.read(text, &mut value).is_some() && readings.iter().all(|(other, _)| *other != value) {
                 readings.push((value, style));
             }

@@ -2,7 +2,7 @@
 
 use jiff::civil::Time;
 
-use super::moment::{self, Cursor, Misfit, Moment, push_digits};
+use super::moment::{self, Cursor, Moment, ParseError, push_digits};
 
 const MONTHS: [&str; 12] = [
     "January",
@@ -54,7 +54,7 @@ impl Item {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
-    /// Each item, and whether digits touch it, so that it cannot lose a leading zero.
+    /// Each item, and whether it is next to other digits. Such an item must be written with its leading zeros.
     items: Vec<(Item, bool)>,
     two_digit_years_from: Option<i32>,
 }
@@ -97,7 +97,7 @@ impl Pattern {
 
     /// A pattern without a time reads as the start of the day.
     #[inline]
-    pub fn read(&self, text: &str) -> Result<Moment, Misfit> {
+    pub fn read(&self, text: &str) -> Result<Moment, ParseError> {
         let mut cursor = Cursor(text.as_bytes());
         let mut found = [None; Part::Weekday as usize + 1];
         for (item, touched) in &self.items {
@@ -105,7 +105,7 @@ impl Pattern {
                 Item::Literal(ref literal) if cursor.word(literal) => {}
                 // Recent Java and Excel put a no-break space before AM and PM.
                 Item::Literal(ref literal) if literal == " " && (cursor.word("\u{202f}") || cursor.word("\u{a0}")) => {}
-                Item::Literal(_) => return Err(Misfit::Shape),
+                Item::Literal(_) => return Err(ParseError::Shape),
                 Item::Letters(part, width) => {
                     found[part as usize] = Some(self.part(part, width, *touched, &mut cursor)?)
                 }
@@ -115,24 +115,24 @@ impl Pattern {
         let get = |part: Part| found[part as usize].unwrap_or(0);
         let hour = match found[Part::ClockHour as usize] {
             Some(hour @ 1..=12) => hour % 12 + 12 * get(Part::Afternoon),
-            Some(_) => return Err(Misfit::Impossible),
+            Some(_) => return Err(ParseError::Impossible),
             None => get(Part::Hour),
         };
         let date = moment::date(get(Part::Year), get(Part::Month), get(Part::Day))?;
         if found[Part::Weekday as usize]
             .is_some_and(|weekday| weekday != i32::from(date.weekday().to_monday_one_offset()))
         {
-            return Err(Misfit::Impossible);
+            return Err(ParseError::Impossible);
         }
         let time = moment::time(hour, get(Part::Minute), get(Part::Second), get(Part::Fraction))?;
         Ok(Moment { date, time: Some(time), offset: found[Part::Offset as usize] })
     }
 
     #[inline]
-    fn part(&self, part: Part, width: usize, touched: bool, cursor: &mut Cursor<'_>) -> Result<i32, Misfit> {
+    fn part(&self, part: Part, width: usize, touched: bool, cursor: &mut Cursor<'_>) -> Result<i32, ParseError> {
         match (part, width) {
             (Part::Year, 2) => {
-                let first = self.two_digit_years_from.ok_or(Misfit::Shape)?;
+                let first = self.two_digit_years_from.ok_or(ParseError::Shape)?;
                 Ok(first + (cursor.number(2, 2)? - first).rem_euclid(100))
             }
             (Part::Year, _) => cursor.number(4, 4),
@@ -140,7 +140,7 @@ impl Pattern {
             (Part::Weekday, _) => name(&WEEKDAYS, cursor),
             (Part::Afternoon, _) if cursor.word("AM") => Ok(0),
             (Part::Afternoon, _) if cursor.word("PM") => Ok(1),
-            (Part::Afternoon, _) => Err(Misfit::Shape),
+            (Part::Afternoon, _) => Err(ParseError::Shape),
             (Part::Fraction, _) if touched => Ok(cursor.number(width, width)? * 10_i32.pow(9 - width as u32)),
             (Part::Fraction, _) => cursor.fraction(),
             (Part::Offset, _) => cursor.offset(),
@@ -150,7 +150,8 @@ impl Pattern {
     }
 
     pub fn write(&self, moment: Moment, out: &mut String) {
-        let (date, time) = (moment.date, moment.time.unwrap_or(Time::MIN));
+        let date = moment.date;
+        let time = moment.time.unwrap_or(Time::MIN);
         for (item, _) in &self.items {
             let (part, width) = match item {
                 Item::Literal(text) => {
@@ -186,13 +187,15 @@ impl Pattern {
 }
 
 /// The place, from 1, of the name that stands at the cursor in full or in three letters.
-fn name(names: &[&str], cursor: &mut Cursor<'_>) -> Result<i32, Misfit> {
+fn name(names: &[&str], cursor: &mut Cursor<'_>) -> Result<i32, ParseError> {
     let at = names.iter().position(|name| cursor.word(name) || cursor.word(&name[..3]));
-    at.map(|at| at as i32 + 1).ok_or(Misfit::Shape)
+    at.map(|at| at as i32 + 1).ok_or(ParseError::Shape)
 }
 
 fn items(pattern: &str) -> Result<Vec<Item>, String> {
-    let (mut items, mut letters, mut quoted) = (Vec::new(), pattern.chars().peekable(), false);
+    let mut items = Vec::new();
+    let mut letters = pattern.chars().peekable();
+    let mut quoted = false;
     while let Some(letter) = letters.next() {
         if letter == '\'' && letters.next_if_eq(&'\'').is_none() {
             quoted = !quoted;

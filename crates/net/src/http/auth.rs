@@ -87,7 +87,8 @@ pub(crate) struct ClientCredentials {
 
 impl Login for ClientCredentials {
     fn log_in(&self, transport: &Transport, cx: &Context) -> Result<Token> {
-        let (id, secret) = (self.client_id.as_str(), self.client_secret.expose());
+        let id = self.client_id.as_str();
+        let secret = self.client_secret.expose();
         let mut request = Request::post(self.token_url.clone());
         let mut form = vec![("grant_type", "client_credentials")];
         form.extend(self.scope.as_deref().map(|scope| ("scope", scope)));

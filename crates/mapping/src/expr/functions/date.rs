@@ -5,9 +5,10 @@ use jiff::Span;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 
-use super::{Call, Function, Prepared, WRONG_COUNT, integer, text, unprepared};
-use crate::expr::value::said;
-use crate::expr::{Outcome, Type, Value};
+use super::function::{Call, Function, Prepared, WRONG_COUNT, integer, text, unprepared};
+use crate::expr::failure::Outcome;
+use crate::expr::types::Type;
+use crate::expr::value::{Value, as_outcome};
 use crate::syntax::dates::{Dates, Format};
 use crate::syntax::moment::Moment;
 use crate::syntax::pattern::Pattern;
@@ -47,7 +48,7 @@ fn formats(kind: Kind, names: &[&str], zone: &TimeZone) -> Result<Prepared, Stri
 
 fn read(call: &Call<'_>) -> Outcome<DateTime> {
     let Prepared::Dates(dates) = call.prepared else { return unprepared() };
-    said(dates.value(call.spelling()?.trim()))
+    as_outcome(dates.value(call.spelling()?.trim()))
 }
 
 fn plain(value: &Value<'_>) -> Outcome<Date> {

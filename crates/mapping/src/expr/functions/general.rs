@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 
-use super::{Call, Function, integer, text};
-use crate::expr::value::said;
-use crate::expr::{Outcome, Type, Value};
+use super::function::{Call, Function, integer, text};
+use crate::expr::failure::Outcome;
+use crate::expr::types::Type;
+use crate::expr::value::{Value, as_outcome};
 use crate::syntax::Booleans;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -12,7 +13,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("string(value)", &[Type::SINGLE], Type::TEXT, |call| text(call.spelling()?)),
     Function::new("bool(value)", &[Type::SINGLE], Type::BOOLEAN, |call| match call.values[0] {
         Value::Null => Ok(Value::Null),
-        _ => said(Booleans::new(None, None).read(call.spelling()?.trim())).map(Value::Boolean),
+        _ => as_outcome(Booleans::new(None, None).read(call.spelling()?.trim())).map(Value::Boolean),
     }),
     Function::new("size(text or list)", &[Type::TEXT.or(Type::LIST)], Type::NUMBER, |call| match &call.values[0] {
         Value::List(items) => integer(items.len()),

@@ -5,10 +5,11 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use super::{Call, Function, Prepared, WRONG_COUNT, unprepared};
+use super::function::{Call, Function, Prepared, WRONG_COUNT, integer, unprepared};
 use crate::expr::exact::Exact;
-use crate::expr::value::said;
-use crate::expr::{Outcome, Type, Value};
+use crate::expr::failure::Outcome;
+use crate::expr::types::Type;
+use crate::expr::value::{Value, as_outcome};
 use crate::settings::Rounding;
 use crate::syntax::number::{Numbers, Style};
 
@@ -25,10 +26,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         .with_options(rounding),
     Function::new("decimal(value, 'thousands', 'decimal mark')", SPELT, NUMBER, |call| read(call).map(Value::Number))
         .with_options(|options, _| separators(Kind::Decimal, options)),
-    Function::new("int(value, 'thousands', 'decimal mark')", SPELT, NUMBER, |call| {
-        super::integer(read(call)?.whole()?)
-    })
-    .with_options(|options, _| separators(Kind::Integer, options)),
+    Function::new("int(value, 'thousands', 'decimal mark')", SPELT, NUMBER, |call| integer(read(call)?.whole()?))
+        .with_options(|options, _| separators(Kind::Integer, options)),
 ];
 
 fn change(call: &Call<'_>, change: fn(Exact) -> Exact) -> Outcome<Value<'static>> {
@@ -64,6 +63,6 @@ fn read(call: &Call<'_>) -> Outcome<Exact> {
         return call.values[0].number();
     };
     let mut canonical = String::new();
-    said(numbers.read(text.trim(), &mut canonical))?;
+    as_outcome(numbers.read(text.trim(), &mut canonical))?;
     Exact::parse(&canonical)
 }

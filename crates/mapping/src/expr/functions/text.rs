@@ -2,8 +2,10 @@
 
 use regex::Regex;
 
-use super::{Call, Function, Prepared, WRONG_COUNT, integer, text, unprepared};
-use crate::expr::{Failure, MOST_WORK, Outcome, Type, Value};
+use super::function::{Call, Function, Prepared, WRONG_COUNT, integer, text, unprepared};
+use crate::expr::failure::{Failure, MOST_WORK, Outcome};
+use crate::expr::types::Type;
+use crate::expr::value::Value;
 
 const TEXT: Type = Type::TEXT;
 const NUMBER: Type = Type::NUMBER;
@@ -30,8 +32,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         .with_options(|options, _| regex(options, 2)),
 ];
 
-/// Refuses to make `count` pieces of `size` bytes before their memory is taken.
-fn afford(count: usize, size: usize) -> Outcome<()> {
+/// Fails if `count` pieces of `size` bytes would pass the limit of work. Call this before allocating them.
+fn check_size(count: usize, size: usize) -> Outcome<()> {
     if count.saturating_mul(size) > MOST_WORK { Err(Failure::TooMuchWork) } else { Ok(()) }
 }
 
@@ -45,37 +47,43 @@ fn index_of(call: &Call<'_>) -> Outcome<Value<'static>> {
 }
 
 fn substring(call: &Call<'_>) -> Outcome<Value<'static>> {
-    let (start, end) = (call.count(1)?.unwrap_or(0), call.count(2)?.unwrap_or(usize::MAX));
+    let start = call.count(1)?.unwrap_or(0);
+    let end = call.count(2)?.unwrap_or(usize::MAX);
     let length = end.checked_sub(start).ok_or("the end is before the start")?;
     text(call.text(0)?.chars().skip(start).take(length).collect::<String>())
 }
 
 fn replace(call: &Call<'_>) -> Outcome<Value<'static>> {
-    let (whole, old, new) = (call.text(0)?, call.text(1)?, call.text(2)?);
-    afford(whole.matches(old).count(), new.len())?;
+    let whole = call.text(0)?;
+    let old = call.text(1)?;
+    let new = call.text(2)?;
+    check_size(whole.matches(old).count(), new.len())?;
     text(whole.replace(old, new))
 }
 
 fn pad_start(call: &Call<'_>) -> Outcome<Value<'static>> {
-    let (whole, filler) = (call.text(0)?, call.text(2)?);
+    let whole = call.text(0)?;
+    let filler = call.text(2)?;
     if filler.chars().count() != 1 {
         return Err("expected one character to pad with".into());
     }
     let lacking = call.count(1)?.unwrap_or(0).saturating_sub(whole.chars().count());
-    afford(lacking, filler.len())?;
+    check_size(lacking, filler.len())?;
     text(filler.repeat(lacking) + whole)
 }
 
 fn split(call: &Call<'_>) -> Outcome<Value<'static>> {
-    let (whole, separator) = (call.text(0)?, call.text(1)?);
+    let whole = call.text(0)?;
+    let separator = call.text(1)?;
     let pieces = || whole.split(separator).filter(|piece| !(piece.is_empty() && separator.is_empty()));
-    afford(pieces().count(), size_of::<Value<'_>>())?;
+    check_size(pieces().count(), size_of::<Value<'_>>())?;
     pieces().map(text).collect::<Outcome<_>>().map(Value::List)
 }
 
 fn join(call: &Call<'_>) -> Outcome<Value<'static>> {
-    let (items, separator) = (call.values[0].list()?, call.values.get(1).map_or(Ok(""), Value::text)?);
-    afford(items.len(), separator.len())?;
+    let items = call.values[0].list()?;
+    let separator = call.values.get(1).map_or(Ok(""), Value::text)?;
+    check_size(items.len(), separator.len())?;
     text(items.iter().map(Value::text).collect::<Outcome<Vec<_>>>()?.join(separator))
 }
 
@@ -102,7 +110,7 @@ fn extract(call: &Call<'_>) -> Outcome<Value<'static>> {
 fn replace_matches(call: &Call<'_>) -> Outcome<Value<'static>> {
     let Prepared::Regex(regex, new) = call.prepared else { return unprepared() };
     let whole = call.text(0)?;
-    afford(regex.find_iter(whole).count(), new.len())?;
-    afford(new.matches('$').count(), whole.len())?;
+    check_size(regex.find_iter(whole).count(), new.len())?;
+    check_size(new.matches('$').count(), whole.len())?;
     text(regex.replace_all(whole, new))
 }

@@ -1,4 +1,4 @@
-//! Pieces that several pages share.
+//! Components that several pages share.
 
 use bydawn_engine::{Counts, FieldChange, FindingGroup, Run, Summary};
 use bydawn_report::{grouped, headline};

@@ -1,15 +1,15 @@
-//! How a job stands now, in a sentence, with the buttons that move it on.
+//! A job's present status in a sentence, with the buttons that act on the job.
 
 use bydawn_core::Result;
 use bydawn_engine::{FindingKind, Run, Status, Summary};
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
-use super::frame::hidden;
-use super::{Visit, pieces, words};
+use super::layout::{PageContext, hidden};
+use super::{components, words};
 use crate::job::Job;
 
-pub struct Standing<'a> {
+pub struct JobStatus<'a> {
     job: &'a Job,
     pub tone: &'static str,
     pub verdict: String,
@@ -19,12 +19,13 @@ pub struct Standing<'a> {
     unsent: u64,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> JobStatus<'a> {
     pub fn of(job: &'a Job) -> Result<Self> {
-        let (refused, blocked) = (job.count(&[FindingKind::Failed])?, job.count(&[FindingKind::Absent])?);
+        let refused = job.count(&[FindingKind::Failed])?;
+        let blocked = job.count(&[FindingKind::Absent])?;
         let errors = refused + job.count(&[FindingKind::Invalid])?;
         let unsent = job.state.ledger.unsent_messages()?.len() as u64;
-        let mut standing = Self { job, tone: "", verdict: String::new(), errors, refused, blocked, unsent };
+        let mut status = Self { job, tone: "", verdict: String::new(), errors, refused, blocked, unsent };
         let (tone, verdict) = match job.last_night() {
             _ if job.live_run().is_some_and(|run| job.state.was_asked_to_stop(run)) => ("live", "Stopping"),
             _ if job.live_run().is_some() => ("live", "Running now"),
@@ -39,17 +40,19 @@ impl<'a> Standing<'a> {
             Some(run) if run.status != Status::Complete => ("warn", "Stopped before the end"),
             _ if blocked > 0 => ("warn", "Complete, but needs an approval"),
             _ if errors > 0 => ("warn", &*format!("Complete, with {} to mend", counted(errors, "record"))),
-            _ if standing.troubled().any(|it| it.error.is_some() || !it.alerts.is_empty()) => {
+            _ if status.recent_summaries().any(|it| it.error.is_some() || !it.alerts.is_empty()) => {
                 ("warn", "Complete, with an alert")
             }
             _ => ("good", "Complete, with nothing to mend"),
         };
-        (standing.tone, standing.verdict) = (tone, verdict.to_owned());
-        Ok(standing)
+        status.tone = tone;
+        status.verdict = verdict.to_owned();
+        Ok(status)
     }
 
-    /// The last night and the latest run since, without the alert that the notice of approval stands for.
-    fn troubled(&self) -> impl Iterator<Item = Summary> {
+    /// The summaries of the last night and of the latest run since. The alert of a blocked deactivation is left out,
+    /// since that has a notice of its own.
+    fn recent_summaries(&self) -> impl Iterator<Item = Summary> {
         let night = self.job.last_night();
         let since = self.job.runs.first().filter(|run| night.is_none_or(|night| night.id != run.id));
         night.into_iter().chain(since).map(|run| {
@@ -63,7 +66,7 @@ impl<'a> Standing<'a> {
         html! {
             @if let Some(run) = self.job.live_run() { (progress(run)) }
             @if let Some(why) = &self.job.served.refusal { p.notice.bad.lines { (why) } }
-            @for summary in self.troubled() { (pieces::notices(&summary)) }
+            @for summary in self.recent_summaries() { (components::notices(&summary)) }
             @if self.unsent > 0 {
                 p.notice.warn { (counted(self.unsent, "message")) " about this job could not be sent yet." }
             }
@@ -77,7 +80,8 @@ impl<'a> Standing<'a> {
     }
 
     pub fn facts(&self) -> Markup {
-        let (job, served) = (self.job, &self.job.served);
+        let job = self.job;
+        let served = &self.job.served;
         let when = |time| words::moment(&job.info, time);
         html! {
             dl.facts {
@@ -96,7 +100,7 @@ impl<'a> Standing<'a> {
                         dd { (grouped(run.counts.written())) }
                         dd.hint { "of " (grouped(run.counts.read)) " read" }
                     }
-                    (pieces::fact("To mend", html! {
+                    (components::fact("To mend", html! {
                         a href=(job.url("/errors")) { (counted(self.errors, "record")) }
                     }))
                 }
@@ -107,26 +111,26 @@ impl<'a> Standing<'a> {
                     (_, Some(time)) => div {
                         dt { "Next start" } dd { "in " (words::time_until(time)) } dd.hint { (when(time)) }
                     },
-                    _ => (pieces::fact("Next start", "Not scheduled")),
+                    _ => (components::fact("Next start", "Not scheduled")),
                 }
             }
         }
     }
 
-    pub fn buttons(&self, visit: &Visit<'_>) -> Markup {
+    pub fn buttons(&self, cx: &PageContext<'_>) -> Markup {
         let job = self.job;
         html! {
-            @if visit.visitor.operates() {
+            @if cx.visitor.is_operator() {
                 div.row {
                     @if let Some(run) = job.live_run() {
-                        (visit.form(&job.url("/stop"), html! { (hidden("run", run.id)) button.danger { "Stop" } }))
+                        (cx.form(&job.url("/stop"), html! { (hidden("run", run.id)) button.danger { "Stop" } }))
                     } @else if !job.is_busy() {
                         @if self.refused > 0 {
-                            (visit.form(&job.url("/retry"), html! {
+                            (cx.form(&job.url("/retry"), html! {
                                 button { "Retry " (grouped(self.refused)) " refused" }
                             }))
                         }
-                        (visit.form(&job.url("/run"), html! { button.primary { "Run now" } }))
+                        (cx.form(&job.url("/run"), html! { button.primary { "Run now" } }))
                     }
                 }
             }

@@ -1,9 +1,9 @@
-//! A mail's two bodies.
+//! A mail's body, as plain text and as HTML.
 
 use crate::chat::escape;
 use crate::notice::Notice;
 
-/// `footnote` tells of the attachment.
+/// `footnote` describes the attachment.
 pub(crate) fn text(notice: &Notice, footnote: Option<&str>) -> String {
     let sections = notice.sections.iter().map(|it| format!("{}\n  {}", it.heading, it.lines.join("\n  ")));
     let paragraphs = std::iter::once(notice.title.clone()).chain(sections);

@@ -2,9 +2,13 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{ICON, STYLE, Visit};
-use crate::http::{Refusal, Request};
+use crate::access::Visitor;
+use crate::console::Console;
+use crate::http::{HttpError, Request};
 use crate::job::Job;
+
+pub const STYLE: &str = include_str!("../assets/console.css");
+pub const ICON: &str = include_str!("../assets/icon.svg");
 
 const TABS: [(&str, &str); 5] =
     [("", "Summary"), ("/errors", "To mend"), ("/explain", "Look up"), ("/plan", "Preview"), ("/activity", "Activity")];
@@ -55,11 +59,18 @@ pub fn file(title: &str, content: Markup) -> Markup {
 }
 
 /// The seconds after which a page that shows runs is fetched again.
-pub fn pace(is_live: bool) -> Option<u32> {
+pub fn refresh_interval(is_live: bool) -> Option<u32> {
     Some(if is_live { 1 } else { 30 })
 }
 
-impl Visit<'_> {
+/// A request for a page, by someone who may see it.
+pub struct PageContext<'a> {
+    pub console: &'a Console,
+    pub request: &'a Request,
+    pub visitor: Visitor,
+}
+
+impl PageContext<'_> {
     pub(super) fn page(&self, title: &str, refresh: Option<u32>, content: Markup) -> Markup {
         let account = html! {
             @if self.visitor.session.is_some() {
@@ -121,8 +132,8 @@ pub fn login(request: &Request, problem: Option<&str>) -> Markup {
     )
 }
 
-pub fn refused(Refusal(status, why): &Refusal) -> Markup {
-    let title = match status.as_u16() {
+pub fn error_page(error: &HttpError) -> Markup {
+    let title = match error.status.as_u16() {
         403 => "Not allowed",
         404 => "Not found",
         500.. => "Something went wrong",
@@ -132,7 +143,7 @@ pub fn refused(Refusal(status, why): &Refusal) -> Markup {
         title,
         html! {},
         html! {
-            main.narrow #main { div.card.stack { h1 { (title) } p.lines { (why) } a href="/" { "← All jobs" } } }
+            main.narrow #main { div.card.stack { h1 { (title) } p.lines { (error.message) } a href="/" { "← All jobs" } } }
         },
     )
 }

@@ -1,19 +1,20 @@
-//! Why an item shows what it shows.
+//! One item's history: what was delivered, where it came from, and what each night changed.
 
 use bydawn_engine::{Chapter, Story};
 use bydawn_report::counted;
 use maud::{Markup, html};
 
-use super::{Visit, pieces, words};
-use crate::http::Answer;
+use super::layout::PageContext;
+use super::{components, words};
+use crate::http::HttpResult;
 use crate::job::Job;
 
-pub fn story(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
-    let key = visit.request.text("key");
-    let story = key.map(|key| visit.console.explain(job, key)).transpose()?;
+pub fn explain(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
+    let key = cx.request.text("key");
+    let story = key.map(|key| cx.console.explain(job, key)).transpose()?;
     let is_known =
         |it: &Story| !(it.rows.is_empty() && it.records.is_empty() && it.runs.iter().all(|it| it.findings.is_empty()));
-    Ok(visit.job_page(
+    Ok(cx.job_page(
         job,
         "/explain",
         None,
@@ -24,12 +25,12 @@ pub fn story(visit: &Visit<'_>, job: &Job) -> Answer<Markup> {
                 button.primary { "Look up" }
             }
             @match &story {
-                Some(story) if is_known(story) => (told(job, story)),
-                Some(_) => (pieces::empty(
+                Some(story) if is_known(story) => (history(job, story)),
+                Some(_) => (components::empty(
                     "Nothing is known of this key",
                     "Write it as the target has it, with any leading zeros. Join the parts of a key with |.",
                 )),
-                None => (pieces::empty(
+                None => (components::empty(
                     "Why does it show that?",
                     "Look up a key to see what was delivered, where it came from, and what each night changed.",
                 )),
@@ -42,7 +43,7 @@ fn is_quiet(chapter: &Chapter) -> bool {
     chapter.writes.is_empty() && chapter.findings.is_empty() && !chapter.undone
 }
 
-fn told(job: &Job, story: &Story) -> Markup {
+fn history(job: &Job, story: &Story) -> Markup {
     html! {
         section.card {
             h2 { "Night by night" }
@@ -68,7 +69,7 @@ fn told(job: &Job, story: &Story) -> Markup {
                     }
                 }
                 table.diff {
-                    @for (field, value) in &row.values { tr { td { (field) } td { (pieces::value(value.as_str())) } } }
+                    @for (field, value) in &row.values { tr { td { (field) } td { (components::value(value.as_str())) } } }
                 }
             }
         }
@@ -102,7 +103,7 @@ fn chapter(job: &Job, chapter: &Chapter) -> Markup {
                     }
                     " " (write.to) ": " bdi { (write.key) }
                 }
-                @if write.outcome != "created" { (pieces::changes(&write.fields)) }
+                @if write.outcome != "created" { (components::changes(&write.fields)) }
             }
             @for it in &chapter.findings {
                 p.notice.(if it.kind.is_error() { "bad" } else { "idle" }) {

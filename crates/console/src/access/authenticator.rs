@@ -1,0 +1,151 @@
+//! Logins, sessions, and the tokens that protect forms.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD as BASE64};
+use bydawn_core::Result;
+use hyper::StatusCode;
+use parking_lot::{Mutex, MutexGuard};
+use ring::hmac;
+
+use super::random::random;
+use super::users::{self, Role, User};
+use crate::http::{HttpError, HttpResult, Request};
+
+pub const COOKIE: &str = "bydawn_session";
+const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
+const MOST_TRIES: u32 = 5;
+const LOCKED_FOR: Duration = Duration::from_secs(60);
+
+pub struct Visitor {
+    pub name: String,
+    pub role: Role,
+    /// `None` where there is no login.
+    pub session: Option<String>,
+    /// The token against cross-site requests, which each of this visitor's forms must carry.
+    pub token: String,
+}
+
+impl Visitor {
+    pub fn is_operator(&self) -> bool {
+        self.role == Role::Operator
+    }
+}
+
+struct Session {
+    user: User,
+    began: Instant,
+}
+
+pub struct Authenticator {
+    users: Option<PathBuf>,
+    key: hmac::Key,
+    sessions: Mutex<HashMap<String, Session>>,
+    /// The number of logins tried since the last good one, and the time of the latest. The key is a short hash of the
+    /// user's name, so that the map stays small.
+    tries: Mutex<HashMap<[u8; 2], (u32, Instant)>>,
+}
+
+impl Authenticator {
+    pub fn new(users: Option<PathBuf>) -> Result<Self> {
+        users.as_deref().map(users::read).transpose()?;
+        let key = hmac::Key::new(hmac::HMAC_SHA256, &random()?);
+        Ok(Self { users, key, sessions: Mutex::default(), tries: Mutex::default() })
+    }
+
+    /// The file is read for each request, so that a change takes effect at once.
+    fn users(&self) -> HttpResult<Vec<User>> {
+        self.users.as_deref().map_or(Ok(Vec::new()), users::read).map_err(|error| {
+            log::warn!("{error}");
+            HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "The users file cannot be read. The server's log says why.")
+        })
+    }
+
+    fn sessions(&self) -> MutexGuard<'_, HashMap<String, Session>> {
+        let mut sessions = self.sessions.lock();
+        sessions.retain(|_, session| session.began.elapsed() < SESSION_LIFE);
+        sessions
+    }
+
+    fn sign(&self, purpose: &str, text: &str) -> String {
+        BASE64.encode(hmac::sign(&self.key, format!("{purpose} {text}").as_bytes()))
+    }
+
+    /// `None` if a login is needed.
+    pub fn visitor(&self, request: &Request) -> HttpResult<Option<Visitor>> {
+        if self.users.is_none() {
+            let token = self.sign("form", "");
+            return Ok(Some(Visitor { name: "local user".into(), role: Role::Operator, session: None, token }));
+        }
+        let mut cookies = request.header("cookie").unwrap_or_default().split(';');
+        let cookie = cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
+        if let Some(visitor) = self.resume(cookie.unwrap_or_default())? {
+            return Ok(Some(visitor));
+        }
+        let Some(credentials) = basic_credentials(request) else { return Ok(None) };
+        // A program sends its password with every request, and hashing a password is slow, so it gets a session too.
+        let session = self.sign("basic", &credentials);
+        if self.resume(&session)?.is_none() {
+            let (name, password) = credentials.split_once(':').unwrap_or_default();
+            self.begin(session.clone(), name, password)?;
+        }
+        self.resume(&session)
+    }
+
+    fn resume(&self, session: &str) -> HttpResult<Option<Visitor>> {
+        let Some(then) = self.sessions().get(session).map(|it| it.user.clone()) else { return Ok(None) };
+        let now = self.users()?.into_iter().find(|user| user.name == then.name && user.hash == then.hash);
+        let token = self.sign("form", session);
+        let session = Some(session.to_owned());
+        Ok(now.map(|user| Visitor { name: user.name, role: user.role, session, token }))
+    }
+
+    /// Returns the new session's id.
+    pub fn log_in(&self, name: &str, password: &str) -> HttpResult<String> {
+        let session = BASE64.encode(random()?);
+        self.begin(session.clone(), name, password).map(|()| session)
+    }
+
+    fn begin(&self, session: String, name: &str, password: &str) -> HttpResult<()> {
+        let users = self.users()?;
+        let tag = hmac::sign(&self.key, name.as_bytes());
+        let slot = [tag.as_ref()[0], tag.as_ref()[1]];
+        {
+            let mut tries = self.tries.lock();
+            tries.retain(|_, (_, latest)| latest.elapsed() < LOCKED_FOR);
+            let count = tries.get(&slot).map_or(0, |it| it.0);
+            if count >= MOST_TRIES {
+                return Err(HttpError::new(StatusCode::TOO_MANY_REQUESTS, "Too many tries. Wait a minute."));
+            }
+            tries.insert(slot, (count + 1, Instant::now()));
+        }
+        // An unknown name takes as long to refuse as a wrong password.
+        let user = users.iter().find(|user| user.name == name).or(users.first());
+        let Some(user) = user.filter(|user| user.has_password(password) && user.name == name) else {
+            log::warn!("console: a login was refused");
+            return Err(HttpError::new(StatusCode::UNAUTHORIZED, "That name and password do not match."));
+        };
+        self.tries.lock().remove(&slot);
+        self.sessions().insert(session, Session { user: user.clone(), began: Instant::now() });
+        Ok(())
+    }
+
+    pub fn log_out(&self, visitor: &Visitor) {
+        self.sessions().remove(visitor.session.as_deref().unwrap_or_default());
+    }
+
+    pub fn check_token(&self, request: &Request, visitor: &Visitor) -> HttpResult<()> {
+        // The signatures are compared and not the tokens, so that timing does not show how much of a guess was right.
+        if self.sign("compare", request.field("token").unwrap_or_default()) == self.sign("compare", &visitor.token) {
+            return Ok(());
+        }
+        Err(HttpError::forbidden("This page was out of date, so nothing was done. Go back, reload it and try again."))
+    }
+}
+
+fn basic_credentials(request: &Request) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(request.header("authorization")?.strip_prefix("Basic ")?).ok()?).ok()
+}

@@ -87,7 +87,8 @@ impl Stop {
         Self { deadline, signal, reason: Arc::default() }
     }
 
-    /// A new stop with the same signal and at most `budget` of time. A [`request`](Self::request) is not shared with it.
+    /// A new stop with the same signal and at most `budget` of time. A [`request`](Self::request) is not shared with
+    /// it.
     pub fn within(&self, budget: Option<Duration>) -> Self {
         let end = budget.and_then(|budget| Instant::now().checked_add(budget));
         Self::new([self.deadline, end].into_iter().flatten().min(), self.signal.clone())

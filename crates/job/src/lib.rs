@@ -1,7 +1,7 @@
 //! bydawn's job file, parsed into checked types.
 //!
-//! The file is validated against the schema of those types first, and each section is then loaded by its own crate. Every
-//! mistake is collected on the way, so that one pass reports them all.
+//! The file is validated against the schema of those types first, and each section is then loaded by its own crate.
+//! Every mistake is collected on the way, so that one pass reports them all.
 
 mod document;
 mod editor;

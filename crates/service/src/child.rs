@@ -49,8 +49,8 @@ impl Child {
         let is_json = global.logs_json();
         global.pass_on(child.args(command));
         child.args(window.map(|window| format!("--start={}", window.start)));
-        // The child gets its own process group. Otherwise Ctrl-C would reach the child twice, from the terminal and from
-        // this process, and a second signal ends a run at once.
+        // The child gets its own process group. Otherwise Ctrl-C would reach the child twice, from the terminal and
+        // from this process, and a second signal ends a run at once.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut child, 0);
         child.arg("--").arg(&job.path).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

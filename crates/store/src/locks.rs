@@ -150,7 +150,8 @@ struct HeldLease {
     schema: Schema,
     keys: LockKeys,
     epoch: String,
-    /// A connection for renewals alone, so that no statement of the ledger delays one. It is made again after a failure.
+    /// A connection for renewals alone, so that no statement of the ledger delays one. It is made again after a
+    /// failure.
     connection: Mutex<Option<Connection>>,
     /// The request to stop that the latest renewal saw, if any.
     stop: Mutex<Option<String>>,

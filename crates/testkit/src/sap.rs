@@ -4,8 +4,10 @@
 //! holds. Records are at `Products/Product`; `TotalCount`, `MoreHitsAvailableIndicator` and the cursor follow them.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::http::{Reply, Request, Server};
 
@@ -81,7 +83,7 @@ impl Sap {
     pub fn start(count: usize) -> Self {
         let state = Arc::new(Mutex::new(State { products: (1..=count).map(product).collect(), ..State::default() }));
         let shared = state.clone();
-        Self { server: Server::start(move |request| shared.lock().unwrap().answer(request)), state }
+        Self { server: Server::start(move |request| shared.lock().answer(request)), state }
     }
 
     pub fn url(&self) -> String {
@@ -112,7 +114,7 @@ impl Sap {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
+        self.state.lock()
     }
 }
 

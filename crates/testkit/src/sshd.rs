@@ -7,9 +7,10 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
 
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 pub struct Sshd {
@@ -49,7 +50,7 @@ impl Sshd {
         fs::write(&config, settings).unwrap();
         thread::spawn(move || {
             for socket in listener.incoming().flatten() {
-                let Some(open) = &mut *connections.lock().unwrap() else { break };
+                let Some(open) = &mut *connections.lock() else { break };
                 let end = || OwnedFd::from(socket.try_clone().unwrap());
                 let mut sshd = Command::new("/usr/sbin/sshd");
                 sshd.arg("-i").arg("-f").arg(&config).arg("-E").arg(&log).stdin(end()).stdout(end());
@@ -111,7 +112,7 @@ impl Sshd {
 
     /// Breaks every open connection. New ones are still accepted.
     pub fn cut_connections(&self) {
-        for socket in self.connections.lock().unwrap().iter().flatten() {
+        for socket in self.connections.lock().iter().flatten() {
             let _ = socket.shutdown(Shutdown::Both);
         }
     }
@@ -124,7 +125,7 @@ impl Sshd {
 impl Drop for Sshd {
     fn drop(&mut self) {
         self.cut_connections();
-        self.connections.lock().unwrap().take();
+        self.connections.lock().take();
         // Wakes the listener.
         let _ = TcpStream::connect(("127.0.0.1", self.port));
     }

@@ -1,7 +1,9 @@
 //! Lets a suite run on either ledger: with `BYDAWN_TEST_LEDGER=postgres`, its sites keep theirs in PostgreSQL.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 use crate::postgres::Postgres;
 
@@ -10,7 +12,7 @@ pub fn ledger_server() -> Option<Arc<Postgres>> {
     static RUNNING: Mutex<Weak<Postgres>> = Mutex::new(Weak::new());
     let asked = std::env::var("BYDAWN_TEST_LEDGER").ok()?;
     assert_eq!(asked, "postgres", "BYDAWN_TEST_LEDGER");
-    let mut running = RUNNING.lock().unwrap();
+    let mut running = RUNNING.lock();
     let server = running.upgrade().unwrap_or_else(|| Arc::new(Postgres::start()));
     *running = Arc::downgrade(&server);
     Some(server)

@@ -25,7 +25,8 @@ pub(crate) struct Scope<'a> {
 
 type Compiled = Result<(Node, Type), String>;
 
-/// `setting` is the path of the expression in the job file. The source paths that it reads are added to the scope's inputs.
+/// `setting` is the path of the expression in the job file. The source paths that it reads are added to the scope's
+/// inputs.
 pub(crate) fn compile(
     source: &str,
     wanted: Type,

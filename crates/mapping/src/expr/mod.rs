@@ -1,7 +1,8 @@
 //! Expressions in CEL's syntax.
 //!
 //! The `cel` crate parses them. Its interpreter is not used: it has floats where we need exact decimals, and calls
-//! `3 == '3'` false where we must refuse it. The tree is compiled to [`Node`](node::Node)s, with names resolved and types checked.
+//! `3 == '3'` false where we must refuse it. The tree is compiled to [`Node`](node::Node)s, with names resolved and
+//! types checked.
 
 mod compile;
 mod eval;

@@ -1,6 +1,7 @@
 //! Lets a signal end the wait for a slow reply.
 //!
-//! Pooled connections outlive calls, so a connection learns which run's stop applies from the thread that is reading it.
+//! Pooled connections outlive calls, so a connection learns which run's stop applies from the thread that is reading
+//! it.
 
 use std::cell::RefCell;
 use std::time::{Duration, Instant};

@@ -27,7 +27,8 @@ impl<'a> Request<'a> {
         Self::new(Method::POST, url)
     }
 
-    /// Sets a header, unless the job's `headers` have one of that name. It does not follow a redirect to another origin.
+    /// Sets a header, unless the job's `headers` have one of that name. It does not follow a redirect to another
+    /// origin.
     pub fn header(mut self, name: &'a str, value: impl Into<Cow<'a, str>>) -> Self {
         self.headers.push((name, value.into()));
         self
@@ -48,7 +49,8 @@ impl<'a> Request<'a> {
         self.body("application/x-www-form-urlencoded", form.into_bytes())
     }
 
-    /// Abandons the call as soon as the run is told to stop. Use it for reads only, since an abandoned write is left in doubt.
+    /// Abandons the call as soon as the run is told to stop. Use it for reads only, since an abandoned write is left in
+    /// doubt.
     pub fn interruptible(mut self) -> Self {
         self.interruptible = true;
         self

@@ -21,7 +21,8 @@ const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
 const BEFORE_REMOVAL: Duration = Duration::from_secs(20);
 /// A worker whose folder has lost a job removes its schedule, and those that still have the job put it back.
 const BETWEEN_CHECKS: Duration = Duration::from_secs(5 * 60);
-/// A start that comes while the previous workflow is still running waits for that workflow, and then serves the latest window.
+/// A start that comes while the previous workflow is still running waits for that workflow, and then serves the latest
+/// window.
 const OVERLAP: ScheduleOverlapPolicy = ScheduleOverlapPolicy::BufferOne;
 
 pub struct Schedules {
@@ -43,8 +44,8 @@ impl Schedules {
         Self { client, queue: queue.to_owned(), jobs: BTreeMap::new() }
     }
 
-    /// Sets the schedules that Temporal should have. A job that is missing from `jobs` loses its schedule, unless the job
-    /// is back soon.
+    /// Sets the schedules that Temporal should have. A job that is missing from `jobs` loses its schedule, unless the
+    /// job is back soon.
     pub fn want(&mut self, mut jobs: Timetables) {
         let now = Instant::now();
         for (job, entry) in &mut self.jobs {
@@ -107,7 +108,8 @@ impl Schedules {
                 let is_paused = held.paused();
                 let spec = spec(timetable);
                 let held = held.into_update().into_raw().spec.unwrap_or_default().structured_calendar;
-                // An update may make Temporal pass over a start that is just due, so an update is sent only after an edit.
+                // An update may make Temporal pass over a start that is just due, so an update is sent only after an
+                // edit.
                 let is_edited = held.iter().all(|calendar| calendar.comment != spec.calendars[0].comment);
                 if is_edited {
                     let update = move |schedule: &mut ScheduleUpdate| {

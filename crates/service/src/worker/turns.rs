@@ -1,4 +1,5 @@
-//! A turn is one activity of a night's workflow: it starts the run if that is due, and says what the workflow does next.
+//! A turn is one activity of a night's workflow: it starts the run if that is due, and says what the workflow does
+//! next.
 //!
 //! Whether a run is due is read from the ledger, so a turn is safe to take twice.
 

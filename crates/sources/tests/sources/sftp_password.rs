@@ -1,10 +1,11 @@
 //! Passwords are tried on a server in this process, since OpenSSH checks them against the system's accounts.
 
 use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bydawn_core::ErrorKind::{Lasting, Passing};
 use bydawn_core::Result;
+use parking_lot::Mutex;
 use russh::keys::PrivateKey;
 use russh::keys::ssh_key::private::Ed25519Keypair;
 use russh::server::{self, Auth, ChannelOpenHandle, Msg, Response, Session};
@@ -20,7 +21,7 @@ impl server::Handler for Gate {
     type Error = russh::Error;
 
     async fn auth_password(&mut self, user: &str, password: &str) -> Result<Auth, Self::Error> {
-        self.0.lock().unwrap().push(password.into());
+        self.0.lock().push(password.into());
         Ok(if (user, password) == ("me@pim", "right") { Auth::Accept } else { Auth::reject() })
     }
 
@@ -85,7 +86,7 @@ fn log_in(methods: &[MethodKind], password: &str) -> (Result<String>, Vec<String
         server::run_stream(config.into(), socket, gate).await?.await
     });
     let outcome = job.start().source.check(&cx());
-    (outcome, offered.lock().unwrap().clone())
+    (outcome, offered.lock().clone())
 }
 
 #[test]

@@ -3,9 +3,10 @@
 mod tables;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::value::RawValue;
 
 pub use tables::{Fields, Tables, quoted};
@@ -48,13 +49,13 @@ impl<S: Service> Fake<S> {
         let (service, script) = (Arc::new(Mutex::new(service)), Arc::<Mutex<Script>>::default());
         let shared = (service.clone(), script.clone());
         let server = Server::start(move |request| {
-            let mut script = shared.1.lock().unwrap();
+            let mut script = shared.1.lock();
             let matching = (script.faults.iter_mut())
                 .filter(|(method, part, _)| *method == request.method && request.path().contains(part.as_str()));
             let fault = matching.map(|(_, _, turns)| turns.next().flatten()).fold(None, Option::or);
             let latency = script.latency;
             drop(script);
-            let answer = || shared.0.lock().unwrap().answer(request);
+            let answer = || shared.0.lock().answer(request);
             let reply = match fault {
                 None => answer(),
                 Some(Fault::Answer(reply)) => reply,
@@ -75,18 +76,18 @@ impl<S: Service> Fake<S> {
 
     /// The service's state. Calls wait while it is held.
     pub fn state(&self) -> MutexGuard<'_, S> {
-        self.service.lock().unwrap()
+        self.service.lock()
     }
 
     /// How long each call takes.
     pub fn set_latency(&self, latency: Duration) {
-        self.script.lock().unwrap().latency = latency;
+        self.script.lock().latency = latency;
     }
 
     /// Spoils the `nth` call from now, counted from 1, that has this method and `part` in its path.
     pub fn fault(&self, method: &str, part: &str, nth: usize, fault: Fault) {
         let turns: Vec<_> = std::iter::repeat_n(None, nth - 1).chain([Some(fault)]).collect();
-        self.script.lock().unwrap().faults.push((method.into(), part.into(), turns.into_iter()));
+        self.script.lock().faults.push((method.into(), part.into(), turns.into_iter()));
     }
 
     /// The calls so far that have this method and `part` in their path.

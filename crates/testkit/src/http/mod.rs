@@ -5,27 +5,21 @@ mod message;
 mod wire;
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
 use std::thread;
 
 pub use certificates::Authority;
 pub use message::{Reply, Request};
+use parking_lot::Mutex;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use wire::Shared;
 
 /// Answers each request with what its handler returns, on a thread per connection, until it is dropped.
 pub struct Server {
     address: SocketAddr,
     scheme: &'static str,
     shared: Arc<Shared>,
-}
-
-struct Shared {
-    handler: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
-    requests: Mutex<Vec<Request>>,
-    in_flight: AtomicUsize,
-    most_in_flight: AtomicUsize,
-    closed: AtomicBool,
 }
 
 impl Server {
@@ -80,7 +74,7 @@ impl Server {
 
     /// Every request so far, in order of arrival.
     pub fn requests(&self) -> Vec<Request> {
-        self.shared.requests.lock().unwrap().clone()
+        self.shared.requests.lock().clone()
     }
 
     /// The most requests that were ever waiting for their replies at once.

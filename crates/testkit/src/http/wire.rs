@@ -1,10 +1,20 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::sleep;
 
-use super::message::Delivery;
-use super::{Reply, Request, Shared};
+use parking_lot::Mutex;
+
+use super::message::{Delivery, Reply, Request};
+
+/// What a server shares with the threads of its connections.
+pub(super) struct Shared {
+    pub handler: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
+    pub requests: Mutex<Vec<Request>>,
+    pub in_flight: AtomicUsize,
+    pub most_in_flight: AtomicUsize,
+    pub closed: AtomicBool,
+}
 
 /// Serves one connection's requests.
 pub(super) fn serve(stream: impl Read + Write, shared: &Shared) -> io::Result<()> {
@@ -14,7 +24,7 @@ pub(super) fn serve(stream: impl Read + Write, shared: &Shared) -> io::Result<()
             break;
         }
         {
-            let mut requests = shared.requests.lock().unwrap();
+            let mut requests = shared.requests.lock();
             request.number = requests.len() + 1;
             requests.push(request.clone());
         }

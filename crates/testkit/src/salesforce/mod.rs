@@ -1,90 +1,22 @@
 //! A strict Salesforce org: logins that lapse, describe, SOQL, and Bulk API 2.0 jobs in every state.
 
 mod bulk;
+mod fields;
+mod job;
+mod org;
 mod soql;
-
-use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-pub use bulk::{Ending, Job};
+use fields::{EXTERNAL_IDS, FIELDS, type_of};
+pub use job::{Ending, Job};
+pub use org::Org;
+use org::error;
 
-use crate::fake::{Fake, SECRET, Service, Tables};
+use crate::fake::{Fake, SECRET, Service};
 use crate::http::{Reply, Request};
 
 pub type Salesforce = Fake<Org>;
-
-/// Object, field, type, and length or scale.
-const FIELDS: [(&str, &str, &str, usize); 18] = [
-    ("Account", "Id", "id", 18),
-    ("Account", "Ext__c", "string", 40),
-    ("Account", "Name", "string", 120),
-    ("Opportunity", "Id", "id", 18),
-    ("Opportunity", "External_Id__c", "string", 40),
-    ("Opportunity", "Number__c", "double", 0),
-    ("Opportunity", "Name", "string", 120),
-    ("Opportunity", "StageName", "picklist", 40),
-    ("Opportunity", "Tier__c", "picklist", 40),
-    ("Opportunity", "Amount", "currency", 2),
-    ("Opportunity", "ExpectedRevenue", "currency", 2),
-    ("Opportunity", "CloseDate", "date", 0),
-    ("Opportunity", "Seen__c", "datetime", 0),
-    ("Opportunity", "Description", "textarea", 32000),
-    ("Opportunity", "IsClosed", "boolean", 0),
-    ("Opportunity", "IsPrivate", "boolean", 0),
-    ("Opportunity", "Active__c", "boolean", 0),
-    ("Opportunity", "AccountId", "reference", 18),
-];
-const EXTERNAL_IDS: [&str; 3] = ["Ext__c", "External_Id__c", "Number__c"];
-
-pub struct Org {
-    /// `Account` and `Opportunity`. Text compares without case, as in SOQL.
-    pub tables: Tables,
-    pub jobs: Vec<Job>,
-    /// How jobs end, by their number from 1. The others complete.
-    pub endings: HashMap<usize, Ending>,
-    /// The errors that a row gets at its next tries, by its identifier.
-    pub row_errors: HashMap<String, Vec<String>>,
-    pub rows_processed: usize,
-    pub calls_per_login: usize,
-    /// The API calls that are left for the day.
-    pub quota: usize,
-    pub query_page: usize,
-    /// The calls that each login has left.
-    logins: Vec<usize>,
-    cursors: Vec<Vec<String>>,
-}
-
-impl Default for Org {
-    fn default() -> Self {
-        let table = |object: &str| {
-            let fields = FIELDS.iter().filter(|field| field.0 == object && field.1 != "Id");
-            let columns: String = fields.map(|field| format!(", {} TEXT COLLATE NOCASE", field.1)).collect();
-            format!("CREATE TABLE {object} (n INTEGER PRIMARY KEY, Id TEXT AS (printf('006%012dAAA', n)){columns});")
-        };
-        let indexes = "CREATE INDEX key ON Opportunity (External_Id__c); CREATE INDEX id ON Opportunity (Id);";
-        Self {
-            tables: Tables::new(&format!("{}{}{indexes}", table("Account"), table("Opportunity"))),
-            jobs: Vec::new(),
-            endings: HashMap::new(),
-            row_errors: HashMap::new(),
-            rows_processed: 0,
-            calls_per_login: 25,
-            quota: usize::MAX,
-            query_page: 2000,
-            logins: Vec::new(),
-            cursors: Vec::new(),
-        }
-    }
-}
-
-fn error(status: u16, code: &str, message: &str) -> Reply {
-    Reply::json(status, &json!([{ "errorCode": code, "message": message }]))
-}
-
-fn type_of(object: &str, name: &str) -> Option<&'static str> {
-    FIELDS.iter().find(|field| field.0 == object && field.1.eq_ignore_ascii_case(name)).map(|field| field.2)
-}
 
 fn describe(&(_, name, kind, size): &(&str, &str, &str, usize)) -> Value {
     let (numeric, writable) = (matches!(kind, "currency" | "double"), !["Id", "ExpectedRevenue"].contains(&name));

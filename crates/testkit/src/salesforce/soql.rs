@@ -1,6 +1,7 @@
 use serde_json::json;
 
-use super::{Org, type_of};
+use super::fields::type_of;
+use super::org::Org;
 use crate::fake::{object, quoted};
 use crate::http::Reply;
 

@@ -1,0 +1,55 @@
+//! The org's state.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::fields::FIELDS;
+use super::job::{Ending, Job};
+use crate::fake::Tables;
+use crate::http::Reply;
+
+pub struct Org {
+    /// `Account` and `Opportunity`. Text compares without case, as in SOQL.
+    pub tables: Tables,
+    pub jobs: Vec<Job>,
+    /// How jobs end, by their number from 1. The others complete.
+    pub endings: HashMap<usize, Ending>,
+    /// The errors that a row gets at its next tries, by its identifier.
+    pub row_errors: HashMap<String, Vec<String>>,
+    pub rows_processed: usize,
+    pub calls_per_login: usize,
+    /// The API calls that are left for the day.
+    pub quota: usize,
+    pub query_page: usize,
+    /// The calls that each login has left.
+    pub(super) logins: Vec<usize>,
+    pub(super) cursors: Vec<Vec<String>>,
+}
+
+impl Default for Org {
+    fn default() -> Self {
+        let table = |object: &str| {
+            let fields = FIELDS.iter().filter(|field| field.0 == object && field.1 != "Id");
+            let columns: String = fields.map(|field| format!(", {} TEXT COLLATE NOCASE", field.1)).collect();
+            format!("CREATE TABLE {object} (n INTEGER PRIMARY KEY, Id TEXT AS (printf('006%012dAAA', n)){columns});")
+        };
+        let indexes = "CREATE INDEX key ON Opportunity (External_Id__c); CREATE INDEX id ON Opportunity (Id);";
+        Self {
+            tables: Tables::new(&format!("{}{}{indexes}", table("Account"), table("Opportunity"))),
+            jobs: Vec::new(),
+            endings: HashMap::new(),
+            row_errors: HashMap::new(),
+            rows_processed: 0,
+            calls_per_login: 25,
+            quota: usize::MAX,
+            query_page: 2000,
+            logins: Vec::new(),
+            cursors: Vec::new(),
+        }
+    }
+}
+
+pub(super) fn error(status: u16, code: &str, message: &str) -> Reply {
+    Reply::json(status, &json!([{ "errorCode": code, "message": message }]))
+}

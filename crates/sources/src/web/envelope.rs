@@ -3,7 +3,7 @@
 use bydawn_core::{Error, Result};
 use bydawn_net::http::{Request, Url};
 use jiff::civil::Date;
-use quick_xml::escape::{escape, unescape};
+use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 use quick_xml::name::ResolveResult;
 use quick_xml::{NsReader, Reader};
@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::complaint::quote;
-use super::service::Failure;
+use super::escape::escape_xml;
+use super::failure::Failure;
 use super::ws_security::WsSecurity;
 use crate::template::Template;
 
@@ -58,10 +59,6 @@ impl Envelope {
             }
         })
     }
-}
-
-pub(super) fn escape_xml(text: &str) -> String {
-    escape(text).into_owned()
 }
 
 /// Checks a job's request, and puts it in an envelope if it has none. Its XML declaration is dropped, since it is

@@ -3,10 +3,13 @@
 mod address;
 mod complaint;
 mod envelope;
+mod escape;
+mod failure;
 mod judge;
 mod odata;
 mod pager;
 mod paging;
+mod payload;
 mod rest;
 mod service;
 mod settings;

@@ -1,9 +1,10 @@
 use bydawn_core::source::{Earlier, Part, Source, Spool};
 use bydawn_core::{Context, Error, ErrorKind, OrFail, Result, Retry};
 
+use super::failure::Failure;
 use super::judge::{Accepted, Trail};
 use super::paging::By;
-use super::service::{Failure, Service};
+use super::service::Service;
 
 /// Reads a service's pages in order, one call at a time.
 pub(crate) struct Pager {

@@ -1,18 +1,17 @@
 use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::Mistakes;
-use bydawn_net::http::{Request, Url, percent_encode};
-use jiff::civil::Date;
+use bydawn_net::http::percent_encode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::complaint::Complaint;
-use super::envelope::escape_xml;
+use super::escape::{escape_json, escape_xml};
 use super::pager::Pager;
 use super::paging::Paging;
+use super::payload::Payload;
 use super::service::Body;
 use super::settings::{Protocol, WebSettings, read_request};
-use crate::template::Template;
 
 /// Any web address that gives JSON, XML or CSV.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -28,43 +27,24 @@ pub struct RestSettings {
     errors: Vec<Complaint>,
 }
 
-/// The body of a POST.
-pub(super) struct Payload {
-    pub template: Template,
-    content_type: &'static str,
-    escape: fn(&str) -> String,
-}
-
 impl RestSettings {
     pub(crate) fn load(self, folder: &Path, mistakes: &mut Mistakes) -> Option<Pager> {
         let paging = self.paging.unwrap_or_default();
         let body = match &self.request {
-            Some(file) => mistakes.take(&["request"], Payload::load(&self.web, &paging, folder, file)).map(Body::Post),
+            Some(file) => mistakes.take(&["request"], load_payload(&self.web, &paging, folder, file)).map(Body::Post),
             None => Some(Body::None("*/*")),
         };
         self.web.load(Protocol { name: "HTTP", paging, complaints: self.errors, body }, folder, mistakes)
     }
 }
 
-impl Payload {
-    fn load(web: &WebSettings, paging: &Paging, folder: &Path, file: &Path) -> Result<Self, String> {
-        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-        let (content_type, escape): (_, fn(&str) -> String) = match extension.to_str() {
-            Some("json") => ("application/json", escape_json),
-            Some("xml") => ("application/xml; charset=utf-8", escape_xml),
-            Some("form") => ("application/x-www-form-urlencoded", percent_encode),
-            _ => return Err("the name must end in `.json`, `.xml` or `.form`, which tells how to escape values".into()),
-        };
-        Ok(Self { template: web.template(&read_request(folder, file)?, paging)?, content_type, escape })
-    }
-
-    pub fn request(&self, url: Url, night: Date, values: &[(&str, &str)]) -> Request<'_> {
-        Request::post(url).body(self.content_type, self.template.fill(night, values, self.escape).into_bytes())
-    }
-}
-
-/// The inside of a JSON string.
-fn escape_json(text: &str) -> String {
-    let quoted = serde_json::Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
+fn load_payload(web: &WebSettings, paging: &Paging, folder: &Path, file: &Path) -> Result<Payload, String> {
+    let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+    let (content_type, escape): (_, fn(&str) -> String) = match extension.to_str() {
+        Some("json") => ("application/json", escape_json),
+        Some("xml") => ("application/xml; charset=utf-8", escape_xml),
+        Some("form") => ("application/x-www-form-urlencoded", percent_encode),
+        _ => return Err("the name must end in `.json`, `.xml` or `.form`, which tells how to escape values".into()),
+    };
+    Ok(Payload { template: web.template(&read_request(folder, file)?, paging)?, content_type, escape })
 }

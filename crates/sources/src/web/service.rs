@@ -12,9 +12,10 @@ use jiff::civil::Date;
 use super::address;
 use super::complaint::{Complaint, is_html, json_reason};
 use super::envelope::{self, Envelope};
+use super::failure::Failure;
 use super::judge::{Page, Trail};
 use super::paging::{By, Paging};
-use super::rest::Payload;
+use super::payload::Payload;
 use crate::template::Template;
 use crate::unpack::unpack;
 
@@ -38,28 +39,6 @@ pub(super) enum Body {
     None(&'static str),
     Post(Payload),
     Soap(Envelope),
-}
-
-/// Why there is no page.
-pub(super) enum Failure {
-    /// The service turned down this request, as it would one whose cursor has expired.
-    Refused(Error),
-    /// Status 410.
-    Gone(Error),
-    Other(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Other(error)
-    }
-}
-
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        let (Failure::Refused(error) | Failure::Gone(error) | Failure::Other(error)) = failure;
-        error
-    }
 }
 
 /// Fills an address. A pair of the query that would carry the first page's empty cursor is left out.

@@ -7,7 +7,7 @@ use ring::rand::{SystemRandom, generate};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::envelope::escape_xml;
+use super::escape::escape_xml;
 
 const OASIS: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss";
 

@@ -3,7 +3,7 @@
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input, RawRecord};
+use bydawn_core::format::{Format, Input, RawRecord, Reader};
 use bydawn_core::settings::Mistakes;
 use bydawn_formats::{FormatSettings, FormatType};
 
@@ -65,7 +65,7 @@ impl Job {
     }
 
     fn read_in_pieces(&self, bytes: &[u8], piece: usize) -> bydawn_core::Result<Vec<(RawRecord, String)>> {
-        let mut reader = self.format.open("part", Box::new(Trickle(Cursor::new(bytes.to_vec()), piece)))?;
+        let mut reader = Reader::open(&self.format, "part", Box::new(Trickle(Cursor::new(bytes.to_vec()), piece)))?;
         let (mut record, mut records) = (RawRecord::default(), Vec::new());
         while reader.next(&mut record)? {
             records.push((record.clone(), reader.original().into_owned()));

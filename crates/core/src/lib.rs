@@ -14,6 +14,7 @@ mod row;
 pub mod settings;
 pub mod source;
 pub mod target;
+pub mod text;
 mod value;
 
 pub use context::{Context, Meter, Stop, StopGrace, StopReason};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use bydawn_core::format::RawRecord;
+use bydawn_core::format::{RawRecord, Reader};
 use bydawn_core::{Error, ErrorKind, Result};
 
 use crate::attempt::Attempt;
@@ -61,7 +61,7 @@ pub(crate) fn parts(attempt: &Attempt, carried: Carried) -> impl Iterator<Item =
 }
 
 fn read_through(attempt: &Attempt, part: &PartRecord) -> Result<()> {
-    let mut reader = attempt.job.format.open(&part.file_name, attempt.past.parts.open(part)?)?;
+    let mut reader = Reader::open(&attempt.job.format, &part.file_name, attempt.past.parts.open(part)?)?;
     let mut raw = RawRecord::default();
     while reader.next(&mut raw)? {
         attempt.source_cx.stop.check()?;

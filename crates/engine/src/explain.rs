@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bydawn_core::format::RawRecord;
+use bydawn_core::format::{RawRecord, Reader};
 use bydawn_core::mapper::Mapped;
 use bydawn_core::target::{Action, Write};
 use bydawn_core::{Cell, Result, Row, RowBuf, shorten};
@@ -187,7 +187,7 @@ fn find_records(intake: &Intake, state: &State, run: &Run, story: &mut Story) ->
             continue;
         }
         // The job may have changed since, or the part be the one that failed its run. The rest of the story stands.
-        let Ok(mut reader) = intake.format.open(&part.file_name, state.parts.open(part)?) else { continue };
+        let Ok(mut reader) = Reader::open(&intake.format, &part.file_name, state.parts.open(part)?) else { continue };
         let mut ordinal = 0;
         while story.records.len() < MOST_RECORDS && reader.next(&mut raw).unwrap_or(false) {
             ordinal += 1;

@@ -1,14 +1,26 @@
 //! bydawn's streaming readers: XML, CSV, JSON and xlsx.
+//!
+//! Each format has a *scanner*, which finds where records begin and end, and a *parser*, which reads the job's values
+//! from one record's text. `blocks` makes a `Splitter` of any scanner, `context` carries what the scanner learnt (such
+//! as a header) to the parser, and `job_format` chooses the pair for a file.
 
+mod blocks;
+mod buffer;
+mod context;
+mod job_format;
 mod json;
+mod leaves;
 mod limits;
-mod loaded;
+mod options;
 mod outline;
+mod position;
+mod scan;
 mod settings;
+mod simd;
 mod survey;
 mod table;
-mod window;
 mod xml;
 
-pub use outline::{Leaf, Outline, outline};
+pub use leaves::Leaf;
+pub use outline::{Outline, outline};
 pub use settings::{FormatSettings, FormatType};

@@ -3,7 +3,7 @@
 use bydawn_core::Error;
 use bydawn_core::settings::{Mistakes, Size};
 
-use crate::FormatSettings;
+use crate::settings::FormatSettings;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {

@@ -2,14 +2,10 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input};
-use bydawn_core::settings::{Mistakes, Size};
+use bydawn_core::settings::Size;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::loaded::Loaded;
 
 /// How the source's bytes are read as records. The whole section may be left out.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -57,15 +53,6 @@ pub enum FormatType {
     Jsonl,
     /// An Excel workbook.
     Xlsx,
-}
-
-impl FormatSettings {
-    /// Checks the settings, and the inputs' paths as far as the type is known. `mistakes` is at the job file's root.
-    pub fn load(self, inputs: &[Input], mistakes: &mut Mistakes) -> Option<Arc<dyn Format>> {
-        let before = mistakes.found().len();
-        let loaded = Loaded::new(self, inputs, mistakes);
-        if mistakes.found().len() == before { Some(Arc::new(loaded)) } else { None }
-    }
 }
 
 impl FormatType {

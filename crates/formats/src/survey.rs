@@ -9,12 +9,12 @@ pub(crate) const MOST_FOUND: usize = 100;
 
 /// Counts and hashes a page's records.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct RecordDigest {
     records: u64,
     digest: Xxh3,
 }
 
-impl Tally {
+impl RecordDigest {
     pub fn add(&mut self, record: &str) {
         self.records += 1;
         self.digest.update(&(record.len() as u64).to_le_bytes());

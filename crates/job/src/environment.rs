@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use bydawn_core::text::read_file;
 use bydawn_core::{Error, Result};
 
 /// What `${NAME}` is read from: the process's environment, and then an env file.
@@ -12,8 +13,8 @@ pub struct Environment {
 impl Environment {
     pub fn with_file(path: &Path) -> Result<Self> {
         let failure = |why: &dyn std::fmt::Display| Error::usage(format!("{}: {why}", path.display()));
-        let text = std::fs::read_to_string(path).map_err(|error| failure(&error))?;
-        Ok(Self { from_file: entries(text.trim_start_matches('\u{feff}')).map_err(|why| failure(&why))? })
+        let text = read_file(path).map_err(|error| failure(&error))?;
+        Ok(Self { from_file: entries(&text).map_err(|why| failure(&why))? })
     }
 
     /// Every variable that is set and not empty.
@@ -46,9 +47,8 @@ impl Environment {
 
     fn value(&self, name: &str, folder: &Path) -> Result<String, String> {
         if let Some(path) = name.strip_prefix("file:") {
-            let text =
-                std::fs::read_to_string(folder.join(path)).map_err(|error| format!("cannot read {path}: {error}"))?;
-            return Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned());
+            let text = read_file(&folder.join(path)).map_err(|error| format!("cannot read {path}: {error}"))?;
+            return Ok(text.trim_end_matches(['\r', '\n']).to_owned());
         }
         let value = std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned());
         value.ok_or_else(|| {

@@ -251,10 +251,5 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     if std::fs::metadata(path).map_err(|error| unreadable(&error))?.len() > LARGEST_FILE {
         return Err(unreadable(&"it is over 4MB"));
     }
-    let bytes = std::fs::read(path).map_err(|error| unreadable(&error))?;
-    let (text, _, garbled) = encoding_rs::UTF_8.decode(&bytes);
-    if garbled {
-        return Err(unreadable(&"it is not UTF-8 text").with_hint("Save it as UTF-8"));
-    }
-    Ok(text.into_owned())
+    bydawn_core::text::read_file(path).map_err(|error| unreadable(&error))
 }

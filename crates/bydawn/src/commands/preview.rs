@@ -2,7 +2,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 
-use bydawn_core::format::{Format, Raw, RawRecord, Survey};
+use bydawn_core::format::{Format, Raw, RawRecord, Reader, Survey};
 use bydawn_core::mapper::{Mapped, Mapper};
 use bydawn_core::source::{Earlier, Spool};
 use bydawn_core::{Cell, Result};
@@ -72,7 +72,7 @@ impl PreviewCommand {
             && let Some((file_name, mut file)) = latest.part.take()
         {
             file.rewind()?;
-            let mut reader = intake.format.open(&file_name, Box::new(file))?;
+            let mut reader = Reader::open(&intake.format, &file_name, Box::new(file))?;
             let mut number = 0;
             while shown < self.show && reader.next(&mut raw)? {
                 number += 1;

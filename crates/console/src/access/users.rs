@@ -82,9 +82,9 @@ pub fn read(path: &Path) -> Result<Vec<User>> {
         Error::usage(format!("the users file {}: {why}", path.display()))
             .with_hint("`bydawn user NAME` prints a user's line")
     };
-    let text = std::fs::read_to_string(path).map_err(|error| failure(&error))?;
+    let text = bydawn_core::text::read_file(path).map_err(|error| failure(&error))?;
     let mut users: Vec<User> = Vec::new();
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }

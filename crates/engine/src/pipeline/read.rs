@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
-use bydawn_core::format::RawRecord;
+use bydawn_core::format::{RawRecord, Reader};
 use bydawn_core::{Error, ErrorKind, Result};
 use crossbeam_channel::Sender;
 
@@ -112,7 +112,7 @@ impl<'a> FeedReader<'a> {
         let state = if shelved.only.is_some() { &attempt.past } else { &attempt.present };
         let body =
             state.parts.open(&shelved.part).or_else(|_| attempt.past.parts.open(&shelved.part)).map_err(in_part)?;
-        let mut reader = job.format.open(&shelved.part.file_name, body).map_err(in_part)?;
+        let mut reader = Reader::open(&job.format, &shelved.part.file_name, body).map_err(in_part)?;
         let (part, carried) = (self.pipeline.shelf.add(shelved), shelved.only.is_some());
         let (mut raw, mut ordinal) = (RawRecord::default(), 0);
         while reader.next(&mut raw).map_err(in_part)? {
@@ -123,7 +123,8 @@ impl<'a> FeedReader<'a> {
             if shelved.only.as_ref().is_some_and(|only| only.lacks(ordinal)) {
                 continue;
             }
-            let mut record = self.shaper.shape(&raw, &*reader, Place { part, ordinal, line: raw.line.unwrap_or(0) })?;
+            let mut record =
+                self.shaper.shape(&raw, &mut reader, Place { part, ordinal, line: raw.line.unwrap_or(0) })?;
             if !attempt.options.wants_key(&record.key, self.pipeline.key_rule) {
                 continue;
             }

@@ -63,7 +63,7 @@ impl<'a> Shaper<'a> {
         }
     }
 
-    pub fn shape(&mut self, raw: &RawRecord, reader: &dyn Reader, place: Place) -> Result<Record<'_>> {
+    pub fn shape(&mut self, raw: &RawRecord, reader: &mut Reader, place: Place) -> Result<Record<'_>> {
         let (job, item) = (self.job, &self.job.item);
         job.mapper.map(raw, self.night, &mut self.mapped);
         let (values, problems) = (self.mapped.row.row(), &mut self.mapped.problems);

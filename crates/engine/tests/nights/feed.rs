@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use bydawn_core::format::{Format, Input, Raw, RawRecord, Reader, Survey};
+use bydawn_core::format::{Block, Format, Input, Parser, Raw, RawRecord, SourceText, Splitter, Survey};
 use bydawn_core::mapper::{Mapped, Mapper};
 use bydawn_core::source::{Earlier, Part, Source, Spool};
 use bydawn_core::{Cell, Column, Context, Error, Kind, Problem, Result, Retry};
@@ -173,18 +173,21 @@ impl Source for File {
     }
 }
 
-/// The format, and its reader. A line that begins with `#` is no record.
+/// The format, its splitter and its parser. A line that begins with `#` is no record.
 #[derive(Default)]
 pub struct Lines {
     rest: Vec<String>,
-    current: String,
 }
 
 impl Format for Lines {
-    fn open(&self, _: &str, body: Box<dyn Read + Send>) -> Result<Box<dyn Reader>> {
+    fn split(&self, _: &str, body: Box<dyn Read + Send>) -> Result<Box<dyn Splitter>> {
         let text = std::io::read_to_string(body)?;
         let rest = text.lines().rev().filter(|line| !line.starts_with('#')).map(String::from).collect();
-        Ok(Box::new(Self { rest, ..Self::default() }))
+        Ok(Box::new(Self { rest }))
+    }
+
+    fn parser(&self, _: &str) -> Result<Box<dyn Parser>> {
+        Ok(Box::new(Self::default()))
     }
 
     fn survey(&self, _: &str, _: &mut dyn Read, _: &[String]) -> Result<Survey> {
@@ -192,18 +195,30 @@ impl Format for Lines {
     }
 }
 
-impl Reader for Lines {
-    fn next(&mut self, record: &mut RawRecord) -> Result<bool> {
+impl Splitter for Lines {
+    fn next(&mut self, out: &mut Block) -> Result<bool> {
         let Some(text) = self.rest.pop() else { return Ok(false) };
         let (line, cells) = text.split_once(',').ok_or_else(|| Error::lasting("the file is cut off"))?;
-        record.reset(FIELDS.len() + 1);
-        cells.split(',').enumerate().for_each(|(input, cell)| record.set(input, Raw::Text(cell)));
-        (record.line, self.current) = (line.parse().ok(), cells.to_owned());
+        out.reset("lines".into());
+        out.push(SourceText::new(cells, line.parse().ok()));
         Ok(true)
     }
+}
 
-    fn original(&self) -> Cow<'_, str> {
-        Cow::Borrowed(&self.current)
+impl Parser for Lines {
+    fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
+        out.reset(FIELDS.len() + 1);
+        record.text.split(',').enumerate().for_each(|(input, cell)| out.set(input, Raw::Text(cell)));
+        out.line = record.line;
+        Ok(())
+    }
+
+    fn original<'a>(&mut self, record: SourceText<'a>) -> Cow<'a, str> {
+        Cow::Borrowed(record.text)
+    }
+
+    fn paths(&mut self, _: SourceText<'_>, each: &mut dyn FnMut(&str)) {
+        FIELDS.into_iter().for_each(each);
     }
 }
 

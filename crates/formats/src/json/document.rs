@@ -1,14 +1,20 @@
 //! Walks one JSON document from record to record, and checks what lies around them.
 
 use std::io::Read;
+use std::sync::Arc;
 
+use bydawn_core::format::{Origin, SourceText, Survey};
 use bydawn_core::{Error, Result, shorten};
 
-use super::path::{Path, Step, after_key, join};
+use super::path::{self, Path, Step, after_key, join};
+use super::record_end::container_length;
 use super::tape::{Key, Tape, expected_comma_or};
 use super::view::View;
-use crate::survey::MOST_FOUND;
-use crate::window::Window;
+use crate::blocks::Scanner;
+use crate::buffer::TextBuffer;
+use crate::context::RecordContext;
+use crate::options::Options;
+use crate::survey::{MOST_FOUND, RecordDigest, parse_probes};
 
 /// An open object or array that is not inside a record.
 struct Frame {
@@ -18,31 +24,35 @@ struct Frame {
     key: String,
     members: u64,
     has_objects: bool,
-    /// `Document::values` when it began.
+    /// `ArrayScanner::values` when it began.
     values_before: u64,
 }
 
-pub(super) struct Document<R> {
-    window: Window<R>,
+pub(crate) struct ArrayScanner<R> {
+    buffer: TextBuffer<R>,
     records: Path,
+    context: Arc<str>,
+    origin: Option<Origin>,
     open: Vec<Frame>,
     tape: Tape,
     /// How many values outside the records have begun.
     values: u64,
     has_met_records: bool,
-    /// The weight and path of the largest array of objects that `records` does not lead to.
-    pub likely_records: Option<(u64, String)>,
+    /// The largest array of objects that `records` does not lead to: the number of values in it, and its path.
+    likely_records: Option<(u64, String)>,
     /// Whether the document turned out to be a sequence of objects.
-    pub is_json_lines: bool,
+    is_json_lines: bool,
     /// Each probe, and what it has found.
-    pub probes: Vec<(Path, Vec<String>)>,
+    probes: Vec<(Path, Vec<String>)>,
 }
 
-impl<R: Read> Document<R> {
-    pub fn new(window: Window<R>, records: Path) -> Self {
-        Self {
-            window,
+impl<R: Read> ArrayScanner<R> {
+    pub fn new(body: R, records: Path, options: &Options) -> Result<Self> {
+        Ok(Self {
+            buffer: options.buffer(body)?,
             records,
+            context: RecordContext::Json {}.to_stored(),
+            origin: None,
             open: Vec::new(),
             tape: Tape::default(),
             values: 0,
@@ -50,20 +60,23 @@ impl<R: Read> Document<R> {
             likely_records: None,
             is_json_lines: false,
             probes: Vec::new(),
-        }
+        })
     }
 
-    /// The record that `next_record` found last.
-    pub fn view(&self) -> View<'_> {
-        View { tape: &self.tape, text: self.window.taken() }
+    pub(super) fn is_json_lines(&self) -> bool {
+        self.is_json_lines
     }
 
-    /// Returns false at the proper end of the document.
-    pub fn next_record(&mut self) -> Result<bool> {
+    pub(super) fn likely_records(&self) -> Option<&str> {
+        self.likely_records.as_ref().map(|(_, path)| path.as_str())
+    }
+
+    /// Moves to the start of the next record, or returns false at the proper end of the document.
+    fn reach_record(&mut self) -> Result<bool> {
         while self.reach_value()? {
             let first = self.peek()?;
             if self.open.last().is_some_and(|frame| frame.holds_records) {
-                return self.parse_value().map(|()| true);
+                return Ok(true);
             }
             self.values += 1;
             if let Some(frame) = self.open.last_mut() {
@@ -86,15 +99,15 @@ impl<R: Read> Document<R> {
         while let Some(&Frame { closer, members, holds_records, .. }) = self.open.last() {
             let next = self.peek()?;
             if next == closer {
-                self.window.take(1)?;
+                self.buffer.take(1)?;
                 self.leave();
                 continue;
             }
             if members > 0 {
                 if next != b',' {
-                    return Err(self.window.fault(expected_comma_or(closer)));
+                    return Err(self.buffer.fault(expected_comma_or(closer)));
                 }
-                self.window.take(1)?;
+                self.buffer.take(1)?;
             }
             let key = match closer {
                 b'}' => self.read_key()?,
@@ -102,7 +115,8 @@ impl<R: Read> Document<R> {
                 _ => members.to_string(),
             };
             if let Some(frame) = self.open.last_mut() {
-                (frame.key, frame.members) = (key, members + 1);
+                frame.key = key;
+                frame.members += 1;
             }
             return Ok(true);
         }
@@ -110,39 +124,47 @@ impl<R: Read> Document<R> {
     }
 
     fn peek(&mut self) -> Result<u8> {
-        self.window.peek_past_space()?.ok_or_else(|| match self.values {
+        self.buffer.peek_past_space()?.ok_or_else(|| match self.values {
             0 => Error::lasting("the document is empty: it has no JSON value"),
-            _ => self.window.cut_short(),
+            _ => self.buffer.cut_short(),
         })
     }
 
     fn read_key(&mut self) -> Result<String> {
         self.peek()?;
-        let (key, length) = self.window.parse(|text, _| Key::parse(text.as_bytes(), 0))?;
-        Ok(key.read(self.window.take(length)?).into_owned())
+        let (key, length) = self.buffer.scan(|text, _| Key::parse(text.as_bytes(), 0))?;
+        Ok(key.read(self.buffer.take(length)?).into_owned())
     }
 
+    /// Parses the next value into `tape`, and takes its text.
     fn parse_value(&mut self) -> Result<()> {
-        let (depth, limits) = (self.open.len(), self.window.limits);
-        let length = self.window.parse(|text, _| self.tape.parse(text, depth, &limits))?;
-        self.window.take(length).map(drop)
+        let depth = self.open.len();
+        let limits = self.buffer.limits();
+        let length = self.buffer.scan(|text, _| self.tape.parse(text, depth, &limits))?;
+        self.buffer.take(length).map(drop)
     }
 
     fn enter(&mut self, opener: u8, holds_records: bool) -> Result<()> {
-        if self.open.len() >= self.window.limits.depth {
-            return Err(self.window.locate(0, self.window.limits.too_deep()));
+        if self.open.len() >= self.buffer.limits().depth {
+            return Err(self.buffer.locate(0, self.buffer.limits().too_deep()));
         }
         if holds_records && std::mem::replace(&mut self.has_met_records, true) {
-            return Err(self.window.fault("the key that leads to the records is written twice"));
+            return Err(self.buffer.fault("the key that leads to the records is written twice"));
         }
         for (probe, found) in &mut self.probes {
             if remainder(&self.open, probe).is_some_and(<[Step]>::is_empty) && found.len() < MOST_FOUND {
                 found.push(String::new());
             }
         }
-        let (closer, key, values_before) = (if opener == b'{' { b'}' } else { b']' }, String::new(), self.values);
-        self.open.push(Frame { closer, holds_records, key, members: 0, has_objects: false, values_before });
-        self.window.take(1).map(drop)
+        self.open.push(Frame {
+            closer: if opener == b'{' { b'}' } else { b']' },
+            holds_records,
+            key: String::new(),
+            members: 0,
+            has_objects: false,
+            values_before: self.values,
+        });
+        self.buffer.take(1).map(drop)
     }
 
     fn leave(&mut self) {
@@ -154,8 +176,9 @@ impl<R: Read> Document<R> {
         }
     }
 
+    /// Lets each probe look into the value that was parsed last.
     fn probe(&mut self) {
-        let view = View { tape: &self.tape, text: self.window.taken() };
+        let view = View { tape: &self.tape, text: self.buffer.taken() };
         for (probe, found) in &mut self.probes {
             if let Some(path) = remainder(&self.open, probe) {
                 view.select(0, path, &mut |value| found.extend(view.plain(value).map(|text| text.trim().to_owned())));
@@ -164,13 +187,14 @@ impl<R: Read> Document<R> {
         }
     }
 
+    /// Checks that nothing follows the document, and that it had the array of records.
     fn finish(&mut self) -> Result<()> {
         const JSON_LINES: &str = "If it has one record a line, set `type = \"jsonl\"` under [format]";
-        if let Some(next) = self.window.peek_past_space()? {
+        if let Some(next) = self.buffer.peek_past_space()? {
             self.is_json_lines = next == b'{' && !self.has_met_records;
             return Err(match self.is_json_lines {
-                true => self.window.fault("the file is a sequence of objects, not one document").with_hint(JSON_LINES),
-                false => self.window.fault("there is more after the end of the document"),
+                true => self.buffer.fault("the file is a sequence of objects, not one document").with_hint(JSON_LINES),
+                false => self.buffer.fault("there is more after the end of the document"),
             });
         }
         if self.has_met_records {
@@ -187,6 +211,43 @@ impl<R: Read> Document<R> {
             None => "The document has no array of objects, so it may be an error message".into(),
         }))
     }
+}
+
+impl<R: Read> Scanner for ArrayScanner<R> {
+    fn advance(&mut self) -> Result<bool> {
+        if !self.reach_record()? {
+            return Ok(false);
+        }
+        let depth = self.open.len();
+        let limits = self.buffer.limits();
+        let parse = |text: &str| Tape::default().parse(text, depth, &limits);
+        let find_end = |text: &str| match text.as_bytes() {
+            [b'{' | b'[', ..] => container_length(text.as_bytes()),
+            _ => parse(text),
+        };
+        self.origin = Some(self.buffer.take_record(find_end, parse)?.origin(depth));
+        Ok(true)
+    }
+
+    fn record(&self) -> SourceText<'_> {
+        SourceText { text: self.buffer.taken(), line: None, origin: self.origin }
+    }
+
+    fn context(&self) -> &Arc<str> {
+        &self.context
+    }
+}
+
+/// Checks a whole page, records included, and reports what is in it.
+pub(crate) fn survey(body: impl Read, records: Path, probes: &[String], options: &Options) -> Result<Survey> {
+    let mut scanner = ArrayScanner::new(body, records, options)?;
+    scanner.probes = parse_probes(probes, path::parse)?.into_iter().map(|probe| (probe, Vec::new())).collect();
+    let mut digest = RecordDigest::default();
+    while scanner.reach_record()? {
+        scanner.parse_value()?;
+        digest.add(scanner.buffer.taken());
+    }
+    Ok(digest.finish(String::new(), scanner.probes.into_iter().map(|(_, found)| found).collect()))
 }
 
 /// What is left of a path at the value being read, if the path leads there.

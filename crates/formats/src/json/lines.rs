@@ -1,60 +1,64 @@
-//! JSON Lines: each line is parsed alone, so a broken one costs only itself.
+//! Finds the records of JSON Lines: every line that is not empty.
 
 use std::io::Read;
+use std::sync::Arc;
 
-use bydawn_core::{Error, Problem, Result};
+use bydawn_core::format::SourceText;
+use bydawn_core::{Error, Result};
 
-use super::tape::Tape;
-use super::view::View;
-use crate::window::{Halt, Window, line_end};
+use crate::blocks::Scanner;
+use crate::buffer::TextBuffer;
+use crate::context::RecordContext;
+use crate::options::Options;
+use crate::scan::line_end;
 
-pub(super) struct Lines<R> {
-    window: Window<R>,
-    tape: Tape,
-    has_begun: bool,
-    pub line: u64,
-    /// Why the current line is not JSON.
-    pub fault: Option<Problem>,
+pub(crate) struct LineScanner<R> {
+    buffer: TextBuffer<R>,
+    context: Arc<str>,
+    has_found_record: bool,
+    line: u64,
 }
 
-impl<R: Read> Lines<R> {
-    pub fn new(window: Window<R>) -> Self {
-        Self { window, tape: Tape::default(), has_begun: false, line: 0, fault: None }
+impl<R: Read> LineScanner<R> {
+    pub fn new(body: R, options: &Options) -> Result<Self> {
+        let context = RecordContext::Jsonl {}.to_stored();
+        Ok(Self { buffer: options.buffer(body)?, context, has_found_record: false, line: 0 })
     }
+}
 
-    /// The line that `next_record` found last. Its tape means nothing if there is a fault.
-    pub fn view(&self) -> View<'_> {
-        View { tape: &self.tape, text: trim(self.window.taken()) }
-    }
-
-    pub fn next_record(&mut self) -> Result<bool> {
-        let limits = self.window.limits;
+impl<R: Read> Scanner for LineScanner<R> {
+    fn advance(&mut self) -> Result<bool> {
         loop {
-            let (_, length) = self.window.parse(|text, is_last| line_end(text.as_bytes(), 0, is_last))?;
+            let (_, length) = self.buffer.scan(|text, is_last| line_end(text.as_bytes(), 0, is_last))?;
             if length == 0 {
                 return Ok(false);
             }
             self.line += 1;
-            let text = trim(self.window.take(length)?);
+            let text = trim(self.buffer.take(length)?);
             if text.is_empty() {
                 continue;
             }
-            let opens_array = text.strip_prefix('[').is_some_and(|rest| rest.is_empty() || rest.starts_with('{'));
-            if !std::mem::replace(&mut self.has_begun, true) && (text == "{" || opens_array) {
+            if !self.has_found_record && begins_document(text) {
                 return Err(Error::lasting("the file does not have one record a line")
                     .with_hint("If it is one JSON document, set `type = \"json\"` under [format]"));
             }
-            let column = |at: usize| text[..text.floor_char_boundary(at)].chars().count() + 1;
-            let why = match self.tape.parse(text, 0, &limits) {
-                Ok(end) if end == text.len() => None,
-                Ok(end) => Some(format!("column {}: there is more after the end of the record", column(end))),
-                Err(Halt::More) => Some("the line ends before its record is complete".into()),
-                Err(Halt::Fault(at, error)) => Some(format!("column {}: {error}", column(at))),
-            };
-            self.fault = why.map(|why| Problem::new("malformed", why));
+            self.has_found_record = true;
             return Ok(true);
         }
     }
+
+    fn record(&self) -> SourceText<'_> {
+        SourceText::new(trim(self.buffer.taken()), Some(self.line))
+    }
+
+    fn context(&self) -> &Arc<str> {
+        &self.context
+    }
+}
+
+/// Whether a file's first line is the start of an indented object, or of an array of records.
+fn begins_document(line: &str) -> bool {
+    line == "{" || line == "[" || line.starts_with("[{")
 }
 
 /// Files that were joined together have byte-order marks in the middle.

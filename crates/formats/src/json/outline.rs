@@ -4,50 +4,31 @@ use std::io::Read;
 
 use bydawn_core::Result;
 
-use super::document::Document;
-use super::path::{Path, join};
-use super::tape::Kind;
-use super::view::View;
-use super::{Layout, Records};
-use crate::FormatType;
-use crate::loaded::Options;
-use crate::outline::Leaves;
+use super::document::ArrayScanner;
+use super::parser::{JsonParser, Layout};
+use super::path::Path;
+use crate::blocks::Scanner;
+use crate::leaves::Leaves;
+use crate::limits::Limits;
+use crate::options::Options;
+use crate::settings::FormatType;
 
 /// The sample's real type, and its `records` path if it needs one.
 pub(crate) fn find_records(body: impl Read, options: &Options) -> Result<(FormatType, Option<String>)> {
-    let mut document = Document::new(options.window(body)?, Path::new());
-    match document.next_record() {
+    // Looking for a top-level array reads any other document to its end, and so learns what it has instead.
+    let mut scanner = ArrayScanner::new(body, Path::new(), options)?;
+    match scanner.advance() {
         Ok(_) => Ok((FormatType::Json, None)),
-        Err(_) if document.is_json_lines => Ok((FormatType::Jsonl, None)),
-        Err(error) => document.likely_records.map(|(_, path)| (FormatType::Json, Some(path))).ok_or(error),
+        Err(_) if scanner.is_json_lines() => Ok((FormatType::Jsonl, None)),
+        Err(error) => scanner.likely_records().map(|path| (FormatType::Json, Some(path.to_owned()))).ok_or(error),
     }
 }
 
-pub(crate) fn leaves(body: impl Read, layout: Layout, options: &Options, leaves: &mut Leaves) -> Result<()> {
-    let mut records = Records::new(body, layout, options)?;
-    while records.advance()? {
-        if !records.is_broken() {
-            collect(records.view(), 0, "", leaves);
-            leaves.end_record()?;
-        }
+pub(crate) fn leaves(mut scanner: impl Scanner, layout: Layout, limits: Limits, leaves: &mut Leaves) -> Result<()> {
+    let mut parser = JsonParser::new(layout, Vec::new(), limits);
+    while scanner.advance()? {
+        parser.note_leaves(scanner.record(), leaves)?;
+        leaves.end_record()?;
     }
     Ok(())
-}
-
-fn collect(view: View<'_>, value: usize, path: &str, leaves: &mut Leaves) {
-    for (position, child) in view.tape.children(value).enumerate() {
-        let parsed = &view.tape.values[child];
-        let path = match view.tape.values[value].kind {
-            Kind::Object => join(path, &parsed.key(view.text)),
-            // A record that is itself an array is a row, and each of its items is a column.
-            _ => format!("{path}[{}]", if value == 0 { position } else { 0 }),
-        };
-        match parsed.kind {
-            Kind::Object | Kind::Array => {
-                leaves.note_branch(&path);
-                collect(view, child, &path, leaves);
-            }
-            kind => leaves.note(&path, kind != Kind::Null),
-        }
-    }
 }

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memchr3};
+use memchr::memchr;
 
 use crate::limits::Limits;
-use crate::window::{Halt, Scan, byte_at, skip_space};
+use crate::scan::{ScanError, ScanResult, byte_at, skip_space};
+use crate::simd;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -50,19 +51,14 @@ impl Value {
 impl Key {
     /// Parses `"key":` and gives the offset after the colon.
     #[inline]
-    pub fn parse(text: &[u8], at: usize) -> Scan<(Self, usize)> {
+    pub fn parse(text: &[u8], at: usize) -> ScanResult<(Self, usize)> {
         if byte_at(text, at)? != b'"' {
             return Err(unexpected(text, at, "a key in double quotes"));
         }
-        // Keys are short, and their lengths repeat, so a plain loop beats a vectorised search.
-        let plain = text[at + 1..].iter().take_while(|&&byte| byte > b'"' && byte != b'\\').count();
-        let (close, is_escaped) = match text.get(at + 1 + plain) {
-            Some(b'"') => (at + 1 + plain, false),
-            _ => string_end(text, at + 1 + plain)?,
-        };
+        let (close, is_escaped) = string_end(text, at + 1)?;
         let colon = skip_space(text, close + 1);
         if byte_at(text, colon)? != b':' {
-            return Err(Halt::bad(colon, "expected `:` after the key"));
+            return Err(ScanError::invalid(colon, "expected `:` after the key"));
         }
         Ok((Self { span: at as u32 + 1..close as u32, is_escaped }, colon + 1))
     }
@@ -83,7 +79,7 @@ pub(super) struct Tape {
 
 impl Tape {
     /// Parses the value at the start of `text`, itself at `depth`, and gives its length.
-    pub fn parse(&mut self, text: &str, depth: usize, limits: &Limits) -> Scan<usize> {
+    pub fn parse(&mut self, text: &str, depth: usize, limits: &Limits) -> ScanResult<usize> {
         self.values.clear();
         self.value(text.as_bytes(), 0, Key::default(), depth, limits)
     }
@@ -96,7 +92,7 @@ impl Tape {
     }
 
     #[inline(always)]
-    fn value(&mut self, text: &[u8], at: usize, key: Key, depth: usize, limits: &Limits) -> Scan<usize> {
+    fn value(&mut self, text: &[u8], at: usize, key: Key, depth: usize, limits: &Limits) -> ScanResult<usize> {
         let (kind, span, end) = match byte_at(text, at)? {
             b'"' => {
                 let (close, is_escaped) = string_end(text, at + 1)?;
@@ -119,9 +115,9 @@ impl Tape {
         Ok(end)
     }
 
-    fn container(&mut self, text: &[u8], start: usize, key: Key, depth: usize, limits: &Limits) -> Scan<usize> {
+    fn container(&mut self, text: &[u8], start: usize, key: Key, depth: usize, limits: &Limits) -> ScanResult<usize> {
         if depth >= limits.depth {
-            return Err(Halt::Fault(start, limits.too_deep()));
+            return Err(ScanError::Invalid(start, limits.too_deep()));
         }
         let (kind, closer) = if text[start] == b'{' { (Kind::Object, b'}') } else { (Kind::Array, b']') };
         let index = self.values.len();
@@ -130,14 +126,14 @@ impl Tape {
         let mut has_more = byte_at(text, at)? != closer;
         while has_more {
             if self.values.len() > limits.values() {
-                return Err(Halt::Fault(at, limits.too_many_values()));
+                return Err(ScanError::Invalid(at, limits.too_many_values()));
             }
             let (key, end) = if kind == Kind::Object { Key::parse(text, at)? } else { (Key::default(), at) };
             at = skip_space(text, self.value(text, skip_space(text, end), key, depth + 1, limits)?);
             match byte_at(text, at)? {
                 b',' => at = skip_space(text, at + 1),
                 byte if byte == closer => has_more = false,
-                _ => return Err(Halt::bad(at, expected_comma_or(closer))),
+                _ => return Err(ScanError::invalid(at, expected_comma_or(closer))),
             }
         }
         self.values[index].after = self.values.len() as u32;
@@ -146,7 +142,7 @@ impl Tape {
 }
 
 #[cold]
-fn unexpected(text: &[u8], at: usize, expected: &str) -> Halt {
+fn unexpected(text: &[u8], at: usize, expected: &str) -> ScanError {
     let cause = match text[at] {
         b']' | b'}' => ", found a closing bracket; JSON allows no comma before one",
         b'/' | b'#' => "; JSON has no comments",
@@ -154,7 +150,7 @@ fn unexpected(text: &[u8], at: usize, expected: &str) -> Halt {
         b',' | b':' => ", found none",
         _ => ", found text without double quotes, which is not JSON",
     };
-    Halt::bad(at, format!("expected {expected}{cause}"))
+    ScanError::invalid(at, format!("expected {expected}{cause}"))
 }
 
 pub(super) fn expected_comma_or(closer: u8) -> String {
@@ -162,23 +158,24 @@ pub(super) fn expected_comma_or(closer: u8) -> String {
 }
 
 /// The offset of a string's closing quote, and whether the string has escapes.
-#[inline]
-fn string_end(text: &[u8], mut at: usize) -> Scan<(usize, bool)> {
+#[inline(always)]
+fn string_end(text: &[u8], mut at: usize) -> ScanResult<(usize, bool)> {
     let mut is_escaped = false;
     loop {
-        let Some(distance) = text.get(at..).and_then(|rest| memchr3(b'"', b'\\', b'\n', rest)) else {
-            return Err(Halt::More);
-        };
-        at += distance;
+        let Some(found) = simd::find(text, at, *b"\"\\\n") else { return Err(ScanError::Incomplete) };
+        at = found;
         match text[at] {
             b'"' => return Ok((at, is_escaped)),
-            b'\\' => (at, is_escaped) = (at + 2, true),
-            _ => return Err(Halt::bad(at, "the string is not closed on its line")),
+            b'\\' => {
+                is_escaped = true;
+                at += 2;
+            }
+            _ => return Err(ScanError::invalid(at, "the string is not closed on its line")),
         }
     }
 }
 
-fn word_end(text: &[u8], at: usize, word: &[u8]) -> Scan<usize> {
+fn word_end(text: &[u8], at: usize, word: &[u8]) -> ScanResult<usize> {
     for (offset, &letter) in word.iter().enumerate() {
         if byte_at(text, at + offset)? != letter {
             return Err(unexpected(text, at, "a value"));
@@ -187,16 +184,16 @@ fn word_end(text: &[u8], at: usize, word: &[u8]) -> Scan<usize> {
     Ok(at + word.len())
 }
 
-fn number_end(text: &[u8], start: usize) -> Scan<usize> {
+fn number_end(text: &[u8], start: usize) -> ScanResult<usize> {
     let digits_end = |from: usize| match text[from..].iter().position(|byte| !byte.is_ascii_digit()) {
-        None => Err(Halt::More),
-        Some(0) => Err(Halt::bad(from, "expected a digit")),
+        None => Err(ScanError::Incomplete),
+        Some(0) => Err(ScanError::invalid(from, "expected a digit")),
         Some(count) => Ok(from + count),
     };
     let first = start + usize::from(text[start] == b'-');
     let mut at = digits_end(first)?;
     if text[first] == b'0' && at > first + 1 {
-        return Err(Halt::bad(first, "a number has a leading zero; a code belongs in quotes"));
+        return Err(ScanError::invalid(first, "a number has a leading zero; a code belongs in quotes"));
     }
     if text[at] == b'.' {
         at = digits_end(at + 1)?;

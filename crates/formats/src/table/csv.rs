@@ -1,53 +1,87 @@
-//! The CSV reader.
+//! CSV's scanner and parser.
+//!
+//! The scanner decides where each row ends, which takes the lines around it if a quote is not closed. The text that it
+//! cuts out then gives the same cells, and the same fault, when it is split alone.
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::sync::Arc;
 
-use bydawn_core::format::{Input, Raw, RawRecord, Reader};
+use bydawn_core::format::{Input, Parser, Raw, RawRecord, SourceText};
 use bydawn_core::{Problem, Result};
 
 use super::csv_header::pass_header;
-use super::csv_quotes::Rules;
-use super::csv_row::Row;
-use crate::loaded::Options;
-use crate::window::Window;
+use super::csv_quotes::RowRules;
+use super::csv_row::{Dialect, Row};
+use super::header::Header;
+use crate::blocks::Scanner;
+use crate::buffer::TextBuffer;
+use crate::context::RecordContext;
+use crate::limits::Limits;
+use crate::options::Options;
+use crate::position::locate_in_record;
 
-pub(crate) struct CsvReader<R> {
-    window: Window<R>,
-    rules: Rules,
+pub(crate) struct CsvScanner<R> {
+    buffer: TextBuffer<R>,
+    rules: RowRules,
+    context: Arc<str>,
     row: Row,
     /// The line after the current row.
     next_line: u64,
-    scratch: String,
 }
 
-impl<R: Read> CsvReader<R> {
+impl<R: Read> CsvScanner<R> {
     pub fn new(body: R, inputs: &[Input], options: &Options) -> Result<Self> {
-        let mut window = options.window(body)?;
-        let (rules, next_line) = pass_header(&mut window, inputs, options)?;
-        Ok(Self { window, rules, row: Row::default(), next_line, scratch: String::new() })
+        let mut buffer = options.buffer(body)?;
+        let (rules, next_line) = pass_header(&mut buffer, inputs, options)?;
+        let context = RecordContext::Csv {
+            delimiter: rules.dialect.delimiter.into(),
+            header: rules.header.names().to_vec(),
+            single_line: options.multiline == Some(false),
+        };
+        Ok(Self { buffer, rules, context: context.to_stored(), row: Row::default(), next_line })
     }
+}
 
-    /// Moves to the next record and gives its text.
-    pub fn advance(&mut self) -> Result<Option<&str>> {
+impl<R: Read> Scanner for CsvScanner<R> {
+    fn advance(&mut self) -> Result<bool> {
         loop {
-            self.window.parse(|text, is_last| self.rules.read_row(&mut self.row, text, is_last))?;
-            let (row, text) = (&self.row, self.window.take(self.row.length)?);
+            self.buffer.scan(|text, is_last| self.rules.read_row(&mut self.row, text, is_last))?;
+            let row = &self.row;
+            let text = self.buffer.take(row.length)?;
             if text.is_empty() {
-                return Ok(None);
+                return Ok(false);
             }
             self.next_line += row.lines;
             if !row.is_blank_from(text, 0) && !self.rules.header.is_repeated_by(|column| row.written(text, column)) {
-                return Ok(Some(self.text()));
+                return Ok(true);
             }
         }
     }
 
-    fn text(&self) -> &str {
-        self.window.taken().get(..self.row.end).unwrap_or_default()
+    fn record(&self) -> SourceText<'_> {
+        SourceText::new(&self.buffer.taken()[..self.row.end], Some(self.next_line - self.row.lines))
     }
 
-    fn fault(&self) -> Option<Problem> {
+    fn context(&self) -> &Arc<str> {
+        &self.context
+    }
+}
+
+pub(crate) struct CsvParser {
+    header: Header,
+    dialect: Dialect,
+    row: Row,
+    scratch: String,
+}
+
+impl CsvParser {
+    pub fn new(header: Header, delimiter: u8, is_single_line: bool, limits: Limits) -> Self {
+        let dialect = Dialect::new(delimiter, is_single_line, limits);
+        Self { header, dialect, row: Row::default(), scratch: String::new() }
+    }
+
+    fn fault(&self, text: &str) -> Option<Problem> {
         if let Some(column) = self.row.bad_quote {
             let message = format!(
                 "the quote that opens column {} is not closed at the value's end; a quote within must be doubled",
@@ -55,41 +89,50 @@ impl<R: Read> CsvReader<R> {
             );
             return Some(Problem::new("unclosed_quote", message));
         }
-        (!self.rules.fits(&self.row, self.text())).then(|| {
-            let (found, expected) = (self.row.cells.len(), self.rules.header.width);
-            let cause = if found > expected { "the delimiter" } else { "a line break" };
-            let message =
-                format!("expected {expected} columns, found {found}; a value with {cause} in it needs quotes");
-            Problem::new("ragged_row", message)
-        })
+        if self.row.fits(&self.header, text) {
+            return None;
+        }
+        let found = self.row.cells.len();
+        let expected = self.header.width();
+        let cause = if found > expected { "the delimiter" } else { "a line break" };
+        let message = format!("expected {expected} columns, found {found}; a value with {cause} in it needs quotes");
+        Some(Problem::new("ragged_row", message))
     }
 }
 
-impl<R: Read + Send> Reader for CsvReader<R> {
-    fn next(&mut self, record: &mut RawRecord) -> Result<bool> {
-        let inputs = self.rules.header.columns.len();
-        let Some(text) = self.advance()? else { return Ok(false) };
-        record.reset_with(inputs, text);
-        for (input, column) in self.rules.header.columns.iter().enumerate() {
+impl Parser for CsvParser {
+    fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
+        let text = record.text;
+        self.row.split(text, true, &self.dialect).map_err(|error| locate_in_record(record, error))?;
+        out.reset_with(self.header.columns().len(), text);
+        for (input, column) in self.header.columns().iter().enumerate() {
             match column.and_then(|column| self.row.cells.get(column)) {
                 Some(cell) if cell.has_doubled_quotes => {
-                    undouble(&self.window.taken()[cell.span.clone()], &mut self.scratch);
-                    record.set(input, Raw::Text(&self.scratch));
+                    undouble(&text[cell.span.clone()], &mut self.scratch);
+                    out.set(input, Raw::Text(&self.scratch));
                 }
-                Some(cell) => record.set_span(input, cell.span.clone()),
+                Some(cell) => out.set_span(input, cell.span.clone()),
                 None => {}
             }
         }
-        record.line = Some(self.next_line - self.row.lines);
-        record.fault = self.fault();
-        Ok(true)
+        out.line = record.line;
+        out.fault = self.fault(text);
+        Ok(())
     }
 
-    fn original(&self) -> Cow<'_, str> {
-        self.text().into()
+    fn original<'a>(&mut self, record: SourceText<'a>) -> Cow<'a, str> {
+        record.text.into()
+    }
+
+    fn paths(&mut self, record: SourceText<'_>, each: &mut dyn FnMut(&str)) {
+        if self.row.split(record.text, true, &self.dialect).is_ok() {
+            let names = self.header.names().iter().take(self.row.cells.len());
+            names.filter(|name| !name.is_empty()).for_each(|name| each(name));
+        }
     }
 }
 
+/// Overwrites `out` with a quoted cell's value, in which two quotes stand for one.
 fn undouble(mut written: &str, out: &mut String) {
     out.clear();
     while let Some(quote) = memchr::memchr(b'"', written.as_bytes()) {

@@ -4,25 +4,27 @@ use std::io::Read;
 
 use bydawn_core::Result;
 use bydawn_core::format::Input;
+use bydawn_core::text::count_line_breaks;
 
-use super::csv_quotes::Rules;
+use super::csv_quotes::RowRules;
 use super::csv_row::{Dialect, Row};
-use super::header::{Header, ROWS_SEARCHED, Search, likely_header};
-use crate::loaded::Options;
-use crate::window::{Halt, Scan, Window, count_line_breaks, line_end};
+use super::header::{Header, HeaderSearch, ROWS_SEARCHED, likely_header};
+use crate::buffer::TextBuffer;
+use crate::options::Options;
+use crate::scan::{ScanError, ScanResult, line_end};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// The text's rows under one delimiter.
-struct Attempt {
+struct Candidate {
     dialect: Dialect,
     row: Row,
     start: usize,
 }
 
-impl Attempt {
+impl Candidate {
     /// One for each delimiter that the settings and Excel's `sep=` line allow.
-    fn all(text: &str, is_last: bool, options: &Options) -> Scan<Vec<Self>> {
+    fn all(text: &str, is_last: bool, options: &Options) -> ScanResult<Vec<Self>> {
         let (end, length) = line_end(text.as_bytes(), 0, is_last)?;
         let (announced, start) = match text[..end].trim_start_matches(['"', ' ']).as_bytes().split_at_checked(4) {
             Some((word, &[delimiter, ..])) if word.eq_ignore_ascii_case(b"sep=") && delimiter.is_ascii() => {
@@ -31,7 +33,7 @@ impl Attempt {
             _ => (None, 0),
         };
         let delimiters = options.delimiter.or(announced).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
-        let dialect = |delimiter| Dialect { delimiter, single_line_from: usize::MAX, limits: options.limits };
+        let dialect = |delimiter| Dialect::new(delimiter, false, options.limits);
         Ok(delimiters.into_iter().map(|it| Self { dialect: dialect(it), row: Row::default(), start }).collect())
     }
 
@@ -40,7 +42,7 @@ impl Attempt {
     }
 
     /// The next row that is not empty.
-    fn next_row(&mut self, text: &str, is_last: bool) -> Scan<Option<Vec<String>>> {
+    fn next_row(&mut self, text: &str, is_last: bool) -> ScanResult<Option<Vec<String>>> {
         while self.end() < text.len() || !is_last {
             self.start = self.end();
             let text = &text[self.start..];
@@ -53,46 +55,49 @@ impl Attempt {
     }
 }
 
-/// Moves the window past the header, and gives the rules for the rows and the number of the line after it.
-pub(super) fn pass_header(window: &mut Window<impl Read>, inputs: &[Input], options: &Options) -> Result<(Rules, u64)> {
-    let (attempt, header) = window.parse(|text, is_last| {
-        let (mut attempts, mut search) = (Attempt::all(text, is_last, options)?, Search::new(inputs));
+/// Moves the buffer past the header, and gives the rules for the rows and the number of the line after it.
+pub(super) fn pass_header(
+    buffer: &mut TextBuffer<impl Read>,
+    inputs: &[Input],
+    options: &Options,
+) -> Result<(RowRules, u64)> {
+    let (candidate, header) = buffer.scan(|text, is_last| {
+        let (mut candidates, mut search) = (Candidate::all(text, is_last, options)?, HeaderSearch::new(inputs));
         for _ in 0..ROWS_SEARCHED {
             let mut best: Option<(usize, Header)> = None;
-            for (index, attempt) in attempts.iter_mut().enumerate() {
-                let Some(cells) = attempt.next_row(text, is_last)? else { continue };
-                let found = search.try_row(&cells).map_err(|error| Halt::Fault(attempt.start, error))?;
-                let merit = |header: &Header| (header.matches(), header.width);
+            for (index, candidate) in candidates.iter_mut().enumerate() {
+                let Some(cells) = candidate.next_row(text, is_last)? else { continue };
+                let found = search.try_row(&cells).map_err(|error| ScanError::Invalid(candidate.start, error))?;
+                let merit = |header: &Header| (header.matches(), header.width());
                 if let Some(header) = found.filter(|it| best.as_ref().is_none_or(|(_, best)| merit(it) > merit(best))) {
                     best = Some((index, header));
                 }
             }
             if let Some((index, header)) = best {
-                return Ok(Ok((attempts.swap_remove(index), header)));
+                return Ok(Ok((candidates.swap_remove(index), header)));
             }
         }
         Ok(Err(search.failure("Check that the file has a header, and `delimiter` and `encoding` under [format]")))
     })??;
-    let passed = window.take(attempt.end())?;
-    let rules = Rules {
-        dialect: Dialect {
-            single_line_from: if options.multiline == Some(false) { 0 } else { usize::MAX },
-            ..attempt.dialect
-        },
+    let passed = buffer.take(candidate.end())?;
+    let rules = RowRules {
+        dialect: Dialect::new(candidate.dialect.delimiter, options.multiline == Some(false), options.limits),
         header,
         trusts_multiline: options.multiline == Some(true),
-        is_spaced: passed.as_bytes()[attempt.start..].windows(2).any(|pair| pair == [attempt.dialect.delimiter, b' ']),
+        is_spaced: passed.as_bytes()[candidate.start..]
+            .windows(2)
+            .any(|pair| pair == [candidate.dialect.delimiter, b' ']),
     };
     Ok((rules, count_line_breaks(passed) + 1))
 }
 
 /// A sample's header, under the delimiter that makes the widest even table.
 pub(crate) fn csv_header(body: impl Read, options: &Options) -> Result<Vec<String>> {
-    let rows = options.window(body)?.parse(|text, is_last| {
+    let rows = options.buffer(body)?.scan(|text, is_last| {
         let mut best = ((false, 0, 0), Vec::new());
-        for mut attempt in Attempt::all(text, is_last, options)? {
-            let rows = std::iter::from_fn(|| attempt.next_row(text, is_last).transpose());
-            let mut rows = rows.take(ROWS_SEARCHED).collect::<Scan<Vec<_>>>()?;
+        for mut candidate in Candidate::all(text, is_last, options)? {
+            let rows = std::iter::from_fn(|| candidate.next_row(text, is_last).transpose());
+            let mut rows = rows.take(ROWS_SEARCHED).collect::<ScanResult<Vec<_>>>()?;
             let count = |width: usize| rows.iter().filter(|row| row.len() == width).count();
             let merits = rows
                 .iter()

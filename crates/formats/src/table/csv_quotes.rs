@@ -4,14 +4,14 @@ use bydawn_core::Error;
 
 use super::csv_row::{Dialect, Row};
 use super::header::Header;
-use crate::window::{Halt, Scan};
+use crate::scan::{ScanError, ScanResult};
 
 /// From this width on, lines with just the right number of delimiters are no coincidence.
 const WIDE: usize = 5;
 /// Keeps the search through a broken row linear.
 const LINES_TRIED: usize = 200;
 
-pub(super) struct Rules {
+pub(super) struct RowRules {
     pub dialect: Dialect,
     pub header: Header,
     /// Whether the job vouches for every value that spans lines.
@@ -20,37 +20,30 @@ pub(super) struct Rules {
     pub is_spaced: bool,
 }
 
-impl Rules {
+impl RowRules {
     /// Reads the row at the start of `text`.
     #[inline]
-    pub fn read_row(&self, row: &mut Row, text: &str, is_last: bool) -> Scan<()> {
+    pub fn read_row(&self, row: &mut Row, text: &str, is_last: bool) -> ScanResult<()> {
         row.split(text, is_last, &self.dialect)?;
         if !row.multiline.is_empty() {
-            if row.bad_quote.is_some() || !self.fits(row, text) {
+            if row.bad_quote.is_some() || !row.fits(&self.header, text) {
                 if let Some(column) = self.swallowing_column(row, text, is_last)? {
                     row.split(text, is_last, &Dialect { single_line_from: column, ..self.dialect })?;
                 }
             } else if !self.trusts_multiline
                 && let Some(&column) = row.multiline.iter().find(|&&column| self.holds_rows(row, text, column))
             {
-                return Err(Halt::Fault(row.cells[column].span.start - 1, ambiguous()));
+                return Err(ScanError::Invalid(row.cells[column].span.start - 1, ambiguous()));
             }
         }
-        if row.bad_quote.is_some() && !self.fits(row, text) {
+        if row.bad_quote.is_some() && !row.fits(&self.header, text) {
             self.absorb_fragments(row, text, is_last)?;
         }
         Ok(())
     }
 
-    /// Whether the row has the header's columns. Unnamed columns at the end may be left off.
-    #[inline]
-    pub fn fits(&self, row: &Row, text: &str) -> bool {
-        let (count, named) = (row.cells.len(), self.header.named_width());
-        count == self.header.width || ((named..self.header.width).contains(&count) && row.is_blank_from(text, named))
-    }
-
     /// In a broken row, the first value that spans lines of which one begins a sound row.
-    fn swallowing_column(&self, row: &Row, text: &str, is_last: bool) -> Scan<Option<usize>> {
+    fn swallowing_column(&self, row: &Row, text: &str, is_last: bool) -> ScanResult<Option<usize>> {
         let line_starts = row.multiline.iter().flat_map(|&column| {
             let span = row.cells[column].span.clone();
             let breaks = memchr::memchr2_iter(b'\n', b'\r', text[span.clone()].as_bytes());
@@ -60,7 +53,7 @@ impl Rules {
         for (column, start) in line_starts.take(LINES_TRIED) {
             let text = &text[start..];
             later.split(text, is_last, &self.dialect)?;
-            if later.bad_quote.is_none() && self.fits(&later, text) {
+            if later.bad_quote.is_none() && later.fits(&self.header, text) {
                 // A first cell that ends in a quote is more likely the tail of a sound value.
                 if !later.written(text, 0).ends_with('"') {
                     return Ok(Some(column));
@@ -110,14 +103,16 @@ impl Rules {
     }
 
     /// Joins the later lines of a broken value to its row, so that they do not count as records of their own.
-    fn absorb_fragments(&self, row: &mut Row, text: &str, is_last: bool) -> Scan<()> {
+    fn absorb_fragments(&self, row: &mut Row, text: &str, is_last: bool) -> ScanResult<()> {
         let mut next = Row::default();
         while row.length < text.len() || !is_last {
             next.split(&text[row.length..], is_last, &self.dialect)?;
             if next.bad_quote.is_some() || next.lines > 1 || next.cells.len() >= self.header.named_width() {
                 break;
             }
-            (row.end, row.length, row.lines) = (row.length + next.end, row.length + next.length, row.lines + 1);
+            row.end = row.length + next.end;
+            row.length += next.length;
+            row.lines += 1;
         }
         Ok(())
     }

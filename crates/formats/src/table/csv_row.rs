@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memchr3};
+use bydawn_core::text::count_line_breaks;
+use memchr::{memchr, memchr2};
 
-use super::header::is_blank;
+use super::header::{Header, is_blank};
 use crate::limits::Limits;
-use crate::window::{Halt, Scan, count_line_breaks, line_end};
+use crate::scan::{ScanError, ScanResult, after_line_break};
+use crate::simd;
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
@@ -15,6 +17,13 @@ pub(super) struct Dialect {
     /// From this column on, a quote that is not closed on its own line is unclosed.
     pub single_line_from: usize,
     pub limits: Limits,
+}
+
+impl Dialect {
+    /// If `is_single_line`, no value may span lines.
+    pub fn new(delimiter: u8, is_single_line: bool, limits: Limits) -> Self {
+        Self { delimiter, single_line_from: if is_single_line { 0 } else { usize::MAX }, limits }
+    }
 }
 
 pub(super) struct Cell {
@@ -39,27 +48,27 @@ pub(super) struct Row {
 
 impl Row {
     /// Reads the row at the start of `text`.
-    pub fn split(&mut self, text: &str, is_last: bool, dialect: &Dialect) -> Scan<()> {
+    pub fn split(&mut self, text: &str, is_last: bool, dialect: &Dialect) -> ScanResult<()> {
         self.cells.clear();
         self.multiline.clear();
         (self.bad_quote, self.lines) = (None, 1);
         let (bytes, mut at) = (text.as_bytes(), 0);
         loop {
             if self.cells.len() >= dialect.limits.columns {
-                return Err(Halt::Fault(at, dialect.limits.too_wide()));
+                return Err(ScanError::Invalid(at, dialect.limits.too_wide()));
             }
             let quoted_end = match bytes.get(at) {
                 Some(b'"' | b' ' | 0xef) => self.quoted(text, at, is_last, dialect)?,
                 _ => None,
             };
             at = quoted_end.unwrap_or_else(|| {
-                let end =
-                    memchr3(dialect.delimiter, b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |found| at + found);
+                let end = simd::find(bytes, at, [dialect.delimiter, b'\n', b'\r']).unwrap_or(bytes.len());
                 self.cells.push(Cell { span: at..end, has_doubled_quotes: false });
                 end
             });
             if bytes.get(at) != Some(&dialect.delimiter) {
-                (self.end, self.length) = line_end(bytes, at, is_last)?;
+                self.end = at;
+                self.length = after_line_break(bytes, at, is_last)?;
                 return Ok(());
             }
             at += 1;
@@ -77,12 +86,20 @@ impl Row {
         if self.cells[column].has_doubled_quotes { written.replace("\"\"", "\"").into() } else { written.into() }
     }
 
+    /// Whether the row has the header's columns. Unnamed columns at the end may be left off.
+    #[inline]
+    pub fn fits(&self, header: &Header, text: &str) -> bool {
+        let count = self.cells.len();
+        let named = header.named_width();
+        count == header.width() || ((named..header.width()).contains(&count) && self.is_blank_from(text, named))
+    }
+
     pub fn is_blank_from(&self, text: &str, first: usize) -> bool {
         (first..self.cells.len()).all(|column| is_blank(self.written(text, column)))
     }
 
     /// Adds the cell at `start` if it is properly quoted, and gives the offset of what ends it.
-    fn quoted(&mut self, text: &str, start: usize, is_last: bool, dialect: &Dialect) -> Scan<Option<usize>> {
+    fn quoted(&mut self, text: &str, start: usize, is_last: bool, dialect: &Dialect) -> ScanResult<Option<usize>> {
         let bytes = text.as_bytes();
         let pass_spaces =
             |at: usize| at + bytes[at..].iter().take_while(|&&byte| byte == b' ' && dialect.delimiter != b' ').count();
@@ -91,7 +108,7 @@ impl Row {
             return Ok(None);
         }
         let (mut at, mut has_doubled_quotes) = (open + 1, false);
-        // A quote that is still open at the limit on a record's size is unclosed, wherever the window ends.
+        // A quote that is still open at the limit on a record's size is unclosed, wherever the buffer ends.
         let within = &bytes[..bytes.len().min(dialect.limits.record)];
         let close = loop {
             match within.get(at..).and_then(|rest| memchr(b'"', rest)) {
@@ -100,13 +117,13 @@ impl Row {
                 }
                 Some(found) => break Some(at + found),
                 None if is_last || within.len() < bytes.len() => break None,
-                None => return Err(Halt::More),
+                None => return Err(ScanError::Incomplete),
             }
         };
         if let Some(close) = close {
             let (end, content) = (pass_spaces(close + 1), &text[open + 1..close]);
             let ends_cell = match bytes.get(end) {
-                None if !is_last => return Err(Halt::More),
+                None if !is_last => return Err(ScanError::Incomplete),
                 next => next.is_none_or(|&byte| byte == dialect.delimiter || byte == b'\n' || byte == b'\r'),
             };
             let spans_lines = memchr2(b'\n', b'\r', content.as_bytes()).is_some();

@@ -20,20 +20,42 @@ pub(super) fn is_blank(cell: &str) -> bool {
     cell.chars().all(|letter| letter.is_whitespace() || matches!(letter, '\u{feff}' | '\u{1a}'))
 }
 
-pub(super) struct Header {
-    /// Comparable, and up to the last column that has a name.
+/// A table's header, matched with the job's inputs.
+pub(crate) struct Header {
+    /// Each column's tidied name. A column without a name has an empty one.
     names: Vec<String>,
-    /// Each input's column.
-    pub columns: Vec<Option<usize>>,
-    /// Including columns without a name at the end.
-    pub width: usize,
+    /// The names in lower case, up to the last column that has one.
+    comparable: Vec<String>,
+    columns: Vec<Option<usize>>,
 }
 
 impl Header {
-    pub fn named_width(&self) -> usize {
+    /// Matches the [`names`](Self::names) of an earlier header with today's inputs.
+    pub fn from_stored(names: &[String], inputs: &[Input]) -> Result<Self> {
+        let mut search = HeaderSearch::new(inputs);
+        let header = search.try_row(names)?;
+        header.ok_or_else(|| search.failure("The record was kept from a file that had other columns"))
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Each input's column. An optional input may have none.
+    pub fn columns(&self) -> &[Option<usize>] {
+        &self.columns
+    }
+
+    pub fn width(&self) -> usize {
         self.names.len()
     }
 
+    /// The width without the unnamed columns at the end.
+    pub fn named_width(&self) -> usize {
+        self.comparable.len()
+    }
+
+    /// How many inputs have a column.
     pub fn matches(&self) -> usize {
         self.columns.iter().flatten().count()
     }
@@ -48,21 +70,21 @@ impl Header {
             pairs.by_ref().take_while(|(letter, _)| letter.is_ascii_graphic()).all(same)
                 && cell(column).is_empty() <= name.is_empty()
         };
-        let mut names = self.names.iter().enumerate();
-        self.names.len() > 1
+        let mut names = self.comparable.iter().enumerate();
+        self.comparable.len() > 1
             && names.clone().all(could_be)
             && names.all(|(column, name)| comparable(cell(column)) == *name)
     }
 }
 
 /// Tries row after row, and remembers the nearest miss.
-pub(super) struct Search<'a> {
+pub(super) struct HeaderSearch<'a> {
     inputs: &'a [Input],
     wanted: Vec<String>,
     nearest: Option<((usize, usize), Vec<String>)>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> HeaderSearch<'a> {
     pub fn new(inputs: &'a [Input]) -> Self {
         Self { inputs, wanted: inputs.iter().map(|input| comparable(&input.path)).collect(), nearest: None }
     }
@@ -90,7 +112,7 @@ impl<'a> Search<'a> {
         });
         let columns = columns.collect::<Result<_>>()?;
         names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
-        Ok(Some(Header { names, columns, width: cells.len() }))
+        Ok(Some(Header { names: cells.iter().map(|cell| tidy(cell)).collect(), comparable: names, columns }))
     }
 
     /// Why no row was the header. `unlike_any_hint` is for when no row came near.

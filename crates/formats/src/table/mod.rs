@@ -9,7 +9,7 @@ mod xlsx;
 mod xlsx_cell;
 mod xlsx_workbook;
 
-pub(crate) use self::csv::CsvReader;
+pub(crate) use self::csv::{CsvParser, CsvScanner};
 pub(crate) use self::csv_header::csv_header;
-pub(crate) use self::header::tidy;
-pub(crate) use self::xlsx::{XlsxReader, xlsx_header};
+pub(crate) use self::header::{Header, tidy};
+pub(crate) use self::xlsx::{XlsxParser, XlsxScanner, xlsx_header};

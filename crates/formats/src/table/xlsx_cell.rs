@@ -1,10 +1,13 @@
 //! A sheet's cells as raw values.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
 use bydawn_core::format::Raw;
+use bydawn_core::{Error, Result};
 use calamine::{DataRef, ExcelDateTime};
+use serde::{Deserialize, Serialize};
 
 use super::header::is_blank;
 
@@ -13,7 +16,20 @@ const FIRST_INEXACT: f64 = 1e15;
 /// The serial number of 10000-01-01.
 const END_OF_DATES: f64 = 2_958_466.0;
 
-type Variant = fn(&str) -> Raw<'_>;
+/// Which [`Raw`] value a cell's text stands for. The ledger stores these names.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum CellKind {
+    Text,
+    Number,
+    Boolean,
+    Date,
+    Unreadable,
+}
+
+/// A cell as it is stored in a record's text: its column from 0, its kind and its text.
+#[derive(Serialize, Deserialize)]
+struct StoredCell<'a>(usize, CellKind, #[serde(borrow)] Cow<'a, str>);
 
 /// A row's cells that are not empty.
 #[derive(Default)]
@@ -22,36 +38,70 @@ pub(super) struct SheetRow {
     pub number: u64,
     text: String,
     /// In the order of their columns.
-    cells: Vec<(usize, Variant, Range<usize>)>,
+    cells: Vec<(usize, CellKind, Range<usize>)>,
 }
 
 impl SheetRow {
     /// Adds a cell. A whole number is padded to `digits` with the zeros that its format shows.
     pub fn push(&mut self, column: usize, value: &DataRef<'_>, has_formula: bool, digits: usize) {
-        let (start, out) = (self.text.len(), &mut self.text);
-        let variant: Variant = match value {
+        let start = self.text.len();
+        let out = &mut self.text;
+        let kind = match value {
             DataRef::Empty if has_formula => {
                 unreadable(out, "the cell's formula has no saved result; save the workbook in Excel")
             }
             DataRef::Empty => return,
-            DataRef::SharedString(text) => put(out, text, |text| Raw::Text(text)),
-            DataRef::String(text) | DataRef::DurationIso(text) => put(out, text, |text| Raw::Text(text)),
-            DataRef::DateTimeIso(text) => put(out, text.trim_end_matches("T00:00:00"), |text| Raw::Date(text)),
-            DataRef::Bool(truth) => put(out, truth, |text| Raw::Boolean(text == "true")),
+            DataRef::SharedString(text) => put(out, text, CellKind::Text),
+            DataRef::String(text) | DataRef::DurationIso(text) => put(out, text, CellKind::Text),
+            DataRef::DateTimeIso(text) => put(out, text.trim_end_matches("T00:00:00"), CellKind::Date),
+            DataRef::Bool(truth) => put(out, truth, CellKind::Boolean),
             DataRef::Int(whole) => number(out, *whole as f64, digits),
             DataRef::Float(value) => number(out, *value, digits),
             DataRef::DateTime(moment) => date(out, moment),
             DataRef::Error(error) => unreadable(out, format_args!("the cell holds the error {error}")),
         };
         let place = self.cells.partition_point(|cell| cell.0 < column);
-        self.cells.insert(place, (column, variant, start..self.text.len()));
+        self.cells.insert(place, (column, kind, start..self.text.len()));
+    }
+
+    /// The cells as JSON, which every later release must read: `[[0,"text","A-1"],[2,"number","1.5"]]`.
+    pub fn to_stored(&self) -> String {
+        let cells =
+            self.cells.iter().map(|(column, kind, span)| StoredCell(*column, *kind, self.text[span.clone()].into()));
+        serde_json::to_string(&cells.collect::<Vec<_>>()).expect("lists of numbers and strings are always JSON")
+    }
+
+    /// A row from what [`to_stored`](Self::to_stored) gave, without its number.
+    pub fn from_stored(stored: &str) -> Result<Self> {
+        // The library's own message may quote a cell, and values stay out of errors.
+        let cells: Vec<StoredCell<'_>> =
+            serde_json::from_str(stored).map_err(|_| Error::lasting("a stored row of a workbook is damaged"))?;
+        let mut row =
+            Self { number: 0, text: String::with_capacity(stored.len()), cells: Vec::with_capacity(cells.len()) };
+        for StoredCell(column, kind, text) in cells {
+            let start = row.text.len();
+            row.text.push_str(&text);
+            row.cells.push((column, kind, start..row.text.len()));
+        }
+        Ok(row)
     }
 
     pub fn raw(&self, column: usize) -> Raw<'_> {
-        match self.cells.binary_search_by_key(&column, |cell| cell.0).map(|place| &self.cells[place]) {
-            Ok((_, variant, span)) => variant(&self.text[span.clone()]),
-            Err(_) => Raw::Text(""),
+        let Ok(place) = self.cells.binary_search_by_key(&column, |cell| cell.0) else { return Raw::Text("") };
+        let (_, kind, span) = &self.cells[place];
+        let text = &self.text[span.clone()];
+        match kind {
+            CellKind::Text => Raw::Text(text),
+            CellKind::Number => Raw::Number(text),
+            CellKind::Boolean => Raw::Boolean(text == "true"),
+            CellKind::Date => Raw::Date(text),
+            CellKind::Unreadable => Raw::Unreadable(text),
         }
+    }
+
+    /// The row as people see it in excerpts.
+    pub fn excerpt(&self) -> String {
+        self.all_written().join("\t")
     }
 
     pub fn written(&self, column: usize) -> &str {
@@ -73,33 +123,33 @@ impl SheetRow {
     }
 }
 
-fn put(out: &mut String, text: impl std::fmt::Display, variant: Variant) -> Variant {
+fn put(out: &mut String, text: impl std::fmt::Display, kind: CellKind) -> CellKind {
     // Writing to a string cannot fail.
     _ = write!(out, "{text}");
-    variant
+    kind
 }
 
-fn unreadable(out: &mut String, why: impl std::fmt::Display) -> Variant {
-    put(out, why, |text| Raw::Unreadable(text))
+fn unreadable(out: &mut String, why: impl std::fmt::Display) -> CellKind {
+    put(out, why, CellKind::Unreadable)
 }
 
-fn number(out: &mut String, value: f64, digits: usize) -> Variant {
+fn number(out: &mut String, value: f64, digits: usize) -> CellKind {
     if value.is_nan() || value.abs() >= FIRST_INEXACT {
         return unreadable(out, "the number has more than the 15 digits that Excel keeps; format its column as text");
     }
     let start = out.len();
     if value.fract() == 0.0 {
-        put(out, format_args!("{:0digits$}", value as i64), |text| Raw::Number(text));
+        put(out, format_args!("{:0digits$}", value as i64), CellKind::Number);
         let is_padded = out[start..].trim_start_matches('-').starts_with('0') && out.len() > start + 1;
-        return if is_padded { |text| Raw::Text(text) } else { |text| Raw::Number(text) };
+        return if is_padded { CellKind::Text } else { CellKind::Number };
     }
-    put(out, format_args!("{value:.14e}"), |text| Raw::Number(text));
+    put(out, format_args!("{value:.14e}"), CellKind::Number);
     let shown = out[start..].parse().unwrap_or(value);
     out.truncate(start);
-    put(out, shown, |text| Raw::Number(text))
+    put(out, shown, CellKind::Number)
 }
 
-fn date(out: &mut String, moment: &ExcelDateTime) -> Variant {
+fn date(out: &mut String, moment: &ExcelDateTime) -> CellKind {
     let serial = moment.as_f64();
     if !(0.0..END_OF_DATES).contains(&serial) {
         return unreadable(out, "the cell is formatted as a date, but its number is not one");
@@ -107,7 +157,7 @@ fn date(out: &mut String, moment: &ExcelDateTime) -> Variant {
     if moment.is_duration() || serial < 1.0 {
         let seconds = (serial * 86_400.0).round() as u64;
         let time = format_args!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-        return put(out, time, |text| Raw::Text(text));
+        return put(out, time, CellKind::Text);
     }
     let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
     _ = write!(out, "{year:04}-{month:02}-{day:02}");
@@ -117,5 +167,5 @@ fn date(out: &mut String, moment: &ExcelDateTime) -> Variant {
     if milli != 0 {
         _ = write!(out, ".{milli:03}");
     }
-    |text| Raw::Date(text)
+    CellKind::Date
 }

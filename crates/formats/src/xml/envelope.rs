@@ -3,6 +3,7 @@
 use bydawn_core::format::Raw;
 use bydawn_core::{Error, Result};
 
+use super::namespaces::Namespaces;
 use super::path::Path;
 use super::token::local;
 use super::tree::Tree;
@@ -51,7 +52,7 @@ impl<'a> Envelope<'a> {
         let (mut tree, mut scratch) = (Tree::default(), String::new());
         let limits = Limits { depth: self.limits.depth + 2, columns: usize::MAX, ..self.limits };
         tree.parse(&self.text, 0, limits).map_err(|_| too_large())?;
-        let view = View { tree: &tree, text: &self.text, ancestors: &[] };
+        let view = View { tree: &tree, text: &self.text, namespaces: &Namespaces::new() };
         let mut value_of =
             |element: usize, probe: &Path| match view.value(element, probe.attribute.as_deref(), &mut scratch) {
                 Ok(Raw::Text(text)) => Some(Ok(text.trim().to_owned())),

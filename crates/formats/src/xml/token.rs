@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr2, memmem};
 
-use crate::window::{Halt, Scan, byte_at, skip_space};
+use crate::scan::{ScanError, ScanResult, byte_at, skip_space};
+use crate::simd;
 
 pub(super) enum Markup {
     Start {
@@ -16,7 +17,7 @@ pub(super) enum Markup {
     },
     CData,
     /// A comment or a processing instruction.
-    Aside,
+    Ignored,
     Doctype,
 }
 
@@ -28,7 +29,7 @@ pub(super) struct TagTail {
 }
 
 /// Reads the markup whose `<` is at `at`, and gives the offset after it.
-pub(super) fn markup(text: &[u8], at: usize) -> Scan<(Markup, usize)> {
+pub(super) fn markup(text: &[u8], at: usize) -> ScanResult<(Markup, usize)> {
     match byte_at(text, at + 1)? {
         b'/' => {
             let name = name_at(text, at + 2)?;
@@ -36,8 +37,8 @@ pub(super) fn markup(text: &[u8], at: usize) -> Scan<(Markup, usize)> {
             expect(text, close, b'>')?;
             Ok((Markup::End { name }, close + 1))
         }
-        b'?' => Ok((Markup::Aside, after(text, at + 2, b"?>")?)),
-        b'!' if begins(text, at, b"<!--")? => Ok((Markup::Aside, after(text, at + 4, b"-->")?)),
+        b'?' => Ok((Markup::Ignored, after(text, at + 2, b"?>")?)),
+        b'!' if begins(text, at, b"<!--")? => Ok((Markup::Ignored, after(text, at + 4, b"-->")?)),
         b'!' if begins(text, at, b"<![CDATA[")? => Ok((Markup::CData, after(text, at + 9, b"]]>")?)),
         b'!' if begins(text, at, b"<!DOCTYPE")? => Ok((Markup::Doctype, after_doctype(text, at + 9)?)),
         _ => {
@@ -50,7 +51,7 @@ pub(super) fn markup(text: &[u8], at: usize) -> Scan<(Markup, usize)> {
 }
 
 #[inline]
-pub(super) fn tag_tail(text: &[u8], start: usize) -> Scan<TagTail> {
+pub(super) fn tag_tail(text: &[u8], start: usize) -> ScanResult<TagTail> {
     let mut at = start;
     loop {
         at = skip_space(text, at);
@@ -75,6 +76,12 @@ pub(super) fn attributes(text: &str) -> impl Iterator<Item = (&str, &str)> {
     })
 }
 
+/// The first offset from `at` on at which text does not simply mean itself: markup, a reference or a carriage return.
+#[inline(always)]
+pub(super) fn find_special(text: &[u8], at: usize) -> Option<usize> {
+    simd::find(text, at, *b"<&\r")
+}
+
 pub(super) fn is_namespace_declaration(name: &str) -> bool {
     name == "xmlns" || name.starts_with("xmlns:")
 }
@@ -88,51 +95,55 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':' | b'-' | b'.' | 0x80..)
 }
 
-fn attribute(text: &[u8], at: usize) -> Scan<(Range<usize>, Range<usize>)> {
+fn attribute(text: &[u8], at: usize) -> ScanResult<(Range<usize>, Range<usize>)> {
     let name = name_at(text, at)?;
     let equals = skip_space(text, name.end);
     expect(text, equals, b'=')?;
     let open = skip_space(text, equals + 1);
     let quote = byte_at(text, open)?;
     if !matches!(quote, b'"' | b'\'') {
-        return Err(Halt::bad(open, "expected a quote before the attribute's value"));
+        return Err(ScanError::invalid(open, "expected a quote before the attribute's value"));
     }
     // Stopping at `<` keeps an unclosed value from swallowing the elements after it.
-    let close = open + 1 + memchr2(quote, b'<', &text[open + 1..]).ok_or(Halt::More)?;
+    let close = open + 1 + memchr2(quote, b'<', &text[open + 1..]).ok_or(ScanError::Incomplete)?;
     expect(text, close, quote)?;
     Ok((name, open + 1..close))
 }
 
-fn name_at(text: &[u8], start: usize) -> Scan<Range<usize>> {
-    let length = text[start..].iter().position(|&byte| !is_name_byte(byte)).ok_or(Halt::More)?;
+fn name_at(text: &[u8], start: usize) -> ScanResult<Range<usize>> {
+    let length = text[start..].iter().position(|&byte| !is_name_byte(byte)).ok_or(ScanError::Incomplete)?;
     if length == 0 || matches!(text[start], b'0'..=b'9' | b'-' | b'.') {
-        return Err(Halt::bad(start, "expected an XML name"));
+        return Err(ScanError::invalid(start, "expected an XML name"));
     }
     Ok(start..start + length)
 }
 
-fn expect(text: &[u8], at: usize, byte: u8) -> Scan<()> {
-    if byte_at(text, at)? == byte { Ok(()) } else { Err(Halt::bad(at, format!("expected `{}`", byte as char))) }
+fn expect(text: &[u8], at: usize, byte: u8) -> ScanResult<()> {
+    if byte_at(text, at)? == byte {
+        Ok(())
+    } else {
+        Err(ScanError::invalid(at, format!("expected `{}`", byte as char)))
+    }
 }
 
-fn begins(text: &[u8], at: usize, word: &[u8]) -> Scan<bool> {
+fn begins(text: &[u8], at: usize, word: &[u8]) -> ScanResult<bool> {
     let shared = word.len().min(text.len() - at);
     match text[at..at + shared].eq_ignore_ascii_case(&word[..shared]) {
-        true if shared < word.len() => Err(Halt::More),
+        true if shared < word.len() => Err(ScanError::Incomplete),
         same => Ok(same),
     }
 }
 
-fn after(text: &[u8], at: usize, word: &[u8]) -> Scan<usize> {
-    Ok(at + memmem::find(&text[at..], word).ok_or(Halt::More)? + word.len())
+fn after(text: &[u8], at: usize, word: &[u8]) -> ScanResult<usize> {
+    Ok(at + memmem::find(&text[at..], word).ok_or(ScanError::Incomplete)? + word.len())
 }
 
 /// Steps over a document type. Nothing that it declares is read or fetched.
-fn after_doctype(text: &[u8], mut at: usize) -> Scan<usize> {
+fn after_doctype(text: &[u8], mut at: usize) -> ScanResult<usize> {
     let mut open = 1;
     while open > 0 {
         match byte_at(text, at)? {
-            quote @ (b'"' | b'\'') => at += 1 + memchr(quote, &text[at + 1..]).ok_or(Halt::More)?,
+            quote @ (b'"' | b'\'') => at += 1 + memchr(quote, &text[at + 1..]).ok_or(ScanError::Incomplete)?,
             b'<' if begins(text, at, b"<!--")? => at = after(text, at + 4, b"-->")? - 1,
             b'<' => open += 1,
             b'>' => open -= 1,

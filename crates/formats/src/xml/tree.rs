@@ -6,10 +6,17 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::short::{find_special, starts_with};
-use super::token::{Markup, TagTail, is_name_byte, local, markup, tag_tail};
+use bydawn_core::Result;
+use bydawn_core::format::SourceText;
+
+use super::token::{Markup, TagTail, find_special, is_name_byte, local, markup, tag_tail};
 use crate::limits::Limits;
-use crate::window::{Halt, Scan, byte_at};
+use crate::position::locate_in_record;
+use crate::scan::{ScanError, ScanResult, byte_at, expect_end};
+use crate::simd::starts_with;
+
+/// How many names are remembered from record to record. This keeps memory flat in a feed whose names never repeat.
+const MOST_REMEMBERED: usize = 20_000;
 
 /// A qualified name that has been seen.
 pub(super) struct Tag {
@@ -59,19 +66,42 @@ pub(super) struct Tree {
     pub elements: Vec<Element>,
     pub tags: Vec<Tag>,
     by_name: HashMap<Box<str>, u32>,
-    /// The number of tags before an element that is not parsed to its end yet, and will be tried again with more text.
-    tags_before: Option<usize>,
+    /// How often `tags` has been emptied. A tag's index means the same only within one generation.
+    pub generation: u64,
     /// Whether some `<` in its text was not escaped.
     pub has_stray_bracket: bool,
 }
 
 impl Tree {
+    /// Parses a text that must be one whole element.
+    pub fn parse_record(&mut self, record: SourceText<'_>, limits: Limits) -> Result<()> {
+        let depth = record.origin.map_or(0, |origin| origin.depth);
+        let parsed = match record.text.as_bytes() {
+            [b'<', ..] => self.parse(record.text, depth, limits),
+            _ => Err(ScanError::invalid(0, "expected an element")),
+        };
+        parsed.and_then(|length| expect_end(record.text, length)).map_err(|error| locate_in_record(record, error))
+    }
+
     /// Parses the element at the start of `text`, itself at `depth`, and gives its length.
-    pub fn parse(&mut self, text: &str, mut depth: usize, limits: Limits) -> Scan<usize> {
+    pub fn parse(&mut self, text: &str, depth: usize, limits: Limits) -> ScanResult<usize> {
+        if self.tags.len() > MOST_REMEMBERED.min(limits.columns) {
+            self.forget_tags();
+        }
+        let knew_tags = !self.tags.is_empty();
+        let outcome = self.parse_element(text, depth, limits);
+        if knew_tags && self.tags.len() > limits.columns {
+            // The limit is on the names in one element, so those of earlier ones must not count.
+            self.forget_tags();
+            return self.parse_element(text, depth, limits);
+        }
+        outcome
+    }
+
+    fn parse_element(&mut self, text: &str, mut depth: usize, limits: Limits) -> ScanResult<usize> {
         self.elements.clear();
         self.has_stray_bracket = false;
         let (bytes, outer_depth) = (text.as_bytes(), depth);
-        let most_tags = self.tags_before.get_or_insert(self.tags.len()).saturating_add(limits.columns);
         let (mut at, mut open, mut last_tag) = (0, 0, 0);
         loop {
             let started = match self.guess_start(bytes, at, last_tag) {
@@ -79,23 +109,24 @@ impl Tree {
                 None => match markup(bytes, at) {
                     Ok((Markup::Start { name, tail }, _)) => {
                         let tag = self.learn(&text[name], last_tag);
-                        if self.tags.len() > most_tags {
-                            return Err(Halt::Fault(at, limits.too_wide()));
+                        if self.tags.len() > limits.columns {
+                            return Err(ScanError::Invalid(at, limits.too_wide()));
                         }
                         Some((tag, tail))
                     }
+                    _ if self.elements.is_empty() => return Err(ScanError::invalid(at, "expected an element")),
                     Ok((Markup::End { name }, end)) => {
                         let expected = self.tag_of(open as usize).name();
                         if *expected != text[name.clone()] {
-                            return Err(Halt::bad(at, mismatch(expected, &text[name])));
+                            return Err(ScanError::invalid(at, mismatch(expected, &text[name])));
                         }
                         (open, depth, at) = (self.close(open, at), depth - 1, end);
                         None
                     }
-                    Err(Halt::More) => return Err(Halt::More),
+                    Err(ScanError::Incomplete) => return Err(ScanError::Incomplete),
                     Err(fault) if bytes[at + 1] == b'/' => return Err(fault),
                     other => {
-                        self.has_stray_bracket |= !matches!(other, Ok((Markup::CData | Markup::Aside, _)));
+                        self.has_stray_bracket |= !matches!(other, Ok((Markup::CData | Markup::Ignored, _)));
                         self.elements[open as usize].is_plain = false;
                         at = other.map_or(at + 1, |(_, end)| end);
                         None
@@ -104,10 +135,10 @@ impl Tree {
             };
             if let Some((tag, tail)) = started {
                 if depth >= limits.depth {
-                    return Err(Halt::Fault(at, limits.too_deep()));
+                    return Err(ScanError::Invalid(at, limits.too_deep()));
                 }
                 if self.elements.len() > limits.values() {
-                    return Err(Halt::Fault(at, limits.too_many_values()));
+                    return Err(ScanError::Invalid(at, limits.too_many_values()));
                 }
                 let (index, end) = (self.elements.len() as u32, tail.end as u32);
                 let attributes = tail.attributes.start as u32..tail.attributes.end as u32;
@@ -121,7 +152,6 @@ impl Tree {
             // Text, and as many end tags as are written in the usual way.
             loop {
                 if depth == outer_depth {
-                    self.tags_before = None;
                     return Ok(at);
                 }
                 at = self.pass_text(bytes, at, open)?;
@@ -159,14 +189,10 @@ impl Tree {
         })
     }
 
-    /// Keeps memory flat in a feed whose names never repeat. Returns whether the tags' numbers are void.
-    pub fn forget_tags_if_many(&mut self) -> bool {
-        let many = self.tags.len() > 20_000;
-        if many {
-            self.tags.clear();
-            self.by_name.clear();
-        }
-        many
+    fn forget_tags(&mut self) {
+        self.tags.clear();
+        self.by_name.clear();
+        self.generation += 1;
     }
 
     #[inline]
@@ -200,10 +226,10 @@ impl Tree {
 
     /// Gives the offset of the next `<`.
     #[inline]
-    fn pass_text(&mut self, bytes: &[u8], mut at: usize, open: u32) -> Scan<usize> {
+    fn pass_text(&mut self, bytes: &[u8], mut at: usize, open: u32) -> ScanResult<usize> {
         while byte_at(bytes, at)? != b'<' {
-            let Some(distance) = find_special(&bytes[at..]) else { return Err(Halt::More) };
-            at += distance;
+            let Some(found) = find_special(bytes, at) else { return Err(ScanError::Incomplete) };
+            at = found;
             if bytes[at] != b'<' {
                 self.elements[open as usize].is_plain = false;
                 at += 1;

@@ -2,12 +2,11 @@
 
 use bydawn_core::shorten;
 
-use super::short::find_special;
-use super::token::{Markup, markup};
+use super::token::{Markup, find_special, markup};
 
 /// Appends an element's content, which holds no child element. `Err` says what is wrong with it.
 pub(super) fn content(mut written: &str, out: &mut String) -> Result<(), String> {
-    while let Some(at) = find_special(written.as_bytes()) {
+    while let Some(at) = find_special(written.as_bytes(), 0) {
         out.push_str(&written[..at]);
         written = &written[at..];
         let length = match written.as_bytes()[0] {
@@ -21,7 +20,7 @@ pub(super) fn content(mut written: &str, out: &mut String) -> Result<(), String>
                     out.push_str(&written[9..end - 3].replace("\r\n", "\n").replace('\r', "\n"));
                     end
                 }
-                Ok((Markup::Aside, end)) => end,
+                Ok((Markup::Ignored, end)) => end,
                 _ => return Err(STRAY_BRACKET.into()),
             },
         };

@@ -2,21 +2,20 @@
 
 use bydawn_core::format::Raw;
 
+use super::namespaces::{Namespaces, USUAL_PREFIX, declarations, is_schema_instance};
 use super::path::{Path, Step};
 use super::token::{attributes, is_namespace_declaration, local};
 use super::tree::Tree;
 use super::unescape;
-use super::walker::Ancestor;
 
-const SCHEMA_INSTANCE: &str = "/XMLSchema-instance";
 pub(super) const HAS_CHILDREN: &str = "the element holds other elements, not a value; add the one you mean to `from`";
 
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     pub tree: &'a Tree,
     pub text: &'a str,
-    /// The elements around it, which may declare its namespaces.
-    pub ancestors: &'a [Ancestor],
+    /// What is declared around the outermost element.
+    pub namespaces: &'a Namespaces,
 }
 
 impl<'a> View<'a> {
@@ -98,14 +97,14 @@ impl<'a> View<'a> {
         })
     }
 
-    /// Whether an attribute is in the `xsi` namespace. Fragments often use that prefix without declaring it.
+    /// Whether an attribute is in the `xsi` namespace.
     pub fn is_schema_instance(self, element: usize, attribute: &str) -> bool {
         let Some((prefix, _)) = attribute.split_once(':') else { return false };
-        let inner =
-            std::iter::successors(Some(element), |&at| (at > 0).then(|| self.tree.elements[at].parent as usize));
-        let outer = self.ancestors.iter().rev().flat_map(|ancestor| attributes(&ancestor.attributes));
-        let mut in_scope = inner.flat_map(|at| self.attributes(at)).chain(outer);
-        let declaration = in_scope.find(|(name, _)| name.strip_prefix("xmlns:") == Some(prefix));
-        declaration.map_or(prefix == "xsi", |(_, namespace)| namespace.ends_with(SCHEMA_INSTANCE))
+        let elements = &self.tree.elements;
+        let outward = std::iter::successors(Some(element), |&at| (at > 0).then(|| elements[at].parent as usize));
+        let mut declared = outward.flat_map(|at| declarations(&self.text[elements[at].attributes()]));
+        let within = declared.find(|&(name, _)| name == prefix).map(|(_, namespace)| namespace);
+        let around = || self.namespaces.get(prefix).map(String::as_str);
+        within.or_else(around).map_or(prefix == USUAL_PREFIX, is_schema_instance)
     }
 }

@@ -1,22 +1,31 @@
 //! Walks a document from record to record, and checks what lies between them.
 
-use std::io::{Cursor, Read};
+use std::io::{Chain, Cursor, Read};
 
+use bydawn_core::format::Origin;
+use bydawn_core::text::{Encoding, UTF_8};
 use bydawn_core::{Error, Result};
-use encoding_rs::{Encoding, UTF_8};
 use memchr::memchr;
 
+use super::namespaces::{self, Namespaces};
 use super::path::Path;
-use super::token::{Markup, attributes, local, markup};
+use super::record_end::EndFinder;
+use super::token::{Markup, TagTail, attributes, local, markup};
 use super::tree::{Tree, mismatch};
-use super::view::View;
-use crate::limits::Limits;
-use crate::window::{Halt, Window};
+use crate::buffer::TextBuffer;
+use crate::options::Options;
+use crate::scan::ScanError;
 
 /// An open element outside the records.
 pub(super) struct Ancestor {
     pub name: String,
     pub attributes: String,
+}
+
+impl Ancestor {
+    fn declares_prefix(&self) -> bool {
+        namespaces::declarations(&self.attributes).next().is_some()
+    }
 }
 
 /// Is told of everything outside the records.
@@ -44,63 +53,106 @@ impl<T: Observer> Observer for Option<T> {
 }
 
 pub(super) struct Walker<R> {
-    window: Window<std::io::Chain<Cursor<Vec<u8>>, R>>,
-    pub records: Option<Path>,
+    /// The bytes that were read to find the declared encoding come first again.
+    buffer: TextBuffer<Chain<Cursor<Vec<u8>>, R>>,
+    records: Option<Path>,
     open: Vec<Ancestor>,
     /// The root element's local name, once it has been met.
-    pub root: Option<String>,
-    pub tree: Tree,
+    root: Option<String>,
+    /// Whether an element that declares a prefix has begun or ended since the namespaces were last asked for.
+    are_namespaces_touched: bool,
+    end_finder: EndFinder,
+    tree: Tree,
 }
 
 impl<R: Read> Walker<R> {
-    pub fn new(
-        mut body: R,
-        records: Option<Path>,
-        encoding: Option<&'static Encoding>,
-        limits: Limits,
-    ) -> Result<Self> {
+    pub fn new(mut body: R, records: Option<Path>, options: &Options) -> Result<Self> {
         let mut head = Vec::new();
         body.by_ref().take(256).read_to_end(&mut head)?;
-        let encoding = encoding.map_or_else(|| declared_encoding(&head), Ok)?;
-        let window = Window::new(Cursor::new(head).chain(body), encoding, limits)?;
-        Ok(Self { window, records, open: Vec::new(), root: None, tree: Tree::default() })
+        let encoding = options.encoding.map_or_else(|| declared_encoding(&head), Ok)?;
+        Ok(Self {
+            buffer: TextBuffer::new(Cursor::new(head).chain(body), encoding, options.limits)?,
+            records,
+            open: Vec::new(),
+            root: None,
+            are_namespaces_touched: false,
+            end_finder: EndFinder::new(),
+            tree: Tree::default(),
+        })
     }
 
-    /// The record that `next_record` found last.
-    pub fn view(&self) -> View<'_> {
-        View { tree: &self.tree, text: self.window.taken(), ancestors: &self.open }
+    pub fn records(&self) -> Option<&Path> {
+        self.records.as_ref()
     }
 
-    /// Returns false at the proper end of the document.
-    pub fn next_record(&mut self, observer: &mut impl Observer) -> Result<bool> {
+    /// The root element's local name, or nothing before it has been met.
+    pub fn root(&self) -> &str {
+        self.root.as_deref().unwrap_or_default()
+    }
+
+    /// The text of the record that was taken last.
+    pub fn record(&self) -> &str {
+        self.buffer.taken()
+    }
+
+    /// The namespaces in scope, if they may have changed since the last call.
+    pub fn namespaces_if_touched(&mut self) -> Option<Namespaces> {
+        let outward = self.open.iter().rev().map(|ancestor| ancestor.attributes.as_str());
+        std::mem::take(&mut self.are_namespaces_touched).then(|| namespaces::in_scope(outward))
+    }
+
+    /// Takes the record that was reached, without checking what is inside it.
+    pub fn take_record(&mut self, start_tag: TagTail) -> Result<Origin> {
+        let depth = self.open.len();
+        let limits = self.buffer.limits();
+        let find_end = |text: &str| match start_tag.is_empty {
+            true => Ok(start_tag.end),
+            false => self.end_finder.find(text.as_bytes(), start_tag.end),
+        };
+        let position = self.buffer.take_record(find_end, |text| self.tree.parse(text, depth, limits))?;
+        Ok(position.origin(depth))
+    }
+
+    /// Takes the record that was reached, and fails if it is not well-formed.
+    pub fn take_checked_record(&mut self) -> Result<&str> {
+        let depth = self.open.len();
+        let limits = self.buffer.limits();
+        let length = self.buffer.scan(|text, _| self.tree.parse(text, depth, limits))?;
+        self.buffer.take(length)
+    }
+
+    /// Moves to the start of the next record, which the caller must then take, and gives the end of its start tag.
+    /// Gives nothing at the proper end of the document.
+    pub fn reach_record(&mut self, observer: &mut impl Observer) -> Result<Option<TagTail>> {
         loop {
             if self.open.is_empty() {
-                match self.window.peek_past_space()? {
-                    None if self.root.is_some() => return Ok(false),
+                match self.buffer.peek_past_space()? {
+                    None if self.root.is_some() => return Ok(None),
                     None => return Err(Error::lasting("the document is empty: it has no XML element")),
                     Some(b'<') => {}
                     Some(_) => return Err(self.outside_root()),
                 }
             }
-            let (piece, length) = self.window.parse(|text, _| match memchr(b'<', text.as_bytes()) {
+            let (piece, length) = self.buffer.scan(|text, _| match memchr(b'<', text.as_bytes()) {
                 Some(0) => markup(text.as_bytes(), 0).map(|(markup, end)| (Some(markup), end)),
-                _ if text.is_empty() => Err(Halt::More),
+                _ if text.is_empty() => Err(ScanError::Incomplete),
                 end => Ok((None, end.unwrap_or(text.len()).min(text.floor_char_boundary(1024)))),
             })?;
-            let text = self.window.rest();
+            let text = self.buffer.rest();
             match piece {
                 Some(Markup::Start { name, tail }) if self.root.is_none() || !self.open.is_empty() => {
                     let name = &text[name];
                     self.root.get_or_insert_with(|| local(name).to_owned());
                     if self.is_record(local(name)) {
-                        let (depth, limits) = (self.open.len(), self.window.limits);
-                        let length = self.window.parse(|text, _| self.tree.parse(text, depth, limits))?;
-                        return self.window.take(length).map(|_| true);
+                        self.end_finder.set_name(name);
+                        return Ok(Some(tail));
                     }
-                    if self.open.len() >= self.window.limits.depth {
-                        return Err(self.window.locate(0, self.window.limits.too_deep()));
+                    if self.open.len() >= self.buffer.limits().depth {
+                        return Err(self.buffer.locate(0, self.buffer.limits().too_deep()));
                     }
-                    self.open.push(Ancestor { name: name.to_owned(), attributes: text[tail.attributes].to_owned() });
+                    let element = Ancestor { name: name.to_owned(), attributes: text[tail.attributes].to_owned() };
+                    self.are_namespaces_touched |= element.declares_prefix();
+                    self.open.push(element);
                     observer.enter(&self.open);
                     if tail.is_empty {
                         self.leave(observer);
@@ -108,21 +160,21 @@ impl<R: Read> Walker<R> {
                 }
                 Some(Markup::End { name }) => match self.open.last() {
                     Some(open) if open.name == text[name.clone()] => self.leave(observer),
-                    Some(open) => return Err(self.window.fault(mismatch(&open.name, &text[name]))),
+                    Some(open) => return Err(self.buffer.fault(mismatch(&open.name, &text[name]))),
                     None => return Err(self.outside_root()),
                 },
                 None | Some(Markup::CData) if !self.open.is_empty() => observer.text(&text[..length]),
                 Some(Markup::Doctype) if self.root.is_none() => {}
-                Some(Markup::Aside) => {}
+                Some(Markup::Ignored) => {}
                 _ => return Err(self.outside_root()),
             }
-            self.window.take(length)?;
+            self.buffer.take(length)?;
         }
     }
 
     fn leave(&mut self, observer: &mut impl Observer) {
         observer.leave(&self.open);
-        self.open.pop();
+        self.are_namespaces_touched |= self.open.pop().is_some_and(|element| element.declares_prefix());
     }
 
     fn is_record(&self, name: &str) -> bool {
@@ -132,7 +184,7 @@ impl<R: Read> Walker<R> {
     }
 
     fn outside_root(&self) -> Error {
-        self.window.fault(match self.root {
+        self.buffer.fault(match self.root {
             None => "this is not XML: expected an element",
             Some(_) if self.open.is_empty() => "there is more after the end of the root element",
             Some(_) => "a document type is declared inside an element",
@@ -140,6 +192,7 @@ impl<R: Read> Walker<R> {
     }
 }
 
+/// The encoding that the XML declaration at the start of a document names, or else UTF-8.
 fn declared_encoding(head: &[u8]) -> Result<&'static Encoding> {
     let head = String::from_utf8_lossy(head);
     let declaration = head.trim_start().strip_prefix("<?xml").unwrap_or_default();

@@ -133,12 +133,9 @@ fn a_wrong_encoding_names_the_setting() {
 }
 
 #[test]
-fn utf8_is_not_garbled_by_a_legacy_encoding() {
+fn a_named_encoding_is_believed_unless_a_byte_order_mark_says_otherwise() {
     let job = with(json!({ "encoding": "windows-1252" }));
-    job.fails(CLEAN, "line 2, column 5: the text is UTF-8, and would be garbled as windows-1252");
-    for name in ["5 €", "Łodz", "Насос"] {
-        job.fails(format!("id,name,size\n{}2,{name},5\n", "1,plain,5\n".repeat(7000)), "line 7002");
-    }
+    assert_eq!(job.rows(CLEAN)[0], "1|GrÃ¶ÃŸe|5");
     assert_eq!(job.rows(format!("\u{feff}{CLEAN}")), ROWS);
     // Each of these begins as UTF-8 would.
     assert!(job.rows(b"id,name,size\n1,NESTL\xc9\xae,5\n")[0].contains("NESTLÉ®"));

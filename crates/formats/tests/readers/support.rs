@@ -3,7 +3,7 @@
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input, Raw, RawRecord, Survey};
+use bydawn_core::format::{Format, Input, Raw, RawRecord, Reader, Survey};
 use bydawn_core::settings::Mistakes;
 use bydawn_formats::FormatSettings;
 use serde_json::Value;
@@ -51,7 +51,7 @@ impl Job {
 
     pub fn try_read(&self, bytes: impl AsRef<[u8]>) -> Result<Vec<Record>, String> {
         in_pieces(bytes.as_ref(), |body| {
-            let mut reader = self.format.open(self.file_name, Box::new(body))?;
+            let mut reader = Reader::open(&self.format, self.file_name, Box::new(body))?;
             let (mut raw, mut records) = (RawRecord::default(), Vec::new());
             while reader.next(&mut raw)? {
                 records.push(Record {

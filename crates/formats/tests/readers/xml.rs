@@ -53,9 +53,8 @@ fn text_is_unescaped_and_its_line_ends_are_normalised() {
 
 #[test]
 fn of_two_faults_the_first_is_named() {
-    let declared = "<?xml version='1.0' encoding='ISO-8859-1'?>";
-    job(&["A"]).fails(format!("{declared}<List><P><A></B>Größe</P></List>").as_str(), "expected `</A>`");
-    job(&["A"]).fails(format!("{declared}<List><P><A>Größe</B></P></List>").as_str(), "the text is UTF-8");
+    job(&["A"]).fails(b"<List><P><A></B>Gr\xf6\xdfe</P></List>", "expected `</A>`");
+    job(&["A"]).fails(b"<List><P><A>Gr\xf6\xdfe</B></P></List>", "the text is not UTF-8");
 }
 
 #[test]

@@ -4,10 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use bydawn_core::format::is_really_utf8;
 use bydawn_core::settings::Size;
+use bydawn_core::text::{Encoding, UTF_8, decode};
 use csv::{Reader, ReaderBuilder, StringRecord};
-use encoding_rs::{Encoding, UTF_8};
 
 use crate::settings::LookupSettings;
 use crate::syntax::same_letters;
@@ -69,7 +68,8 @@ fn line(text: &str, row: &StringRecord) -> usize {
 
 fn text(settings: &LookupSettings, folder: &Path) -> Result<String, Objection> {
     let (file, limit) = (&settings.file, settings.max_size.unwrap_or(Size::megabytes(2)));
-    let encoding = settings.encoding.as_ref().map_or(Some(UTF_8), |label| Encoding::for_label(label.as_bytes()));
+    let encoding =
+        settings.encoding.as_ref().map_or(Some(UTF_8), |label| Encoding::for_label_no_replacement(label.as_bytes()));
     let encoding = encoding.ok_or(("encoding", r#"expected an encoding such as "utf-8" or "windows-1252""#.into()))?;
     let mut bytes = Vec::new();
     let read =
@@ -80,15 +80,8 @@ fn text(settings: &LookupSettings, folder: &Path) -> Result<String, Objection> {
             format!("{file} is over {limit}; it is held in memory, and `max_size` sets the limit"),
         ));
     }
-    match encoding.decode(&bytes) {
-        (_, used, _) if used != UTF_8 && is_really_utf8(&bytes, true) == Some(true) => {
-            Err(("encoding", format!("{file} is UTF-8, and would be garbled as {}; remove `encoding`", used.name())))
-        }
-        (text, _, false) => Ok(text.into_owned()),
-        (_, used, true) => {
-            Err(("encoding", format!("{file} is not {}; set `encoding`, such as \"windows-1252\"", used.name())))
-        }
-    }
+    decode(&bytes, encoding)
+        .map_err(|error| ("encoding", format!("cannot read {file}: {error}; set `encoding`, such as \"windows-1252\"")))
 }
 
 fn header(reader: &mut Reader<&[u8]>, settings: &LookupSettings) -> Option<StringRecord> {

@@ -43,12 +43,11 @@ fn values_are_read_as_the_field_spells_them() {
 fn a_doubtful_table_is_a_mistake() {
     for (table, lookup, key, words) in [
         (&b"region,owner\nEU,a\nEU,b\n"[..], "", "file", r#"lists "EU" twice, as "a" and as "b""#),
-        (CLEAN.as_bytes(), ", encoding = 'windows-1252'", "encoding", "is UTF-8"),
         (b"region,owner\r\n\r\nEU,\"a\r\nUS,b\r\n", "", "file", "line 3 of owners.csv: a cell runs past"),
         (b"region,owner\nEU,\"a\n", "", "file", "a cell runs past"),
         (b"region,owner\nEU,a,b\n", "", "file", "line 2 of owners.csv: it has 3 cells"),
         (b"region,boss\nEU,a\n", "", "key", "no header with the columns `region` and `owner`"),
-        (b"region,owner\nEU,\xc9\n", "", "encoding", "set `encoding`"),
+        (b"region,owner\nEU,\xc9\n", "", "encoding", "line 2 is not UTF-8 text; set `encoding`"),
         (CLEAN.as_bytes(), ", max_size = '10B'", "max_size", "is over 10B"),
     ] {
         assert_mistake(&load(table, lookup, "").err().unwrap(), &format!("fields.x.lookup.{key}"), words);

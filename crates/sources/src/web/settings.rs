@@ -92,7 +92,7 @@ impl WebSettings {
 
 /// The text of a job's `request` file.
 pub(super) fn read_request(folder: &Path, file: &Path) -> Result<String, String> {
-    let bytes = std::fs::read(folder.join(file)).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
-    let text = String::from_utf8(bytes).map_err(|_| format!("{} must be saved as UTF-8", file.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    let text = bydawn_core::text::read_file(&folder.join(file))
+        .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+    Ok(text.trim().to_owned())
 }

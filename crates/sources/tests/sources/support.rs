@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use bydawn_core::format::{Format, Input, Raw, RawRecord, Survey};
+use bydawn_core::format::{Format, Input, Raw, RawRecord, Reader, Survey};
 use bydawn_core::settings::Mistakes;
 use bydawn_core::source::{Earlier, Part, Source, Spool};
 use bydawn_core::{Context, Error, ErrorKind, Result};
@@ -94,7 +94,8 @@ impl Reading {
     pub fn step(&mut self) -> Result<bool> {
         let Some(part) = self.source.fetch(&cx(), &mut self.spool)? else { return Ok(false) };
         self.parts.push(part);
-        let mut reader = self.spool.format.open(&self.spool.name, Box::new(Cursor::new(self.spool.body.clone())))?;
+        let mut reader =
+            Reader::open(&self.spool.format, &self.spool.name, Box::new(Cursor::new(self.spool.body.clone())))?;
         let mut record = RawRecord::default();
         while reader.next(&mut record)? {
             let (Raw::Text(key) | Raw::Number(key)) = record.get(0) else { panic!("no key in {}", reader.original()) };

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input, Raw, RawRecord};
+use bydawn_core::format::{Format, Input, Raw, RawRecord, Reader};
 use bydawn_core::settings::Mistakes;
 use bydawn_core::{Error, OrFail, Result};
 use bydawn_formats::{FormatSettings, FormatType, Leaf, outline};
@@ -112,7 +112,7 @@ impl Sample {
     /// Passes each readable record to `see`. Returns how many records were readable, and how many were not.
     pub fn read(&self, mut see: impl FnMut(&RawRecord)) -> Result<(u64, u64)> {
         let path = &self.content.path;
-        let mut reader = self.format.open(&path.to_string_lossy(), Box::new(File::open(path)?))?;
+        let mut reader = Reader::open(&self.format, &path.to_string_lossy(), Box::new(File::open(path)?))?;
         let mut record = RawRecord::default();
         let mut count = 0;
         let mut broken = 0;

@@ -24,7 +24,7 @@ struct Place {
     repeats: bool,
 }
 
-pub(super) struct Census {
+pub(super) struct Statistics {
     /// The first stands for the document.
     places: Vec<Place>,
     /// Each open element's place, if it has one, and `elements` before it began.
@@ -32,13 +32,13 @@ pub(super) struct Census {
     elements: u64,
 }
 
-impl Default for Census {
+impl Default for Statistics {
     fn default() -> Self {
         Self { places: vec![Place { count: 1, ..Place::default() }], open: Vec::new(), elements: 0 }
     }
 }
 
-impl Observer for Census {
+impl Observer for Statistics {
     fn enter(&mut self, open: &[Ancestor]) {
         let parent = self.open.last().map_or(Some(0), |&(place, _)| place);
         let place = parent.zip(open.last()).and_then(|(parent, element)| self.count(parent, element));
@@ -53,7 +53,7 @@ impl Observer for Census {
     }
 }
 
-impl Census {
+impl Statistics {
     /// The shortest plain `records` path to what most looks like the records.
     pub fn likely_records(&self) -> Option<String> {
         let leaves = |place: &Place| place.children.values().filter(|&&at| self.places[at].children.is_empty()).count();

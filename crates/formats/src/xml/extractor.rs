@@ -19,17 +19,19 @@ struct Node {
     count: (u64, usize),
 }
 
-pub(super) struct Plan {
+pub(super) struct Extractor {
     /// The first stands for the record itself.
     nodes: Vec<Node>,
     /// For each tag of the tree, the nodes that have its local name.
     by_tag: Vec<Vec<usize>>,
+    /// The generation of the tree's tags that `by_tag` was made for.
+    generation: u64,
     inputs: usize,
     visits: u64,
     scratch: String,
 }
 
-impl Plan {
+impl Extractor {
     pub fn new(paths: Vec<Path>) -> Self {
         let (mut nodes, inputs) = (vec![Node::default()], paths.len());
         for (input, path) in paths.into_iter().enumerate() {
@@ -45,14 +47,14 @@ impl Plan {
             }
             nodes[parent].outputs.push((input, path.attribute));
         }
-        Self { nodes, by_tag: Vec::new(), inputs, visits: 0, scratch: String::new() }
-    }
-
-    pub fn forget_tags(&mut self) {
-        self.by_tag.clear();
+        Self { nodes, by_tag: Vec::new(), generation: 0, inputs, visits: 0, scratch: String::new() }
     }
 
     pub fn fill(&mut self, view: View<'_>, record: &mut RawRecord) {
+        if self.generation != view.tree.generation {
+            self.generation = view.tree.generation;
+            self.by_tag.clear();
+        }
         for tag in &view.tree.tags[self.by_tag.len()..] {
             self.by_tag.push((1..self.nodes.len()).filter(|&node| self.nodes[node].step.name == tag.local()).collect());
         }

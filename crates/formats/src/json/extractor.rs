@@ -6,6 +6,7 @@ use bydawn_core::format::{Raw, RawRecord};
 use super::path::{Path, Step, pieces};
 use super::tape::{Kind, unescape};
 use super::view::View;
+use crate::simd;
 
 const TWICE: &str = "several values match: a key is written twice, or more than one item meets the choice";
 const AN_OBJECT: &str = "an object is here, not a value; add the key you mean to `from`";
@@ -33,13 +34,17 @@ impl Node {
     #[inline]
     fn child(&self, key: &str) -> Option<usize> {
         if self.keys.len() <= 16 {
-            return self.keys.iter().find(|(known, _)| known == key).map(|&(_, child)| child);
+            return self
+                .keys
+                .iter()
+                .find(|(known, _)| simd::is_same(known.as_bytes(), key.as_bytes()))
+                .map(|&(_, child)| child);
         }
         self.place_of(key).ok().map(|place| self.keys[place].1)
     }
 }
 
-pub(super) struct Plan {
+pub(super) struct Extractor {
     /// The first stands for the record itself.
     nodes: Vec<Node>,
     inputs: usize,
@@ -56,7 +61,7 @@ struct Walk {
     scratch: String,
 }
 
-impl Plan {
+impl Extractor {
     pub fn new(paths: Vec<Path>) -> Self {
         let (mut nodes, inputs) = (vec![Node::default()], paths.len());
         for (input, path) in paths.into_iter().enumerate() {

@@ -1,0 +1,211 @@
+//! Holds a part's decoded text, a little at a time.
+//!
+//! Scans work on plain slices. When a slice was too short, the buffer reads more and runs the scan again.
+
+use std::io::{ErrorKind, Read};
+use std::ops::Range;
+
+use bydawn_core::text::{Decoder, Encoding};
+use bydawn_core::{Error, Result};
+
+use crate::limits::Limits;
+use crate::position::Position;
+use crate::scan::{ScanError, ScanResult, skip_space};
+
+const CHUNK: usize = 64 << 10;
+
+/// What comes after the text in the buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Remainder {
+    Unread,
+    Nothing,
+    /// Bytes that do not fit the encoding. They are reported only when a scan needs them, so that an earlier fault is
+    /// named first whatever the size of the reads.
+    Undecodable,
+}
+
+pub(crate) struct TextBuffer<R> {
+    body: R,
+    decoder: Decoder,
+    bytes: Vec<u8>,
+    remainder: Remainder,
+    text: String,
+    /// What was taken last. The unread text begins at its end.
+    taken: Range<usize>,
+    /// The offset into `text` up to which lines have been counted, and the position there.
+    counted: usize,
+    position: Position,
+    limits: Limits,
+}
+
+impl<R: Read> TextBuffer<R> {
+    /// A byte-order mark overrides `encoding`, and is dropped.
+    pub fn new(body: R, encoding: &'static Encoding, limits: Limits) -> Result<Self> {
+        let mut buffer = Self {
+            body,
+            decoder: Decoder::new(encoding),
+            bytes: vec![0; CHUNK],
+            remainder: Remainder::Unread,
+            text: String::new(),
+            taken: 0..0,
+            counted: 0,
+            position: Position::START,
+            limits,
+        };
+        while buffer.text.len() < 4 && buffer.remainder == Remainder::Unread {
+            buffer.read_chunk()?;
+        }
+        let head = &buffer.text.as_bytes()[..buffer.text.len().min(4)];
+        if head == b"PK\x03\x04" {
+            return Err(Error::lasting("the file is not text, but a workbook or another zip archive")
+                .with_hint("For a workbook, set `type = \"xlsx\"` under [format]"));
+        }
+        // No format begins with NUL, but UTF-16 that is read as another encoding does.
+        if head.contains(&0) {
+            return Err(buffer.wrong_encoding());
+        }
+        Ok(buffer)
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// The text that has been decoded and not yet taken.
+    #[inline]
+    pub fn rest(&self) -> &str {
+        &self.text[self.taken.end..]
+    }
+
+    /// What was taken last. It lasts until the buffer is next asked for text.
+    #[inline]
+    pub fn taken(&self) -> &str {
+        &self.text[self.taken.clone()]
+    }
+
+    /// Moves past `length` bytes, which are held to the limit on a record's size.
+    #[inline]
+    pub fn take(&mut self, length: usize) -> Result<&str> {
+        if length > self.limits.record {
+            return Err(self.too_large());
+        }
+        self.taken = self.taken.end..self.taken.end + length;
+        Ok(self.taken())
+    }
+
+    /// Runs `scan` on ever more of the unread text until it has enough. It is told whether that text is the last.
+    #[inline]
+    pub fn scan<T>(&mut self, mut scan: impl FnMut(&str, bool) -> ScanResult<T>) -> Result<T> {
+        loop {
+            match scan(self.rest(), self.remainder == Remainder::Nothing) {
+                Ok(found) => return Ok(found),
+                Err(ScanError::Invalid(at, error)) => return Err(self.locate(at, error)),
+                Err(ScanError::Incomplete) => self.read_more()?,
+            }
+        }
+    }
+
+    /// Takes the record that begins the unread text, and gives its position. `find_end` is a quick scan for its length.
+    ///
+    /// A fault inside the record can hide its end from that scan. So if no end is found, `parse` is run on the text,
+    /// and the fault that it finds is reported in place of "never closed".
+    #[inline]
+    pub fn take_record(
+        &mut self,
+        mut find_end: impl FnMut(&str) -> ScanResult<usize>,
+        parse: impl FnOnce(&str) -> ScanResult<usize>,
+    ) -> Result<Position> {
+        let taken = self.scan(|text, _| find_end(text)).and_then(|length| self.take(length).map(drop));
+        if let Err(error) = taken {
+            let rest = self.rest();
+            return Err(match parse(&rest[..rest.floor_char_boundary(self.limits.record)]) {
+                Err(ScanError::Invalid(at, fault)) => self.locate(at, fault),
+                _ => error,
+            });
+        }
+        self.count_lines_to(self.taken.start);
+        Ok(self.position)
+    }
+
+    /// Moves past white space and gives the byte after it, if there is one.
+    #[inline]
+    pub fn peek_past_space(&mut self) -> Result<Option<u8>> {
+        loop {
+            let start = skip_space(self.text.as_bytes(), self.taken.end);
+            self.taken = start..start;
+            match self.text.as_bytes().get(start) {
+                None if self.remainder != Remainder::Nothing => self.read_more()?,
+                next => return Ok(next.copied()),
+            }
+        }
+    }
+
+    /// Says where the error is, given its offset into the unread text.
+    #[cold]
+    pub fn locate(&self, at: usize, error: Error) -> Error {
+        let end = self.text.floor_char_boundary(self.taken.end + at);
+        self.position.after(&self.text[self.counted..end]).locate(error)
+    }
+
+    /// An error at the start of the unread text.
+    pub fn fault(&self, message: impl Into<String>) -> Error {
+        self.locate(0, Error::lasting(message))
+    }
+
+    #[cold]
+    pub fn cut_short(&self) -> Error {
+        let error = Error::lasting("the document ends before it is complete");
+        self.locate(self.rest().len(), error.with_hint("It was cut short, or something in it was never closed"))
+    }
+
+    fn too_large(&self) -> Error {
+        self.locate(0, self.limits.too_large("the record that starts here is never closed, or"))
+    }
+
+    fn wrong_encoding(&self) -> Error {
+        Error::lasting(format!("the text is not {}", self.decoder.encoding().name())).with_hint(
+            "Set `encoding` under [format] to what the file was saved in, such as \"windows-1252\" or \"utf-16le\"",
+        )
+    }
+
+    /// Drops the text that was taken, and at least doubles the rest, so that scanning it again and again stays linear.
+    #[cold]
+    fn read_more(&mut self) -> Result<()> {
+        let unread = self.rest().len();
+        match self.remainder {
+            _ if unread > self.limits.record => return Err(self.too_large()),
+            Remainder::Nothing => return Err(self.cut_short()),
+            Remainder::Undecodable => return Err(self.locate(unread, self.wrong_encoding())),
+            Remainder::Unread => {}
+        }
+        // A CR is kept, as it may be half of a line break.
+        let kept = usize::from(self.text[..self.taken.end].ends_with('\r'));
+        self.count_lines_to(self.taken.end - kept);
+        self.text.drain(..self.counted);
+        self.counted = 0;
+        self.taken = kept..kept;
+        while self.rest().len() <= (2 * unread).min(self.limits.record) && self.remainder == Remainder::Unread {
+            self.read_chunk()?;
+        }
+        Ok(())
+    }
+
+    fn read_chunk(&mut self) -> Result<()> {
+        let count = match self.body.read(&mut self.bytes) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
+            outcome => outcome?,
+        };
+        let is_last = count == 0;
+        if !self.decoder.decode(&self.bytes[..count], is_last, &mut self.text) {
+            self.remainder = Remainder::Undecodable;
+        } else if is_last {
+            self.remainder = Remainder::Nothing;
+        }
+        Ok(())
+    }
+
+    fn count_lines_to(&mut self, offset: usize) {
+        self.position = self.position.after(&self.text[self.counted..offset]);
+        self.counted = offset;
+    }
+}

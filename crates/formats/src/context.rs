@@ -1,0 +1,42 @@
+//! What a parser must know beside a record's own text.
+//!
+//! The ledger stores a context with each record that waits, so every later release must read this form. To extend it,
+//! add a key that has a default and is left out when it has that value. Unknown keys are ignored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bydawn_core::{OrFail, Result};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "format", rename_all = "snake_case")]
+pub(crate) enum RecordContext {
+    Xml {
+        /// By prefix, the declarations around the record that decide what `nil` means. Names match without the others.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        namespaces: BTreeMap<String, String>,
+    },
+    Json {},
+    Jsonl {},
+    Csv {
+        delimiter: char,
+        header: Vec<String>,
+        /// Whether the rows were cut under `multiline = false`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        single_line: bool,
+    },
+    Xlsx {
+        header: Vec<String>,
+    },
+}
+
+impl RecordContext {
+    pub fn to_stored(&self) -> Arc<str> {
+        serde_json::to_string(self).expect("a context has only strings for keys").into()
+    }
+
+    pub fn from_stored(stored: &str) -> Result<Self> {
+        serde_json::from_str(stored).or_fail("reading the stored description of a record's file")
+    }
+}

@@ -1,0 +1,192 @@
+//! A job's `[format]`, checked, which chooses the scanner for each part and the parser for each context.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use bydawn_core::format::{Format, Input, Parser, Splitter, Survey};
+use bydawn_core::settings::Mistakes;
+use bydawn_core::{Error, Result};
+
+use crate::blocks::{BlockSplitter, Scanner};
+use crate::context::RecordContext;
+use crate::json::{self, ArrayScanner, JsonParser, Layout, LineScanner};
+use crate::options::Options;
+use crate::settings::{FormatSettings, FormatType};
+use crate::survey::RecordDigest;
+use crate::table::{CsvParser, CsvScanner, Header, XlsxParser, XlsxScanner};
+use crate::xml::{self, XmlParser, XmlScanner};
+
+impl FormatSettings {
+    /// Checks the settings, and the inputs' paths as far as the type is known. `mistakes` is at the job file's root.
+    pub fn load(self, inputs: &[Input], mistakes: &mut Mistakes) -> Option<Arc<dyn Format>> {
+        let before = mistakes.found().len();
+        let format = JobFormat::new(self, inputs, mistakes);
+        if mistakes.found().len() == before { Some(Arc::new(format)) } else { None }
+    }
+}
+
+pub(crate) struct JobFormat {
+    settings: FormatSettings,
+    inputs: Vec<Input>,
+    options: Options,
+}
+
+/// A part's type, with the path to its records where that type has one.
+pub(crate) enum PartType {
+    Xml { records: Option<xml::Path> },
+    Json { records: json::path::Path },
+    Jsonl,
+    Csv,
+    Xlsx,
+}
+
+impl JobFormat {
+    /// The result must not be used if a mistake was noted.
+    fn new(settings: FormatSettings, inputs: &[Input], mistakes: &mut Mistakes) -> Self {
+        let options = Options::new(&settings, mistakes);
+        let format = Self { settings, inputs: inputs.to_vec(), options };
+        if let Some(kind) = format.settings.kind {
+            format.note_settings_unfit_for(kind, mistakes);
+            format.check_paths(kind, mistakes);
+        }
+        format
+    }
+
+    /// A format for a sample file, for which there is no job yet.
+    pub fn without_inputs(settings: &FormatSettings) -> Result<Self> {
+        checked(|mistakes| Self::new(settings.clone(), &[], mistakes))
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn kind_of(&self, file_name: &str) -> Result<FormatType> {
+        self.settings.kind.or_else(|| FormatType::of_file(file_name)).ok_or_else(|| {
+            Error::lasting(format!("the name `{file_name}` does not tell the file's format"))
+                .with_hint("Set `type` under [format] to \"csv\", \"json\", \"jsonl\", \"xlsx\" or \"xml\"")
+        })
+    }
+
+    /// Fails if the job's paths do not suit the type, which a job that sets no `type` can learn only now.
+    pub fn part_type(&self, file_name: &str) -> Result<PartType> {
+        let kind = self.kind_of(file_name)?;
+        checked(|mistakes| self.check_paths(kind, mistakes))
+    }
+
+    fn note_settings_unfit_for(&self, kind: FormatType, mistakes: &mut Mistakes) {
+        let settings = &self.settings;
+        for (key, is_set, fits) in [
+            ("records", settings.records.is_some(), matches!(kind, FormatType::Xml | FormatType::Json)),
+            ("encoding", settings.encoding.is_some(), kind != FormatType::Xlsx),
+            ("delimiter", settings.delimiter.is_some(), kind == FormatType::Csv),
+            ("multiline", settings.multiline.is_some(), kind == FormatType::Csv),
+            ("sheet", settings.sheet.is_some(), kind == FormatType::Xlsx),
+        ] {
+            if is_set && !fits {
+                mistakes.note(&["format", key], format!("`{key}` does not apply to {}", kind.name()));
+            }
+        }
+    }
+
+    fn check_paths(&self, kind: FormatType, mistakes: &mut Mistakes) -> PartType {
+        match kind {
+            FormatType::Xml => {
+                let records = self.parse_records(xml::Path::records, mistakes);
+                self.parse_fields(xml::Path::field, mistakes);
+                PartType::Xml { records }
+            }
+            FormatType::Json => {
+                let records = self.parse_records(json::path::parse_records, mistakes).unwrap_or_default();
+                self.parse_fields(json::path::parse, mistakes);
+                PartType::Json { records }
+            }
+            FormatType::Jsonl => {
+                self.parse_fields(json::path::parse, mistakes);
+                PartType::Jsonl
+            }
+            FormatType::Csv => PartType::Csv,
+            FormatType::Xlsx => PartType::Xlsx,
+        }
+    }
+
+    fn json_parser(&self, layout: Layout) -> Result<JsonParser> {
+        let fields = checked(|mistakes| self.parse_fields(json::path::parse, mistakes))?;
+        Ok(JsonParser::new(layout, fields, self.options.limits))
+    }
+
+    fn parse_records<T>(&self, parse: fn(&str) -> Result<T, String>, mistakes: &mut Mistakes) -> Option<T> {
+        mistakes.take(&["format", "records"], parse(self.settings.records.as_deref()?))
+    }
+
+    fn parse_fields<T>(&self, parse: fn(&str) -> Result<T, String>, mistakes: &mut Mistakes) -> Vec<T> {
+        let parsed = self.inputs.iter().filter_map(|input| {
+            let setting: Vec<_> = input.setting.iter().map(String::as_str).collect();
+            mistakes.take(&setting, parse(&input.path))
+        });
+        parsed.collect()
+    }
+}
+
+impl Format for JobFormat {
+    fn split(&self, file_name: &str, body: Box<dyn Read + Send>) -> Result<Box<dyn Splitter>> {
+        let options = &self.options;
+        Ok(match self.part_type(file_name)? {
+            PartType::Xml { records } => Box::new(BlockSplitter::new(XmlScanner::new(body, records, options)?)),
+            PartType::Json { records } => Box::new(BlockSplitter::new(ArrayScanner::new(body, records, options)?)),
+            PartType::Jsonl => Box::new(BlockSplitter::new(LineScanner::new(body, options)?)),
+            PartType::Csv => Box::new(BlockSplitter::new(CsvScanner::new(body, &self.inputs, options)?)),
+            PartType::Xlsx => Box::new(BlockSplitter::new(XlsxScanner::new(body, &self.inputs, options)?)),
+        })
+    }
+
+    fn parser(&self, context: &str) -> Result<Box<dyn Parser>> {
+        let limits = self.options.limits;
+        Ok(match RecordContext::from_stored(context)? {
+            RecordContext::Xml { namespaces } => {
+                let fields = checked(|mistakes| self.parse_fields(xml::Path::field, mistakes))?;
+                Box::new(XmlParser::new(namespaces, fields, limits))
+            }
+            RecordContext::Json {} => Box::new(self.json_parser(Layout::Array)?),
+            RecordContext::Jsonl {} => Box::new(self.json_parser(Layout::Lines)?),
+            RecordContext::Csv { delimiter, header, single_line } => {
+                let delimiter = Some(delimiter)
+                    .filter(char::is_ascii)
+                    .ok_or_else(|| Error::lasting("the stored delimiter is not ASCII"))?;
+                let header = Header::from_stored(&header, &self.inputs)?;
+                Box::new(CsvParser::new(header, delimiter as u8, single_line, limits))
+            }
+            RecordContext::Xlsx { header } => Box::new(XlsxParser::new(Header::from_stored(&header, &self.inputs)?)),
+        })
+    }
+
+    fn survey(&self, file_name: &str, body: &mut dyn Read, probes: &[String]) -> Result<Survey> {
+        let options = &self.options;
+        let digest = match self.part_type(file_name)? {
+            PartType::Xml { records } => return xml::survey(body, records, probes, options),
+            PartType::Json { records } => return json::survey(body, records, probes, options),
+            PartType::Jsonl => digest_of(LineScanner::new(body, options)?)?,
+            PartType::Csv => digest_of(CsvScanner::new(body, &self.inputs, options)?)?,
+            PartType::Xlsx => XlsxScanner::new(body, &self.inputs, options)?.digest()?,
+        };
+        // These formats have nothing outside their records for a probe to find.
+        Ok(digest.finish(String::new(), vec![Vec::new(); probes.len()]))
+    }
+}
+
+fn digest_of(mut scanner: impl Scanner) -> Result<RecordDigest> {
+    let mut digest = RecordDigest::default();
+    while scanner.advance()? {
+        digest.add(scanner.record().text);
+    }
+    Ok(digest)
+}
+
+/// Runs a check, and makes one error of the mistakes that it notes. This is for when there is no job file to point into.
+fn checked<T>(check: impl FnOnce(&mut Mistakes) -> T) -> Result<T> {
+    let mut mistakes = Mistakes::default();
+    let outcome = check(&mut mistakes);
+    let lines: Vec<_> =
+        mistakes.found().iter().map(|found| format!("{}: {}", found.path.join("."), found.message)).collect();
+    if lines.is_empty() { Ok(outcome) } else { Err(Error::lasting(lines.join("; "))) }
+}

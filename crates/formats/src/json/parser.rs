@@ -1,0 +1,112 @@
+//! Reads the job's values from one JSON record.
+
+use std::borrow::Cow;
+
+use bydawn_core::format::{Parser, RawRecord, SourceText};
+use bydawn_core::{Problem, Result};
+
+use super::extractor::Extractor;
+use super::path::{Path, join};
+use super::tape::{Kind, Tape};
+use super::view::View;
+use crate::leaves::Leaves;
+use crate::limits::Limits;
+use crate::position::locate_in_record;
+use crate::scan::{ScanError, ScanResult, expect_end};
+
+/// How the records lie in their file, which decides what a broken one costs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Layout {
+    /// In an array. After a broken record, nobody can tell where the next begins.
+    Array,
+    /// One on each line. A broken record costs only itself.
+    Lines,
+}
+
+pub(crate) struct JsonParser {
+    layout: Layout,
+    tape: Tape,
+    extractor: Extractor,
+    limits: Limits,
+}
+
+impl JsonParser {
+    pub fn new(layout: Layout, fields: Vec<Path>, limits: Limits) -> Self {
+        Self { layout, tape: Tape::default(), extractor: Extractor::new(fields), limits }
+    }
+
+    /// Notes the record's plain values. A broken line has none.
+    pub(super) fn note_leaves(&mut self, record: SourceText<'_>, leaves: &mut Leaves) -> Result<()> {
+        match self.fill_tape(record) {
+            Ok(()) => note_leaves(View { tape: &self.tape, text: record.text }, 0, "", leaves),
+            Err(_) if self.layout == Layout::Lines => {}
+            Err(error) => return Err(locate_in_record(record, error)),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn fill_tape(&mut self, record: SourceText<'_>) -> ScanResult<()> {
+        let text = record.text;
+        let depth = record.origin.map_or(0, |origin| origin.depth);
+        // A number is complete only when something follows it, as something did in its array.
+        let is_number = self.layout == Layout::Array && text.ends_with(|last: char| last.is_ascii_digit());
+        let terminated = if is_number { Cow::Owned(format!("{text} ")) } else { Cow::Borrowed(text) };
+        expect_end(text, self.tape.parse(&terminated, depth, &self.limits)?)
+    }
+}
+
+impl Parser for JsonParser {
+    fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
+        match self.fill_tape(record) {
+            Ok(()) => self.extractor.fill(View { tape: &self.tape, text: record.text }, out),
+            Err(error) if self.layout == Layout::Lines => {
+                out.reset(self.extractor.inputs());
+                out.fault = Some(broken_line(record.text, error));
+            }
+            Err(error) => return Err(locate_in_record(record, error)),
+        }
+        out.line = record.line;
+        Ok(())
+    }
+
+    fn original<'a>(&mut self, record: SourceText<'a>) -> Cow<'a, str> {
+        record.text.into()
+    }
+
+    fn paths(&mut self, record: SourceText<'_>, each: &mut dyn FnMut(&str)) {
+        let mut leaves = Leaves::new(self.limits);
+        if self.note_leaves(record, &mut leaves).is_ok() {
+            leaves.finish().iter().for_each(|leaf| each(&leaf.path));
+        }
+    }
+}
+
+fn broken_line(text: &str, error: ScanError) -> Problem {
+    match error {
+        ScanError::Incomplete => Problem::new("malformed", "the line ends before its record is complete"),
+        ScanError::Invalid(at, error) => {
+            let column = text[..text.floor_char_boundary(at)].chars().count() + 1;
+            Problem::new("malformed", format!("column {column}: {error}"))
+        }
+    }
+}
+
+/// Notes every plain value below `value`, whose own path is `path`.
+fn note_leaves(view: View<'_>, value: usize, path: &str, leaves: &mut Leaves) {
+    for (position, child) in view.tape.children(value).enumerate() {
+        let parsed = &view.tape.values[child];
+        let path = match view.tape.values[value].kind {
+            Kind::Object => join(path, &parsed.key(view.text)),
+            // A record that is itself an array is a row, and each of its items is a column.
+            _ => format!("{path}[{}]", if value == 0 { position } else { 0 }),
+        };
+        match parsed.kind {
+            Kind::Object | Kind::Array => {
+                leaves.note_branch(&path);
+                note_leaves(view, child, &path, leaves);
+            }
+            kind => leaves.note(&path, kind != Kind::Null),
+        }
+    }
+}

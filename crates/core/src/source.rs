@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::format::Survey;
@@ -10,9 +11,11 @@ use crate::{Context, Result, Retry};
 /// One whole file or page, as its source describes it. The ledger stores it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {
-    /// What people call it: `page 3`, `products.csv`.
+    /// What people call it: `page 3`, `products.csv`. Files of different nights or folders have different names.
     pub name: String,
     /// Whether a record's position names the part. False when the source can only ever have one.
+    ///
+    /// If it is set on a run's first file, a feed of changes takes each file as later than the one before it.
     pub one_of_many: bool,
     /// Whether it is a page of a list that may shift between calls.
     pub is_page: bool,
@@ -32,6 +35,21 @@ pub struct Earlier<'a> {
     /// For a scheduled run, the parts of the latest night that was completed before this one: the source waits for
     /// something newer than these. Empty for a run by hand.
     pub last_night: &'a [Part],
+    /// Set only for a feed of changes, and not for a rerun with `--force` or `--key`.
+    pub changes: Option<Taken<'a>>,
+}
+
+/// What a feed of changes has taken so far, so that its source can offer each file once and miss none.
+#[derive(Clone, Copy, Debug)]
+pub struct Taken<'a> {
+    /// The night of the latest complete run that stands, which may be tonight. `None` before the first.
+    pub complete_night: Option<Date>,
+    /// The night of the job's first run that is still known, so that the files since a first night that failed are
+    /// not missed.
+    pub first_night: Date,
+    /// For each name, the latest file that an earlier run fetched, whether that run completed or not. The engine itself
+    /// reads an unfinished run's files again, in order, before tonight's. A file that is left out here is taken again.
+    pub files: &'a [Part],
 }
 
 pub trait Source: Send {
@@ -48,9 +66,10 @@ pub trait Source: Send {
 
     /// In place of `start`: sets the source to go on after `fetched`, the parts (at least one) that an unfinished run
     /// has, in order. Returns false if they no longer stand, such as a file that changed; `start` follows then.
-    fn resume(&mut self, cx: &Context, fetched: &[Part]) -> Result<bool>;
+    fn resume(&mut self, cx: &Context, earlier: Earlier<'_>, fetched: &[Part]) -> Result<bool>;
 
-    /// Streams the next part into the spool and judges it. `None` is the end of a complete feed.
+    /// Streams the next part into the spool and judges it. `None` is the end of a complete feed, which in a feed of
+    /// changes may have no part at all.
     ///
     /// The engine keeps the body that the spool received last, and only when a part is returned. After an `Err` the
     /// source has not moved, and the engine may call again for the same part.

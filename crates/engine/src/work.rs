@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use bydawn_core::source::Earlier;
+use bydawn_core::source::{Earlier, Taken};
 use bydawn_core::{Error, ErrorKind, Result, shorten};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 
@@ -188,19 +188,31 @@ fn own_parts(attempt: &Arc<Attempt>, task: &SharedTask) -> Result<Arriving> {
     };
     let mut parts = parts_of(present, run.id)?;
     let mut more_to_fetch = false;
+    let before_tonight = |it: &Run| attempt.options.scheduled && it.is_complete_night() && it.night < run.night;
+    let last_night = past.ledger.find_run(run.destination, before_tonight)?;
+    let last_night = last_night.map(|run| parts_of(past, run.id)).transpose()?.unwrap_or_default();
+    let last_night: Vec<_> = last_night.into_iter().map(|record| record.part).collect();
+    let takes_once = attempt.job.item.feed == Feed::Changes && attempt.reads_whole_feed() && !run.progress.force;
+    let runs = if takes_once { past.ledger.runs(run.destination, run.id, u64::MAX)? } else { Vec::new() };
+    let mut files = std::collections::BTreeMap::new();
+    for it in runs.iter().rev().filter(|it| it.kind == crate::RunKind::Night && it.undo.is_none()) {
+        if !it.progress.rejected {
+            files.extend(parts_of(past, it.id)?.into_iter().map(|record| (record.part.name.clone(), record.part)));
+        }
+    }
+    let files: Vec<_> = files.into_values().collect();
+    let changes = takes_once.then(|| Taken {
+        complete_night: runs.iter().find(|it| it.is_complete_night()).map(|it| it.night),
+        first_night: runs.last().map_or(run.night, |it| it.night),
+        files: &files,
+    });
+    let earlier = Earlier { last_night: &last_night, changes };
     match &mut *lock(task) {
         Task::Fetch(_) if parts.is_empty() && run.progress.fetched_all => {
             return Err(start_over("the feed was empty, and may not be now"));
         }
         Task::Fetch(source) if parts.is_empty() => {
-            let before_tonight = |it: &Run| attempt.options.scheduled && it.is_complete_night() && it.night < run.night;
-            let last_night = past.ledger.find_run(run.destination, before_tonight)?;
-            let last_night = last_night.map(|run| parts_of(past, run.id)).transpose()?.unwrap_or_default();
-            let last_night: Vec<_> = last_night.into_iter().map(|record| record.part).collect();
-            attempt
-                .stages
-                .fetch
-                .time(|| source.retry().run(cx, || source.start(cx, Earlier { last_night: &last_night })))?;
+            attempt.stages.fetch.time(|| source.retry().run(cx, || source.start(cx, earlier)))?;
             more_to_fetch = true;
         }
         Task::Fetch(source) => {
@@ -208,7 +220,7 @@ fn own_parts(attempt: &Arc<Attempt>, task: &SharedTask) -> Result<Arriving> {
                 return Err(start_over("a retained part is gone"));
             }
             let fetched: Vec<_> = parts.iter().map(|record| record.part.clone()).collect();
-            if !source.retry().run(cx, || source.resume(cx, &fetched))? {
+            if !source.retry().run(cx, || source.resume(cx, earlier, &fetched))? {
                 return Err(start_over("the feed has changed since it was fetched"));
             }
             log::info!("resuming run {} after {} records", run.id, run.counts.read);

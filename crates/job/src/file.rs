@@ -153,6 +153,10 @@ impl JobFile {
 
     pub fn source(&mut self) -> Option<Box<dyn Source>> {
         let settings = self.section::<SourceSettings>("source")?.inheriting(|| self.environment.variables());
+        if settings.allows_empty() && self.document.root["item"]["feed"] != "changes" {
+            let why = "needs `feed = \"changes\"` under [item]: an empty full list would mean that every item is gone";
+            self.mistakes.note(&["source", "allow_empty"], why);
+        }
         self.mistakes.within(&["source"], |mistakes| settings.load(&self.info.folder, mistakes))
     }
 

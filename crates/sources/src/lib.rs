@@ -60,6 +60,16 @@ impl SourceSettings {
         (mistakes.found().len() == before).then_some(source)
     }
 
+    /// Whether a night may have no file, which is safe only in a feed of changes.
+    pub fn allows_empty(&self) -> bool {
+        match self {
+            Self::File(settings) => settings.files().allows_empty(),
+            Self::Sftp(settings) => settings.files().allows_empty(),
+            Self::S3(settings) => settings.files().allows_empty(),
+            Self::Soap(_) | Self::Http(_) | Self::Odata(_) => false,
+        }
+    }
+
     /// The default for `[format] records`, where the kind of source fixes it.
     pub fn records_path(&self) -> Option<&str> {
         match self {

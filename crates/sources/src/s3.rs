@@ -71,6 +71,10 @@ impl S3Auth {
 }
 
 impl S3Settings {
+    pub(crate) fn files(&self) -> &FileSettings {
+        &self.files
+    }
+
     pub(crate) fn inherit(&mut self, variables: BTreeMap<String, String>) {
         self.environment = variables;
     }

@@ -30,6 +30,10 @@ pub struct SftpSettings {
 }
 
 impl SftpSettings {
+    pub(crate) fn files(&self) -> &FileSettings {
+        &self.files
+    }
+
     pub(crate) fn load(self, folder: &Path, mistakes: &mut Mistakes) -> Option<Files<Sftp>> {
         let Self { url, auth, known_hosts, fingerprint, timeout, files } = self;
         let (client, path) = Settings { url, auth, known_hosts, fingerprint, timeout }.load(folder, mistakes);

@@ -39,6 +39,10 @@ impl Template {
         self.0.iter().any(|piece| matches!(piece, Piece::Value(used) if used == name))
     }
 
+    pub fn uses_night(&self) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::Night { .. }))
+    }
+
     /// Fills in the values, each passed through `escape`.
     pub fn fill(&self, night: Date, values: &[(&str, &str)], escape: fn(&str) -> String) -> String {
         let filled = self.0.iter().map(|piece| match piece {

@@ -89,3 +89,21 @@ fn parts_in_a_bucket_are_replayed_pruned_and_moved_by_a_machine_that_keeps_nothi
     second.bydawn("move job.toml --to here").exits(0).says("1 retained part");
     second.bydawn("explain job.toml 1 --state here").exits(0).says("1,night 3");
 }
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn a_feed_of_changes_takes_each_object_once_and_catches_up_on_missed_nights() {
+    let server = S3::start();
+    let site = site(&server);
+    site.replace("job.toml", "item.key", "item.feed = 'changes'\nitem.key");
+    site.replace("job.toml", "endpoint =", "allow_empty = true\nendpoint =");
+    server.put("in%20box/20270101/eu/part-1.csv", "id,name\n1,a\n");
+    site.night(1, "").exits(0).counts("created 1");
+    site.night(2, "").exits(0).counts("");
+    server.put("in%20box/20270102/eu/part-1.csv", "id,name\n2,b\n");
+    server.put("in%20box/20270104/eu/part-1.csv", "id,name\n3,c\n");
+    site.night(4, "").exits(0).counts("created 2");
+    server.put("in%20box/20270104/eu/part-1.csv", "id,name\n3,d\n");
+    site.night(5, "").exits(0).counts("updated 1");
+    assert_eq!(site.sql("SELECT id, name FROM rows ORDER BY id"), ["1|a", "2|b", "3|d"]);
+}

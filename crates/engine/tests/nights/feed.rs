@@ -111,7 +111,7 @@ impl Source for Pages {
         Ok(())
     }
 
-    fn resume(&mut self, _: &Context, fetched: &[Part]) -> Result<bool> {
+    fn resume(&mut self, _: &Context, _: Earlier<'_>, fetched: &[Part]) -> Result<bool> {
         self.next = fetched.len();
         Ok(fetched.iter().enumerate().all(|(page, part)| part.bookmark == self.body(page)))
     }
@@ -159,7 +159,7 @@ impl Source for File {
         Ok(())
     }
 
-    fn resume(&mut self, _: &Context, _: &[Part]) -> Result<bool> {
+    fn resume(&mut self, _: &Context, _: Earlier<'_>, _: &[Part]) -> Result<bool> {
         self.is_fetched = true;
         Ok(true)
     }

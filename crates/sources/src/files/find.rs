@@ -1,9 +1,17 @@
+//! Turns a job's path, with its wildcards and dates, into files.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+
 use bydawn_core::{Context, Error, Result};
+use jiff::ToSpan;
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::ready::Ready;
-use super::settings::Pick;
-use super::{FileSystem, Stat};
+use super::system::{FileSystem, Stat};
 use crate::template::Template;
 
 /// How uploads in progress and markers end. A wildcard matches these only if it spells them out.
@@ -12,17 +20,34 @@ const NOT_DATA: [&str; 9] =
 /// How hidden files and Excel's lock files start.
 const HIDDEN: [&str; 2] = [".", "~$"];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Found {
-    pub path: String,
-    pub stat: Stat,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Pick {
+    /// All of them as one feed, in natural order: `part-2` before `part-10`.
+    #[default]
+    All,
+    /// The one that was modified last.
+    Newest,
+    /// The last in natural order, for names that hold a date.
+    Last,
 }
 
-/// Turns a job's path into tonight's files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct FoundFile {
+    pub path: String,
+    pub stat: Stat,
+    /// The night that `{{night}}` stood for when the path matched.
+    pub night: Date,
+}
+
 pub(super) struct Finder {
-    pub written: String,
+    written: String,
     template: Template,
     pick: Pick,
+    /// The start of the path that is the same for all files on all nights. It is empty or ends in `/`.
+    fixed_folder: String,
+    /// How many folders lie between `fixed_folder` and a file.
+    varying_folders: usize,
 }
 
 impl Finder {
@@ -33,35 +58,92 @@ impl Finder {
         if path.contains("**") {
             return Err("`**` is not supported: write `*` for each level of folders".into());
         }
-        Ok(Self { written: path.into(), template: Template::parse(path, &[])?, pick })
+        let template = Template::parse(path, &[])?;
+        let varies_from = path.find(['*', '?']).into_iter().chain(path.find("{{")).min().unwrap_or(path.len());
+        let fixed_length = path[..varies_from].rfind('/').map_or(0, |slash| slash + 1);
+        let example = template.fill(Date::default(), &[], str::to_owned);
+        let varying_folders = example[fixed_length..].matches('/').count();
+        Ok(Self { written: path.into(), template, pick, fixed_folder: path[..fixed_length].into(), varying_folders })
     }
 
-    pub fn tonight(&self, cx: &Context) -> String {
-        self.template.fill(cx.night, &[], str::to_owned)
+    /// The path as the job has it.
+    pub fn written(&self) -> &str {
+        &self.written
     }
 
+    /// The path with a night's date filled in.
+    pub fn pattern(&self, night: Date) -> String {
+        self.template.fill(night, &[], str::to_owned)
+    }
+
+    pub fn is_dated(&self) -> bool {
+        self.template.uses_night()
+    }
+
+    /// Whether one night may have several files.
     pub fn may_find_many(&self) -> bool {
         self.pick == Pick::All && is_wild(&self.written)
     }
 
-    /// A file's name, with its folders from the first wildcard on.
+    /// A file's name, with its folders from the first wildcard or date on. No two files of a job have the same.
     pub fn name<'a>(&self, path: &'a str) -> &'a str {
-        let folders = self.written.split('/').skip_while(|part| !is_wild(part)).count().saturating_sub(1);
-        path.rmatch_indices('/').nth(folders).map_or(path, |(slash, _)| &path[slash + 1..])
+        path.rmatch_indices('/').nth(self.varying_folders).map_or(path, |(slash, _)| &path[slash + 1..])
     }
 
-    /// The files to read, in order.
-    pub fn find(&self, cx: &Context, system: &mut impl FileSystem, ready: &Ready) -> Result<Vec<Found>> {
-        let pattern = self.tonight(cx);
-        let mut paths = expand(cx, system, &pattern)?;
-        let markers: std::collections::HashSet<_> = paths.iter().filter_map(|path| ready.marker(cx, path)).collect();
-        paths.retain(|path| !markers.contains(path));
-        paths.sort_by(|a, b| natord::compare(a, b).then_with(|| a.cmp(b)));
+    /// The reverse of [`name`](Self::name).
+    pub fn path(&self, name: &str) -> String {
+        format!("{}{name}", self.fixed_folder)
+    }
+
+    /// Whether a file of that name would belong to that night.
+    pub fn matches(&self, night: Date, name: &str) -> bool {
+        WildMatch::new(self.name(&self.pattern(night))).matches(name)
+    }
+
+    /// The files of these nights, by night and then in natural order. `marker_of` gives the path of the marker that
+    /// belongs to a night's file, since markers are not data.
+    ///
+    /// A file that several of the nights have, such as one named for the month, belongs to the latest of them.
+    pub fn find(
+        &self,
+        cx: &Context,
+        system: &mut impl FileSystem,
+        nights: RangeInclusive<Date>,
+        marker_of: impl Fn(Date, &str) -> Option<String>,
+    ) -> Result<Vec<FoundFile>> {
+        let mut listings = Listings::new();
+        let mut patterns = HashSet::new();
+        let mut found = Vec::new();
+        for night in nights.end().series((-1).day()).take_while(|night| nights.contains(night)) {
+            cx.stop.check()?;
+            let pattern = self.pattern(night);
+            if !patterns.insert(pattern.clone()) {
+                continue;
+            }
+            let mut paths = expand(cx, system, &mut listings, &pattern)?;
+            let markers: HashSet<_> = paths.iter().filter_map(|path| marker_of(night, path)).collect();
+            paths.retain(|path| !markers.contains(path));
+            paths.sort_by(|a, b| natord::compare(a, b).then_with(|| a.cmp(b)));
+            found.extend(self.pick_among(cx, system, night, paths)?);
+        }
+        let mut paths = HashSet::new();
+        found.retain(|file| paths.insert(file.path.clone()));
+        found.sort_by_key(|file| file.night);
+        Ok(found)
+    }
+
+    fn pick_among(
+        &self,
+        cx: &Context,
+        system: &mut impl FileSystem,
+        night: Date,
+        paths: Vec<String>,
+    ) -> Result<Vec<FoundFile>> {
         let mut found = Vec::new();
         for path in paths {
             match system.stat(cx, &path)? {
-                Some(stat) if !stat.is_folder => found.push(Found { path, stat }),
-                Some(_) if !is_wild(&pattern) => {
+                Some(stat) if !stat.is_folder => found.push(FoundFile { path, stat, night }),
+                Some(_) if !is_wild(&self.written) => {
                     let error = Error::lasting(format!("{} is a folder", system.describe(&path)));
                     return Err(error.with_hint("To read the files in it, add `/*.csv` or the like"));
                 }
@@ -80,11 +162,14 @@ impl Finder {
     }
 }
 
+/// The names in each folder that has been listed, so that many nights cost one listing.
+type Listings = HashMap<String, Vec<String>>;
+
 fn is_wild(pattern: &str) -> bool {
     pattern.contains(['*', '?'])
 }
 
-fn expand(cx: &Context, system: &mut impl FileSystem, pattern: &str) -> Result<Vec<String>> {
+fn expand(cx: &Context, system: &mut impl FileSystem, listings: &mut Listings, pattern: &str) -> Result<Vec<String>> {
     let mut paths = vec![String::new()];
     for part in pattern.split_inclusive('/') {
         if !is_wild(part) {
@@ -94,8 +179,11 @@ fn expand(cx: &Context, system: &mut impl FileSystem, pattern: &str) -> Result<V
         let (wildcard, slash) = part.strip_suffix('/').map_or((part, ""), |wildcard| (wildcard, "/"));
         let matcher = WildMatch::new(wildcard);
         for folder in std::mem::take(&mut paths) {
-            let names = system.list(cx, &folder)?.into_iter();
-            let names = names.filter(|name| matcher.matches(name) && is_data(name, wildcard));
+            let names = match listings.entry(folder.clone()) {
+                Entry::Occupied(listed) => listed.into_mut(),
+                Entry::Vacant(unlisted) => unlisted.insert(system.list(cx, &folder)?),
+            };
+            let names = names.iter().filter(|name| matcher.matches(name) && is_data(name, wildcard));
             paths.extend(names.map(|name| format!("{folder}{name}{slash}")));
         }
     }

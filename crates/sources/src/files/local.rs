@@ -7,7 +7,9 @@ use bydawn_core::{Context, Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FileSettings, FileSystem, Files, Stat};
+use super::settings::FileSettings;
+use super::source::Files;
+use super::system::{FileSystem, Stat};
 
 /// Files on this machine.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -20,6 +22,10 @@ pub struct LocalSettings {
 }
 
 impl LocalSettings {
+    pub(crate) fn files(&self) -> &FileSettings {
+        &self.files
+    }
+
     pub(crate) fn load(self, folder: &Path, mistakes: &mut Mistakes) -> Option<Files<Local>> {
         // A run resumes by the source's description, which must not depend on where it was started from.
         let root = Path::new(".").join(folder).canonicalize().unwrap_or_else(|_| folder.into());

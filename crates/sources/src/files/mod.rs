@@ -1,42 +1,18 @@
 //! Reads files from any [`FileSystem`]: finds them, waits until they are ready, and notices when they change.
 
-mod content;
+mod all_files;
+mod bookmark;
 mod find;
 mod local;
+mod location;
+mod new_files;
 mod ready;
 mod settings;
 mod source;
-
-use std::io::Read;
-use std::time::SystemTime;
-
-use bydawn_core::{Context, Result};
+mod system;
+mod taken;
 
 pub use local::LocalSettings;
 pub(crate) use settings::FileSettings;
 pub(crate) use source::Files;
-
-/// Paths have `/` between their parts. The empty path is the starting folder.
-pub(crate) trait FileSystem: Send {
-    /// A path as people know it, without credentials.
-    fn describe(&self, path: &str) -> String;
-
-    /// The names in a folder. One that does not exist has none.
-    fn list(&mut self, cx: &Context, folder: &str) -> Result<Vec<String>>;
-
-    /// Follows links. `None` if nothing is there.
-    fn stat(&mut self, cx: &Context, path: &str) -> Result<Option<Stat>>;
-
-    /// The reader's errors carry an [`Error`](bydawn_core::Error).
-    fn open<'a>(&'a mut self, cx: &'a Context, path: &str) -> Result<Box<dyn Read + 'a>>;
-}
-
-/// What can be known of a file without reading it. An SFTP server may withhold size and time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stat {
-    pub is_folder: bool,
-    pub size: Option<u64>,
-    pub modified: Option<SystemTime>,
-    /// Where the system has one, a stamp that every write changes and nobody can set back.
-    pub version: Option<[i64; 3]>,
-}
+pub(crate) use system::{FileSystem, Stat};

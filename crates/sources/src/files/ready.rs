@@ -1,12 +1,15 @@
+//! Waits until files are whole.
+
 use std::time::{Duration, Instant};
 
 use bydawn_core::settings::{Mistakes, Period};
-use bydawn_core::{Context, Result};
+use bydawn_core::{Context, Error, Result};
+use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::FileSystem;
-use super::find::Found;
+use super::find::FoundFile;
+use super::system::FileSystem;
 use crate::template::Template;
 
 /// When a file is whole. If both `marker` and `stable_for` are set, both must hold.
@@ -27,26 +30,39 @@ pub(super) struct Ready {
     marker: Option<Template>,
     stable_for: Duration,
     poll: Duration,
-    pub give_up_after: Duration,
+    give_up_after: Duration,
     /// Whether the job has `ready` at all. If not, a run by hand waits for nothing.
-    pub is_set: bool,
+    is_set: bool,
 }
 
 /// One wait for files. It outlasts a failed look, so that a broken connection does not start the clock again.
 pub(super) struct Wait {
-    pub began: Instant,
-    files: Vec<Found>,
+    began: Instant,
+    /// `None` if the run looks only once.
+    limit: Option<Duration>,
+    files: Vec<FoundFile>,
     unchanged_since: Instant,
+    logged_reason: String,
 }
 
 impl Wait {
-    pub fn new() -> Self {
-        Self { began: Instant::now(), files: Vec::new(), unchanged_since: Instant::now() }
+    /// Notes the files that the latest look found.
+    pub fn saw(&mut self, files: &[FoundFile]) {
+        if self.files != files {
+            self.files = files.to_vec();
+            self.unchanged_since = Instant::now();
+        }
     }
 
-    pub fn saw(&mut self, files: &[Found]) {
-        if self.files != files {
-            (self.files, self.unchanged_since) = (files.to_vec(), Instant::now());
+    pub fn is_over(&self) -> bool {
+        self.limit.is_none_or(|limit| self.began.elapsed() >= limit)
+    }
+
+    pub fn give_up(&self, reason: String) -> Error {
+        match self.limit {
+            Some(limit) => Error::lasting(format!("gave up waiting after {limit:?}: {reason}"))
+                .with_hint("If the sender is only late, raise `ready.give_up_after`"),
+            None => Error::lasting(reason),
         }
     }
 }
@@ -74,18 +90,29 @@ impl Ready {
         ready
     }
 
-    /// The path of the marker that belongs to a file.
-    pub fn marker(&self, cx: &Context, path: &str) -> Option<String> {
+    pub fn is_set(&self) -> bool {
+        self.is_set
+    }
+
+    /// A scheduled run waits whether or not the job has `ready`.
+    pub fn begin_wait(&self, is_scheduled: bool) -> Wait {
+        let now = Instant::now();
+        let limit = (self.is_set || is_scheduled).then_some(self.give_up_after);
+        Wait { began: now, limit, files: Vec::new(), unchanged_since: now, logged_reason: String::new() }
+    }
+
+    /// The path of the marker that belongs to a night's file.
+    pub fn marker(&self, night: Date, path: &str) -> Option<String> {
         let (folder, file) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
         let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
-        let marker = self.marker.as_ref()?.fill(cx.night, &[("file", file), ("stem", stem)], str::to_owned);
+        let marker = self.marker.as_ref()?.fill(night, &[("file", file), ("stem", stem)], str::to_owned);
         Some(if marker.starts_with('/') { marker } else { format!("{folder}{marker}") })
     }
 
     /// Why the files that `wait` saw last are not ready, if they are not.
-    pub fn objection(&self, cx: &Context, system: &mut impl FileSystem, wait: &Wait) -> Result<Option<String>> {
+    pub fn why_not(&self, cx: &Context, system: &mut impl FileSystem, wait: &Wait) -> Result<Option<String>> {
         for file in &wait.files {
-            let Some(marker) = self.marker(cx, &file.path) else { break };
+            let Some(marker) = self.marker(file.night, &file.path) else { break };
             let fault = match system.stat(cx, &marker)? {
                 None => "is missing",
                 Some(stat) if stat.modified < file.stat.modified => "is older than the data",
@@ -93,13 +120,18 @@ impl Ready {
             };
             return Ok(Some(format!("the marker {} {fault}", system.describe(&marker))));
         }
-        let settling = wait.unchanged_since.elapsed() < self.stable_for;
-        Ok(settling.then(|| format!("the data has not stayed the same for {:?}", self.stable_for)))
+        let is_settling = !wait.files.is_empty() && wait.unchanged_since.elapsed() < self.stable_for;
+        Ok(is_settling.then(|| format!("the data has not stayed the same for {:?}", self.stable_for)))
     }
 
-    /// The time until the next look.
-    pub fn pause(&self, wait: &Wait) -> Duration {
+    /// Sleeps until the next look is due.
+    pub fn pause(&self, cx: &Context, wait: &mut Wait, reason: String) -> Result<()> {
+        if wait.logged_reason != reason {
+            log::info!("waiting: {reason}");
+            wait.logged_reason = reason;
+        }
         let until_stable = self.stable_for.checked_sub(wait.unchanged_since.elapsed()).unwrap_or(self.poll);
-        self.poll.min(until_stable).min(self.give_up_after.saturating_sub(wait.began.elapsed()))
+        let until_over = self.give_up_after.saturating_sub(wait.began.elapsed());
+        cx.stop.sleep(self.poll.min(until_stable).min(until_over))
     }
 }

@@ -3,9 +3,11 @@ use bydawn_core::settings::{Mistakes, Size};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::find::Finder;
+use super::find::{Finder, Pick};
+use super::location::Location;
 use super::ready::{Ready, ReadySettings};
-use super::{FileSystem, Files};
+use super::source::Files;
+use super::system::FileSystem;
 use crate::unpack::DEFAULT_LIMIT;
 
 /// What local files, SFTP and S3 share.
@@ -16,6 +18,9 @@ pub(crate) struct FileSettings {
     pick: Pick,
     /// How to tell that a file is whole, and how long to wait for it. Default: a file is ready when it exists.
     ready: Option<ReadySettings>,
+    /// In a feed of changes, whether a night with no new file is an empty one, and not a failure. Default: `false`.
+    #[serde(default)]
+    allow_empty: bool,
     /// The largest file that is read, measured unpacked. Default: `"8GB"`.
     max_size: Option<Size>,
     /// How a failed fetch is tried again.
@@ -23,23 +28,17 @@ pub(crate) struct FileSettings {
     retry: Retry,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Pick {
-    /// All of them as one feed, in natural order: `part-2` before `part-10`.
-    #[default]
-    All,
-    /// The one that was modified last.
-    Newest,
-    /// The last in natural order, for names that hold a date.
-    Last,
-}
-
 impl FileSettings {
+    pub fn allows_empty(&self) -> bool {
+        self.allow_empty
+    }
+
     /// `key` is the setting that gave `path`.
     pub fn load<F: FileSystem>(self, system: F, key: &str, path: &str, mistakes: &mut Mistakes) -> Option<Files<F>> {
         let finder = mistakes.take(&[key], Finder::new(path, self.pick));
         let ready = mistakes.within(&["ready"], |mistakes| Ready::load(self.ready, mistakes));
-        Some(Files::new(system, finder?, ready, self.max_size.unwrap_or(DEFAULT_LIMIT), self.retry))
+        let max_size = self.max_size.unwrap_or(DEFAULT_LIMIT);
+        let location = Location { system, finder: finder?, ready, allow_empty: self.allow_empty, max_size };
+        Some(Files::new(location, self.retry))
     }
 }

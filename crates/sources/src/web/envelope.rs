@@ -10,9 +10,9 @@ use quick_xml::{NsReader, Reader};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::complaint::quote;
 use super::escape::escape_xml;
 use super::failure::Failure;
+use super::reported_error::quote;
 use super::ws_security::WsSecurity;
 use crate::template::Template;
 

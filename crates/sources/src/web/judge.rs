@@ -21,7 +21,7 @@ pub(super) struct Page {
 
 /// A page that was accepted: the bookmark of its part.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Accepted {
+pub(super) struct AcceptedPage {
     pub records: u64,
     digest: String,
     pub pointer: Option<String>,
@@ -30,18 +30,18 @@ pub(super) struct Accepted {
     pub shifted: bool,
 }
 
-/// The pages so far.
+/// What is remembered of the pages that were accepted, to judge the next one by.
 #[derive(Debug, Default)]
-pub(super) struct Trail {
+pub(super) struct PagesRead {
     pub pages: u64,
     pub records: u64,
-    pub latest: Accepted,
+    pub latest: AcceptedPage,
     /// Hashes of the pages' digests and pointers.
     seen: HashSet<u128>,
 }
 
-impl Trail {
-    pub fn push(&mut self, page: Accepted) {
+impl PagesRead {
+    pub fn push(&mut self, page: AcceptedPage) {
         self.pages += 1;
         self.records = self.records.saturating_add(page.records);
         self.seen.extend(page.pointer.iter().chain([&page.digest]).map(|text| xxh3_128(text.as_bytes())));
@@ -53,7 +53,7 @@ impl Trail {
     }
 
     /// Judges the page that follows these.
-    pub fn judge(&self, paging: &Paging, page: Page) -> Result<Accepted> {
+    pub fn judge(&self, paging: &Paging, page: Page) -> Result<AcceptedPage> {
         let digest = format!("{:032x}", page.digest);
         if page.records > 0 && self.has_seen(&digest) {
             let hint =
@@ -63,7 +63,8 @@ impl Trail {
         let total = self.total(paging, &page)?;
         let shifted = self.latest.shifted || (self.pages > 0 && total != self.latest.total);
         let more = paging.more.as_ref().map(|path| flag(path, page.more.as_deref())).transpose()?;
-        let (records, so_far) = (page.records, self.records + page.records);
+        let records = page.records;
+        let so_far = self.records + records;
         let is_short = |records| paging.size.map_or(records == 0, |size| records < size.get());
         let is_complete = total.map(|total| so_far >= total);
 
@@ -98,7 +99,7 @@ impl Trail {
         if paging.follows() {
             self.check_pointer(paging, &page, is_last)?;
         }
-        Ok(Accepted { records, digest, pointer: page.pointer.filter(|_| !is_last), is_last, total, shifted })
+        Ok(AcceptedPage { records, digest, pointer: page.pointer.filter(|_| !is_last), is_last, total, shifted })
     }
 
     fn total(&self, paging: &Paging, page: &Page) -> Result<Option<u64>> {

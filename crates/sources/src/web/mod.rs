@@ -1,7 +1,6 @@
 //! Web services. SOAP, HTTP and OData differ in their settings and in how a request is made; one pager reads them all.
 
 mod address;
-mod complaint;
 mod envelope;
 mod escape;
 mod failure;
@@ -10,6 +9,7 @@ mod odata;
 mod pager;
 mod paging;
 mod payload;
+mod reported_error;
 mod rest;
 mod service;
 mod settings;

@@ -6,9 +6,9 @@ use bydawn_net::http::percent_encode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::complaint::Complaint;
 use super::pager::Pager;
 use super::paging::{By, Paging};
+use super::reported_error::ErrorRule;
 use super::service::Body;
 use super::settings::{Protocol, WebSettings};
 
@@ -101,9 +101,9 @@ impl OdataSettings {
             self.web.url.push(if self.web.url.contains('?') { '&' } else { '?' });
             self.web.url += &pair;
         }
-        let complaints = vec![Complaint::new(dialect.error_text, &[], dialect.error_text)];
+        let error_rules = vec![ErrorRule::new(dialect.error_text, &[], dialect.error_text)];
         let body = Some(Body::None("application/json"));
-        self.web.load(Protocol { name: "OData", paging, complaints, body }, folder, mistakes)
+        self.web.load(Protocol { name: "OData", paging, error_rules, body }, folder, mistakes)
     }
 }
 

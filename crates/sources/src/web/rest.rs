@@ -5,11 +5,11 @@ use bydawn_net::http::percent_encode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::complaint::Complaint;
 use super::escape::{escape_json, escape_xml};
 use super::pager::Pager;
 use super::paging::Paging;
 use super::payload::Payload;
+use super::reported_error::ErrorRule;
 use super::service::Body;
 use super::settings::{Protocol, WebSettings, read_request};
 
@@ -24,7 +24,7 @@ pub struct RestSettings {
     paging: Option<Paging>,
     /// The values by which a reply with status 200 says that the call failed. Default: none.
     #[serde(default)]
-    errors: Vec<Complaint>,
+    errors: Vec<ErrorRule>,
 }
 
 impl RestSettings {
@@ -34,7 +34,7 @@ impl RestSettings {
             Some(file) => mistakes.take(&["request"], load_payload(&self.web, &paging, folder, file)).map(Body::Post),
             None => Some(Body::None("*/*")),
         };
-        self.web.load(Protocol { name: "HTTP", paging, complaints: self.errors, body }, folder, mistakes)
+        self.web.load(Protocol { name: "HTTP", paging, error_rules: self.errors, body }, folder, mistakes)
     }
 }
 

@@ -10,12 +10,12 @@ use bydawn_net::http::{Client, Request, Response, Url, origin, parse_url, percen
 use jiff::civil::Date;
 
 use super::address;
-use super::complaint::{Complaint, is_html, json_reason};
 use super::envelope::{self, Envelope};
 use super::failure::Failure;
-use super::judge::{Page, Trail};
+use super::judge::{Page, PagesRead};
 use super::paging::{By, Paging};
 use super::payload::Payload;
+use super::reported_error::{ErrorRule, is_html, json_reason};
 use crate::template::Template;
 use crate::unpack::unpack;
 
@@ -30,7 +30,7 @@ pub(super) struct Service {
     pub body: Body,
     pub values: BTreeMap<String, Secret>,
     pub paging: Paging,
-    pub complaints: Vec<Complaint>,
+    pub error_rules: Vec<ErrorRule>,
     pub limit: Size,
 }
 
@@ -58,17 +58,16 @@ pub(super) fn fill_url(template: &Template, night: Date, values: &[(&str, &str)]
 
 impl Service {
     pub fn check(&self, cx: &Context) -> Result<String> {
-        let (response, ..) = self.call(cx, &Trail::default())?;
+        let (response, ..) = self.call(cx, &PagesRead::default())?;
         Ok(format!("{} answers the first request", origin(response.url())))
     }
 
-    /// Fetches the page that follows the trail.
-    pub fn fetch(&self, cx: &Context, trail: &Trail, spool: &mut dyn Spool) -> Result<Page, Failure> {
-        let (mut response, head, url) = self.call(cx, trail)?;
+    /// Fetches the page that follows those that were `read`.
+    pub fn fetch(&self, cx: &Context, read: &PagesRead, spool: &mut dyn Spool) -> Result<Page, Failure> {
+        let (mut response, head, url) = self.call(cx, read)?;
         let is_soap = matches!(self.body, Body::Soap(_));
         let name = if is_soap { "reply.xml".into() } else { address::file_name(&response, &head) };
-        let paths =
-            self.complaints.iter().flat_map(|complaint| [&complaint.path].into_iter().chain(&complaint.message));
+        let paths = self.error_rules.iter().flat_map(|rule| [&rule.path].into_iter().chain(&rule.message));
         let probes: Vec<_> =
             self.paging.paths().chain(paths).filter(|path| !path.starts_with(HEADER)).cloned().collect();
         let survey = unpack(&name, &mut head.chain(&mut response), self.limit, Error::passing, |name, body| {
@@ -89,8 +88,9 @@ impl Service {
                 probes.iter().zip(&survey.found).find(|(probe, _)| *probe == path).map_or(vec![], |(_, f)| f.clone())
             }
         };
-        let error = |c: &Complaint| c.error(&all(&c.path), &c.message.as_ref().map(all).unwrap_or_default());
-        if let Some(error) = self.complaints.iter().find_map(error) {
+        let error =
+            |rule: &ErrorRule| rule.error(&all(&rule.path), &rule.message.as_ref().map(all).unwrap_or_default());
+        if let Some(error) = self.error_rules.iter().find_map(error) {
             return Err(Failure::Refused(error));
         }
         let one = |path: Option<&String>| {
@@ -113,11 +113,11 @@ impl Service {
     }
 
     /// Makes the call. Gives a reply that starts well, its first bytes, and the job's address as it was filled in.
-    fn call(&self, cx: &Context, trail: &Trail) -> Result<(Response, Vec<u8>, Url), Failure> {
-        let page = self.paging.first.unwrap_or(1).saturating_add(trail.pages).to_string();
-        let offset = self.paging.first.unwrap_or(0).saturating_add(trail.records).to_string();
+    fn call(&self, cx: &Context, read: &PagesRead) -> Result<(Response, Vec<u8>, Url), Failure> {
+        let page = self.paging.first.unwrap_or(1).saturating_add(read.pages).to_string();
+        let offset = self.paging.first.unwrap_or(0).saturating_add(read.records).to_string();
         let size = self.paging.size.map(|size| size.to_string()).unwrap_or_default();
-        let pointer = trail.latest.pointer.as_deref();
+        let pointer = read.latest.pointer.as_deref();
         let mut values =
             vec![("page", &*page), ("offset", &offset), ("page_size", &size), ("cursor", pointer.unwrap_or(""))];
         values.extend(self.values.iter().map(|(name, value)| (name.as_str(), value.expose())));

@@ -10,9 +10,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::complaint::Complaint;
 use super::pager::Pager;
 use super::paging::Paging;
+use super::reported_error::ErrorRule;
 use super::service::{Body, Service, fill_url};
 use crate::template::Template;
 use crate::unpack::DEFAULT_LIMIT;
@@ -42,7 +42,7 @@ pub(super) struct WebSettings {
 pub(super) struct Protocol {
     pub name: &'static str,
     pub paging: Paging,
-    pub complaints: Vec<Complaint>,
+    pub error_rules: Vec<ErrorRule>,
     /// `None` after a mistake.
     pub body: Option<Body>,
 }
@@ -55,7 +55,7 @@ impl WebSettings {
     }
 
     pub fn load(self, protocol: Protocol, folder: &Path, mistakes: &mut Mistakes) -> Option<Pager> {
-        let Protocol { name, paging, complaints, body } = protocol;
+        let Protocol { name, paging, error_rules, body } = protocol;
         paging.check(mistakes);
         for own in
             ["page", "offset", "cursor", "page_size", "night"].iter().filter(|own| self.values.contains_key(**own))
@@ -85,7 +85,7 @@ impl WebSettings {
         let description = format!("{name} {} (request {:08x})", origin(&home), xxh3_64(asked.as_bytes()) >> 32);
         let limit = self.max_size.unwrap_or(DEFAULT_LIMIT);
         let service =
-            Service { client: client?, description, url, body, values: self.values, paging, complaints, limit };
+            Service { client: client?, description, url, body, values: self.values, paging, error_rules, limit };
         Some(Pager::new(service, self.retry, self.max_pages.map_or(100_000, NonZeroU64::get)))
     }
 }

@@ -4,10 +4,10 @@ use bydawn_core::settings::Mistakes;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::complaint::Complaint;
 use super::envelope::{self, Envelope, Version};
 use super::pager::Pager;
 use super::paging::Paging;
+use super::reported_error::ErrorRule;
 use super::service::Body;
 use super::settings::{Protocol, WebSettings, read_request};
 use super::ws_security::WsSecurity;
@@ -31,7 +31,7 @@ pub struct SoapSettings {
     paging: Option<Paging>,
     /// The values by which a reply says that the call failed, besides a SOAP fault. Default: SAP's `RETURN` of type
     /// `E`, `A` or `X`, and `Log` of severity 3 or 4.
-    errors: Option<Vec<Complaint>>,
+    errors: Option<Vec<ErrorRule>>,
 }
 
 impl SoapSettings {
@@ -47,9 +47,9 @@ impl SoapSettings {
             Ok(Body::Soap(Envelope { template, version, action, security: self.ws_security }))
         });
         let body = mistakes.take(&["request"], body);
-        let mut complaints = self.errors.unwrap_or_else(Complaint::of_sap);
+        let mut error_rules = self.errors.unwrap_or_else(ErrorRule::of_sap);
         // For a fault that the look at the reply's start missed: behind a long header, or in UTF-16.
-        complaints.push(Complaint::new("Envelope/Body/Fault", &[], "Body/Fault/faultstring"));
-        self.web.load(Protocol { name: "SOAP", paging, complaints, body }, folder, mistakes)
+        error_rules.push(ErrorRule::new("Envelope/Body/Fault", &[], "Body/Fault/faultstring"));
+        self.web.load(Protocol { name: "SOAP", paging, error_rules, body }, folder, mistakes)
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use bydawn_core::ErrorKind::{Lasting, Passing};
 use bydawn_testkit::sshd::Sshd;
 
+use super::changes::{Feed, takes_each_file_once, takes_missed_nights_in_order};
 use super::files::{fetches_a_changing_file_again, gzip};
 use super::resume::resumes_only_while_its_files_stand;
 use super::support::{Job, assert_fails, cx};
@@ -120,4 +121,34 @@ fn keys_of_each_kind_log_in_and_a_refusal_is_lasting() {
     assert_fails(read_with(locked.to_str().unwrap(), "passphrase = 'wrong'"), Lasting, "`auth.passphrase`");
     let stranger = sshd.generate("stranger", &["-t", "ed25519", "-N", ""]);
     assert_fails(read_with(stranger.to_str().unwrap(), ""), Lasting, "refused the login");
+}
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn a_feed_of_changes_misses_no_file() {
+    let sshd = Sshd::start();
+    takes_each_file_once(Feed::new(remote(&sshd, "in/*.csv", "")));
+    takes_missed_nights_in_order(Feed::new(remote(&sshd, "{{night}}.csv", "")));
+}
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn taken_files_are_not_downloaded_again_and_a_touched_one_only_once() {
+    let sshd = Sshd::start();
+    let mut feed = Feed::new(remote(&sshd, "*.csv", "allow_empty = true"));
+    let calls_of_an_empty_night = |feed: &Feed, day| {
+        let mut reading = feed.start(day);
+        assert_eq!(reading.finish().unwrap(), "");
+        reading.cx.meter.calls.load(std::sync::atomic::Ordering::Relaxed)
+    };
+    feed.job.write_ids("a.csv", "1", 0);
+    feed.job.write_ids("b.csv", "2", 0);
+    assert_eq!(feed.night(1).unwrap(), "1 2");
+    let listing_and_two_stats = calls_of_an_empty_night(&feed, 2);
+    feed.job.write_ids("a.csv", "1", 5);
+    assert_eq!(calls_of_an_empty_night(&feed, 2), listing_and_two_stats + 1);
+    feed.job.write_ids("c.csv", "3", 5);
+    assert_eq!(feed.night(2).unwrap(), "3");
+    fs::remove_file(feed.job.path("c.csv")).unwrap();
+    assert_eq!(calls_of_an_empty_night(&feed, 3), listing_and_two_stats);
 }

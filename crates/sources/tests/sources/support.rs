@@ -55,7 +55,7 @@ impl Job {
         let format = FormatSettings { records, ..Default::default() }.load(&inputs, &mut mistakes).unwrap();
         let source = settings.load(self.folder.path(), &mut mistakes).ok_or(mistakes)?;
         let spool = MemorySpool { format, name: String::new(), body: Vec::new(), midway: None };
-        Ok(Reading { source, spool, parts: Vec::new(), keys: Vec::new() })
+        Ok(Reading { cx: cx(), source, spool, parts: Vec::new(), keys: Vec::new() })
     }
 
     pub fn start(&self) -> Reading {
@@ -65,7 +65,7 @@ impl Job {
     /// Starts as a scheduled run does.
     pub fn start_after(&self, last_night: &[Part]) -> Reading {
         let mut reading = self.load().unwrap();
-        reading.source.start(&cx(), Earlier { last_night }).unwrap();
+        reading.source.start(&cx(), Earlier { last_night, changes: None }).unwrap();
         reading
     }
 
@@ -73,7 +73,7 @@ impl Job {
     pub fn resume(&self, earlier: &Reading) -> Option<Reading> {
         let mut reading = Reading { parts: earlier.parts.clone(), keys: earlier.keys.clone(), ..self.load().unwrap() };
         assert_eq!(reading.source.describe(), earlier.source.describe());
-        reading.source.resume(&cx(), &earlier.parts).unwrap().then_some(reading)
+        reading.source.resume(&cx(), Earlier::default(), &earlier.parts).unwrap().then_some(reading)
     }
 
     /// The keys of the whole feed, with spaces between them.
@@ -83,6 +83,7 @@ impl Job {
 }
 
 pub struct Reading {
+    pub cx: Context,
     pub source: Box<dyn Source>,
     pub spool: MemorySpool,
     pub parts: Vec<Part>,
@@ -92,7 +93,7 @@ pub struct Reading {
 impl Reading {
     /// Fetches one part, in one try. False at the end.
     pub fn step(&mut self) -> Result<bool> {
-        let Some(part) = self.source.fetch(&cx(), &mut self.spool)? else { return Ok(false) };
+        let Some(part) = self.source.fetch(&self.cx, &mut self.spool)? else { return Ok(false) };
         self.parts.push(part);
         let mut reader =
             Reader::open(&self.spool.format, &self.spool.name, Box::new(Cursor::new(self.spool.body.clone())))?;
@@ -120,7 +121,8 @@ pub struct MemorySpool {
 
 impl Spool for MemorySpool {
     fn receive(&mut self, file_name: &str, body: &mut dyn Read) -> Result<()> {
-        (self.name, self.body) = (file_name.into(), Vec::new());
+        self.name = file_name.into();
+        self.body.clear();
         body.take(1).read_to_end(&mut self.body)?;
         self.midway.take().into_iter().for_each(|midway| midway());
         Ok(body.read_to_end(&mut self.body).map(drop)?)

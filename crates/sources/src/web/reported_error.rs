@@ -8,7 +8,7 @@ use serde_json::Value;
 
 /// A value by which a reply with status 200 says that the call failed.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub(super) struct Complaint {
+pub(super) struct ErrorRule {
     /// The path to the value, outside the records.
     pub path: String,
     /// The values that mean failure. Default: the path being there at all.
@@ -20,7 +20,7 @@ pub(super) struct Complaint {
     retry: Option<bool>,
 }
 
-impl Complaint {
+impl ErrorRule {
     pub fn new(path: &str, values: &[&str], message: &str) -> Self {
         let values = values.iter().map(ToString::to_string).collect();
         Self { path: path.into(), values, message: Some(message.into()), retry: None }

@@ -6,6 +6,7 @@
 mod context;
 mod error;
 pub mod format;
+mod key;
 mod lease;
 pub mod mapper;
 mod problem;
@@ -13,14 +14,17 @@ mod retry;
 mod row;
 pub mod settings;
 pub mod source;
+mod spelling;
 pub mod target;
 pub mod text;
 mod value;
 
 pub use context::{Context, Meter, Stop, StopGrace, StopReason};
 pub use error::{Error, ErrorKind, OrFail, Result, with_causes};
+pub use key::{Collation, KeyRule};
 pub use lease::Lease;
 pub use problem::{Problem, shorten};
 pub use retry::Retry;
 pub use row::{Cell, Row, RowBuf, Rows};
+pub use spelling::{plain_number, utc_time};
 pub use value::{Column, Kind, Literal};

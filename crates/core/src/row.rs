@@ -133,6 +133,11 @@ impl RowBuf {
     pub fn row(&self) -> Row<'_> {
         Row(&self.0)
     }
+
+    /// The text that [`Row::packed`] would give.
+    pub fn into_packed(self) -> String {
+        self.0
+    }
 }
 
 impl<'a> FromIterator<Cell<'a>> for RowBuf {

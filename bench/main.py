@@ -3,13 +3,14 @@
 import argparse
 import sys
 
+import changes
 import floors
 import growth
 import ledger
 import race
 import slow_source
 
-CHOICES = {"race": list(race.GOALS), "growth": [*growth.TENTHS, "nights"]}
+CHOICES = {"race": list(race.GOALS), "growth": [*growth.TENTHS, "nights"], "changes": changes.PARTS}
 
 
 def arguments() -> argparse.Namespace:
@@ -24,6 +25,7 @@ def arguments() -> argparse.Namespace:
     commands = {
         "race": add("race", parents=[feed, rounds], help=race.__doc__),
         "growth": add("growth", parents=[feed], help=growth.__doc__),
+        "changes": add("changes", parents=[feed, rounds], help=changes.__doc__),
         "slow-source": add("slow-source", parents=[feed], help=slow_source.__doc__),
         "floors": add("floors", parents=[feed, rounds], help=floors.__doc__),
         "ledger": add("ledger", parents=[feed, rounds], help=ledger.__doc__),
@@ -55,6 +57,8 @@ def goals_met(args: argparse.Namespace) -> bool:
         return race.run(args.parts, args.rounds, args.alone, args.scale, args.seed)
     if args.command == "growth":
         return growth.run(args.parts, args.scale, args.seed)
+    if args.command == "changes":
+        return changes.run(args.parts, args.rounds, args.scale, args.seed)
     if args.command == "slow-source":
         return slow_source.run(args.delay, args.scale, args.seed)
     if args.command == "ledger":

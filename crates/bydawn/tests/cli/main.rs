@@ -11,6 +11,7 @@ mod cut_links;
 mod deactivation;
 mod disks;
 mod drafting;
+mod fixtures;
 mod hostile;
 mod limits;
 mod mail;

@@ -1,0 +1,12 @@
+BEGIN TRANSACTION;
+CREATE TABLE "products" (
+  "sku" TEXT NOT NULL,
+  "name" TEXT,
+  "price" TEXT,
+  "active" INTEGER,
+  PRIMARY KEY ("sku")
+);
+INSERT INTO "products" VALUES('A','Pump','6',1);
+INSERT INTO "products" VALUES('B','Valve','2',1);
+INSERT INTO "products" VALUES('C','Hose','3',0);
+COMMIT;

@@ -93,11 +93,30 @@ impl<R: Read> TextBuffer<R> {
         Ok(self.taken())
     }
 
+    /// Takes `length` bytes that are known to be `lines` whole lines, which saves counting them again, and gives the
+    /// number of the first.
+    #[inline]
+    pub fn take_lines(&mut self, length: usize, lines: u64) -> Result<u64> {
+        self.take(length)?;
+        self.count_lines_to(self.taken.start);
+        let first = self.position.line();
+        self.position = self.position.lines_down(lines);
+        self.counted = self.taken.end;
+        Ok(first)
+    }
+
     /// Runs `scan` on ever more of the unread text until it has enough. It is told whether that text is the last.
+    ///
+    /// A scan sees no further than [`farthest`](Self::farthest), so its result cannot depend on the size of the reads.
     #[inline]
     pub fn scan<T>(&mut self, mut scan: impl FnMut(&str, bool) -> ScanResult<T>) -> Result<T> {
         loop {
-            match scan(self.rest(), self.remainder == Remainder::Nothing) {
+            let rest = self.rest();
+            let outcome = match rest.len() > self.farthest() {
+                true => scan(&rest[..rest.floor_char_boundary(self.farthest())], false),
+                false => scan(rest, self.remainder == Remainder::Nothing),
+            };
+            match outcome {
                 Ok(found) => return Ok(found),
                 Err(ScanError::Invalid(at, error)) => return Err(self.locate(at, error)),
                 Err(ScanError::Incomplete) => self.read_more()?,
@@ -158,6 +177,12 @@ impl<R: Read> TextBuffer<R> {
         self.locate(self.rest().len(), error.with_hint("It was cut short, or something in it was never closed"))
     }
 
+    /// How much text a scan may look at. To find the end of a broken CSV row, it must look at the rows after it.
+    #[inline]
+    fn farthest(&self) -> usize {
+        self.limits.record + CHUNK
+    }
+
     fn too_large(&self) -> Error {
         self.locate(0, self.limits.too_large("the record that starts here is never closed, or"))
     }
@@ -173,18 +198,18 @@ impl<R: Read> TextBuffer<R> {
     fn read_more(&mut self) -> Result<()> {
         let unread = self.rest().len();
         match self.remainder {
+            Remainder::Unread if unread <= self.farthest() => {}
             _ if unread > self.limits.record => return Err(self.too_large()),
-            Remainder::Nothing => return Err(self.cut_short()),
             Remainder::Undecodable => return Err(self.locate(unread, self.wrong_encoding())),
-            Remainder::Unread => {}
+            _ => return Err(self.cut_short()),
         }
-        // A CR is kept, as it may be half of a line break.
-        let kept = usize::from(self.text[..self.taken.end].ends_with('\r'));
+        // A CR that is not counted yet is kept, as it may be half of a line break.
+        let kept = usize::from(self.text[self.counted..self.taken.end].ends_with('\r'));
         self.count_lines_to(self.taken.end - kept);
         self.text.drain(..self.counted);
         self.counted = 0;
         self.taken = kept..kept;
-        while self.rest().len() <= (2 * unread).min(self.limits.record) && self.remainder == Remainder::Unread {
+        while self.rest().len() <= (2 * unread).min(self.farthest()) && self.remainder == Remainder::Unread {
             self.read_chunk()?;
         }
         Ok(())
@@ -204,8 +229,11 @@ impl<R: Read> TextBuffer<R> {
         Ok(())
     }
 
+    #[inline]
     fn count_lines_to(&mut self, offset: usize) {
-        self.position = self.position.after(&self.text[self.counted..offset]);
-        self.counted = offset;
+        if offset > self.counted {
+            self.position = self.position.after(&self.text[self.counted..offset]);
+            self.counted = offset;
+        }
     }
 }

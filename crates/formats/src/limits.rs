@@ -37,7 +37,7 @@ impl Limits {
     }
 
     pub fn too_large(self, what: &str) -> Error {
-        passed(format!("{what} is larger than {}", Size(self.record as u64)), "max_record_size")
+        past_limit(format!("{what} is larger than {}", Size(self.record as u64)), "max_record_size")
     }
 
     /// A parsed value takes several times the bytes of a tiny one, so their number is bound with the record's size.
@@ -47,22 +47,22 @@ impl Limits {
     }
 
     pub fn too_many_values(self) -> Error {
-        passed(format!("a record has more than {} values", self.values()), "max_record_size")
+        past_limit(format!("a record has more than {} values", self.values()), "max_record_size")
     }
 
     pub fn too_deep(self) -> Error {
-        passed(format!("the nesting is deeper than {}", self.depth), "max_depth")
+        past_limit(format!("the nesting is deeper than {}", self.depth), "max_depth")
     }
 
     pub fn too_wide(self) -> Error {
-        passed(format!("a record has more than {} columns", self.columns), "max_columns")
+        past_limit(format!("a record has more than {} columns", self.columns), "max_columns")
     }
 
     pub fn workbook_too_large(self) -> Error {
-        passed(format!("the workbook is larger than {} when unpacked", self.workbook), "max_workbook_size")
+        past_limit(format!("the workbook is larger than {} when unpacked", self.workbook), "max_workbook_size")
     }
 }
 
-fn passed(message: String, setting: &str) -> Error {
+fn past_limit(message: String, setting: &str) -> Error {
     Error::past_limit(message, "format", setting)
 }

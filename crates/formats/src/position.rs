@@ -3,7 +3,7 @@
 use bydawn_core::Error;
 use bydawn_core::format::{Origin, SourceText};
 use bydawn_core::text::count_line_breaks;
-use memchr::memrchr2;
+use memchr::{memchr2, memrchr2};
 
 use crate::scan::ScanError;
 
@@ -18,12 +18,23 @@ impl Position {
 
     /// The position at the end of `text`, which begins here and does not end between a CR and its LF.
     pub fn after(self, text: &str) -> Self {
-        match memrchr2(b'\n', b'\r', text.as_bytes()) {
-            None => Self { line: self.line, column: self.column + text.chars().count() as u64 },
-            Some(last_break) => {
-                Self { line: self.line + count_line_breaks(text), column: text[last_break..].chars().count() as u64 }
-            }
-        }
+        let bytes = text.as_bytes();
+        let Some(last_break) = memrchr2(b'\n', b'\r', bytes) else {
+            return Self { line: self.line, column: self.column + text.chars().count() as u64 };
+        };
+        // The count begins at the first break, since a search for it is much quicker and a record often has no other.
+        let first_break = memchr2(b'\n', b'\r', &bytes[..last_break]);
+        let breaks = first_break.map_or(1, |first| count_line_breaks(&text[first..]));
+        Self { line: self.line + breaks, column: text[last_break..].chars().count() as u64 }
+    }
+
+    /// The start of the line that is `lines` further down.
+    pub fn lines_down(self, lines: u64) -> Self {
+        Self { line: self.line + lines, column: 1 }
+    }
+
+    pub fn line(self) -> u64 {
+        self.line
     }
 
     /// The origin of a record that begins here.

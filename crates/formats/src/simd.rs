@@ -5,37 +5,73 @@ use wide::u8x16;
 /// How many bytes are compared at once.
 pub(crate) const LANES: usize = 16;
 
-/// Has bit `n` set if the byte at `at + n` is one of `wanted`, for `n` below [`LANES`] and within the text.
-#[inline(always)]
-pub(crate) fn matches<const N: usize>(text: &[u8], at: usize, wanted: [u8; N]) -> u32 {
-    let compare = |bytes: &[u8; LANES]| {
-        let bytes = u8x16::from_array(*bytes);
-        wanted.iter().fold(u8x16::splat(0), |found, &byte| found | bytes.simd_eq(u8x16::splat(byte))).to_bitmask()
-    };
-    let rest = text.get(at..).unwrap_or_default();
-    match (rest.first_chunk(), text.last_chunk()) {
-        (Some(bytes), _) => compare(bytes),
-        // Near the end of the text, its last bytes are compared, and the bits for those before `at` are dropped.
-        (None, Some(bytes)) => compare(bytes) >> (LANES - rest.len()),
-        (None, None) => matches_one_by_one(rest, &wanted),
+/// The next [`LANES`] bytes of a text, or as many as it has left.
+#[derive(Clone, Copy)]
+pub(crate) struct Chunk {
+    bytes: u8x16,
+    /// Near the end of the text its last bytes are loaded, of which this many lie before the chunk.
+    skipped: usize,
+}
+
+impl Chunk {
+    /// `at` must not be past the end of the text.
+    #[inline(always)]
+    pub fn at(text: &[u8], at: usize) -> Self {
+        let rest = &text[at..];
+        match rest.first_chunk() {
+            Some(&bytes) => Self { bytes: u8x16::from_array(bytes), skipped: 0 },
+            None => Self { bytes: u8x16::from_array(last_bytes(text)), skipped: LANES - rest.len() },
+        }
+    }
+
+    /// Has bit `n` set if the chunk's byte `n` is one of `wanted`.
+    #[inline(always)]
+    pub fn matches<const N: usize>(self, wanted: [u8; N]) -> u32 {
+        let found = wanted.iter().fold(u8x16::splat(0), |found, &byte| found | self.bytes.simd_eq(u8x16::splat(byte)));
+        found.to_bitmask() >> self.skipped
     }
 }
 
-#[cold]
-fn matches_one_by_one(text: &[u8], wanted: &[u8]) -> u32 {
-    text.iter().rev().fold(0, |found, byte| found << 1 | u32::from(wanted.contains(byte)))
+/// The end of a text, with zeros before it if it is too short.
+#[inline(always)]
+fn last_bytes(text: &[u8]) -> [u8; LANES] {
+    #[cold]
+    fn padded(text: &[u8]) -> [u8; LANES] {
+        let mut bytes = [0; LANES];
+        bytes[LANES - text.len()..].copy_from_slice(text);
+        bytes
+    }
+
+    text.last_chunk().copied().unwrap_or_else(|| padded(text))
+}
+
+/// The offsets of the bits that are set, from the lowest.
+#[inline(always)]
+pub(crate) fn offsets(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
 }
 
 /// The first offset from `at` on that has one of the `wanted` bytes.
 #[inline(always)]
 pub(crate) fn find<const N: usize>(text: &[u8], mut at: usize, wanted: [u8; N]) -> Option<usize> {
-    while at < text.len() {
-        match matches(text, at, wanted) {
-            0 => at += LANES,
-            found => return Some(at + found.trailing_zeros() as usize),
+    let mut rest = text.get(at..)?;
+    while rest.len() >= LANES {
+        let found = Chunk::at(rest, 0).matches(wanted);
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize);
         }
+        rest = &rest[LANES..];
+        at += LANES;
     }
-    None
+    offsets(Chunk::at(text, at).matches(wanted)).next().map(|offset| at + offset)
+}
+
+pub(crate) fn count(text: &[u8], wanted: u8) -> usize {
+    (0..text.len()).step_by(LANES).map(|at| offsets(Chunk::at(text, at).matches([wanted])).count()).sum()
 }
 
 #[inline(always)]
@@ -77,6 +113,8 @@ mod tests {
                         let expected = (from..length).find(|&at| matches!(marked[at], b'<' | b'&'));
                         assert_eq!(find(&marked, from, *b"<&"), expected);
                     }
+                    assert_eq!(count(&marked, 0), usize::from(byte == 0));
+                    assert_eq!(count(&marked, b'='), length - usize::from(byte != b'='));
                     assert_eq!(starts_with(&marked, &plain), byte == b'=');
                     assert!(starts_with(&marked, &plain[..place]) && !starts_with(&plain[..place], &plain));
                 }

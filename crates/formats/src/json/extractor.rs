@@ -14,14 +14,23 @@ const AN_ARRAY: &str = "an array is here; choose an item in `from`, as in `lines
 const A_PLAIN_VALUE: &str = "a plain value is here, where `from` expects an object or an array";
 const BROKEN_ESCAPE: &str = "a backslash in a string starts no valid escape";
 
+/// Up to this many keys, comparing each is quicker than a binary search.
+const MOST_KEYS_WALKED: usize = 16;
+
+/// A place that one or more paths lead through.
 #[derive(Default)]
 struct Node {
-    /// Sorted by length and then by key.
+    /// Each key that a path takes from here, and the node that it leads to. Sorted by length and then by key.
     keys: Vec<(String, usize)>,
+    /// The node that the key or position `0` leads to.
+    first_item: Option<usize>,
+    /// Each choice that a path makes here, such as `[lang='EN']`, and the node that it leads to.
     choices: Vec<(Step, usize)>,
     /// Whether a key with dots in it could lead further down than `keys`.
     has_grandchildren: bool,
+    /// The inputs whose paths end here.
     inputs: Vec<usize>,
+    /// The inputs whose paths go on from here.
     inputs_below: Vec<usize>,
 }
 
@@ -31,16 +40,17 @@ impl Node {
         self.keys.binary_search_by(|(known, _)| known.len().cmp(&key.len()).then_with(|| known.as_str().cmp(key)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn child(&self, key: &str) -> Option<usize> {
-        if self.keys.len() <= 16 {
-            return self
-                .keys
-                .iter()
-                .find(|(known, _)| simd::is_same(known.as_bytes(), key.as_bytes()))
-                .map(|&(_, child)| child);
+        if self.keys.len() > MOST_KEYS_WALKED {
+            return self.place_of(key).ok().map(|place| self.keys[place].1);
         }
-        self.place_of(key).ok().map(|place| self.keys[place].1)
+        for (known, child) in &self.keys {
+            if known.len() == key.len() && simd::is_same(known.as_bytes(), key.as_bytes()) {
+                return Some(*child);
+            }
+        }
+        None
     }
 }
 
@@ -55,6 +65,7 @@ pub(super) struct Extractor {
 #[derive(Default)]
 struct Walk {
     is_visited: Vec<bool>,
+    /// Nodes that were reached more than once, so that their inputs have no one value.
     repeated: Vec<usize>,
     /// Nodes whose paths could not go on, with what their inputs get if nothing else gives them a value.
     dead_ends: Vec<(usize, Raw<'static>)>,
@@ -63,9 +74,11 @@ struct Walk {
 
 impl Extractor {
     pub fn new(paths: Vec<Path>) -> Self {
-        let (mut nodes, inputs) = (vec![Node::default()], paths.len());
+        let mut nodes = vec![Node::default()];
+        let inputs = paths.len();
         for (input, path) in paths.into_iter().enumerate() {
-            let (mut at, length) = (0, path.len());
+            let mut at = 0;
+            let length = path.len();
             for (depth, step) in path.into_iter().enumerate() {
                 let new = nodes.len();
                 let node = &mut nodes[at];
@@ -84,6 +97,9 @@ impl Extractor {
             }
             nodes[at].inputs.push(input);
         }
+        for node in &mut nodes {
+            node.first_item = node.child("0");
+        }
         Self { nodes, inputs, walk: Walk::default() }
     }
 
@@ -92,7 +108,8 @@ impl Extractor {
     }
 
     pub fn fill(&mut self, view: View<'_>, record: &mut RawRecord) {
-        let (nodes, walk) = (&self.nodes, &mut self.walk);
+        let nodes = &self.nodes;
+        let walk = &mut self.walk;
         record.reset_with(self.inputs, view.text);
         if !matches!(view.tape.values[0].kind, Kind::Object | Kind::Array) && nodes[0].inputs.is_empty() {
             record.fault = Some(Problem::new("malformed", "expected an object, found a plain value"));
@@ -115,6 +132,7 @@ impl Extractor {
 }
 
 impl Walk {
+    /// Sets the inputs at and below `node` from the value that its path leads to.
     #[inline(always)]
     fn visit(&mut self, nodes: &[Node], view: &View<'_>, value: usize, node: usize, record: &mut RawRecord) {
         if std::mem::replace(&mut self.is_visited[node], true) {
@@ -144,13 +162,14 @@ impl Walk {
     }
 
     fn enter_object(&mut self, nodes: &[Node], view: &View<'_>, object: usize, node: usize, record: &mut RawRecord) {
+        let here = &nodes[node];
         for member in view.tape.children(object) {
             let key = view.tape.values[member].key(view.text);
-            let whole = nodes[node].child(&key);
+            let whole = here.child(&key);
             if let Some(child) = whole {
                 self.visit(nodes, view, member, child, record);
             }
-            if nodes[node].has_grandchildren
+            if here.has_grandchildren
                 && let Some(child) = pieces(&key).try_fold(node, |at, piece| nodes[at].child(piece))
                 && Some(child) != whole
             {
@@ -159,7 +178,7 @@ impl Walk {
         }
         // Feeds converted from XML give a list of one as the item alone.
         self.choose(nodes, view, object, node, record);
-        if let Some(first) = nodes[node].child("0").filter(|&first| !self.is_visited[first]) {
+        if let Some(first) = here.first_item.filter(|&first| !self.is_visited[first]) {
             self.visit(nodes, view, object, first, record);
         }
     }
@@ -182,6 +201,7 @@ impl Walk {
         view.tape.children(array).for_each(|item| self.choose(nodes, view, item, node, record));
     }
 
+    /// Visits an array's item for each of the node's choices that it meets.
     fn choose(&mut self, nodes: &[Node], view: &View<'_>, item: usize, node: usize, record: &mut RawRecord) {
         for (choice, child) in &nodes[node].choices {
             if matches!(choice, Step::Where(condition, wanted) if view.meets(item, condition, wanted)) {

@@ -33,8 +33,8 @@ impl<R: Read> Scanner for LineScanner<R> {
             if length == 0 {
                 return Ok(false);
             }
-            self.line += 1;
-            let text = trim(self.buffer.take(length)?);
+            self.line = self.buffer.take_lines(length, 1)?;
+            let text = trim(self.buffer.taken());
             if text.is_empty() {
                 continue;
             }

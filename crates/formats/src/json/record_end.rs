@@ -1,7 +1,7 @@
 //! Finds where a JSON object or array ends, by its brackets alone.
 
 use crate::scan::{ScanError, ScanResult};
-use crate::simd::{self, LANES};
+use crate::simd::{Chunk, LANES, offsets};
 
 /// The length of the object or array that begins `text`.
 ///
@@ -12,11 +12,9 @@ pub(super) fn container_length(text: &[u8]) -> ScanResult<usize> {
     // This has an odd number of bits set if `at` is inside a string.
     let mut quotes_before = 0;
     'text: while at < text.len() {
-        let quotes = simd::matches(text, at, *b"\"");
-        let mut signs = simd::matches(text, at, *b"{}[]\\");
-        while signs != 0 {
-            let offset = signs.trailing_zeros() as usize;
-            signs &= signs - 1;
+        let chunk = Chunk::at(text, at);
+        let quotes = chunk.matches(*b"\"");
+        for offset in offsets(chunk.matches(*b"{}[]\\")) {
             let quotes_before_sign: u32 = quotes_before ^ (quotes & ((1 << offset) - 1));
             match text[at + offset] {
                 b'\\' => {

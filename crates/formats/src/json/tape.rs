@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::memchr;
-
 use crate::limits::Limits;
 use crate::scan::{ScanError, ScanResult, byte_at, skip_space};
 use crate::simd;
@@ -23,6 +21,7 @@ pub(super) enum Kind {
 
 pub(super) struct Value {
     pub kind: Kind,
+    /// Empty unless the value is a member of an object.
     key: Key,
     /// Without a string's quotes.
     span: Range<u32>,
@@ -50,7 +49,7 @@ impl Value {
 
 impl Key {
     /// Parses `"key":` and gives the offset after the colon.
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &[u8], at: usize) -> ScanResult<(Self, usize)> {
         if byte_at(text, at)? != b'"' {
             return Err(unexpected(text, at, "a key in double quotes"));
@@ -66,8 +65,12 @@ impl Key {
     /// A key with a broken escape stays as it is written.
     #[inline]
     pub fn read<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let (written, mut key) = (&text[self.span.start as usize..self.span.end as usize], String::new());
-        if self.is_escaped && unescape(written, &mut key).is_some() { key.into() } else { written.into() }
+        let written = &text[self.span.start as usize..self.span.end as usize];
+        if !self.is_escaped {
+            return written.into();
+        }
+        let mut key = String::new();
+        if unescape(written, &mut key).is_some() { key.into() } else { written.into() }
     }
 }
 
@@ -86,9 +89,12 @@ impl Tape {
 
     #[inline]
     pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
-        let end = self.values[parent].after as usize;
-        let within = move |index: usize| (index < end).then_some(index);
-        std::iter::successors(within(parent + 1), move |&child| within(self.values[child].after as usize))
+        let values = &self.values[..self.values[parent].after as usize];
+        let mut next = parent + 1;
+        std::iter::from_fn(move || {
+            let after = values.get(next)?.after as usize;
+            Some(std::mem::replace(&mut next, after))
+        })
     }
 
     #[inline(always)]
@@ -206,7 +212,7 @@ fn number_end(text: &[u8], start: usize) -> ScanResult<usize> {
 
 /// Appends what a string's content means, unless an escape in it is broken.
 pub(super) fn unescape(mut written: &str, out: &mut String) -> Option<()> {
-    while let Some(at) = memchr(b'\\', written.as_bytes()) {
+    while let Some(at) = simd::find(written.as_bytes(), 0, *b"\\") {
         out.push_str(&written[..at]);
         let (character, length) = match *written.as_bytes().get(at + 1)? {
             same @ (b'"' | b'\\' | b'/') => (same as char, 2),
@@ -216,8 +222,7 @@ pub(super) fn unescape(mut written: &str, out: &mut String) -> Option<()> {
             b'b' => ('\u{8}', 2),
             b'f' => ('\u{c}', 2),
             _ => {
-                let units = [at, at + 6].into_iter().map_while(|at| code_unit(written.get(at..at + 6)?));
-                let character = char::decode_utf16(units).next()?.ok()?;
+                let character = escaped_character(&written[at..])?;
                 (character, 6 * character.len_utf16())
             }
         };
@@ -228,6 +233,16 @@ pub(super) fn unescape(mut written: &str, out: &mut String) -> Option<()> {
     Some(())
 }
 
-fn code_unit(escape: &str) -> Option<u16> {
-    escape.strip_prefix("\\u")?.chars().try_fold(0, |unit, digit| Some(unit << 4 | digit.to_digit(16)? as u16))
+/// The character that a `\uXXXX` at the start of `written` stands for. A surrogate takes two of them.
+fn escaped_character(written: &str) -> Option<char> {
+    let first = code_unit(written.as_bytes())?;
+    char::from_u32(first.into()).or_else(|| {
+        let second = code_unit(written.as_bytes().get(6..)?)?;
+        char::decode_utf16([first, second]).next()?.ok()
+    })
+}
+
+fn code_unit(written: &[u8]) -> Option<u16> {
+    let digits: &[u8; 4] = written.strip_prefix(b"\\u")?.first_chunk()?;
+    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
 }

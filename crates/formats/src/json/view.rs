@@ -39,7 +39,8 @@ impl<'a> View<'a> {
     /// A value as text: none for a null, and empty for an object or array.
     pub fn plain(self, value: usize) -> Option<Cow<'a, str>> {
         let value = &self.tape.values[value];
-        let (written, mut text) = (&self.text[value.span()], String::new());
+        let written = &self.text[value.span()];
+        let mut text = String::new();
         match value.kind {
             Kind::Null => None,
             Kind::EscapedText if unescape(written, &mut text).is_some() => Some(text.into()),

@@ -20,26 +20,27 @@ use crate::context::RecordContext;
 use crate::limits::Limits;
 use crate::options::Options;
 use crate::position::locate_in_record;
+use crate::simd;
 
 pub(crate) struct CsvScanner<R> {
     buffer: TextBuffer<R>,
     rules: RowRules,
     context: Arc<str>,
     row: Row,
-    /// The line after the current row.
-    next_line: u64,
+    /// The line on which `row` begins.
+    line: u64,
 }
 
 impl<R: Read> CsvScanner<R> {
     pub fn new(body: R, inputs: &[Input], options: &Options) -> Result<Self> {
         let mut buffer = options.buffer(body)?;
-        let (rules, next_line) = pass_header(&mut buffer, inputs, options)?;
+        let rules = pass_header(&mut buffer, inputs, options)?;
         let context = RecordContext::Csv {
             delimiter: rules.dialect.delimiter.into(),
             header: rules.header.names().to_vec(),
             single_line: options.multiline == Some(false),
         };
-        Ok(Self { buffer, rules, context: context.to_stored(), row: Row::default(), next_line })
+        Ok(Self { buffer, rules, context: context.to_stored(), row: Row::default(), line: 0 })
     }
 }
 
@@ -48,11 +49,11 @@ impl<R: Read> Scanner for CsvScanner<R> {
         loop {
             self.buffer.scan(|text, is_last| self.rules.read_row(&mut self.row, text, is_last))?;
             let row = &self.row;
-            let text = self.buffer.take(row.length)?;
+            self.line = self.buffer.take_lines(row.length, row.lines)?;
+            let text = self.buffer.taken();
             if text.is_empty() {
                 return Ok(false);
             }
-            self.next_line += row.lines;
             if !row.is_blank_from(text, 0) && !self.rules.header.is_repeated_by(|column| row.written(text, column)) {
                 return Ok(true);
             }
@@ -60,7 +61,7 @@ impl<R: Read> Scanner for CsvScanner<R> {
     }
 
     fn record(&self) -> SourceText<'_> {
-        SourceText::new(&self.buffer.taken()[..self.row.end], Some(self.next_line - self.row.lines))
+        SourceText::new(&self.buffer.taken()[..self.row.end], Some(self.line))
     }
 
     fn context(&self) -> &Arc<str> {
@@ -135,7 +136,7 @@ impl Parser for CsvParser {
 /// Overwrites `out` with a quoted cell's value, in which two quotes stand for one.
 fn undouble(mut written: &str, out: &mut String) {
     out.clear();
-    while let Some(quote) = memchr::memchr(b'"', written.as_bytes()) {
+    while let Some(quote) = simd::find(written.as_bytes(), 0, *b"\"") {
         out.push_str(&written[..=quote]);
         written = &written[quote + 2..];
     }

@@ -4,7 +4,6 @@ use std::io::Read;
 
 use bydawn_core::Result;
 use bydawn_core::format::Input;
-use bydawn_core::text::count_line_breaks;
 
 use super::csv_quotes::RowRules;
 use super::csv_row::{Dialect, Row};
@@ -15,7 +14,7 @@ use crate::scan::{ScanError, ScanResult, line_end};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
-/// The text's rows under one delimiter.
+/// A delimiter that the file may have, and how far its rows have been read with it.
 struct Candidate {
     dialect: Dialect,
     row: Row,
@@ -55,21 +54,18 @@ impl Candidate {
     }
 }
 
-/// Moves the buffer past the header, and gives the rules for the rows and the number of the line after it.
-pub(super) fn pass_header(
-    buffer: &mut TextBuffer<impl Read>,
-    inputs: &[Input],
-    options: &Options,
-) -> Result<(RowRules, u64)> {
+/// Moves the buffer past the header, and gives the rules for the rows.
+pub(super) fn pass_header(buffer: &mut TextBuffer<impl Read>, inputs: &[Input], options: &Options) -> Result<RowRules> {
     let (candidate, header) = buffer.scan(|text, is_last| {
-        let (mut candidates, mut search) = (Candidate::all(text, is_last, options)?, HeaderSearch::new(inputs));
+        let mut candidates = Candidate::all(text, is_last, options)?;
+        let mut search = HeaderSearch::new(inputs);
         for _ in 0..ROWS_SEARCHED {
             let mut best: Option<(usize, Header)> = None;
             for (index, candidate) in candidates.iter_mut().enumerate() {
                 let Some(cells) = candidate.next_row(text, is_last)? else { continue };
                 let found = search.try_row(&cells).map_err(|error| ScanError::Invalid(candidate.start, error))?;
-                let merit = |header: &Header| (header.matches(), header.width());
-                if let Some(header) = found.filter(|it| best.as_ref().is_none_or(|(_, best)| merit(it) > merit(best))) {
+                let score = |header: &Header| (header.matches(), header.width());
+                if let Some(header) = found.filter(|it| best.as_ref().is_none_or(|(_, best)| score(it) > score(best))) {
                     best = Some((index, header));
                 }
             }
@@ -80,15 +76,14 @@ pub(super) fn pass_header(
         Ok(Err(search.failure("Check that the file has a header, and `delimiter` and `encoding` under [format]")))
     })??;
     let passed = buffer.take(candidate.end())?;
-    let rules = RowRules {
+    Ok(RowRules {
         dialect: Dialect::new(candidate.dialect.delimiter, options.multiline == Some(false), options.limits),
         header,
         trusts_multiline: options.multiline == Some(true),
         is_spaced: passed.as_bytes()[candidate.start..]
             .windows(2)
             .any(|pair| pair == [candidate.dialect.delimiter, b' ']),
-    };
-    Ok((rules, count_line_breaks(passed) + 1))
+    })
 }
 
 /// A sample's header, under the delimiter that makes the widest even table.
@@ -99,15 +94,15 @@ pub(crate) fn csv_header(body: impl Read, options: &Options) -> Result<Vec<Strin
             let rows = std::iter::from_fn(|| candidate.next_row(text, is_last).transpose());
             let mut rows = rows.take(ROWS_SEARCHED).collect::<ScanResult<Vec<_>>>()?;
             let count = |width: usize| rows.iter().filter(|row| row.len() == width).count();
-            let merits = rows
+            let scores = rows
                 .iter()
                 .map(|row| (row.len() > 1 && count(row.len()) * 3 > rows.len(), count(row.len()), row.len()));
-            let Some(merit) = merits.max().filter(|&merit| merit > best.0) else { continue };
+            let Some(score) = scores.max().filter(|&score| score > best.0) else { continue };
             // The header may be wider than the records, but a wider row among them is only ragged.
-            let first = rows.iter().position(|row| row.len() == merit.2).unwrap_or(0);
+            let first = rows.iter().position(|row| row.len() == score.2).unwrap_or(0);
             let mut numbers = 0..;
-            rows.retain(|row| (numbers.next() < Some(first) && row.len() > merit.2) || row.len() == merit.2);
-            best = (merit, rows);
+            rows.retain(|row| (numbers.next() < Some(first) && row.len() > score.2) || row.len() == score.2);
+            best = (score, rows);
         }
         Ok(best.1)
     })?;

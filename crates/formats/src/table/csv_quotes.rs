@@ -5,12 +5,14 @@ use bydawn_core::Error;
 use super::csv_row::{Dialect, Row};
 use super::header::Header;
 use crate::scan::{ScanError, ScanResult};
+use crate::simd;
 
-/// From this width on, lines with just the right number of delimiters are no coincidence.
+/// In a table of this many columns or more, a line with just the right number of delimiters is taken for a row.
 const WIDE: usize = 5;
-/// Keeps the search through a broken row linear.
+/// How many lines of a broken row are tried as rows of their own. The limit keeps the search linear.
 const LINES_TRIED: usize = 200;
 
+/// What decides where the rows of one file end.
 pub(super) struct RowRules {
     pub dialect: Dialect,
     pub header: Header,
@@ -21,7 +23,7 @@ pub(super) struct RowRules {
 }
 
 impl RowRules {
-    /// Reads the row at the start of `text`.
+    /// Reads the row at the start of `text`. Where a quote seems to have swallowed later rows, the row ends before them.
     #[inline]
     pub fn read_row(&self, row: &mut Row, text: &str, is_last: bool) -> ScanResult<()> {
         row.split(text, is_last, &self.dialect)?;
@@ -42,14 +44,15 @@ impl RowRules {
         Ok(())
     }
 
-    /// In a broken row, the first value that spans lines of which one begins a sound row.
+    /// Finds the column of a broken row whose quote is unclosed: its value has a line that begins a sound row.
     fn swallowing_column(&self, row: &Row, text: &str, is_last: bool) -> ScanResult<Option<usize>> {
         let line_starts = row.multiline.iter().flat_map(|&column| {
             let span = row.cells[column].span.clone();
             let breaks = memchr::memchr2_iter(b'\n', b'\r', text[span.clone()].as_bytes());
             breaks.map(move |at| (column, span.start + at + 1))
         });
-        let (mut later, mut doubtful) = (Row::default(), None);
+        let mut later = Row::default();
+        let mut doubtful = None;
         for (column, start) in line_starts.take(LINES_TRIED) {
             let text = &text[start..];
             later.split(text, is_last, &self.dialect)?;
@@ -66,14 +69,16 @@ impl RowRules {
 
     /// Whether a value that spans lines is also the end of one row and the start of another.
     fn holds_rows(&self, row: &Row, text: &str, column: usize) -> bool {
-        let (value, width) = (row.written(text, column), row.cells.len());
+        let value = row.written(text, column);
+        let width = row.cells.len();
         if width > 1 && memchr::memchr(self.dialect.delimiter, value.as_bytes()).is_none() {
             return false;
         }
         let mut breaks = memchr::memchr2_iter(b'\n', b'\r', value.as_bytes());
         let Some(first_break) = breaks.next() else { return false };
         let last_break = breaks.next_back().unwrap_or(first_break);
-        let (first, last) = (&value[..first_break], &value[last_break + 1..]);
+        let first = &value[..first_break];
+        let last = &value[last_break + 1..];
         let mut later = value.get(first_break + 1..last_break).into_iter().flat_map(lines);
         // The quote may have been opened for the sake of a delimiter in the value.
         let ends_row = self.delimiters(first) >= width - 1 - column;
@@ -86,7 +91,8 @@ impl RowRules {
         }
     }
 
-    /// In a narrow table, a line is taken for a row only if its first cell is of a kind with the row's.
+    /// In a narrow table, a line is taken for a row only if it and the row both have digits in their first cell,
+    /// or both have none.
     fn starts_like(&self, line: &str, row: &Row, text: &str) -> bool {
         let has_digit = |cell: &str| {
             cell.split([self.dialect.delimiter as char, '\n'])
@@ -118,7 +124,7 @@ impl RowRules {
     }
 
     fn delimiters(&self, line: &str) -> usize {
-        memchr::memchr_iter(self.dialect.delimiter, line.as_bytes()).count()
+        simd::count(line.as_bytes(), self.dialect.delimiter)
     }
 }
 

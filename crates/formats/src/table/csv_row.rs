@@ -3,13 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use bydawn_core::text::count_line_breaks;
-use memchr::{memchr, memchr2};
-
 use super::header::{Header, is_blank};
 use crate::limits::Limits;
 use crate::scan::{ScanError, ScanResult, after_line_break};
-use crate::simd;
+use crate::simd::{self, Chunk, LANES};
 
 #[derive(Clone, Copy)]
 pub(super) struct Dialect {
@@ -32,11 +29,18 @@ pub(super) struct Cell {
     pub has_doubled_quotes: bool,
 }
 
+impl Cell {
+    fn plain(span: Range<usize>) -> Self {
+        Self { span, has_doubled_quotes: false }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Row {
     pub cells: Vec<Cell>,
-    /// Up to its line break, and including it.
+    /// The offset of its line break.
     pub end: usize,
+    /// Including its line break.
     pub length: usize,
     /// How many lines it takes.
     pub lines: u64,
@@ -51,27 +55,26 @@ impl Row {
     pub fn split(&mut self, text: &str, is_last: bool, dialect: &Dialect) -> ScanResult<()> {
         self.cells.clear();
         self.multiline.clear();
-        (self.bad_quote, self.lines) = (None, 1);
-        let (bytes, mut at) = (text.as_bytes(), 0);
+        self.bad_quote = None;
+        self.lines = 1;
+        let bytes = text.as_bytes();
+        let mut start = 0;
         loop {
-            if self.cells.len() >= dialect.limits.columns {
-                return Err(ScanError::Invalid(at, dialect.limits.too_wide()));
+            let mut end = self.push_plain_cells(bytes, &mut start, dialect)?;
+            if bytes.get(end) != Some(&b'"') {
+                self.cells.push(Cell::plain(start..end));
+            } else if let Some(quoted_end) = self.push_quoted_cell(text, start, is_last, dialect)? {
+                end = quoted_end;
+            } else {
+                end = simd::find(bytes, end, [dialect.delimiter, b'\n', b'\r']).unwrap_or(bytes.len());
+                self.cells.push(Cell::plain(start..end));
             }
-            let quoted_end = match bytes.get(at) {
-                Some(b'"' | b' ' | 0xef) => self.quoted(text, at, is_last, dialect)?,
-                _ => None,
-            };
-            at = quoted_end.unwrap_or_else(|| {
-                let end = simd::find(bytes, at, [dialect.delimiter, b'\n', b'\r']).unwrap_or(bytes.len());
-                self.cells.push(Cell { span: at..end, has_doubled_quotes: false });
-                end
-            });
-            if bytes.get(at) != Some(&dialect.delimiter) {
-                self.end = at;
-                self.length = after_line_break(bytes, at, is_last)?;
+            if bytes.get(end) != Some(&dialect.delimiter) {
+                self.end = end;
+                self.length = after_line_break(bytes, end, is_last)?;
                 return Ok(());
             }
-            at += 1;
+            start = end + 1;
         }
     }
 
@@ -98,45 +101,103 @@ impl Row {
         (first..self.cells.len()).all(|column| is_blank(self.written(text, column)))
     }
 
+    /// Adds the cells from `start` on that end before the next quote or line break, and moves `start` past them.
+    /// Gives the offset of that quote or line break, or else the end of the text.
+    #[inline(always)]
+    fn push_plain_cells(&mut self, text: &[u8], start: &mut usize, dialect: &Dialect) -> ScanResult<usize> {
+        self.check_width(*start, dialect)?;
+        let mut at = *start;
+        while at < text.len() {
+            let chunk = Chunk::at(text, at);
+            let stops = chunk.matches(*b"\"\n\r");
+            let before_first_stop = stops.wrapping_sub(1) & !stops;
+            for offset in simd::offsets(chunk.matches([dialect.delimiter]) & before_first_stop) {
+                self.cells.push(Cell::plain(*start..at + offset));
+                *start = at + offset + 1;
+                self.check_width(*start, dialect)?;
+            }
+            if stops != 0 {
+                return Ok(at + stops.trailing_zeros() as usize);
+            }
+            at += LANES;
+        }
+        Ok(text.len())
+    }
+
+    /// Fails if the cell that begins at `start` would be one too many.
+    #[inline(always)]
+    fn check_width(&self, start: usize, dialect: &Dialect) -> ScanResult<()> {
+        if self.cells.len() >= dialect.limits.columns {
+            return Err(ScanError::Invalid(start, dialect.limits.too_wide()));
+        }
+        Ok(())
+    }
+
     /// Adds the cell at `start` if it is properly quoted, and gives the offset of what ends it.
-    fn quoted(&mut self, text: &str, start: usize, is_last: bool, dialect: &Dialect) -> ScanResult<Option<usize>> {
+    #[inline]
+    fn push_quoted_cell(
+        &mut self,
+        text: &str,
+        start: usize,
+        is_last: bool,
+        dialect: &Dialect,
+    ) -> ScanResult<Option<usize>> {
         let bytes = text.as_bytes();
         let pass_spaces =
             |at: usize| at + bytes[at..].iter().take_while(|&&byte| byte == b' ' && dialect.delimiter != b' ').count();
+        // Files that were joined together have a byte-order mark at the start of a row.
         let open = pass_spaces(if start == 0 && text.starts_with('\u{feff}') { 3 } else { start });
         if bytes.get(open) != Some(&b'"') {
             return Ok(None);
         }
-        let (mut at, mut has_doubled_quotes) = (open + 1, false);
-        // A quote that is still open at the limit on a record's size is unclosed, wherever the buffer ends.
-        let within = &bytes[..bytes.len().min(dialect.limits.record)];
-        let close = loop {
-            match within.get(at..).and_then(|rest| memchr(b'"', rest)) {
-                Some(found) if bytes.get(at + found + 1) == Some(&b'"') => {
-                    (at, has_doubled_quotes) = (at + found + 2, true)
-                }
-                Some(found) => break Some(at + found),
-                None if is_last || within.len() < bytes.len() => break None,
-                None => return Err(ScanError::Incomplete),
-            }
-        };
-        if let Some(close) = close {
-            let (end, content) = (pass_spaces(close + 1), &text[open + 1..close]);
+        if let Some(Quoted { cell, line_breaks }) = Quoted::read(bytes, open, is_last, dialect)? {
+            let end = pass_spaces(cell.span.end + 1);
             let ends_cell = match bytes.get(end) {
                 None if !is_last => return Err(ScanError::Incomplete),
                 next => next.is_none_or(|&byte| byte == dialect.delimiter || byte == b'\n' || byte == b'\r'),
             };
-            let spans_lines = memchr2(b'\n', b'\r', content.as_bytes()).is_some();
-            if ends_cell && !(spans_lines && self.cells.len() >= dialect.single_line_from) {
-                if spans_lines {
-                    self.lines += count_line_breaks(content);
+            if ends_cell && (line_breaks == 0 || self.cells.len() < dialect.single_line_from) {
+                if line_breaks > 0 {
+                    self.lines += line_breaks;
                     self.multiline.push(self.cells.len());
                 }
-                self.cells.push(Cell { span: open + 1..close, has_doubled_quotes });
+                self.cells.push(cell);
                 return Ok(Some(end));
             }
         }
         self.bad_quote.get_or_insert(self.cells.len());
         Ok(None)
+    }
+}
+
+/// What lies between an opening quote and the next one that is not doubled.
+struct Quoted {
+    cell: Cell,
+    line_breaks: u64,
+}
+
+impl Quoted {
+    /// Gives nothing if the quote at `open` is not closed within the limit on a record's size.
+    #[inline]
+    fn read(text: &[u8], open: usize, is_last: bool, dialect: &Dialect) -> ScanResult<Option<Self>> {
+        let within_limit = &text[..text.len().min(dialect.limits.record)];
+        let mut has_doubled_quotes = false;
+        let mut line_breaks = 0;
+        let mut at = open + 1;
+        while let Some(found) = simd::find(within_limit, at, *b"\"\n\r") {
+            at = found + 1;
+            match text[found..] {
+                [b'"', b'"', ..] => {
+                    has_doubled_quotes = true;
+                    at += 1;
+                }
+                [b'"', ..] => {
+                    return Ok(Some(Self { cell: Cell { span: open + 1..found, has_doubled_quotes }, line_breaks }));
+                }
+                [b'\r', b'\n', ..] => {}
+                _ => line_breaks += 1,
+            }
+        }
+        if is_last || within_limit.len() < text.len() { Ok(None) } else { Err(ScanError::Incomplete) }
     }
 }

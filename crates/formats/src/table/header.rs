@@ -77,10 +77,11 @@ impl Header {
     }
 }
 
-/// Tries row after row, and remembers the nearest miss.
+/// Tries row after row as the header, and remembers the nearest miss for the error message.
 pub(super) struct HeaderSearch<'a> {
     inputs: &'a [Input],
     wanted: Vec<String>,
+    /// How many of the inputs that row had and how many named cells, and its cells.
     nearest: Option<((usize, usize), Vec<String>)>,
 }
 
@@ -89,6 +90,7 @@ impl<'a> HeaderSearch<'a> {
         Self { inputs, wanted: inputs.iter().map(|input| comparable(&input.path)).collect(), nearest: None }
     }
 
+    /// Gives the header if the row has every column that the job needs. Fails if it has one of them twice.
     pub fn try_row(&mut self, cells: &[String]) -> Result<Option<Header>> {
         let mut names: Vec<_> = cells.iter().map(|cell| comparable(cell)).collect();
         let matches = self.wanted.iter().filter(|wanted| names.contains(wanted)).count();
@@ -158,7 +160,8 @@ impl<'a> HeaderSearch<'a> {
 }
 
 fn duplicate(name: &str, columns: &[usize]) -> Error {
-    let (first, second) = (columns[0] + 1, columns[1] + 1);
+    let first = columns[0] + 1;
+    let second = columns[1] + 1;
     Error::lasting(format!("the header has `{name}` more than once, as columns {first} and {second}"))
         .with_hint("Have one of them renamed in the file")
 }

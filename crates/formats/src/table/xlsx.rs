@@ -33,7 +33,8 @@ pub(crate) struct XlsxScanner {
 impl XlsxScanner {
     pub fn new(body: impl Read, inputs: &[Input], options: &Options) -> Result<Self> {
         let mut workbook = Workbook::open(body, options.limits)?;
-        let (mut search, mut found) = (HeaderSearch::new(inputs), Vec::new());
+        let mut search = HeaderSearch::new(inputs);
+        let mut found = Vec::new();
         for sheet in workbook.sheets(options.sheet.as_deref())? {
             for row in workbook.first_rows(&sheet)? {
                 if let Some(header) = search.try_row(&row.all_written())? {
@@ -90,7 +91,8 @@ impl XlsxScanner {
 
 /// Stops early when the scanner is dropped.
 fn send_rows(mut workbook: Workbook, sheet: &str, header_row: u64, sender: &SyncSender<Result<Vec<SheetRow>>>) {
-    let (mut batch, mut size) = (Vec::new(), 0);
+    let mut batch = Vec::new();
+    let mut size = 0;
     let outcome = workbook.rows(sheet, |row| {
         if row.number > header_row {
             size += row.size();

@@ -49,7 +49,8 @@ impl<'a> Envelope<'a> {
             return Err(too_large());
         }
         self.text.push_str("</_>");
-        let (mut tree, mut scratch) = (Tree::default(), String::new());
+        let mut tree = Tree::default();
+        let mut scratch = String::new();
         let limits = Limits { depth: self.limits.depth + 2, columns: usize::MAX, ..self.limits };
         tree.parse(&self.text, 0, limits).map_err(|_| too_large())?;
         let view = View { tree: &tree, text: &self.text, namespaces: &Namespaces::new() };

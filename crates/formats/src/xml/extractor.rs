@@ -7,33 +7,61 @@ use super::path::{Path, Step};
 use super::unescape::STRAY_BRACKET;
 use super::view::View;
 
+/// A step that one or more paths take.
 #[derive(Default)]
 struct Node {
     parent: usize,
     step: Step,
+    /// Whether the step has a condition or a position, so that its name alone does not make an element match.
     chooses: bool,
     has_children: bool,
     /// The inputs that end here, each at the element's text or at an attribute.
     outputs: Vec<(usize, Option<String>)>,
-    /// How many children of the current parent element have met the step's conditions.
-    count: (u64, usize),
+    /// How many children of one parent element have met the step's conditions, and the visit to that parent.
+    matches: usize,
+    matches_visit: u64,
+}
+
+/// What the job wants from the elements that have one tag.
+struct TagUse {
+    /// The nodes that have the tag's local name.
+    nodes: Vec<usize>,
+    /// Set in the commonest case, in which one input wants the element's text and nothing else is wanted of it: the
+    /// node of the element's parent, and that input.
+    only_text: Option<(usize, usize)>,
+}
+
+impl TagUse {
+    fn new(name: &str, all: &[Node]) -> Self {
+        let nodes: Vec<_> = (1..all.len()).filter(|&node| all[node].step.name == name).collect();
+        let only_text = match nodes[..] {
+            [only] if !all[only].chooses && !all[only].has_children => match all[only].outputs[..] {
+                [(input, None)] => Some((all[only].parent, input)),
+                _ => None,
+            },
+            _ => None,
+        };
+        Self { nodes, only_text }
+    }
 }
 
 pub(super) struct Extractor {
     /// The first stands for the record itself.
     nodes: Vec<Node>,
-    /// For each tag of the tree, the nodes that have its local name.
-    by_tag: Vec<Vec<usize>>,
+    /// In the order of the tree's tags.
+    by_tag: Vec<TagUse>,
     /// The generation of the tree's tags that `by_tag` was made for.
     generation: u64,
     inputs: usize,
+    /// Numbers the visits to parent elements, so that the nodes' counts need no clearing.
     visits: u64,
     scratch: String,
 }
 
 impl Extractor {
     pub fn new(paths: Vec<Path>) -> Self {
-        let (mut nodes, inputs) = (vec![Node::default()], paths.len());
+        let mut nodes = vec![Node::default()];
+        let inputs = paths.len();
         for (input, path) in paths.into_iter().enumerate() {
             let mut parent = 0;
             for step in path.steps {
@@ -56,7 +84,7 @@ impl Extractor {
             self.by_tag.clear();
         }
         for tag in &view.tree.tags[self.by_tag.len()..] {
-            self.by_tag.push((1..self.nodes.len()).filter(|&node| self.nodes[node].step.name == tag.local()).collect());
+            self.by_tag.push(TagUse::new(tag.local(), &self.nodes));
         }
         record.reset_with(self.inputs, view.text);
         self.emit(&view, 0, 0, record);
@@ -66,13 +94,23 @@ impl Extractor {
         }
     }
 
+    /// Matches the children of `element` with those of the node `parent`, which it has matched.
     fn descend(&mut self, view: &View<'_>, element: usize, parent: usize, record: &mut RawRecord) {
         self.visits += 1;
         let visit = self.visits;
         for child in view.tree.children(element) {
-            let tag = view.tree.elements[child].tag as usize;
-            for candidate in 0..self.by_tag[tag].len() {
-                let index = self.by_tag[tag][candidate];
+            let parsed = &view.tree.elements[child];
+            let tag = parsed.tag as usize;
+            if let Some((wanted_in, input)) = self.by_tag[tag].only_text
+                && wanted_in == parent
+                && parsed.is_just_text()
+                && record.is_missing(input)
+            {
+                record.set_span(input, parsed.content());
+                continue;
+            }
+            for candidate in 0..self.by_tag[tag].nodes.len() {
+                let index = self.by_tag[tag].nodes[candidate];
                 let node = &self.nodes[index];
                 if node.parent != parent || (node.chooses && !self.is_chosen(view, child, index, visit)) {
                     continue;
@@ -90,15 +128,20 @@ impl Extractor {
         if !view.meets(element, &node.step, &mut self.scratch) {
             return false;
         }
-        node.count = (visit, if node.count.0 == visit { node.count.1 + 1 } else { 1 });
-        node.step.position.is_none_or(|position| position == node.count.1)
+        if node.matches_visit != visit {
+            node.matches_visit = visit;
+            node.matches = 0;
+        }
+        node.matches += 1;
+        node.step.position.is_none_or(|position| position == node.matches)
     }
 
+    /// Sets the inputs that end at `node` from the element that has matched it.
     #[inline(always)]
     fn emit(&mut self, view: &View<'_>, element: usize, node: usize, record: &mut RawRecord) {
         let parsed = &view.tree.elements[element];
         for (input, attribute) in &self.nodes[node].outputs {
-            if parsed.is_plain && attribute.is_none() && parsed.attributes().is_empty() && record.is_missing(*input) {
+            if attribute.is_none() && parsed.is_just_text() && record.is_missing(*input) {
                 record.set_span(*input, parsed.content());
             } else {
                 let value = view.value(element, attribute.as_deref(), &mut self.scratch);

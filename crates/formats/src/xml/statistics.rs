@@ -10,45 +10,47 @@ use super::walker::{Ancestor, Observer};
 
 const MOST_PATHS: usize = 10_000;
 
+/// What is known of the elements at one path from the root.
 #[derive(Default)]
-struct Place {
+struct PathCount {
+    /// Like the values of `children`, this is an index into [`Statistics::paths`].
     parent: usize,
     name: String,
     children: HashMap<String, usize>,
     has_attributes: bool,
-    /// The elements at this path and below it.
-    weight: u64,
+    /// How many elements are at this path and below it.
+    size: u64,
     count: u64,
-    /// The parent's `count` when this was last met.
+    /// The parent's `count` when this path was last met. Meeting it twice within one parent means that it repeats.
     last_parent: u64,
     repeats: bool,
 }
 
 pub(super) struct Statistics {
     /// The first stands for the document.
-    places: Vec<Place>,
-    /// Each open element's place, if it has one, and `elements` before it began.
+    paths: Vec<PathCount>,
+    /// For each open element: its path unless a limit left it uncounted, and the number of elements before it.
     open: Vec<(Option<usize>, u64)>,
     elements: u64,
 }
 
 impl Default for Statistics {
     fn default() -> Self {
-        Self { places: vec![Place { count: 1, ..Place::default() }], open: Vec::new(), elements: 0 }
+        Self { paths: vec![PathCount { count: 1, ..PathCount::default() }], open: Vec::new(), elements: 0 }
     }
 }
 
 impl Observer for Statistics {
     fn enter(&mut self, open: &[Ancestor]) {
-        let parent = self.open.last().map_or(Some(0), |&(place, _)| place);
-        let place = parent.zip(open.last()).and_then(|(parent, element)| self.count(parent, element));
-        self.open.push((place, self.elements));
+        let parent = self.open.last().map_or(Some(0), |&(path, _)| path);
+        let path = parent.zip(open.last()).and_then(|(parent, element)| self.count(parent, element));
+        self.open.push((path, self.elements));
         self.elements += 1;
     }
 
     fn leave(&mut self, _: &[Ancestor]) {
-        if let Some((Some(place), before)) = self.open.pop() {
-            self.places[place].weight += self.elements - before;
+        if let Some((Some(path), before)) = self.open.pop() {
+            self.paths[path].size += self.elements - before;
         }
     }
 }
@@ -56,10 +58,10 @@ impl Observer for Statistics {
 impl Statistics {
     /// The shortest plain `records` path to what most looks like the records.
     pub fn likely_records(&self) -> Option<String> {
-        let leaves = |place: &Place| place.children.values().filter(|&&at| self.places[at].children.is_empty()).count();
-        let widest =
-            || self.all().rev().filter(|&at| self.is_structured(at)).max_by_key(|&at| leaves(&self.places[at]));
-        Some(self.path_to(self.heaviest_repeated().or_else(widest)?))
+        let leaves =
+            |path: &PathCount| path.children.values().filter(|&&at| self.paths[at].children.is_empty()).count();
+        let widest = || self.all().rev().filter(|&at| self.is_structured(at)).max_by_key(|&at| leaves(&self.paths[at]));
+        Some(self.path_to(self.largest_repeated().or_else(widest)?))
     }
 
     /// Judges a document in which `records` matched nothing: an empty list is fine, a wrong path is not.
@@ -67,65 +69,67 @@ impl Statistics {
         let Some(records) = records else { return Err(records_not_set(self.likely_records())) };
         let names = records.names();
         let Some((name, outer)) = names.split_last() else { return Ok(()) };
-        let is_the_empty_list = |place: &Place| {
-            let is_list = outer.last().map_or_else(|| place.name.starts_with(name), |list| place.name == *list);
-            is_list && place.children.is_empty()
+        let is_the_empty_list = |path: &PathCount| {
+            let is_list = outer.last().map_or_else(|| path.name.starts_with(name), |list| path.name == *list);
+            is_list && path.children.is_empty()
         };
-        if self.places[1..].iter().any(is_the_empty_list) {
+        if self.paths[1..].iter().any(is_the_empty_list) {
             return Ok(());
         }
-        let namesake =
-            || self.all().find(|&at| self.is_structured(at) && self.places[at].name.eq_ignore_ascii_case(name));
-        match namesake().or_else(|| self.heaviest_repeated()) {
+        let same_name =
+            || self.all().find(|&at| self.is_structured(at) && self.paths[at].name.eq_ignore_ascii_case(name));
+        match same_name().or_else(|| self.largest_repeated()) {
             Some(likely) => Err(Error::lasting(format!("no element matches `records = \"{}\"`", names.join("/")))
                 .with_hint(format!("Did you mean `records = \"{}\"` under [format]?", self.path_to(likely)))),
-            None if self.places.get(1).is_some_and(|root| root.name.eq_ignore_ascii_case("html")) => {
+            None if self.paths.get(1).is_some_and(|root| root.name.eq_ignore_ascii_case("html")) => {
                 Err(Error::lasting("the document is an HTML page, not the feed"))
             }
             None => Ok(()),
         }
     }
 
+    /// Counts an element, and gives its path's index. Past the limits that keep memory flat, it gives nothing.
     fn count(&mut self, parent: usize, element: &Ancestor) -> Option<usize> {
         let name = local(&element.name);
-        let index = match self.places[parent].children.get(name) {
+        let index = match self.paths[parent].children.get(name) {
             Some(&index) => index,
-            None if self.places.len() > MOST_PATHS || name.len() > 256 => return None,
+            None if self.paths.len() > MOST_PATHS || name.len() > 256 => return None,
             None => {
-                let index = self.places.len();
-                self.places[parent].children.insert(name.to_owned(), index);
-                self.places.push(Place { parent, name: name.to_owned(), ..Place::default() });
+                let index = self.paths.len();
+                self.paths[parent].children.insert(name.to_owned(), index);
+                self.paths.push(PathCount { parent, name: name.to_owned(), ..PathCount::default() });
                 index
             }
         };
-        let parent_count = self.places[parent].count;
-        let place = &mut self.places[index];
-        place.has_attributes |= attributes(&element.attributes).any(|(name, _)| !is_namespace_declaration(name));
-        place.repeats |= place.last_parent == parent_count;
-        place.last_parent = parent_count;
-        place.count += 1;
+        let parent_count = self.paths[parent].count;
+        let path = &mut self.paths[index];
+        path.has_attributes |= attributes(&element.attributes).any(|(name, _)| !is_namespace_declaration(name));
+        path.repeats |= path.last_parent == parent_count;
+        path.last_parent = parent_count;
+        path.count += 1;
         Some(index)
     }
 
     fn all(&self) -> std::ops::Range<usize> {
-        1..self.places.len()
+        1..self.paths.len()
     }
 
     fn is_structured(&self, at: usize) -> bool {
-        self.places[at].has_attributes || !self.places[at].children.is_empty()
+        self.paths[at].has_attributes || !self.paths[at].children.is_empty()
     }
 
-    fn heaviest_repeated(&self) -> Option<usize> {
-        let repeated = self.all().rev().filter(|&at| self.places[at].repeats && self.is_structured(at));
-        repeated.max_by_key(|&at| self.places[at].weight)
+    fn largest_repeated(&self) -> Option<usize> {
+        let repeated = self.all().rev().filter(|&at| self.paths[at].repeats && self.is_structured(at));
+        repeated.max_by_key(|&at| self.paths[at].size)
     }
 
     /// The names from an element up to the root.
     fn names_upward(&self, at: usize) -> impl Iterator<Item = &str> {
-        let places = std::iter::successors(Some(at), |&at| Some(self.places[at].parent).filter(|&parent| parent > 0));
-        places.map(|at| self.places[at].name.as_str())
+        let paths = std::iter::successors(Some(at), |&at| Some(self.paths[at].parent).filter(|&parent| parent > 0));
+        paths.map(|at| self.paths[at].name.as_str())
     }
 
+    /// Spells the fewest names, from two up, that no other path ends in.
     fn path_to(&self, at: usize) -> String {
         let upward: Vec<_> = self.names_upward(at).collect();
         let is_unique = |length: usize| {

@@ -12,7 +12,7 @@ use bydawn_core::format::SourceText;
 use super::token::{Markup, TagTail, find_special, is_name_byte, local, markup, tag_tail};
 use crate::limits::Limits;
 use crate::position::locate_in_record;
-use crate::scan::{ScanError, ScanResult, byte_at, expect_end};
+use crate::scan::{ScanError, ScanResult, byte_at, expect_end, skip_space};
 use crate::simd::starts_with;
 
 /// How many names are remembered from record to record. This keeps memory flat in a feed whose names never repeat.
@@ -22,6 +22,7 @@ const MOST_REMEMBERED: usize = 20_000;
 pub(super) struct Tag {
     /// `</name>`
     closing: Box<str>,
+    /// The tag that came after this one the last time.
     follower: u32,
 }
 
@@ -45,10 +46,16 @@ pub(super) struct Element {
     attributes: Range<u32>,
     content: Range<u32>,
     /// Whether its content is text that means just what it says.
-    pub is_plain: bool,
+    is_plain: bool,
 }
 
 impl Element {
+    /// Whether its value is its content as written. An attribute could make it nil.
+    #[inline]
+    pub fn is_just_text(&self) -> bool {
+        self.is_plain && self.attributes.is_empty()
+    }
+
     #[inline]
     pub fn attributes(&self) -> Range<usize> {
         self.attributes.start as usize..self.attributes.end as usize
@@ -101,8 +108,12 @@ impl Tree {
     fn parse_element(&mut self, text: &str, mut depth: usize, limits: Limits) -> ScanResult<usize> {
         self.elements.clear();
         self.has_stray_bracket = false;
-        let (bytes, outer_depth) = (text.as_bytes(), depth);
-        let (mut at, mut open, mut last_tag) = (0, 0, 0);
+        let bytes = text.as_bytes();
+        let outer_depth = depth;
+        let mut at = 0;
+        // The index of the innermost open element.
+        let mut open = 0;
+        let mut last_tag = 0;
         loop {
             let started = match self.guess_start(bytes, at, last_tag) {
                 Some(started) => Some(started),
@@ -120,7 +131,9 @@ impl Tree {
                         if *expected != text[name.clone()] {
                             return Err(ScanError::invalid(at, mismatch(expected, &text[name])));
                         }
-                        (open, depth, at) = (self.close(open, at), depth - 1, end);
+                        open = self.close(open, at);
+                        depth -= 1;
+                        at = end;
                         None
                     }
                     Err(ScanError::Incomplete) => return Err(ScanError::Incomplete),
@@ -140,19 +153,25 @@ impl Tree {
                 if self.elements.len() > limits.values() {
                     return Err(ScanError::Invalid(at, limits.too_many_values()));
                 }
-                let (index, end) = (self.elements.len() as u32, tail.end as u32);
+                let index = self.elements.len() as u32;
+                let end = tail.end as u32;
                 let attributes = tail.attributes.start as u32..tail.attributes.end as u32;
                 let after = index + 1;
                 self.elements.push(Element { tag, parent: open, after, attributes, content: end..end, is_plain: true });
-                (last_tag, at) = (tag, tail.end);
+                last_tag = tag;
+                at = tail.end;
                 if !tail.is_empty {
-                    (open, depth) = (index, depth + 1);
+                    open = index;
+                    depth += 1;
                 }
             }
             // Text, and as many end tags as are written in the usual way.
             loop {
                 if depth == outer_depth {
                     return Ok(at);
+                }
+                if depth < limits.depth {
+                    at = self.push_plain_leaves(bytes, at, open, &mut last_tag, limits);
                 }
                 at = self.pass_text(bytes, at, open)?;
                 if byte_at(bytes, at + 1)? != b'/' {
@@ -163,7 +182,9 @@ impl Tree {
                     break;
                 }
                 let end = at + closing.len();
-                (open, depth, at) = (self.close(open, at), depth - 1, end);
+                open = self.close(open, at);
+                depth -= 1;
+                at = end;
             }
         }
     }
@@ -180,7 +201,8 @@ impl Tree {
 
     #[inline]
     pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
-        let (mut next, end) = (parent + 1, self.elements[parent].after as usize);
+        let mut next = parent + 1;
+        let end = self.elements[parent].after as usize;
         std::iter::from_fn(move || {
             (next < end).then(|| {
                 let after = self.elements[next].after as usize;
@@ -195,6 +217,42 @@ impl Tree {
         self.generation += 1;
     }
 
+    /// Adds children of the form `<name>text</name>` for as long as they come in the expected order, and gives the
+    /// offset after them. This is only a short cut for the commonest case: the general steps give the same elements.
+    #[inline]
+    fn push_plain_leaves(
+        &mut self,
+        bytes: &[u8],
+        mut at: usize,
+        parent: u32,
+        last_tag: &mut u32,
+        limits: Limits,
+    ) -> usize {
+        let mut tag = self.tags[*last_tag as usize].follower;
+        while self.elements.len() <= limits.values() {
+            let expected = &self.tags[tag as usize];
+            let closing = expected.closing.as_bytes();
+            let open = if bytes.get(at) == Some(&b'<') { at } else { skip_space(bytes, at) };
+            let Some([b'<', after_bracket @ ..]) = bytes.get(open..) else { break };
+            if !starts_with(after_bracket, &closing[2..]) {
+                break;
+            }
+            let start = open + closing.len() - 1;
+            let Some(end) = find_special(bytes, start) else { break };
+            if !starts_with(&bytes[end..], closing) {
+                break;
+            }
+            let after = self.elements.len() as u32 + 1;
+            let content = start as u32..end as u32;
+            self.elements.push(Element { tag, parent, after, attributes: 0..0, content, is_plain: true });
+            at = end + closing.len();
+            *last_tag = tag;
+            tag = expected.follower;
+        }
+        at
+    }
+
+    /// Reads the start tag at `at` if it is the one that followed `last_tag` before.
     #[inline]
     fn guess_start(&self, bytes: &[u8], at: usize, last_tag: u32) -> Option<(u32, TagTail)> {
         let guess = self.tags.get(last_tag as usize)?.follower;
@@ -211,6 +269,7 @@ impl Tree {
         }
     }
 
+    /// Gives the index of a tag, and remembers that it followed `last_tag`.
     fn learn(&mut self, name: &str, last_tag: u32) -> u32 {
         let tag = self.by_name.get(name).copied().unwrap_or_else(|| {
             let tag = self.tags.len() as u32;

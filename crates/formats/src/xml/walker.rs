@@ -28,7 +28,7 @@ impl Ancestor {
     }
 }
 
-/// Is told of everything outside the records.
+/// Is told of the elements and text outside the records, in document order.
 pub(super) trait Observer {
     /// The new element is the last of `open`.
     fn enter(&mut self, open: &[Ancestor]);

@@ -1,9 +1,11 @@
 //! The readers, through the crate's public interface.
 
+mod blocks;
 mod csv;
 mod json;
 mod mutations;
 mod outline;
+mod stored;
 mod support;
 mod workbook;
 mod xlsx;

@@ -94,6 +94,22 @@ fn damaged_sheets_are_survived() {
 }
 
 #[test]
+fn damaged_stored_records_are_parsed_or_refused() {
+    let job = Job::new("a.csv", json!({}), &["a"]);
+    for (context, text) in [
+        (r#"{"format":"xml"}"#, "<P b='é'><a>1</a><!-- c --></P>"),
+        (r#"{"format":"json"}"#, r#"{"a":"é\n","b":[1]}"#),
+        (r#"{"format":"xlsx","header":["a"]}"#, r#"[[0,"text","é"],[1,"number","1"]]"#),
+    ] {
+        let outcomes = (0..1000).map(|seed| {
+            let text = String::from_utf8_lossy(&mutate(&mut Rng::with_seed(seed), text.as_bytes())).into_owned();
+            job.parse_stored(context, &text, None).is_ok()
+        });
+        assert!((1..1000).contains(&outcomes.filter(|&is_parsed| is_parsed).count()));
+    }
+}
+
+#[test]
 fn damaged_paths_are_loaded_or_noted() {
     for (kind, path) in [("xml", "n:A[B/@c='é' and D=\"x\"][2]/@e"), ("json", "$.a['é'][0]/b[c.d='x'].e")] {
         let outcomes = (0..2000).map(|seed| {

@@ -1,9 +1,10 @@
-//! Reads every test's bytes three times, in pieces of different sizes, and demands one result.
+//! Reads every test's bytes three times, in pieces of different sizes, and demands one result. It also demands that
+//! result of each record when it is parsed alone, as one that the ledger has kept.
 
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input, Raw, RawRecord, Reader, Survey};
+use bydawn_core::format::{Block, Format, Input, Raw, RawRecord, Reader, SourceText, Survey};
 use bydawn_core::settings::Mistakes;
 use bydawn_formats::FormatSettings;
 use serde_json::Value;
@@ -27,7 +28,7 @@ pub struct Record {
 
 pub struct Job {
     file_name: &'static str,
-    format: Arc<dyn Format>,
+    pub format: Arc<dyn Format>,
     inputs: usize,
 }
 
@@ -50,19 +51,57 @@ impl Job {
     }
 
     pub fn try_read(&self, bytes: impl AsRef<[u8]>) -> Result<Vec<Record>, String> {
-        in_pieces(bytes.as_ref(), |body| {
+        let bytes = bytes.as_ref();
+        let records = in_pieces(bytes, |body| {
             let mut reader = Reader::open(&self.format, self.file_name, Box::new(body))?;
-            let (mut raw, mut records) = (RawRecord::default(), Vec::new());
+            let mut raw = RawRecord::default();
+            let mut records = Vec::new();
             while reader.next(&mut raw)? {
-                records.push(Record {
-                    values: (0..self.inputs).map(|input| show(raw.get(input))).collect(),
-                    line: raw.line,
-                    fault: raw.fault.as_ref().map(|problem| format!("{}: {}", problem.code, problem.message)),
-                    original: reader.original().into_owned(),
-                });
+                records.push(self.record(&raw, &reader.original()));
             }
             Ok(records)
-        })
+        })?;
+        let (blocks, _) = self.split_body(Trickle(Cursor::new(bytes.to_vec()), usize::MAX));
+        let alone = blocks.iter().flat_map(|block| {
+            (0..block.len()).map(|n| self.parse_stored(block.context(), block.get(n).text, block.get(n).line).unwrap())
+        });
+        assert_eq!(records, alone.collect::<Vec<_>>(), "parsed alone, in {:?}", String::from_utf8_lossy(bytes));
+        Ok(records)
+    }
+
+    /// The blocks, and the error that came after them.
+    pub fn split(&self, bytes: impl AsRef<[u8]>) -> (Vec<Block>, Option<String>) {
+        in_pieces(bytes.as_ref(), |body| Ok(self.split_body(body))).unwrap()
+    }
+
+    fn split_body(&self, body: Trickle) -> (Vec<Block>, Option<String>) {
+        let mut splitter = self.format.split(self.file_name, Box::new(body)).unwrap();
+        let mut block = Block::default();
+        let mut blocks = Vec::new();
+        loop {
+            match splitter.next(&mut block) {
+                Ok(true) => blocks.push(block.clone()),
+                end => return (blocks, end.err().map(|error| error.to_string())),
+            }
+        }
+    }
+
+    /// Parses a record from nothing but what the ledger keeps of it.
+    pub fn parse_stored(&self, context: &str, text: &str, line: Option<u64>) -> Result<Record, String> {
+        let mut parser = self.format.parser(context).map_err(|error| error.to_string())?;
+        let mut raw = RawRecord::default();
+        let source = SourceText::new(text, line);
+        parser.parse(source, &mut raw).map_err(|error| error.to_string())?;
+        Ok(self.record(&raw, &parser.original(source)))
+    }
+
+    fn record(&self, raw: &RawRecord, original: &str) -> Record {
+        Record {
+            values: (0..self.inputs).map(|input| show(raw.get(input))).collect(),
+            line: raw.line,
+            fault: raw.fault.as_ref().map(|problem| format!("{}: {}", problem.code, problem.message)),
+            original: original.to_owned(),
+        }
     }
 
     pub fn read(&self, bytes: impl AsRef<[u8]>) -> Vec<Record> {

@@ -165,7 +165,8 @@ fn read_key(folder: &Path, setting: &str, passphrase: Option<&Secret>) -> Result
         setting.to_owned()
     } else {
         // The setting is not quoted: a key in some other form would be shown.
-        std::fs::read_to_string(resolve(folder, Path::new(setting))).or_fail("reading the file `auth.private_key`")?
+        bydawn_core::text::read_file(&resolve(folder, Path::new(setting)))
+            .or_fail("reading the file `auth.private_key`")?
     };
     decode_secret_key(text.trim_start_matches('\u{feff}').trim(), passphrase.map(Secret::expose)).map_err(|error| {
         Error::lasting(format!("`auth.private_key` cannot be used ({error})"))

@@ -1,18 +1,8 @@
 //! What the targets without transactions make of a change.
 
-use std::collections::HashSet;
-use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
-
 use bydawn_core::settings::redact;
 use bydawn_core::target::{Action, Batch, Change, Mode, Verdict, Write};
-use bydawn_core::{Cell, Context, ErrorKind, Problem, Result, RowBuf};
-
-/// Locks a mutex whose content stays whole even if another lane panics.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use bydawn_core::{Cell, Problem};
 
 /// What a change writes to the active flag.
 pub fn flag_cell<'a>(write: &'a Write, action: Action, creating: bool) -> Cell<'a> {
@@ -29,7 +19,7 @@ pub fn value_cells<'a>(write: &Write, change: &Change<'a>) -> impl Iterator<Item
 }
 
 pub fn may_create(write: &Write, change: &Change<'_>) -> bool {
-    write.mode == Mode::Upsert && change.action != Action::Deactivate
+    write.mode == Mode::Upsert && change.action.writes_values()
 }
 
 /// The verdict on a change that may not create, and has no row. What is gone needs no deactivating.
@@ -52,71 +42,11 @@ pub fn try_later(message: &str) -> Verdict {
     Verdict::TryLater(Problem::new("unavailable", redact(message)))
 }
 
-/// Whether a change is still to be sent when `collect` is called, for the first time or again.
-pub fn is_unsettled(verdict: &Verdict) -> bool {
-    matches!(verdict, Verdict::Open | Verdict::NotSent)
-}
-
-/// Sends a batch call by call, and keeps apart what surely was not sent and what may have landed.
-#[derive(Default)]
-pub struct Calls {
-    /// Changes whose last call had no answer. A verdict cannot say so, since all of them start as open.
-    unanswered: Mutex<HashSet<(usize, RowBuf)>>,
-}
-
-impl Calls {
-    /// Marks what has not been tried as not sent. It comes first in `collect`, so that any error leaves true verdicts.
-    pub fn begin(&self, batch: &Batch, verdicts: &mut [Verdict]) {
-        let unanswered = lock(&self.unanswered);
-        for (change, verdict) in batch.iter().zip(verdicts) {
-            if *verdict == Verdict::Open && !unanswered.contains(&(change.write, change.key.to_buf())) {
-                *verdict = Verdict::NotSent;
-            }
+/// Refuses the deletes among a batch's changes.
+pub fn refuse_deletes(batch: &Batch, verdicts: &mut [Verdict]) {
+    for (change, verdict) in batch.iter().zip(verdicts) {
+        if change.action == Action::Delete {
+            *verdict = refused("only a SQL target can delete rows; deactivate them instead", None);
         }
-    }
-
-    /// Settles a run of changes with one call's verdict.
-    pub fn make(
-        &self,
-        cx: &Context,
-        (batch, run): (&Batch, Range<usize>),
-        verdicts: &mut [Verdict],
-        call: impl FnOnce() -> Result<Verdict>,
-    ) -> Result<()> {
-        cx.stop.check()?;
-        let began = Instant::now();
-        let outcome = call();
-        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Throttled) {
-            return outcome.map(drop);
-        }
-        cx.meter.note_duration(batch.get(run.start).key, began.elapsed());
-        let mut unanswered = lock(&self.unanswered);
-        for place in run {
-            let change = batch.get(place);
-            let name = (change.write, change.key.to_buf());
-            match outcome {
-                Ok(_) => unanswered.remove(&name),
-                Err(_) => unanswered.insert(name),
-            };
-            verdicts[place] = outcome.clone().unwrap_or_default();
-        }
-        outcome.map(drop)
-    }
-
-    /// Makes one call for each unsettled change, in order. `call` is told whether an earlier try may have landed.
-    pub fn each(
-        &self,
-        cx: &Context,
-        batch: &Batch,
-        verdicts: &mut [Verdict],
-        mut call: impl FnMut(usize, &Change<'_>, bool) -> Result<Verdict>,
-    ) -> Result<()> {
-        for (place, change) in batch.iter().enumerate() {
-            if is_unsettled(&verdicts[place]) {
-                let in_doubt = verdicts[place] == Verdict::Open;
-                self.make(cx, (batch, place..place + 1), verdicts, || call(place, &change, in_doubt))?;
-            }
-        }
-        Ok(())
     }
 }

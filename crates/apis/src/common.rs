@@ -1,13 +1,15 @@
 //! What the targets share in loading a job and in inspecting a service.
 
+use std::fmt;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
 use bydawn_core::settings::{Mistakes, Size, redact};
 use bydawn_core::target::Write;
-use bydawn_core::{Column, Error, Result, shorten};
-use bydawn_net::http::{Response, Url, parse_url};
+use bydawn_core::{Column, Error, KeyRule, Result, shorten};
+use bydawn_net::http::{Response, Url, origin, parse_url};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 /// The most that is held of one reply.
@@ -20,6 +22,7 @@ pub struct Destination<Settings, Schema> {
     pub write: Write,
     pub settings: Settings,
     schema: OnceLock<Schema>,
+    key_rule: Mutex<KeyRule>,
 }
 
 impl<Settings, Schema: Default> Destination<Settings, Schema> {
@@ -31,9 +34,17 @@ impl<Settings, Schema: Default> Destination<Settings, Schema> {
     ) -> Vec<Self> {
         let load = |(write, settings): (Write, Settings)| {
             mistakes.within(&["write", &write.position.to_string()], |mistakes| check(&write, &settings, mistakes));
-            Self { write, settings, schema: OnceLock::new() }
+            Self { write, settings, schema: OnceLock::new(), key_rule: Mutex::default() }
         };
         writes.into_iter().map(load).collect()
+    }
+
+    pub fn key_rule(&self) -> KeyRule {
+        self.key_rule.lock().clone()
+    }
+
+    pub fn set_key_rule(&self, rule: &KeyRule) {
+        self.key_rule.lock().clone_from(rule);
     }
 
     pub fn learn(&self, schema: Schema) {
@@ -102,8 +113,31 @@ pub fn below(base: &Url, rest: &str) -> Url {
     url
 }
 
+/// The cause of the error for a reply that is larger than [`LARGEST_REPLY`].
+#[derive(Debug)]
+pub struct ReplyTooLarge;
+
+impl fmt::Display for ReplyTooLarge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "larger than {LARGEST_REPLY}")
+    }
+}
+
+impl std::error::Error for ReplyTooLarge {}
+
+/// The body of the reply to a query. If the error's cause is [`ReplyTooLarge`], a query for fewer rows may succeed.
+pub fn query_body(mut response: Response) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    response.by_ref().take(LARGEST_REPLY.0 + 1).read_to_end(&mut body)?;
+    if body.len() as u64 > LARGEST_REPLY.0 {
+        let message = format!("the reply of {} is {ReplyTooLarge}", origin(response.url()));
+        return Err(Error::lasting(message).with_source(ReplyTooLarge));
+    }
+    Ok(body)
+}
+
 /// The JSON of a reply that is not a success, or null.
-pub fn complaint(response: &mut Response) -> Value {
+pub fn error_body(response: &mut Response) -> Value {
     response.json(Size::megabytes(1)).unwrap_or_default()
 }
 

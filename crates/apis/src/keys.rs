@@ -1,56 +1,78 @@
 //! Joining what a service sends back to the keys that were asked about.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use bydawn_core::target::{Batch, Change, Found, Presence};
-use bydawn_core::{Cell, Kind, Result, Row, RowBuf, Rows};
+use bydawn_core::target::{Batch, Change, Found, MOST_FETCHED_BYTES, Presence};
+use bydawn_core::{Cell, Collation, KeyRule, Kind, Result, Row, RowBuf, Rows};
 
+use crate::common::ReplyTooLarge;
 use crate::spelling::canonical;
 
-/// Finds keys by what they mean: services respell numbers and instants, and some ignore case.
+/// A key column's type in the job and in the service.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyKind {
+    pub job: Kind,
+    pub target: Kind,
+}
+
+impl KeyKind {
+    /// How the column is compared, given how the service compares it if it is text.
+    pub fn collation(self, of_text: Collation) -> Collation {
+        match (self.job, self.target) {
+            (_, Kind::Text) => of_text,
+            (Kind::Text | Kind::Decimal, Kind::Integer | Kind::Decimal) => Collation::NUMBER,
+            (Kind::Text, Kind::Datetime) => Collation::INSTANT,
+            // The job has one spelling for each value.
+            _ => Collation::EXACT,
+        }
+    }
+
+    /// A value that the service sent, spelt as the job would, and so that it finds the same row again.
+    ///
+    /// The service's text stays as it is whatever the job's type: the row `007` is not the row `7`.
+    fn in_jobs_spelling(self, sent: &str) -> Cow<'_, str> {
+        let Some(value) = canonical(self.target, sent).filter(|_| self.target != Kind::Text) else {
+            return sent.into();
+        };
+        canonical(self.job, &value).map(|value| value.into_owned().into()).unwrap_or(value)
+    }
+}
+
+/// The key of a row that a service sent, from the text of each of its columns.
+pub fn key_of(kinds: &[KeyKind], sent: impl IntoIterator<Item = Option<String>>) -> RowBuf {
+    let mut key = RowBuf::default();
+    for (kind, sent) in kinds.iter().zip(sent) {
+        let value = sent.as_deref().map(|sent| kind.in_jobs_spelling(sent));
+        key.push(value.as_deref().map_or(Cell::Null, Cell::Value));
+    }
+    key
+}
+
+/// The positions of the keys that were asked about, by their folded form.
 pub struct KeyIndex {
-    kinds: Vec<Kind>,
-    ignore_case: bool,
-    by_folded: HashMap<String, Vec<(usize, RowBuf)>>,
+    rule: KeyRule,
+    places: HashMap<String, Vec<usize>>,
 }
 
 impl KeyIndex {
-    /// `kinds` are those of the target's columns.
-    pub fn new<'a>(kinds: Vec<Kind>, ignore_case: bool, keys: impl Iterator<Item = (usize, Row<'a>)>) -> Self {
-        let mut index = Self { kinds, ignore_case, by_folded: HashMap::new() };
+    pub fn new<'a>(rule: KeyRule, keys: impl Iterator<Item = (usize, Row<'a>)>) -> Self {
+        let mut places: HashMap<String, Vec<usize>> = HashMap::new();
         for (place, key) in keys {
-            let (exact, folded) = index.meaning(key);
-            index.by_folded.entry(folded).or_default().push((place, exact));
+            places.entry(rule.fold(&key).into_owned()).or_default().push(place);
         }
-        index
+        Self { rule, places }
     }
 
-    fn meaning(&self, key: Row<'_>) -> (RowBuf, String) {
-        let (mut exact, mut folded) = (RowBuf::default(), String::new());
-        for (kind, cell) in self.kinds.iter().zip(key) {
-            let text = cell.value().unwrap_or_default();
-            let spelt = canonical(*kind, text);
-            let essence = spelt.as_deref().map_or(text, |spelt| kind.essence(spelt));
-            exact.push(Cell::Value(essence));
-            folded.extend([&essence.trim().to_lowercase(), "\0"]);
-        }
-        (exact, folded)
+    /// The positions of the keys that name the same row as `key`.
+    pub fn places(&self, key: &RowBuf) -> &[usize] {
+        self.places.get(&*self.rule.fold(&key.row())).map_or(&[], Vec::as_slice)
     }
 
-    /// The places of the keys that `key` answers.
-    ///
-    /// A service that answers with a key which nobody asked for, but for its case or padding, holds the two equal.
-    pub fn places(&self, key: Row<'_>) -> Vec<usize> {
-        let (exact, folded) = self.meaning(key);
-        let alike = self.by_folded.get(&folded).map_or(&[][..], Vec::as_slice);
-        let strict = !self.ignore_case && alike.iter().any(|(_, other)| *other == exact);
-        alike.iter().filter(|(_, other)| !strict || *other == exact).map(|(place, _)| *place).collect()
-    }
-
-    /// Files a row that a look-up gave under each key that it answers.
-    pub fn file(&self, found: &mut [Found], key: &RowBuf, handle: &str, values: &RowBuf) {
-        for place in self.places(key.row()) {
+    /// Records a row that a look-up gave as the answer to each key that names it.
+    pub fn answer(&self, found: &mut [Found], key: &RowBuf, handle: &str, values: &RowBuf) {
+        for &place in self.places(key) {
             found[place] = match found[place] {
                 Found::Nothing => Found::Row { handle: handle.to_owned(), values: values.clone() },
                 _ => Found::Several,
@@ -59,12 +81,44 @@ impl KeyIndex {
     }
 }
 
+/// Has `ask` look up one run of keys after the other, until the values found pass [`MOST_FETCHED_BYTES`].
+///
+/// The runs cover all keys in order, and `ask` fills in the answers at its run's positions. A run whose reply is too
+/// large is asked about again in parts.
+pub fn read_runs(
+    mut runs: Vec<Range<usize>>,
+    mut ask: impl FnMut(Range<usize>, &mut [Found]) -> Result<()>,
+) -> Result<Vec<Found>> {
+    const PARTS: usize = 8;
+    let size = |found: &Found| if let Found::Row { values, .. } = found { values.row().packed().len() } else { 0 };
+    let mut found = Vec::new();
+    let mut bytes = 0;
+    runs.reverse();
+    while let Some(run) = runs.pop().filter(|_| bytes < MOST_FETCHED_BYTES) {
+        found.resize(run.end, Found::Nothing);
+        match ask(run.clone(), &mut found) {
+            Ok(()) => bytes += found[run].iter().map(size).sum::<usize>(),
+            Err(error) if run.len() > 1 && error.source_as::<ReplyTooLarge>().is_some() => {
+                found.truncate(run.start);
+                let step = run.len().div_ceil(PARTS);
+                runs.extend(run.clone().step_by(step).rev().map(|start| start..run.end.min(start + step)));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(found)
+}
+
 /// Cuts a list of terms into runs of at most `most` terms and `room` bytes. A longer term goes alone.
 pub fn runs(sizes: impl IntoIterator<Item = usize>, most: usize, room: usize) -> Vec<Range<usize>> {
-    let (mut runs, mut used) = (Vec::<Range<usize>>::new(), 0);
+    let mut runs: Vec<Range<usize>> = Vec::new();
+    let mut used = 0;
     for (place, size) in sizes.into_iter().enumerate() {
         match runs.last_mut() {
-            Some(run) if run.len() < most && used + size <= room => (run.end, used) = (place + 1, used + size),
+            Some(run) if run.len() < most && used + size <= room => {
+                run.end = place + 1;
+                used += size;
+            }
             _ => {
                 runs.push(place..place + 1);
                 used = size;
@@ -75,12 +129,16 @@ pub fn runs(sizes: impl IntoIterator<Item = usize>, most: usize, room: usize) ->
 }
 
 /// Each change's row: what its presence says, or what `read` finds now for the changes that are to be `looked_up`.
+///
+/// `read` asks for no values, so it answers for all keys.
 pub fn locate(
     batch: &Batch,
     looked_up: impl Fn(usize, &Change<'_>) -> bool,
     read: impl FnOnce(&Rows) -> Result<Vec<Found>>,
 ) -> Result<Vec<Found>> {
-    let (mut found, mut places, mut keys) = (Vec::new(), Vec::new(), Rows::default());
+    let mut found = Vec::new();
+    let mut places = Vec::new();
+    let mut keys = Rows::default();
     for (place, change) in batch.iter().enumerate() {
         found.push(match change.presence {
             Presence::Present(handle) => Found::Row { handle: handle.to_owned(), values: RowBuf::default() },
@@ -101,18 +159,24 @@ pub fn locate(
 mod tests {
     use super::*;
 
-    fn places(kind: Kind, asked: &[&str], answer: &str) -> Vec<usize> {
+    fn places(job: Kind, target: Kind, asked: &[&str], answer: &str) -> Vec<usize> {
+        let kind = KeyKind { job, target };
         let mut keys = Rows::default();
         asked.iter().for_each(|key| keys.push_cells([Cell::Value(key)]));
-        KeyIndex::new(vec![kind], false, keys.iter().enumerate()).places(RowBuf::from_iter([Cell::Value(answer)]).row())
+        let index = KeyIndex::new(KeyRule::new([kind.collation(Collation::EXACT)]), keys.iter().enumerate());
+        index.places(&key_of(&[kind], [Some(answer.to_owned())])).to_vec()
     }
 
     #[test]
     fn an_answer_goes_to_the_key_that_it_means() {
-        assert_eq!(places(Kind::Decimal, &["64", "640"], "640.0"), [1]);
-        assert_eq!(places(Kind::Text, &["640", "640.0"], "640.0"), [1]);
-        assert_eq!(places(Kind::Text, &["a-1", "A-1"], "A-1"), [1]);
-        assert_eq!(places(Kind::Text, &["a-1", "b-1"], "A-1"), [0]);
+        use Kind::{Date, Datetime, Decimal, Integer, Text};
+        assert_eq!(places(Decimal, Decimal, &["64", "640"], "640.0"), [1]);
+        assert_eq!(places(Integer, Decimal, &["64", "640"], "6.4E2"), [1]);
+        assert_eq!(places(Text, Decimal, &["64", "640"], "640.0"), [1]);
+        assert_eq!(places(Text, Text, &["640", "640.0"], "640.0"), [1]);
+        assert_eq!(places(Text, Text, &["a-1", "A-1"], "A-1"), [1]);
+        assert_eq!(places(Integer, Text, &["7"], "007"), [0; 0]);
+        assert_eq!(places(Date, Datetime, &["9999-12-31"], "9999-12-31T00:00:00.000+0000"), [0]);
     }
 
     #[test]

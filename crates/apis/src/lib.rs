@@ -3,6 +3,7 @@
 //! Each is loaded through its [`TargetSettings`](bydawn_core::target::TargetSettings). None has transactions, so a
 //! batch holds changes of one write, and every change is sent in a way that is harmless to repeat.
 
+mod calls;
 mod changes;
 mod common;
 mod json;

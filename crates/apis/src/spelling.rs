@@ -2,16 +2,10 @@
 
 use std::borrow::Cow;
 
-use bydawn_core::Kind;
 use bydawn_core::settings::suggestion;
-use bydawn_core::shorten;
 use bydawn_core::target::Fit;
-use jiff::Timestamp;
+use bydawn_core::{Kind, plain_number, shorten, utc_time};
 use jiff::civil::{Date, Time};
-use jiff::tz::Offset;
-
-/// No service stores a number that is wider, and spelling one out would take unbounded room.
-const LARGEST_EXPONENT: i32 = 400;
 
 /// `text` in the canonical spelling of `kind`, if it means exactly one value of that kind.
 ///
@@ -20,9 +14,9 @@ pub fn canonical(kind: Kind, text: &str) -> Option<Cow<'_, str>> {
     let date = || text.parse::<Date>().ok().filter(|_| text.len() == 10);
     Some(match kind {
         Kind::Text => text.into(),
-        Kind::Decimal => number(text)?,
+        Kind::Decimal => plain_number(text)?,
         Kind::Integer => {
-            let number = number(text)?;
+            let number = plain_number(text)?;
             if !number.contains('.') {
                 return Some(number);
             }
@@ -35,38 +29,12 @@ pub fn canonical(kind: Kind, text: &str) -> Option<Cow<'_, str>> {
         },
         Kind::Date if date().is_some() => text.into(),
         Kind::Date => {
-            let moment = Offset::UTC.to_datetime(text.parse().ok()?);
+            let moment = utc_time(text)?;
             (moment.time() == Time::midnight()).then(|| moment.date().to_string())?.into()
         }
         Kind::Datetime if date().is_some() => format!("{text}T00:00:00Z").into(),
-        Kind::Datetime => text.parse::<Timestamp>().ok()?.to_string().into(),
+        Kind::Datetime => format!("{}Z", utc_time(text)?).into(),
     })
-}
-
-/// Spells out `1.25E7` and `.5`, digit for digit.
-fn number(text: &str) -> Option<Cow<'_, str>> {
-    let (sign, unsigned) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let exponent = exponent.parse::<i32>().ok().filter(|n| (-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(n))?;
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    if whole.len() + fraction.len() == 0 || !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) {
-        return None;
-    }
-    let plain_whole = whole == "0" || whole.starts_with(|digit| digit != '0');
-    if mantissa.len() == unsigned.len() && plain_whole && !mantissa.ends_with('.') {
-        return Some(text.into());
-    }
-    let zeros = "0".repeat(exponent.unsigned_abs() as usize);
-    let (digits, point) = match exponent {
-        ..0 => (format!("{zeros}{whole}{fraction}"), whole.len()),
-        _ => {
-            let padding = &zeros[fraction.len().min(zeros.len())..];
-            (format!("{whole}{fraction}{padding}"), whole.len() + zeros.len())
-        }
-    };
-    let (whole, fraction) = digits.split_at(point);
-    let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
-    Some(format!("{sign}{whole}{}{fraction}", if fraction.is_empty() { "" } else { "." }).into())
 }
 
 /// Objects to values of the job's kind that a column of the target's kind would refuse or change, and then asks `more`.
@@ -88,10 +56,10 @@ pub fn fit(job: Kind, target: Kind, more: Vec<Fit>) -> Option<Fit> {
 /// Objects to a value that is not in a closed list. With a `separator`, a value may name several.
 pub fn one_of(allowed: Vec<String>, separator: Option<char>) -> Fit {
     Fit::new(move |value| {
-        let stranger = value.split(|c| Some(c) == separator).find(|part| !allowed.iter().any(|known| known == part))?;
-        let stranger = shorten(stranger, 40);
-        let hint = suggestion(&stranger, allowed.iter().map(String::as_str));
-        Some(format!("`{stranger}` is not among the {} values that the target allows{hint}", allowed.len()))
+        let unknown = value.split(|c| Some(c) == separator).find(|part| !allowed.iter().any(|known| known == part))?;
+        let unknown = shorten(unknown, 40);
+        let hint = suggestion(&unknown, allowed.iter().map(String::as_str));
+        Some(format!("`{unknown}` is not among the {} values that the target allows{hint}", allowed.len()))
     })
 }
 
@@ -129,6 +97,7 @@ mod tests {
             (Kind::Boolean, "T", "true"),
             (Kind::Date, "2026-03-01T00:00:00.000Z", "2026-03-01"),
             (Kind::Datetime, "2026-03-01T08:30:00.000+0000", "2026-03-01T08:30:00Z"),
+            (Kind::Datetime, "9999-12-31T23:59:59.000+0000", "9999-12-31T23:59:59Z"),
             (Kind::Datetime, "2026-03-01", "2026-03-01T00:00:00Z"),
         ] {
             assert_eq!(canonical(kind, sent).as_deref(), Some(meant), "{sent}");

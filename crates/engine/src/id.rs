@@ -67,32 +67,26 @@ impl Hasher for Unhashed {
 pub(crate) type IdMap<V> = std::collections::HashMap<Id, V, BuildHasherDefault<Unhashed>>;
 
 /// How the target tells keys apart.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct KeyRule {
-    pub ignore_case: bool,
-}
+#[derive(Clone, Debug, Default)]
+pub(crate) struct KeyRule(bydawn_core::KeyRule);
 
 impl KeyRule {
     pub fn of(facts: &[WriteFacts]) -> Self {
-        Self { ignore_case: facts.iter().any(|facts| facts.keys_ignore_case) }
+        Self(facts.iter().fold(Default::default(), |rule, facts| facts.key_rule.loosest(&rule)))
     }
 
     /// The same text for all keys that name one row.
-    pub fn folded<'a>(self, key: &Row<'a>) -> Cow<'a, str> {
-        if !self.ignore_case {
-            return Cow::Borrowed(key.packed());
-        }
-        let mut folded = RowBuf::default();
-        key.clone().for_each(|cell| folded.push(Cell::Value(&cell.value().unwrap_or_default().to_lowercase())));
-        Cow::Owned(folded.row().packed().to_owned())
+    pub fn folded<'a>(&self, key: &Row<'a>) -> Cow<'a, str> {
+        self.0.fold(key)
     }
 
     /// For keys as people write them.
-    pub fn same_text(self, a: &str, b: &str) -> bool {
-        a == b || (self.ignore_case && a.to_lowercase() == b.to_lowercase())
+    pub fn same_text(&self, a: &str, b: &str) -> bool {
+        let [a, b] = [a, b].map(|text| text.split('|').map(Cell::Value).collect::<RowBuf>());
+        self.0.fold(&a.row()) == self.0.fold(&b.row())
     }
 
-    pub fn id(self, key: &Row<'_>) -> Id {
+    pub fn id(&self, key: &Row<'_>) -> Id {
         Id::of(self.folded(key).as_bytes())
     }
 }

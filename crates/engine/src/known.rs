@@ -63,7 +63,7 @@ impl KeyState {
         let landed = outcome.has_landed();
         self.last_entry = entry;
         match action {
-            Action::Deactivate => (self.off, self.off_in_doubt, self.was_off) = (true, !landed, true),
+            Action::Deactivate | Action::Delete => (self.off, self.off_in_doubt, self.was_off) = (true, !landed, true),
             Action::WriteAndActivate if landed => (self.off, self.off_in_doubt) = (false, false),
             // A new row that is in doubt was never ours to switch on again.
             Action::WriteAndActivate => self.off_in_doubt = self.off,
@@ -82,7 +82,7 @@ impl KeyState {
     /// Whether an entry with this action is needed to tell if we have switched the row off.
     pub fn rests_on(&self, action: Action) -> bool {
         match action {
-            Action::Deactivate => self.off,
+            Action::Deactivate | Action::Delete => self.off,
             // Without it, an older deactivation that is yet to be pruned would count again.
             Action::WriteAndActivate => self.was_off,
             Action::Write => false,

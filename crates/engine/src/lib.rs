@@ -13,6 +13,7 @@ mod ledger;
 mod options;
 mod pipeline;
 mod plan;
+mod pool;
 mod prune;
 mod route;
 mod scratch;

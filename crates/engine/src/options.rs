@@ -42,7 +42,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub(crate) fn wants_key(&self, key: &Row<'_>, rule: KeyRule) -> bool {
+    pub(crate) fn wants_key(&self, key: &Row<'_>, rule: &KeyRule) -> bool {
         if self.keys.is_empty() {
             return true;
         }

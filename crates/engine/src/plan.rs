@@ -3,7 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bydawn_core::target::{Action, Batch, Change, Found, KeyPage, Pace, Target, Ticket, Verdict, Write, WriteFacts};
+use bydawn_core::target::{
+    Abilities, Action, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Schema, Staged, Target, Ticket,
+    Verdict, Write,
+};
 use bydawn_core::{Cell, Column, Context, Result, Row, RowBuf, Rows};
 use serde::Serialize;
 
@@ -65,24 +68,26 @@ pub fn plan(
     watch: &mut dyn FnMut(Glimpse),
 ) -> Result<Plan> {
     let scratch = State::temporary()?;
-    let pace = job.target.pace();
-    let delivered = (!pace.readable).then(|| {
+    let delivered = (!job.target.abilities().readable).then(|| {
         let destination = state.ledger.destination(&job.target.identity())?;
         let known = Known::load(&state.ledger, &destination, KeyRule::default(), u64::MAX, &scratch.scratch())?;
         Ok::<_, bydawn_core::Error>(Mutex::new(Delivered { ledger: state.ledger.clone(), known, open: None }))
     });
     let stand_in = Arc::new(StandIn {
         target: job.target.clone(),
+        pool: crate::pool::Pool::new(&job.target),
+        pace: Default::default(),
         layout: job.layout(),
         delivered: delivered.transpose()?,
         each: Mutex::new(each),
         changes: AtomicU64::new(0),
         activated: Mutex::new(vec![Default::default(); job.routes.len()]),
     });
-    let rehearsed = Job { target: stand_in.clone(), ..job.clone() };
+    let rehearsed = Job { target: Arc::new(Shared(stand_in.clone())), ..job.clone() };
     let run = run_between((state, &scratch), &rehearsed, task, options, false, watch)?;
-    let (changes, rows, calls) =
-        (stand_in.changes.load(Relaxed), pace.batch_rows.max(1) as u64, pace.calls_per_batch as u64);
+    let changes = stand_in.changes.load(Relaxed);
+    let (rows, calls) =
+        stand_in.pace.get().map_or((1, 0), |it| (it.batch_rows.max(1) as u64, it.calls_per_batch as u64));
     // Where each row is a call, a batch that is not full costs less.
     let write_calls = if calls >= rows { (changes * calls).div_ceil(rows) } else { changes.div_ceil(rows) * calls };
     Ok(Plan { run, state: scratch, write_calls })
@@ -91,6 +96,8 @@ pub fn plan(
 /// Answers look-ups from the real target, and takes writes by describing them.
 struct StandIn {
     target: Arc<dyn Target>,
+    pool: crate::pool::Pool,
+    pace: std::sync::OnceLock<Pace>,
     layout: Layout,
     /// For a target that cannot be read.
     delivered: Option<Mutex<Delivered>>,
@@ -169,21 +176,57 @@ impl StandIn {
     }
 }
 
-impl Target for StandIn {
+struct Shared(Arc<StandIn>);
+
+impl Target for Shared {
     fn identity(&self) -> String {
-        self.target.identity()
+        self.0.target.identity()
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities { transactional: true, ..self.0.target.abilities() }
     }
 
     /// Batches are only read, which is best done in bulk.
-    fn pace(&self) -> Pace {
-        Pace { transactional: true, batch_rows: 1000, batch_bytes: 2 << 20, concurrency: 1, ..self.target.pace() }
+    fn inspect(&self, cx: &Context) -> Result<Schema> {
+        let schema = self.0.target.inspect(cx)?;
+        let pace = *self.0.pace.get_or_init(|| schema.pace);
+        Ok(Schema { pace: Pace { batch_rows: 1000, batch_bytes: 2 << 20, concurrency: 1, ..pace }, ..schema })
     }
 
-    fn inspect(&self, cx: &Context) -> Result<Vec<WriteFacts>> {
-        self.target.inspect(cx)
+    fn connect(&self, _: &Context) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(Shared(self.0.clone())))
+    }
+}
+
+impl Connection for Shared {
+    fn stage<'a>(&'a mut self, _: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
+        Ok(Box::new(Described(&self.0, batch, Ticket::default())))
     }
 
-    fn collect(&self, cx: &Context, batch: &Batch, _: &Ticket, verdicts: &mut [Verdict]) -> Result<()> {
+    fn lookup(&mut self) -> Option<&mut dyn Lookup> {
+        Some(self)
+    }
+}
+
+struct Described<'a>(&'a StandIn, &'a Batch, Ticket);
+
+impl Staged for Described<'_> {
+    fn changes(&self) -> usize {
+        self.1.len()
+    }
+
+    fn ticket(&self) -> &Ticket {
+        &self.2
+    }
+
+    fn commit(&mut self, cx: &Context, verdicts: &mut [Verdict]) -> Result<()> {
+        self.0.collect(cx, self.1, verdicts)
+    }
+}
+
+impl StandIn {
+    fn collect(&self, cx: &Context, batch: &Batch, verdicts: &mut [Verdict]) -> Result<()> {
         let mut found = vec![Found::Nothing; batch.len()];
         for (write, shape) in self.layout.writes.iter().enumerate() {
             let changes =
@@ -198,7 +241,7 @@ impl Target for StandIn {
                 None if keys.is_empty() => continue,
                 None => {
                     let flag = shape.active_flag.iter().map(|flag| Column::new(&flag.column, flag.active.kind));
-                    self.target.read(cx, write, &keys, &shape.values.iter().cloned().chain(flag).collect::<Vec<_>>())?
+                    self.pool.read(cx, write, &keys, &shape.values.iter().cloned().chain(flag).collect::<Vec<_>>())?
                 }
             };
             changes.zip(answers).for_each(|((index, _), answer)| found[index] = answer);
@@ -213,16 +256,18 @@ impl Target for StandIn {
         self.changes.fetch_add(batch.len() as u64, Relaxed);
         Ok(())
     }
+}
 
-    fn read(&self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
-        self.target.read(cx, write, keys, columns)
+impl Lookup for Shared {
+    fn read(&mut self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+        self.0.pool.read(cx, write, keys, columns)
     }
 
     /// The rows that would have become active count towards the guard. They are listed, so any of their keys will do.
-    fn active_keys(&self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
-        let (left, key) = &mut self.activated.lock().unwrap_or_else(PoisonError::into_inner)[write];
+    fn active_keys(&mut self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
+        let (left, key) = &mut self.0.activated.lock().unwrap_or_else(PoisonError::into_inner)[write];
         if *left == 0 {
-            return self.target.active_keys(cx, write, after.filter(|after| !after.is_empty()));
+            return self.0.pool.look_up(cx, |it| it.active_keys(cx, write, after.filter(|after| !after.is_empty())));
         }
         let (mut keys, count) = (Rows::default(), 1000.min(*left));
         (0..count).for_each(|_| keys.push(&key.row()));

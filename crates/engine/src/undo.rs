@@ -32,8 +32,8 @@ pub struct LeftAlone {
 ///
 /// An undo that is repeated by mistake, or after a kill, thus never takes back a second run.
 pub fn undoable_run(job: &Job, state: &State, chosen: Option<u64>) -> Result<Run> {
-    let (ledger, pace) = (&state.ledger, job.target.pace());
-    if !pace.transactional {
+    let ledger = &state.ledger;
+    if !job.target.abilities().undoable {
         return Err(Error::usage("only a SQL target can take a run back").with_hint(
             "To send an earlier night's values again, use `run --replay RUN`; rows that were created stay, and are \
              deactivated if the job deactivates",
@@ -74,6 +74,8 @@ pub fn undo(
             .with_hint("Undo it with the tables, fields and types that the job had then"))
     })?;
     job.target_retry.run(cx, || job.target.inspect(cx))?;
+    let mut connection = job.target.connect(cx)?;
+    let undoer = connection.undoer().ok_or_else(|| Error::usage("only a SQL target can take a run back"))?;
     let mut run = Run { undo: Some(UndoState::Begun), ..run.clone() };
     if !rehearse {
         ledger.commit(&run, &[], &QueueChanges::default(), Durability::Now)?;
@@ -100,7 +102,7 @@ pub fn undo(
             ledger.settle(id, &outcomes, Durability::Now)?;
             crate::fail::point("undo noted");
         }
-        let undone = job.target_retry.run(cx, || job.target.undo(cx, &batch, &before, rehearse))?;
+        let undone = job.target_retry.run(cx, || undoer.undo(cx, &batch, &before, rehearse))?;
         for ((&index, change), undone) in landed.iter().zip(batch.iter()).zip(undone) {
             outcomes[index] = if undone == Undone::Restored { Outcome::NotLanded } else { logged.outcomes[index] };
             *match undone {

@@ -90,7 +90,7 @@ fn compare(
     respell: impl Fn(usize, &Column, &[String]) -> Result<Vec<String>>,
     mut each: impl FnMut(Compared<'_>) -> Result<()>,
 ) -> Result<u64> {
-    if !job.target.pace().readable {
+    if !job.target.abilities().readable {
         return Err(Error::usage("this kind of target cannot be read back"));
     }
     let layout = job.layout();
@@ -162,15 +162,16 @@ fn compare(
 
 /// Reports each row that has drifted, and returns how many rows were compared. Writes nothing.
 pub fn verify(job: &Job, state: &State, cx: &Context, mut each: impl FnMut(Drift) -> Result<()>) -> Result<u64> {
-    let facts = job.target_retry.run(cx, || job.target.inspect(cx))?;
+    let facts = job.target_retry.run(cx, || job.target.inspect(cx))?.writes;
+    let pool = crate::pool::Pool::new(&job.target);
     let destination = state.ledger.destination(&job.target.identity())?;
     let known = Known::load(&state.ledger, &destination, KeyRule::of(&facts), u64::MAX, &state.scratch())?;
     let read = |write: usize, keys: &Rows, columns: &[Column]| {
         cx.stop.check()?;
-        job.target_retry.run(cx, || job.target.read(cx, write, keys, columns))
+        job.target_retry.run(cx, || pool.read(cx, write, keys, columns))
     };
     let respell = |write: usize, column: &Column, values: &[String]| {
-        job.target_retry.run(cx, || job.target.respell(cx, write, column, values.to_vec()))
+        job.target_retry.run(cx, || pool.look_up(cx, |it| it.respell(cx, write, column, values.to_vec())))
     };
     compare(job, (&state.ledger, &known), read, respell, |compared| each(compared.drift))
 }
@@ -178,8 +179,8 @@ pub fn verify(job: &Job, state: &State, cx: &Context, mut each: impl FnMut(Drift
 /// Sends the delivered values of each row that has drifted again. Each such row counts as a record.
 pub(crate) fn repair<'a>(pipeline: &'a Pipeline<'a>) -> Result<()> {
     let Pipeline { attempt, job, known, courier, .. } = pipeline;
-    job.target_retry.run(&attempt.target_cx, || job.target.prepare(&attempt.target_cx))?;
-    let sizes = Sizes::new(job.target.pace());
+    job.target_retry.run(&attempt.target_cx, || courier.pool.prepare(&attempt.target_cx))?;
+    let sizes = Sizes::new(courier.pace);
     pipeline.deliver(&attempt.stages.deliver, |dispatch| {
         let (mut chunk, mut items) = (Chunk::default(), 0u32..);
         let mend = |it: Compared<'_>| {

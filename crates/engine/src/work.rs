@@ -63,13 +63,13 @@ fn closing(closed_kinds: &'static [FindingKind]) -> QueueChanges {
 fn connect<'a>(attempt: &'a Attempt, waiting: &[FindingKind]) -> Result<Pipeline<'a>> {
     let Attempt { job, target_cx: cx, past, present, .. } = attempt;
     let (run, scratch) = (attempt.journal.run().clone(), present.scratch());
-    let facts = job.target_retry.run(cx, || job.target.inspect(cx))?;
+    let bydawn_core::target::Schema { writes: facts, pace } = job.target_retry.run(cx, || job.target.inspect(cx))?;
     let key_rule = KeyRule::of(&facts);
     let mut destination = attempt.destination.clone();
-    let courier = Courier::new(attempt, &destination)?;
+    let courier = Courier::new(attempt, &destination, pace)?;
     courier.collect_leftovers()?;
 
-    let mut known = Known::load(&past.ledger, &destination, key_rule, run.id, &scratch)?;
+    let mut known = Known::load(&past.ledger, &destination, key_rule.clone(), run.id, &scratch)?;
     let mut vanished = false;
     for ((name, facts), route) in job.layout().names.into_iter().zip(&facts).zip(&job.routes) {
         if facts.vacant && known.totals(WriteId::of(&name)).landed > 0 && run.kind != crate::RunKind::Repair {
@@ -87,7 +87,7 @@ fn connect<'a>(attempt: &'a Attempt, waiting: &[FindingKind]) -> Result<Pipeline
         if run.counts.read > 0 {
             return Err(start_over("a table vanished after part of the feed was delivered"));
         }
-        known = Known::load(&past.ledger, &destination, key_rule, run.id, &scratch)?;
+        known = Known::load(&past.ledger, &destination, key_rule.clone(), run.id, &scratch)?;
     }
     Ok(Pipeline {
         attempt,
@@ -118,7 +118,7 @@ fn sync<'a>(attempt: &Arc<Attempt>, pipeline: &'a Pipeline<'a>, task: &SharedTas
         usual_fields.iter().filter(|field| !options.accept_missing.contains(field)).cloned().collect();
 
     let arriving = own_parts(attempt, task)?;
-    job.target_retry.run(cx, || job.target.prepare(cx))?;
+    job.target_retry.run(cx, || pipeline.courier.pool.prepare(cx))?;
     if attempt.reads_whole_feed() {
         // Tonight's feed may list them again, so an approval of the old list would be unsafe.
         journal.commit(&[], &closing(&[FindingKind::Absent]), |_| {})?;

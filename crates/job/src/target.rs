@@ -80,7 +80,7 @@ impl<S: TargetSettings> Section<S> {
         }
         let target = self.settings.load(writes, folder, mistakes)?;
         for route in routes.iter().filter(|route| route.sweep.is_some_and(|sweep| sweep.scope == Scope::All)) {
-            if !target.pace().readable {
+            if !target.abilities().readable {
                 let path = ["write", &route.write.position.to_string(), "deactivate", "scope"];
                 mistakes.note(&path, "this kind of target cannot list its rows");
             }

@@ -1,14 +1,15 @@
-//! Holds a write against its table.
+//! Checks a write against its table, and keeps what it learns.
 
-use bydawn_core::settings::suggestion;
-use bydawn_core::target::{ActiveFlag, Mode, Write, WriteFacts};
-use bydawn_core::{Column, Error, Kind, Result};
+use bydawn_core::target::{Action, ActiveFlag, Change, Fit, Mode, Write, WriteFacts};
+use bydawn_core::{Cell, Collation, Column, Error, KeyRule, Kind, Result};
 
+use crate::field::Field;
 use crate::fit::{fit, takes};
+use crate::key;
 use crate::name::{Name, TableName, join, quote};
-use crate::schema::{Holds, Index, Table, TableColumn};
-use crate::session::Database;
+use crate::schema::{Comparison, Index, IndexColumn, Origin, Table, TableColumn};
 
+/// A write as the job states it.
 pub struct TableWrite {
     pub write: Write,
     pub table: TableName,
@@ -26,91 +27,68 @@ impl TableWrite {
     }
 }
 
-/// One of the job's columns, in the table.
-#[derive(Clone, Debug)]
-pub struct Place {
-    /// As the job spells it.
-    pub name: String,
-    pub kind: Kind,
-    pub column: TableColumn,
-    /// The column's quoted name.
-    pub sql: String,
-    /// The `COLLATE` clause, if any, under which a search for this key column uses the index.
-    pub collate: String,
-}
-
-impl Place {
-    pub fn find(table: &Table, wanted: &Column) -> Result<Self, String> {
-        let name = Name::parse(&wanted.name);
-        let Some(column) = name.pick(&table.columns, |column| &column.name) else {
-            let hint = suggestion(&name.text, table.columns.iter().map(|column| column.name.as_str()));
-            return Err(format!("it has no column `{}`{hint}", name.text));
-        };
-        let (name, sql) = (wanted.name.clone(), quote(&column.name));
-        Ok(Self { name, kind: wanted.kind, column: column.clone(), sql, collate: String::new() })
-    }
-
-    /// A canonical value, as the column's type parses it.
-    #[inline]
-    pub fn spell<'a>(&self, value: &'a str) -> &'a str {
-        match (self.kind, self.column.holds) {
-            (Kind::Boolean, Holds::Text { .. } | Holds::Other) => value,
-            (Kind::Boolean, _) if value == "true" => "1",
-            (Kind::Boolean, _) => "0",
-            (_, Holds::Integer { .. }) => Kind::Decimal.essence(value),
-            _ => value,
-        }
-    }
-}
-
 /// A write that fits its table.
 pub struct Binding {
     pub table: Table,
     /// False while the table is yet to be created.
     pub exists: bool,
     pub mode: Mode,
-    pub key: Vec<Place>,
+    pub key: Vec<Field>,
+    pub key_rule: KeyRule,
     /// The write's values, and then its flag if it has one.
-    pub values: Vec<Place>,
+    pub values: Vec<Field>,
+    /// All columns of the table that are not computed: what it takes to bring a deleted row back.
+    pub whole_row: Vec<Field>,
     pub flag: Option<ActiveFlag>,
     /// The positions in `key`, in the order of its index.
     pub key_order: Vec<usize>,
     /// Whether an insert under a key that is taken fails at once.
     pub unique: bool,
-    /// Whether the table is one that the job creates, where the order of rows means nothing.
-    pub own: bool,
+    /// Whether a batch's rows are written in the order of their keys, which spares the index. That is done only in a
+    /// table that the job creates, and in which no row can depend on another.
+    pub sorts_rows: bool,
 }
 
 impl Binding {
-    /// Names every misfit at once.
-    pub fn new(own: &TableWrite, table: Table, exists: bool, database: &dyn Database) -> Result<Self> {
-        let (write, mut misfits, mut remedies) = (&own.write, Vec::new(), Vec::new());
+    /// Fails with every misfit at once. `new_column` gives the column that the database would create for a field.
+    pub fn new(
+        own: &TableWrite,
+        table: Table,
+        exists: bool,
+        new_column: impl Fn(&str, Kind) -> Result<TableColumn>,
+    ) -> Result<Self> {
+        let write = &own.write;
+        let mut misfits = Vec::new();
+        let mut remedies = Vec::new();
         let mut find = |wanted: &Column| {
-            let found = Place::find(&table, wanted).map_err(|misfit| misfits.push(misfit)).ok();
+            let found = Field::find(&table, wanted).map_err(|misfit| misfits.push(misfit)).ok();
             if found.is_none()
                 && own.create
-                && let Ok(new) = database.column_for(&Name::parse(&wanted.name).text, wanted.kind)
+                && let Ok(new) = new_column(&Name::parse(&wanted.name).text, wanted.kind)
             {
                 remedies.push(format!("ALTER TABLE {} ADD COLUMN {} {};", table.sql, quote(&new.name), new.declared));
             }
             found
         };
-        let mut key: Vec<Place> = write.key.iter().filter_map(&mut find).collect();
-        let values: Vec<Place> = write.values.iter().chain(&own.flag_column()).filter_map(&mut find).collect();
+        let mut key: Vec<Field> = write.key.iter().filter_map(&mut find).collect();
+        let values: Vec<Field> = write.values.iter().chain(&own.flag_column()).filter_map(&mut find).collect();
         write.consulted.iter().for_each(|column| drop(find(column)));
 
-        let places: Vec<&Place> = key.iter().chain(&values).collect();
-        for (n, place) in places.iter().enumerate() {
+        let fields: Vec<&Field> = key.iter().chain(&values).collect();
+        for (n, field) in fields.iter().enumerate() {
             let is_written = n >= key.len() || write.mode == Mode::Upsert;
-            misfits.extend(misfit(place, is_written, &places[..n], write.active_flag.as_ref()));
+            misfits.extend(misfit(field, is_written, &fields[..n], write.active_flag.as_ref()));
         }
-        let index = best_index(&table, &key);
-        if index.is_none() && key.len() == write.key.len() {
+        let index = deciding_index(&table, &key);
+        if let Some((index, order)) = &index {
+            collate_as(index, order, &mut key);
+        } else if key.len() == write.key.len() {
             misfits.push("it has no index that starts with the key, so each look-up would read all of it".into());
             let name = quote(&format!("{}_by_key", own.table.name.text));
-            let columns = join(key.iter().map(|place| &place.sql), ", ");
+            let columns = join(key.iter().map(|field| &field.sql), ", ");
             remedies.push(format!("CREATE UNIQUE INDEX {name} ON {} ({columns});", table.sql));
         }
+        misfits.extend(key.iter().filter_map(|field| key_misfit(field, write)));
         let Some((index, mut key_order)) = index.filter(|_| misfits.is_empty()) else {
             let error = Error::lasting(format!("table `{}` does not fit the job: {}", own.table, misfits.join("; ")));
             let remedy = (!remedies.is_empty()).then(|| format!("To mend the table, run: {}", remedies.join(" ")));
@@ -118,26 +96,39 @@ impl Binding {
         };
 
         let unique = index.unique && key_order.len() == index.columns.len();
-        for (&n, (_, collation)) in key_order.iter().zip(&index.columns) {
-            if let Some(collation) = collation {
-                key[n].collate = format!(" COLLATE {}", quote(collation));
-                key[n].column.ignores_case = collation.eq_ignore_ascii_case("nocase");
-            }
-        }
         key_order.extend((0..key.len()).filter(|n| !key_order.contains(n)).collect::<Vec<_>>());
-        let flag = write.active_flag.clone();
-        Ok(Self { table, exists, mode: write.mode, key, values, flag, key_order, unique, own: own.create })
+        let stored_columns = table.columns.iter().filter(|column| column.origin != Origin::Computed);
+        Ok(Self {
+            exists,
+            mode: write.mode,
+            key_rule: KeyRule::new(key.iter().map(|field| key::collation(field).unwrap_or_default())),
+            key,
+            values,
+            whole_row: stored_columns.map(Field::of).collect(),
+            flag: write.active_flag.clone(),
+            key_order,
+            unique,
+            sorts_rows: own.create && !table.has_triggers && !table.references.contains(&table.sql),
+            table,
+        })
     }
 
     pub fn facts(&self) -> WriteFacts {
-        let fit_of = |place: &Place| Some((place.name.clone(), fit(place.column.holds, place.kind)?));
-        let plain = &self.values[..self.values.len() - usize::from(self.flag.is_some())];
+        let of_value = |field: &Field| fit(field.column.storage, field.kind);
+        let of_key = |field: &Field| of_value(field).into_iter().chain(key::fit(field)).reduce(Fit::and);
+        let keys = self.key.iter().map(|field| (field, of_key(field)));
+        let values = self.values[..self.values_without_flag()].iter().map(|field| (field, of_value(field)));
         WriteFacts {
             vacant: self.table.empty,
-            keys_ignore_case: self.key.first().is_some_and(|place| place.column.ignores_case),
+            key_rule: self.key_rule.clone(),
             needs_presence: false,
-            fits: self.key.iter().chain(plain).filter_map(fit_of).collect(),
+            fits: keys.chain(values).filter_map(|(field, fit)| Some((field.name.clone(), fit?))).collect(),
         }
+    }
+
+    /// How many of `values` come before the flag.
+    pub fn values_without_flag(&self) -> usize {
+        self.values.len() - usize::from(self.flag.is_some())
     }
 
     /// Whether equal keys of the two writes name one row.
@@ -149,35 +140,91 @@ impl Binding {
     pub fn order(&self) -> String {
         join(self.key_order.iter().map(|&n| format!("t.{}{}", self.key[n].sql, self.key[n].collate)), ", ")
     }
+
+    /// Whether a change with this action makes its row if that is absent.
+    pub fn creates(&self, action: Action) -> bool {
+        self.mode == Mode::Upsert && action.writes_values()
+    }
+
+    /// What a change writes to the active flag.
+    pub fn flag_cell(&self, action: Action, is_new: bool) -> Cell<'_> {
+        match (&self.flag, action) {
+            (Some(flag), Action::Deactivate) => Cell::Value(&flag.inactive.value),
+            (Some(flag), Action::WriteAndActivate) => Cell::Value(&flag.active.value),
+            (Some(flag), Action::Write) if is_new => Cell::Value(&flag.active.value),
+            _ => Cell::Keep,
+        }
+    }
+
+    /// What a change writes to each of `values`, given what it writes to the flag.
+    pub fn sent<'a>(&self, change: &Change<'a>, flag: Cell<'a>) -> impl Iterator<Item = Cell<'a>> + use<'a> {
+        change.values.clone().chain(std::iter::repeat(Cell::Keep)).take(self.values_without_flag()).chain([flag])
+    }
 }
 
-fn misfit(place: &Place, is_written: bool, earlier: &[&Place], flag: Option<&ActiveFlag>) -> Option<String> {
-    let TableColumn { name, declared, holds, generated, .. } = &place.column;
-    if *generated && is_written {
+fn misfit(field: &Field, is_written: bool, earlier: &[&Field], flag: Option<&ActiveFlag>) -> Option<String> {
+    let TableColumn { name, declared, storage, origin, .. } = &field.column;
+    if *origin != Origin::Written && is_written {
         return Some(format!("column `{name}` is generated, and cannot be written"));
     }
-    if earlier.iter().any(|other| other.sql == place.sql) {
+    if earlier.iter().any(|other| other.sql == field.sql) {
         return Some(format!("column `{name}` is written twice"));
     }
-    if !takes(*holds, place.kind) {
-        return Some(format!("column `{name}` is {declared}, and cannot take a field of type {}", place.kind.name()));
+    if !takes(*storage, field.kind) {
+        return Some(format!("column `{name}` is {declared}, and cannot take a field of type {}", field.kind.name()));
     }
-    let (flag, fit) = (flag.filter(|flag| flag.column == place.name)?, fit(*holds, place.kind)?);
+    let flag = flag.filter(|flag| flag.column == field.name)?;
+    let fit = fit(*storage, field.kind)?;
     let why = fit.objection(&flag.active.value).or_else(|| fit.objection(&flag.inactive.value))?;
     Some(format!("column `{name}` cannot be the active flag: {why}"))
 }
 
-/// The index that finds a key best, with the positions in `key` of its leading columns.
+/// Why the column cannot be part of the write's key.
+///
+/// A key of a type with unknown spellings is compared as text. That is safe enough for writing, where the database
+/// finds the row. It is not for deactivating, which would take a row that the feed spells otherwise for unlisted.
+fn key_misfit(field: &Field, write: &Write) -> Option<String> {
+    let TableColumn { name, declared, comparison, .. } = &field.column;
+    if let Comparison::Unknown(collation) = comparison {
+        return Some(format!(
+            "key column `{name}` is compared under the collation `{collation}`, and bydawn cannot tell which keys that \
+             takes for the same; use one that is exact or ignores only case"
+        ));
+    }
+    (key::collation(field).is_none() && write.active_flag.is_some()).then(|| {
+        format!(
+            "key column `{name}` is {declared}, whose values have several spellings, so `deactivate` cannot tell which \
+             rows the feed lists; key the write by a column of another type"
+        )
+    })
+}
+
+/// The index that decides which keys are the same, with the positions in `key` of its leading columns.
 ///
 /// Those must include the item's own key: an index on the locale alone leaves most of the table to be read.
-fn best_index<'a>(table: &'a Table, key: &[Place]) -> Option<(&'a Index, Vec<usize>)> {
-    let position = |(name, _): &(String, _)| key.iter().position(|place| &place.column.name == name);
+fn deciding_index<'a>(table: &'a Table, key: &[Field]) -> Option<(&'a Index, Vec<usize>)> {
+    let position = |column: &IndexColumn| key.iter().position(|field| field.column.name == column.name);
     let leading = |index: &'a Index| (index, index.columns.iter().map_while(position).collect::<Vec<_>>());
     let usable = table.indexes.iter().map(leading).filter(|(_, order)| order.contains(&0));
-    // Where two are unique, the one that ignores case is the one that decides which keys are the same.
-    let is_nocase =
-        |index: &Index| index.columns.iter().any(|(_, c)| c.as_ref().is_some_and(|c| c.eq_ignore_ascii_case("nocase")));
     usable.max_by_key(|(index, order)| {
-        (index.unique && order.len() == index.columns.len(), order.len(), is_nocase(index) == index.unique)
+        let comparisons = order.iter().zip(&index.columns).map(|(&n, column)| match &column.collation {
+            Some((_, comparison)) => comparison,
+            None => &key[n].column.comparison,
+        });
+        let loose_columns = comparisons.filter(|it| **it != Comparison::Known(Collation::EXACT)).count() as isize;
+        // Of two unique indexes, the looser one refuses what the other would allow. Of two others, the stricter one
+        // takes fewer rows for the same.
+        let is_unique = index.unique && order.len() == index.columns.len();
+        (is_unique, order.len(), if index.unique { loose_columns } else { -loose_columns })
     })
+}
+
+/// Has the key's columns searched and compared under the collations of the index that they lead in this `order`.
+fn collate_as(index: &Index, order: &[usize], key: &mut [Field]) {
+    for (&n, column) in order.iter().zip(&index.columns) {
+        if let Some((sql, comparison)) = &column.collation {
+            key[n].collate = format!(" COLLATE {sql}");
+            key[n].column.comparison = comparison.clone();
+        }
+    }
 }

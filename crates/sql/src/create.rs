@@ -4,7 +4,7 @@ use bydawn_core::{Error, Result};
 
 use crate::binding::TableWrite;
 use crate::name::{Name, join, quote};
-use crate::schema::{Index, Table, TableColumn};
+use crate::schema::{Index, IndexColumn, Table, TableColumn};
 use crate::session::Database;
 
 /// The table `sql` as it will be, with the columns of every write that shares it, and keyed as `creator` is.
@@ -21,20 +21,22 @@ pub fn design(sql: String, creator: &TableWrite, all: &[TableWrite], database: &
             columns.push(database.column_for(&name.text, wanted.kind).map_err(context)?);
         }
     }
-    let key = columns.iter().take(creator.write.key.len()).map(|column| (column.name.clone(), None)).collect();
+    let indexed = |column: &TableColumn| IndexColumn { name: column.name.clone(), collation: None };
+    let key = columns.iter().take(creator.write.key.len()).map(indexed).collect();
     Ok(Table {
         sql,
         columns,
         indexes: vec![Index { unique: true, columns: key }],
         empty: true,
-        rows_stand_alone: true,
+        allows_two_writers: true,
         ..Table::default()
     })
 }
 
 /// Creates a table that [`design`] gave.
 pub fn statement(table: &Table) -> String {
-    let key: Vec<String> = table.indexes.iter().flat_map(|index| &index.columns).map(|(name, _)| quote(name)).collect();
+    let key: Vec<String> =
+        table.indexes.iter().flat_map(|index| &index.columns).map(|column| quote(&column.name)).collect();
     let define = |(n, column): (usize, &TableColumn)| {
         format!("{} {}{}", quote(&column.name), column.declared, if n < key.len() { " NOT NULL" } else { "" })
     };

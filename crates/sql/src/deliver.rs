@@ -2,244 +2,235 @@
 
 use std::ops::Range;
 
-use bydawn_core::target::{Action, Batch, Change, Mode, Verdict};
-use bydawn_core::{Cell, Problem, Result, Row, Rows};
+use bydawn_core::target::{Action, Batch, Mode, Verdict};
+use bydawn_core::{Cell, Problem, Result, Rows};
 
-use crate::binding::{Binding, Place};
-use crate::plan::{Plan, Verb};
-use crate::session::{Access, Fault, Image, Images, Session};
+use crate::before;
+use crate::binding::Binding;
+use crate::current::{CurrentRows, Fetcher, value_cells};
+use crate::items::{SharedRows, item_at, items, middle};
+use crate::matches::Match;
+use crate::script::{Script, Verb};
+use crate::session::{Access, Fault, Session};
 
-/// What a change found, as the ledger keeps it. The form must never change.
-pub enum Before<'a> {
-    /// No cells: the change, or an earlier one of its item, made the row.
-    Absent,
-    /// One `Keep`: the change did nothing.
-    Untouched,
-    /// A null, and then a stored cell for each of the binding's values, or `Keep` for one that was not touched.
-    Held(Row<'a>),
-}
-
-impl<'a> Before<'a> {
-    pub fn parse(mut row: Row<'a>) -> Self {
-        match row.next() {
-            None => Before::Absent,
-            Some(Cell::Null) => Before::Held(row),
-            Some(_) => Before::Untouched,
-        }
-    }
-}
-
-/// A batch that is written and not yet committed.
-pub struct Staged {
+/// What the changes in an open transaction come to, one entry for each.
+#[derive(Default)]
+pub struct Written {
+    /// The verdicts that a commit will make true.
     pub verdicts: Vec<Verdict>,
+    /// See [`before`].
     pub before: Rows,
 }
 
-/// The rows that a batch's keys name.
-pub struct Survey {
-    /// Per write, unless it was not looked up: the rows, and how many leading values were left out of them.
-    images: Vec<Option<(Images, usize)>>,
-    /// Per change, its place among its write's.
-    ordinals: Vec<usize>,
+/// Delivers batches over one session.
+pub struct Delivery<'a> {
+    pub session: &'a mut dyn Session,
+    pub fetcher: &'a mut Fetcher,
+    pub bindings: &'a [Binding],
+    pub batch: &'a Batch,
 }
 
-impl Survey {
-    /// Looks up and locks the rows of all writes but those in `assumed_new`.
-    pub fn take(session: &mut dyn Session, bindings: &[Binding], batch: &Batch, assumed_new: &[bool]) -> Result<Self> {
-        let mut survey = Self { images: Vec::new(), ordinals: vec![0; batch.len()] };
-        for (write, binding) in bindings.iter().enumerate() {
-            let (mut keys, mut only_flags) = (Vec::new(), true);
-            if assumed_new.get(write) != Some(&true) {
-                for (n, change) in batch.iter().enumerate().filter(|(_, change)| change.write == write) {
-                    survey.ordinals[n] = keys.len();
-                    only_flags &= change.action == Action::Deactivate;
-                    keys.push(change.key);
-                }
-            }
-            let skipped = if only_flags { binding.values.len().saturating_sub(1) } else { 0 };
-            let places: Vec<&Place> = binding.values[skipped..].iter().collect();
-            let images = (!keys.is_empty()).then(|| session.fetch(binding, &keys, &places, Access::Write));
-            survey.images.push(images.transpose()?.map(|images| (images, skipped)));
+impl Delivery<'_> {
+    /// Opens a transaction, and writes as many of the batch's first items into it as their old values leave room for.
+    ///
+    /// `filling` says, per write, that its rows have all been new so far. Its next ones are then inserted without a
+    /// look-up, and the table's unique index tells us if that was wrong.
+    pub fn stage(&mut self, filling: &mut [bool]) -> Result<Written> {
+        self.session.begin(Access::Write)?;
+        if let Some(written) = self.write_as_new(filling)? {
+            return Ok(written);
         }
-        Ok(survey)
+        let written = self.write(0..self.batch.len())?;
+        let changes = || self.batch.iter().zip(&written.verdicts);
+        for (change, _) in changes() {
+            filling[change.write] = true;
+        }
+        for (change, verdict) in changes() {
+            filling[change.write] &= *verdict == Verdict::Landed { created: Some(true) };
+        }
+        Ok(written)
     }
 
-    /// Change `n`'s row, with one cell for each of the binding's values.
-    pub fn get(&self, n: usize, write: usize) -> Image<impl Iterator<Item = Cell<'_>> + Clone> {
-        let Some((images, skipped)) = &self.images[write] else { return Image::Absent };
-        match images.get(self.ordinals[n]) {
-            Image::Absent => Image::Absent,
-            Image::One(row) => Image::One(std::iter::repeat_n(Cell::Keep, *skipped).chain(row)),
-            Image::Several => Image::Several,
+    /// Tries the batch without looking up the rows of the writes that are `filling`. `None` if nothing was written.
+    fn write_as_new(&mut self, filling: &[bool]) -> Result<Option<Written>> {
+        let shared = SharedRows::new(self.bindings);
+        let can_assume = |(write, binding): (usize, &Binding)| {
+            filling[write] && binding.unique && binding.mode == Mode::Upsert && !shared.has(write)
+        };
+        let mut assumed: Vec<bool> = self.bindings.iter().enumerate().map(can_assume).collect();
+        if !assumed.contains(&true) {
+            return Ok(None);
         }
+        for change in self.batch.iter() {
+            assumed[change.write] &= change.action.writes_values();
+        }
+        if !self.batch.iter().any(|change| assumed[change.write]) {
+            return Ok(None);
+        }
+        let all = 0..self.batch.len();
+        let current = CurrentRows::fetch(self.session, self.fetcher, self.bindings, self.batch, all, &assumed)?;
+        // An item that is already refused inserts nothing, so its rows' absence is unproven but harmless.
+        let (script, written) = Draft::make(self.bindings, self.batch, current);
+        Ok(self.session.write_all(&script)?.then_some(written))
     }
-}
 
-/// Opens a transaction and writes the batch into it.
-///
-/// `filling` says, per write, that its rows have all been new so far. Its next ones are then inserted without a
-/// look-up, and the table's unique index tells us if that was wrong.
-pub fn stage(session: &mut dyn Session, bindings: &[Binding], batch: &Batch, filling: &mut [bool]) -> Result<Staged> {
-    session.begin(Access::Write)?;
-    let can_assume = |(binding, filling): (&Binding, &bool)| *filling && binding.unique && binding.mode == Mode::Upsert;
-    let mut assumed: Vec<bool> = bindings.iter().zip(&*filling).map(can_assume).collect();
-    let sharing = sharing(bindings);
-    for change in batch.iter() {
-        assumed[change.write] &= change.action != Action::Deactivate && !sharing[change.write];
-    }
-    if batch.iter().any(|change| assumed[change.write]) {
-        let survey = Survey::take(session, bindings, batch, &assumed)?;
-        let (plan, staged) = draft(bindings, batch, &survey);
-        // An item that is already refused has inserted nothing, so its rows' absence is unproven but harmless.
-        if plan.attempt(session)? {
-            return Ok(staged);
+    /// Looks up and writes the first items of `changes`.
+    fn write(&mut self, changes: Range<usize>) -> Result<Written> {
+        let start = changes.start;
+        let current = CurrentRows::fetch(self.session, self.fetcher, self.bindings, self.batch, changes, &[])?;
+        let (script, mut written) = Draft::make(self.bindings, self.batch, current);
+        let refusals = self.session.write_accepted(&script)?;
+        if refusals.is_empty() {
+            return Ok(written);
         }
-    }
-    let survey = Survey::take(session, bindings, batch, &[])?;
-    let (plan, mut staged) = draft(bindings, batch, &survey);
-    let refusals = plan.carry_out(session)?;
-    if !refusals.is_empty() {
         for (first, problem) in refusals {
-            staged.verdicts[item_at(batch, first)].fill(Verdict::Refused(problem));
+            let item = item_at(self.batch, first);
+            written.verdicts[item.start - start..item.end - start].fill(Verdict::Refused(problem));
         }
-        let drafted = std::mem::take(&mut staged.before);
-        for (before, verdict) in drafted.iter().zip(&staged.verdicts) {
+        let drafted = std::mem::take(&mut written.before);
+        for (row, verdict) in drafted.iter().zip(&written.verdicts) {
             match verdict {
-                Verdict::Refused(_) => staged.before.push_cells([Cell::Keep]),
-                _ => staged.before.push(&before),
+                Verdict::Refused(_) => before::push_untouched(&mut written.before),
+                _ => written.before.push(&row),
             }
         }
+        Ok(written)
     }
-    batch.iter().for_each(|change| filling[change.write] = true);
-    for (change, verdict) in batch.iter().zip(&staged.verdicts) {
-        filling[change.write] &= *verdict == Verdict::Landed { created: Some(true) };
+
+    /// Commits the open transaction, which holds the changes from `start` on, and moves its verdicts to `verdicts`.
+    ///
+    /// SQLite checks deferred foreign keys only now, and does not say which row broke one. The changes are then halved,
+    /// and each half is written and committed on its own.
+    pub fn commit(&mut self, start: usize, pending: Vec<Verdict>, verdicts: &mut [Verdict]) -> Result<()> {
+        let end = start + pending.len();
+        let Some(problem) = Fault::refusal(self.session.run("COMMIT"))? else {
+            for (verdict, pending) in verdicts[start..end].iter_mut().zip(pending) {
+                *verdict = pending;
+            }
+            return Ok(());
+        };
+        self.session.run("ROLLBACK")?;
+        let Some(middle) = middle(self.batch, start..end) else {
+            verdicts[start..end].fill(Verdict::Refused(problem));
+            return Ok(());
+        };
+        for mut half in [start..middle, middle..end] {
+            while !half.is_empty() {
+                self.session.begin(Access::Write)?;
+                let pending = self.write(half.clone())?.verdicts;
+                let count = pending.len();
+                self.commit(half.start, pending, verdicts)?;
+                half.start += count;
+            }
+        }
+        Ok(())
     }
-    Ok(staged)
 }
 
-/// Commits what [`stage`] left open, and hands out its verdicts.
-///
-/// SQLite checks deferred foreign keys only now, and does not say which row broke one. The batch is then halved,
-/// and each half committed on its own.
-pub fn commit(
-    session: &mut dyn Session,
-    bindings: &[Binding],
-    batch: &Batch,
-    staged: Vec<Verdict>,
-    verdicts: &mut [Verdict],
-) -> Result<()> {
-    let Some(problem) = Fault::refusal(session.run("COMMIT"))? else {
-        verdicts.iter_mut().zip(staged).for_each(|(verdict, staged)| *verdict = staged);
-        return Ok(());
-    };
-    session.run("ROLLBACK")?;
-    let starts: Vec<usize> = items(batch).map(|item| item.start).collect();
-    if starts.len() < 2 {
-        verdicts.fill(Verdict::Refused(problem));
-        return Ok(());
-    }
-    let middle = starts[starts.len() / 2];
-    for range in [0..middle, middle..batch.len()] {
-        let half: Batch = range.clone().map(|n| batch.get(n)).collect();
-        let staged = stage(session, bindings, &half, &mut vec![false; bindings.len()])?;
-        commit(session, bindings, &half, staged.verdicts, &mut verdicts[range])?;
-    }
-    Ok(())
+/// Decides what each change does to the row that it finds. A step's item is the position of the item's first change.
+struct Draft<'a> {
+    bindings: &'a [Binding],
+    batch: &'a Batch,
+    shared: SharedRows<'a>,
+    current: CurrentRows,
+    script: Script<'a>,
+    written: Written,
 }
 
-/// Decides what each change does to the row that the survey found. A step's item is its first change's position.
-fn draft<'a>(bindings: &'a [Binding], batch: &'a Batch, survey: &Survey) -> (Plan<'a>, Staged) {
-    let mut plan = Plan::new(bindings, false);
-    let mut staged = Staged { verdicts: Vec::with_capacity(batch.len()), before: Rows::default() };
-    let sharing = sharing(bindings);
-    for item in items(batch) {
-        let follows = |n| sharing[batch.get(n).write] && creator(bindings, batch, item.start..n, n).is_some();
-        let objection = item.clone().find_map(|n| {
-            let (change, table) = (batch.get(n), &bindings[batch.get(n).write]);
-            let why = match survey.get(n, change.write) {
-                Image::Several => "several rows have this key",
-                Image::Absent if change.action != Action::Deactivate && !creates(table, &change) && !follows(n) => {
-                    "no row has this key, and `mode = \"update\"` creates none"
-                }
-                _ => return None,
-            };
-            Some(Problem::new("refused", format!("in {}, {why}", table.table.sql)))
-        });
+impl<'a> Draft<'a> {
+    fn make(bindings: &'a [Binding], batch: &'a Batch, current: CurrentRows) -> (Script<'a>, Written) {
+        let changes = current.changes();
+        let mut draft = Self {
+            bindings,
+            batch,
+            shared: SharedRows::new(bindings),
+            current,
+            script: Script::new(bindings, false),
+            written: Written { verdicts: Vec::with_capacity(changes.len()), before: Rows::default() },
+        };
+        for item in items(batch, changes) {
+            draft.add_item(item);
+        }
+        (draft.script, draft.written)
+    }
+
+    fn add_item(&mut self, item: Range<usize>) {
+        if let Some(problem) = item.clone().find_map(|n| self.objection(&item, n)) {
+            for _ in item {
+                self.written.verdicts.push(Verdict::Refused(problem.clone()));
+                before::push_untouched(&mut self.written.before);
+            }
+            return;
+        }
+        // A later write's rows may refer to an earlier one's, so they are deleted first.
+        for n in item.clone().rev() {
+            if self.deletes_a_row(item.start, n) {
+                let change = self.batch.get(n);
+                self.script.delete(item.start, change.write, change.key);
+            }
+        }
         for n in item.clone() {
-            if let Some(problem) = &objection {
-                staged.verdicts.push(Verdict::Refused(problem.clone()));
-                staged.before.push_cells([Cell::Keep]);
-                continue;
-            }
-            let change = batch.get(n);
-            let (binding, image) = (&bindings[change.write], survey.get(n, change.write));
-            let flag = flag_of(binding, change.action, matches!(image, Image::Absent));
-            let verb = match image {
-                Image::One(held) => {
-                    let touched = held.zip(sent(binding, &change, flag));
-                    let cells = touched.map(|(held, sent)| if sent == Cell::Keep { sent } else { held });
-                    staged.before.push_cells([Cell::Null].into_iter().chain(cells));
-                    Some(Verb::Update)
-                }
-                _ if change.action == Action::Deactivate => {
-                    staged.before.push_cells([Cell::Keep]);
-                    None
-                }
-                _ => {
-                    staged.before.push_cells([]);
-                    Some(if follows(n) { Verb::Update } else { Verb::Insert })
-                }
-            };
-            staged.verdicts.push(Verdict::Landed { created: Some(verb == Some(Verb::Insert)) });
-            if let Some(verb) = verb {
-                plan.push(item.start, change.write, verb, change.key, change.values, flag);
-            }
+            let created = self.add_change(item.start, n);
+            self.written.verdicts.push(Verdict::Landed { created: Some(created) });
         }
     }
-    (plan, staged)
-}
 
-/// What a change writes to the active flag.
-pub fn flag_of(binding: &Binding, action: Action, is_new: bool) -> Cell<'_> {
-    match (&binding.flag, action) {
-        (Some(flag), Action::Deactivate) => Cell::Value(&flag.inactive.value),
-        (Some(flag), _) if is_new || action == Action::WriteAndActivate => Cell::Value(&flag.active.value),
-        _ => Cell::Keep,
+    /// Why change `n` cannot be made, as far as that shows without trying.
+    fn objection(&self, item: &Range<usize>, n: usize) -> Option<Problem> {
+        let change = self.batch.get(n);
+        let binding = &self.bindings[change.write];
+        let lacks_row = || {
+            change.action.writes_values()
+                && binding.mode == Mode::Update
+                && self.shared.creator(self.batch, item.start..n, &change).is_none()
+        };
+        let is_also_written = || self.shared.find(self.batch, item.clone(), &change, |it| it.action != Action::Delete);
+        let why = match self.current.get(n) {
+            Match::Several => "several rows have this key",
+            Match::Absent if lacks_row() => "no row has this key, and `mode = \"update\"` creates none",
+            _ if change.action == Action::Delete && is_also_written().is_some() => {
+                "one write deletes the row that another writes to"
+            }
+            _ => return None,
+        };
+        Some(Problem::new("refused", format!("in {}, {why}", binding.table.sql)))
     }
-}
 
-/// What a change writes to each of the binding's values.
-pub fn sent<'a>(binding: &Binding, change: &Change<'a>, flag: Cell<'a>) -> impl Iterator<Item = Cell<'a>> + use<'a> {
-    let plain = binding.values.len() - usize::from(binding.flag.is_some());
-    change.values.clone().chain(std::iter::repeat(Cell::Keep)).take(plain).chain([flag])
-}
+    /// Whether change `n`, of the item that starts at `first`, is the first to delete a row that is there.
+    fn deletes_a_row(&self, first: usize, n: usize) -> bool {
+        self.batch.action(n) == Action::Delete
+            && self.current.get(n) != Match::Absent
+            && self.shared.find(self.batch, first..n, &self.batch.get(n), |_| true).is_none()
+    }
 
-fn creates(binding: &Binding, change: &Change<'_>) -> bool {
-    binding.mode == Mode::Upsert && change.action != Action::Deactivate
-}
-
-/// The first change among `earlier` that makes change `n`'s row, if that is absent.
-pub fn creator(bindings: &[Binding], batch: &Batch, mut earlier: Range<usize>, n: usize) -> Option<usize> {
-    let change = batch.get(n);
-    earlier.find(|&other| {
-        let other = batch.get(other);
-        let binding = &bindings[other.write];
-        other.key == change.key && creates(binding, &other) && binding.shares_rows_with(&bindings[change.write])
-    })
-}
-
-/// Per write, whether another one goes to the same rows.
-pub fn sharing(bindings: &[Binding]) -> Vec<bool> {
-    bindings.iter().map(|own| bindings.iter().filter(|other| own.shares_rows_with(other)).count() > 1).collect()
-}
-
-/// The positions of each item's changes.
-pub fn items(batch: &Batch) -> impl Iterator<Item = Range<usize>> {
-    let at = |first| (first < batch.len()).then(|| item_at(batch, first));
-    std::iter::successors(at(0), move |item| at(item.end))
-}
-
-fn item_at(batch: &Batch, first: usize) -> Range<usize> {
-    let item = batch.get(first).item;
-    first..(first + 1..batch.len()).find(|&n| batch.get(n).item != item).unwrap_or(batch.len())
+    /// Notes what the row holds, adds the step unless it is a delete, and says whether that creates the row.
+    fn add_change(&mut self, first: usize, n: usize) -> bool {
+        let change = self.batch.get(n);
+        let binding = &self.bindings[change.write];
+        let current = self.current.get(n);
+        let flag = binding.flag_cell(change.action, current == Match::Absent);
+        let verb = match current {
+            Match::One(row) if self.deletes_a_row(first, n) => {
+                before::push_deleted(&mut self.written.before, &binding.whole_row, row);
+                return false;
+            }
+            Match::One(row) if change.action != Action::Delete => {
+                let cells = value_cells(binding, change.action, row).zip(binding.sent(&change, flag));
+                let touched = cells.map(|(held, sent)| if sent == Cell::Keep { sent } else { held });
+                before::push_held(&mut self.written.before, touched);
+                Verb::Update
+            }
+            _ if !change.action.writes_values() => {
+                before::push_untouched(&mut self.written.before);
+                return false;
+            }
+            _ => {
+                before::push_absent(&mut self.written.before);
+                let is_made_earlier = self.shared.creator(self.batch, first..n, &change).is_some();
+                if is_made_earlier { Verb::Update } else { Verb::Insert }
+            }
+        };
+        self.script.push(first, change.write, verb, change.key, change.values, flag);
+        verb == Verb::Insert
+    }
 }

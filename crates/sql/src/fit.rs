@@ -4,65 +4,66 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use bydawn_core::target::Fit;
-use bydawn_core::{Kind, shorten};
-use jiff::Timestamp;
+use bydawn_core::{Kind, shorten, utc_time};
 use jiff::civil::Date;
 
-use crate::schema::Holds;
+use crate::schema::Storage;
 
 /// Whether values of `kind` can go into the column at all. Text may spell anything, so it is judged value by value.
-pub fn takes(holds: Holds, kind: Kind) -> bool {
+pub fn takes(storage: Storage, kind: Kind) -> bool {
     use Kind::{Boolean, Date, Datetime, Decimal, Integer};
-    match holds {
+    match storage {
         _ if kind == Kind::Text => true,
-        Holds::Anything | Holds::Affinity { .. } | Holds::Text { .. } | Holds::Other => true,
-        Holds::Integer { .. } | Holds::Numeric(_) | Holds::Float { .. } => matches!(kind, Integer | Decimal | Boolean),
-        Holds::Boolean => matches!(kind, Boolean | Integer),
+        Storage::AnyText | Storage::Untyped | Storage::Affinity { .. } | Storage::Text { .. } | Storage::Other => true,
+        Storage::Integer { .. } | Storage::Numeric(_) | Storage::Float { .. } => {
+            matches!(kind, Integer | Decimal | Boolean)
+        }
+        Storage::Boolean => matches!(kind, Boolean | Integer),
         // A date is no instant: which midnight it became would depend on the server's time zone.
-        Holds::Timestamp { zoned: true, .. } => kind == Datetime,
-        Holds::Date | Holds::Timestamp { .. } => matches!(kind, Date | Datetime),
-        Holds::Time { .. } | Holds::Bytes | Holds::Uuid => false,
+        Storage::Timestamp { zoned: true, .. } => kind == Datetime,
+        Storage::Date | Storage::Timestamp { .. } => matches!(kind, Date | Datetime),
+        Storage::Time { .. } | Storage::Bytes | Storage::Uuid => false,
     }
 }
 
 /// `None` where every value fits.
-pub fn fit(holds: Holds, kind: Kind) -> Option<Fit> {
+pub fn fit(storage: Storage, kind: Kind) -> Option<Fit> {
     let numeric = matches!(kind, Kind::Text | Kind::Integer | Kind::Decimal);
-    Some(match holds {
-        Holds::Affinity { integers } if numeric => objecting(move |value| affinity(value, kind, integers)),
-        Holds::Text { length, padded } if length.is_some() || kind == Kind::Text => text(length, padded),
-        Holds::Integer { bits } if numeric => number(kind, move |value| {
+    Some(match storage {
+        Storage::Affinity { integers } if numeric => objecting(move |value| affinity(value, kind, integers)),
+        Storage::Text { length, padded } if length.is_some() || kind == Kind::Text => text(length, padded),
+        Storage::Integer { bits } if numeric => number(kind, move |value| {
             let range = -(1i128 << (bits - 1))..1 << (bits - 1);
             let fits = Kind::Decimal.essence(value).parse().is_ok_and(|whole| range.contains(&whole));
             (!fits).then(|| format!("is not a whole number from {} to {}", range.start, range.end - 1))
         }),
-        Holds::Numeric(limits) if numeric => number(kind, move |value| digits(value, limits?)),
-        Holds::Float { single: true } if numeric => number(kind, rounded::<f32>),
-        Holds::Float { single: false } if numeric => number(kind, rounded::<f64>),
-        Holds::Boolean if kind == Kind::Integer => only(|value| matches!(value, "0" | "1"), "is neither 0 nor 1"),
-        Holds::Boolean if kind == Kind::Text => {
+        Storage::Numeric(limits) if numeric => number(kind, move |value| digits(value, limits?)),
+        Storage::Float { single: true } if numeric => number(kind, rounded::<f32>),
+        Storage::Float { single: false } if numeric => number(kind, rounded::<f64>),
+        Storage::Boolean if kind == Kind::Integer => only(|value| matches!(value, "0" | "1"), "is neither 0 nor 1"),
+        Storage::Boolean if kind == Kind::Text => {
             only(|value| matches!(value, "true" | "false"), "is text; give the field `type = \"boolean\"`")
         }
-        Holds::Date if kind == Kind::Text => only(is_spelt_as::<Date>, "is text; give the field `type = \"date\"`"),
-        Holds::Date if kind == Kind::Datetime => {
+        Storage::Date if kind == Kind::Text => only(is_date, "is text; give the field `type = \"date\"`"),
+        Storage::Date if kind == Kind::Datetime => {
             only(|value| value.ends_with("T00:00:00Z"), "has a time of day, and the target keeps only the date")
         }
-        Holds::Timestamp { places, zoned } if kind != Kind::Date => objecting(move |value| {
-            if kind == Kind::Text && !is_spelt_as::<Timestamp>(value) && (zoned || !is_spelt_as::<Date>(value)) {
+        Storage::Timestamp { places, zoned } if kind != Kind::Date => objecting(move |value| {
+            if kind == Kind::Text && !is_instant(value) && (zoned || !is_date(value)) {
                 return Some("is text; give the field `type = \"datetime\"`".into());
             }
             seconds(value, places)
         }),
-        Holds::Time { places } => objecting(move |value| seconds(value, places)),
-        Holds::Bytes => only(|value| !value.contains(['\\', '\0']), "has a backslash or NUL, which `bytea` misreads"),
-        Holds::Uuid => only(is_uuid, "is not a UUID in groups of 8-4-4-4-12 digits"),
-        Holds::Other if kind == Kind::Text => text(None, false),
+        Storage::Time { places } => objecting(move |value| seconds(value, places)),
+        Storage::Bytes => only(|value| !value.contains(['\\', '\0']), "has a backslash or NUL, which `bytea` misreads"),
+        Storage::Uuid => only(is_uuid, "is not a UUID in groups of 8-4-4-4-12 digits"),
+        Storage::Other if kind == Kind::Text => text(None, false),
         _ => return None,
     })
 }
 
 /// Puts the value before what is said of it.
-fn objecting(objection: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Fit {
+pub fn objecting(objection: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Fit {
     Fit::new(move |value| objection(value).map(|why| format!("`{}` {why}", shorten(value, 60))))
 }
 
@@ -103,13 +104,17 @@ fn is_plain_number(value: &str) -> bool {
     is_digits(whole) && is_digits(fraction) && (whole == "0" || !whole.starts_with('0')) && value != "-0"
 }
 
-/// The database takes other spellings too, but would list such a key as one that the feed does not have.
+/// The database takes other spellings too, but does not give them back.
 fn is_uuid(value: &str) -> bool {
     value.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && value.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }
 
-fn is_spelt_as<T: FromStr + Display>(value: &str) -> bool {
-    value.parse::<T>().is_ok_and(|parsed| parsed.to_string() == value)
+fn is_date(value: &str) -> bool {
+    value.parse::<Date>().is_ok_and(|date| date.to_string() == value)
+}
+
+fn is_instant(value: &str) -> bool {
+    utc_time(value).is_some_and(|time| format!("{time}Z") == value)
 }
 
 /// A scale may be negative, or greater than the precision.

@@ -2,15 +2,22 @@
 //!
 //! What to write, and what to take back, is decided once for both. A database is a module that implements `session`.
 
+mod before;
 mod binding;
+mod connection;
 mod create;
+mod current;
 mod deliver;
+mod field;
 mod fit;
-mod lanes;
+mod items;
+mod key;
+mod matches;
 mod name;
-mod plan;
+mod order;
 mod postgres;
 mod schema;
+mod script;
 mod session;
 mod settings;
 mod sqlite;

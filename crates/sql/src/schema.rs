@@ -1,5 +1,7 @@
 //! What a database says about a table.
 
+use bydawn_core::Collation;
+
 #[derive(Clone, Debug, Default)]
 pub struct Table {
     /// Qualified and quoted.
@@ -9,11 +11,16 @@ pub struct Table {
     pub indexes: Vec<Index>,
     /// The foreign keys that point at this table.
     pub referrers: Vec<Referrer>,
+    /// The tables that this one's foreign keys point at, each spelt as its own `sql`.
+    pub references: Vec<String>,
+    /// Whether it has triggers or rules of its owner's making, which may read any other row.
+    pub has_triggers: bool,
     /// The database's quickest statement would mishandle it: rules, row security or `ON CONFLICT` clauses.
-    pub peculiar: bool,
+    pub needs_plain_statements: bool,
     pub empty: bool,
-    /// No trigger, foreign key or second unique index can make one row's fate depend on another's.
-    pub rows_stand_alone: bool,
+    /// Two transactions may write to it at once: no trigger, foreign key, sequence or second unique index makes one
+    /// row's fate depend on another's.
+    pub allows_two_writers: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -23,16 +30,45 @@ pub struct TableColumn {
     pub declared: String,
     /// The type under any domain and without a length. A cast to the declared type would cut text silently.
     pub base: String,
-    pub holds: Holds,
-    pub generated: bool,
-    pub ignores_case: bool,
+    pub storage: Storage,
+    pub origin: Origin,
+    /// How it compares text, unless an index says otherwise.
+    pub comparison: Comparison,
+    /// The values that it can have, if its type is an enum.
+    pub labels: Option<Vec<String>>,
+}
+
+/// Where a column's values come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Written,
+    /// The database numbers the rows, and takes a number only from a statement that insists.
+    Identity,
+    /// The database computes them from other columns.
+    Computed,
+}
+
+/// How a database compares text under one collation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Known(Collation),
+    /// By Unicode's collation algorithm. The collation gives the same answers for text of common letters.
+    ForCommonLetters(Collation),
+    /// In a way that bydawn cannot reproduce, under the collation of this name.
+    Unknown(String),
+}
+
+impl Comparison {
+    pub const EXACT: Self = Self::Known(Collation::EXACT);
 }
 
 /// What a column keeps of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Holds {
-    /// Anything, as it is: SQLite's `TEXT` and untyped columns.
-    Anything,
+pub enum Storage {
+    /// Any text, as it is: SQLite's `TEXT`, which also turns a number into text.
+    AnyText,
+    /// Anything, as it is: SQLite's `BLOB` and untyped columns, in which the number 7 is not the text `7`.
+    Untyped,
     /// SQLite's numeric affinities, which turn whatever looks like a number into one. `REAL` has no integers.
     Affinity {
         integers: bool,
@@ -69,8 +105,15 @@ pub enum Holds {
 pub struct Index {
     /// Whether it refuses a duplicate at once.
     pub unique: bool,
-    /// Each column's name (empty for an expression), and the collation that a search must name to use the index.
-    pub columns: Vec<(String, Option<String>)>,
+    pub columns: Vec<IndexColumn>,
+}
+
+#[derive(Clone, Debug)]
+pub struct IndexColumn {
+    /// Empty for an expression.
+    pub name: String,
+    /// The quoted collation that a search must name to use the index, and how it compares. `None` for the column's own.
+    pub collation: Option<(String, Comparison)>,
 }
 
 #[derive(Clone, Debug)]

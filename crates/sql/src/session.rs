@@ -1,14 +1,15 @@
 //! What each database has to provide.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use bydawn_core::{Context, Error, Kind, Problem, Result, Row, Rows, Stop};
 
-use crate::binding::{Binding, Place};
+use crate::binding::Binding;
+use crate::field::Field;
+use crate::matches::Matches;
 use crate::name::TableName;
-use crate::plan::{Item, Plan, Step};
 use crate::schema::{Table, TableColumn};
+use crate::script::{Item, Script, Step};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timeouts {
@@ -16,15 +17,23 @@ pub struct Timeouts {
     pub answer: Duration,
 }
 
+/// A file or a server, which need not be reachable.
 pub trait Database: Send + Sync {
     fn identity(&self) -> String;
 
+    /// How many transactions can usefully write at once.
     fn most_writers(&self) -> usize {
         1
     }
 
     /// `None` if the database is a file that is not there, and `create` is off.
     fn connect(&self, stop: &Stop, create: bool) -> Result<Option<Box<dyn Session>>>;
+
+    /// The error for a `connect` that gave `None`.
+    fn no_file(&self) -> Error {
+        Error::lasting(format!("the file of {} is not there", self.identity()))
+            .with_hint("Check the target's `url`, or set `create = true` on every write")
+    }
 
     /// Says why no table can have this name.
     fn check_name(&self, name: &TableName) -> Result<()>;
@@ -41,28 +50,46 @@ pub trait Session: Send {
     /// Ends or outwaits the write transactions of earlier holders of the lease with this key.
     fn evict(&mut self, key: i64) -> Result<()>;
 
-    fn describe(&mut self, name: &TableName) -> Result<Lookup>;
+    fn describe(&mut self, name: &TableName) -> Result<Described>;
 
     /// To write under a lease, it takes a lock that `evict` can find, and only then confirms the lease.
     fn begin(&mut self, access: Access) -> Result<()>;
 
     fn run(&mut self, sql: &str) -> Result<(), Fault>;
 
-    /// The rows under `keys`, as [stored](crate::stored) cells. With [`Access::Write`] they stay locked.
-    fn fetch(&mut self, binding: &Binding, keys: &[Row<'_>], places: &[&Place], access: Access) -> Result<Images>;
+    /// The rows under the first of `keys`, as [stored](crate::stored) cells.
+    ///
+    /// It answers for at least one key, and stops before the rows would take much more than `room` bytes.
+    fn fetch(&mut self, search: &Search<'_>, keys: &[Row<'_>], room: usize) -> Result<Matches>;
 
-    /// The first row of `places` past the key `after`, and so on up to `limit`, in the order of the key's index.
-    fn page(&mut self, binding: &Binding, places: &[&Place], after: Option<Row<'_>>, limit: usize) -> Result<Rows>;
+    /// The `fields` of up to `limit` rows past the stored key `after`, in the order of the key's index.
+    fn page(&mut self, binding: &Binding, fields: &[Field], after: Option<Row<'_>>, limit: usize) -> Result<Rows>;
 
     /// Takes all the steps in bulk, or else none of them and says `false`. Each must change exactly one row.
-    fn attempt(&mut self, plan: &Plan<'_>, steps: &[&Step<'_>]) -> Result<bool>;
+    fn attempt(&mut self, script: &Script<'_>, steps: &[&Step<'_>]) -> Result<bool>;
 
     /// Takes the steps of every item that the database accepts whole, and returns the others' numbers and reasons.
-    fn isolate(&mut self, plan: &Plan<'_>, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>>;
+    fn isolate(&mut self, script: &Script<'_>, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>>;
 
-    /// How a column that [holds another type](crate::schema::Holds::Other) would give `values` back.
-    fn respell(&mut self, _place: &Place, values: Vec<String>) -> Result<Vec<String>> {
+    /// How a column that [holds another type](crate::schema::Storage::Other) would give `values` back.
+    fn respell(&mut self, _place: &Field, values: Vec<String>) -> Result<Vec<String>> {
         Ok(values)
+    }
+}
+
+impl dyn Session + '_ {
+    /// Takes every step of the script at once, or none, and says which.
+    pub fn write_all(&mut self, script: &Script<'_>) -> Result<bool> {
+        let steps = script.in_bulk_order(script.steps().iter());
+        Ok(steps.is_empty() || self.attempt(script, &steps)?)
+    }
+
+    /// Takes the steps of all items but those that the database refuses, and returns the numbers and reasons of those.
+    pub fn write_accepted(&mut self, script: &Script<'_>) -> Result<Vec<(usize, Problem)>> {
+        if self.write_all(script)? {
+            return Ok(Vec::new());
+        }
+        self.isolate(script, &script.steps().chunk_by(|a, b| a.item == b.item).collect::<Vec<_>>())
     }
 }
 
@@ -72,7 +99,16 @@ pub enum Access {
     Write,
 }
 
-pub enum Lookup {
+/// What to fetch of a write's rows.
+pub struct Search<'a> {
+    pub binding: &'a Binding,
+    pub fields: &'a [Field],
+    /// With [`Access::Write`], the rows stay locked.
+    pub access: Access,
+}
+
+/// What a database has under a table's name.
+pub enum Described {
     Found(Table),
     /// With the quoted name to create it under, and the names of the tables that are there.
     Missing {
@@ -89,7 +125,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Parts a refusal, which is an answer, from an error.
+    /// Tells a refusal, which is an answer, from an error.
     pub fn refusal(outcome: Result<(), Fault>) -> Result<Option<Problem>> {
         match outcome {
             Ok(()) => Ok(None),
@@ -111,42 +147,6 @@ impl From<Fault> for Error {
         match fault {
             Fault::Refusal(_) => Error::lasting("the database refused a statement for the data that it holds"),
             Fault::Error(error) => error,
-        }
-    }
-}
-
-/// The rows that a look-up found, by the position of their keys.
-pub struct Images {
-    rows: Rows,
-    slots: Vec<Image<usize>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Image<T> {
-    Absent,
-    One(T),
-    Several,
-}
-
-impl Images {
-    pub fn new(keys: usize) -> Self {
-        Self { rows: Rows::default(), slots: vec![Image::Absent; keys] }
-    }
-
-    pub fn add(&mut self, key: usize, row: &Row<'_>) {
-        self.slots[key] = if self.slots[key] == Image::Absent { Image::One(self.rows.len()) } else { Image::Several };
-        self.rows.push(row);
-    }
-
-    pub fn forget(&mut self, keys: Range<usize>) {
-        self.slots[keys].fill(Image::Absent);
-    }
-
-    pub fn get(&self, key: usize) -> Image<Row<'_>> {
-        match self.slots[key] {
-            Image::Absent => Image::Absent,
-            Image::One(row) => Image::One(self.rows.get(row)),
-            Image::Several => Image::Several,
         }
     }
 }

@@ -1,4 +1,5 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use bydawn_core::target::{Mode, Target, TargetSettings, Write};
@@ -74,16 +75,16 @@ impl TargetSettings for SqlSettings {
 }
 
 impl SqlSettings {
-    fn database(self, folder: &Path) -> Result<Box<dyn Database>, String> {
+    fn database(self, folder: &Path) -> Result<Arc<dyn Database>, String> {
         let timeouts = Timeouts {
             lock: self.lock_timeout.unwrap_or(Period::seconds(30)).0,
             answer: self.timeout.unwrap_or(Period::seconds(600)).0,
         };
         let (scheme, rest) = self.url.trim().split_once(':').unwrap_or_default();
         match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
-            ("sqlite", path) => Ok(Box::new(Sqlite::new(path.unwrap_or(rest), folder, timeouts)?)),
+            ("sqlite", path) => Ok(Arc::new(Sqlite::new(path.unwrap_or(rest), folder, timeouts)?)),
             ("postgres" | "postgresql", Some(rest)) => {
-                Ok(Box::new(Postgres::new(rest, self.password, folder, timeouts)?))
+                Ok(Arc::new(Postgres::new(rest, self.password, folder, timeouts)?))
             }
             _ => Err("expected a URL such as `sqlite:shop.db` or `postgres://user@host/database`".into()),
         }

@@ -4,12 +4,10 @@
 
 use std::borrow::Cow;
 
-use bydawn_core::{Cell, Kind, Row, RowBuf};
-use jiff::Timestamp;
+use bydawn_core::{Cell, Kind, Row, RowBuf, utc_time};
 use jiff::civil::{DateTime, Time};
-use jiff::tz::Offset;
 
-use crate::binding::Place;
+use crate::field::Field;
 
 pub const TEXT: char = 't';
 pub const INTEGER: char = 'i';
@@ -44,17 +42,26 @@ pub fn canonical(kind: Kind, stored: &str) -> Cow<'_, str> {
             let midnight = text.parse::<DateTime>().ok().filter(|moment| moment.time() == Time::midnight());
             midnight.map(|moment| moment.date().to_string().into())
         }
-        Kind::Datetime => {
-            let in_utc = || Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-            text.parse::<Timestamp>().ok().or_else(in_utc).map(|instant| instant.to_string().into())
-        }
+        Kind::Datetime => instant(text).map(|time| format!("{time}Z").into()),
     };
     respelt.unwrap_or(Cow::Borrowed(text))
 }
 
-pub fn canonical_row(places: &[&Place], stored: Row<'_>, out: &mut RowBuf) {
-    for (place, cell) in places.iter().zip(stored) {
-        let value = cell.value().map(|stored| canonical(place.kind, stored));
+/// A time with or without an offset, in UTC.
+fn instant(text: &str) -> Option<DateTime> {
+    // In the session's time zone, the last hours of the year 9999 and the first of the year 1 may lie outside them.
+    if let Some(time) = text.strip_prefix("10000-01-01") {
+        return utc_time(&format!("9999-12-31{time}"))?.tomorrow().ok();
+    }
+    if let Some(time) = text.strip_prefix("0001-12-31").and_then(|rest| rest.strip_suffix(" BC")) {
+        return utc_time(&format!("0000-12-31{time}"));
+    }
+    utc_time(text).or_else(|| text.parse().ok())
+}
+
+pub fn canonical_row(fields: &[Field], stored: Row<'_>, out: &mut RowBuf) {
+    for (field, cell) in fields.iter().zip(stored) {
+        let value = cell.value().map(|stored| canonical(field.kind, stored));
         out.push(value.as_deref().map_or(Cell::Null, Cell::Value));
     }
 }
@@ -76,6 +83,8 @@ mod tests {
             (Kind::Date, "t2026-03-01 00:00:01", "2026-03-01 00:00:01"),
             (Kind::Datetime, "t2026-03-01 09:30:00.5+01", "2026-03-01T08:30:00.5Z"),
             (Kind::Datetime, "t2026-03-01 08:30:00", "2026-03-01T08:30:00Z"),
+            (Kind::Datetime, "t10000-01-01 05:29:59+05:30", "9999-12-31T23:59:59Z"),
+            (Kind::Datetime, "t0001-12-31 19:03:58-04:56:02 BC", "0001-01-01T00:00:00Z"),
             (Kind::Datetime, "tinfinity", "infinity"),
             (Kind::Text, "t1.10", "1.10"),
         ];

@@ -1,118 +1,181 @@
-//! Takes a batch back, from its before-images.
+//! Takes a batch back, from what its rows held before.
+
+use std::ops::Range;
 
 use bydawn_core::target::{Batch, Change, Undone};
-use bydawn_core::{Cell, Error, Result, Row, Rows};
+use bydawn_core::{Cell, Error, Result, Row, RowBuf, Rows};
 
-use crate::binding::{Binding, Place};
-use crate::deliver::{Before, Survey, creator, flag_of, items, sent, sharing};
-use crate::plan::{Plan, Verb};
-use crate::schema::Holds;
-use crate::session::{Access, Fault, Image, Session};
+use crate::before::Before;
+use crate::binding::Binding;
+use crate::current::{CurrentRows, Fetcher, value_cells};
+use crate::field::Field;
+use crate::items::{SharedRows, items, middle};
+use crate::matches::Match;
+use crate::schema::Storage;
+use crate::script::{Script, Verb};
+use crate::session::{Access, Fault, Session};
 use crate::stored;
 
-enum Remedy<'a> {
-    None,
+/// What it takes to undo one change.
+enum Reversal<'a> {
+    Nothing,
+    /// With a stored cell, or `Keep`, for each of the binding's values.
     Restore(Row<'a>),
     Delete,
-    Leave(String),
+    /// With a stored cell, or `Keep`, for each field of the binding's whole row.
+    Reinsert(RowBuf),
+    /// With the reason.
+    LeaveAlone(String),
 }
 
-pub fn undo(
-    session: &mut dyn Session,
-    bindings: &[Binding],
-    batch: &Batch,
-    before: &Rows,
-    rehearse: bool,
-) -> Result<Vec<Undone>> {
-    if before.len() != batch.len() {
-        return Err(Error::lasting("the ledger does not have what these rows held before the run"));
+/// Takes one batch back over one session.
+pub struct Rollback<'a> {
+    pub session: &'a mut dyn Session,
+    pub fetcher: &'a mut Fetcher,
+    pub bindings: &'a [Binding],
+    pub batch: &'a Batch,
+    pub before: &'a Rows,
+}
+
+impl<'a> Rollback<'a> {
+    pub fn run(&mut self, rehearse: bool) -> Result<Vec<Undone>> {
+        if self.before.len() != self.batch.len() {
+            return Err(Error::lasting("the ledger does not have what these rows held before the run"));
+        }
+        let mut outcomes = vec![Undone::Restored; self.batch.len()];
+        self.transaction(0..self.batch.len(), rehearse, &mut outcomes)?;
+        Ok(outcomes)
     }
-    session.begin(Access::Write)?;
-    let survey = Survey::take(session, bindings, batch, &[])?;
-    let (mut plan, sharing) = (Plan::new(bindings, true), sharing(bindings));
-    let mut outcomes = vec![Undone::Restored; batch.len()];
-    // A change that only added to a row that its item had just made shares the fate of that row.
-    let mut followers = Vec::new();
-    for item in items(batch).collect::<Vec<_>>().into_iter().rev() {
-        for n in item.clone().rev() {
-            let change = batch.get(n);
-            let (before, binding) = (Before::parse(before.get(n)), &bindings[change.write]);
-            let may_follow = sharing[change.write] && matches!(before, Before::Absent);
-            let leader = may_follow.then(|| creator(bindings, batch, item.start..n, n)).flatten();
-            followers.extend(leader.map(|leader| (n, leader)));
-            match remedy(session, binding, &change, before, survey.get(n, change.write))? {
-                Remedy::Leave(why) => outcomes[leader.unwrap_or(n)] = Undone::LeftAlone(why),
-                Remedy::Restore(held) => plan.push(n, change.write, Verb::Update, change.key, held, Cell::Keep),
-                Remedy::Delete if leader.is_none() && outcomes[n] == Undone::Restored => {
-                    plan.push(n, change.write, Verb::Delete, change.key, Row::default(), Cell::Keep);
+
+    /// SQLite checks deferred foreign keys only in the commit. If one breaks, each half is taken back on its own.
+    fn transaction(&mut self, changes: Range<usize>, rehearse: bool, outcomes: &mut [Undone]) -> Result<()> {
+        outcomes[changes.clone()].fill(Undone::Restored);
+        self.session.begin(Access::Write)?;
+        let reversals = self.reversals(changes.clone())?;
+        self.apply(changes.clone(), &reversals, outcomes)?;
+        if Fault::refusal(self.session.run(if rehearse { "ROLLBACK" } else { "COMMIT" }))?.is_none() {
+            return Ok(());
+        }
+        self.session.run("ROLLBACK")?;
+        let Some(middle) = middle(self.batch, changes.clone()) else {
+            outcomes[changes]
+                .fill(Undone::LeftAlone("the database would not have it: a foreign key would break".into()));
+            return Ok(());
+        };
+        self.transaction(middle..changes.end, rehearse, outcomes)?;
+        self.transaction(changes.start..middle, rehearse, outcomes)
+    }
+
+    /// Locks the rows and compares them, a few megabytes at a time, with what the changes wrote.
+    fn reversals(&mut self, mut changes: Range<usize>) -> Result<Vec<Reversal<'a>>> {
+        let mut reversals = Vec::with_capacity(changes.len());
+        while !changes.is_empty() {
+            let current =
+                CurrentRows::fetch(self.session, self.fetcher, self.bindings, self.batch, changes.clone(), &[])?;
+            for n in current.changes() {
+                let change = self.batch.get(n);
+                let before = Before::parse(self.before.get(n));
+                reversals.push(reversal(self.session, &self.bindings[change.write], &change, before, current.get(n))?);
+            }
+            changes.start = current.changes().end;
+        }
+        Ok(reversals)
+    }
+
+    /// Writes the reversals, which are those of `changes`, in the opposite order of the delivery.
+    fn apply(&mut self, changes: Range<usize>, reversals: &[Reversal<'a>], outcomes: &mut [Undone]) -> Result<()> {
+        let shared = SharedRows::new(self.bindings);
+        let mut script = Script::new(self.bindings, true);
+        // A change that only added to a row that its item had just made shares the fate of the change that made it.
+        let mut followers = Vec::new();
+        for item in items(self.batch, changes.clone()).collect::<Vec<_>>().into_iter().rev() {
+            for n in item.clone().rev() {
+                let change = self.batch.get(n);
+                let found_no_row = matches!(Before::parse(self.before.get(n)), Before::Absent);
+                let creator = if found_no_row { shared.creator(self.batch, item.start..n, &change) } else { None };
+                followers.extend(creator.map(|creator| (n, creator)));
+                match &reversals[n - changes.start] {
+                    Reversal::LeaveAlone(why) => outcomes[creator.unwrap_or(n)] = Undone::LeftAlone(why.clone()),
+                    Reversal::Restore(held) => {
+                        script.push(n, change.write, Verb::Update, change.key, held.clone(), Cell::Keep);
+                    }
+                    Reversal::Delete if creator.is_none() && outcomes[n] == Undone::Restored => {
+                        script.delete(n, change.write, change.key);
+                    }
+                    Reversal::Delete | Reversal::Reinsert(_) | Reversal::Nothing => {}
                 }
-                Remedy::Delete | Remedy::None => {}
+            }
+            for n in item {
+                if let Reversal::Reinsert(row) = &reversals[n - changes.start] {
+                    script.reinsert(n, self.batch.get(n).write, row.row());
+                }
             }
         }
+        for (n, problem) in self.session.write_accepted(&script)? {
+            outcomes[n] = Undone::LeftAlone(format!("the database would not have it: {}", problem.message));
+        }
+        for (n, creator) in followers {
+            outcomes[n] = outcomes[creator].clone();
+        }
+        Ok(())
     }
-    for (n, problem) in plan.carry_out(session)? {
-        outcomes[n] = Undone::LeftAlone(format!("the database would not have it: {}", problem.message));
-    }
-    followers.into_iter().for_each(|(n, leader)| outcomes[n] = outcomes[leader].clone());
-    if Fault::refusal(session.run(if rehearse { "ROLLBACK" } else { "COMMIT" }))?.is_none() {
-        return Ok(outcomes);
-    }
-    session.run("ROLLBACK")?;
-    in_halves(session, bindings, batch, before)
 }
 
-/// Finds the items that break a deferred foreign key of SQLite's, which shows only in a commit.
-fn in_halves(session: &mut dyn Session, bindings: &[Binding], batch: &Batch, before: &Rows) -> Result<Vec<Undone>> {
-    let starts: Vec<usize> = items(batch).map(|item| item.start).collect();
-    if starts.len() < 2 {
-        return Ok(vec![
-            Undone::LeftAlone("the database would not have it: a foreign key would break".into());
-            batch.len()
-        ]);
-    }
-    let (middle, mut outcomes) = (starts[starts.len() / 2], Vec::new());
-    for range in [middle..batch.len(), 0..middle] {
-        let mut images = Rows::default();
-        range.clone().for_each(|n| images.push(&before.get(n)));
-        outcomes.splice(..0, undo(session, bindings, &range.map(|n| batch.get(n)).collect(), &images, false)?);
-    }
-    Ok(outcomes)
-}
-
-fn remedy<'a, 'b>(
+fn reversal<'a>(
     session: &mut dyn Session,
     binding: &Binding,
     change: &Change<'_>,
     before: Before<'a>,
-    now: Image<impl Iterator<Item = Cell<'b>> + Clone>,
-) -> Result<Remedy<'a>> {
-    let (now, remedy) = match (before, now) {
-        (Before::Untouched, _) | (Before::Absent, Image::Absent) => return Ok(Remedy::None),
-        (_, Image::Absent) => return Ok(Remedy::Leave("it has been deleted since".into())),
-        (_, Image::Several) => return Ok(Remedy::Leave("several rows have this key now".into())),
-        (Before::Absent, Image::One(now)) => (now, Remedy::Delete),
-        (Before::Held(held), Image::One(now)) => {
-            if held.clone().zip(now.clone()).all(|(held, now)| held == Cell::Keep || held == now) {
-                return Ok(Remedy::None);
-            }
-            (now, Remedy::Restore(held))
-        }
+    now: Match<Row<'_>>,
+) -> Result<Reversal<'a>> {
+    let (now, reversal) = match (before, now) {
+        (Before::Untouched, _) | (Before::Absent, Match::Absent) => return Ok(Reversal::Nothing),
+        (_, Match::Several) => return Ok(Reversal::LeaveAlone("several rows have this key now".into())),
+        (Before::Deleted { names, cells }, now) => return Ok(reinsertion(binding, names, cells, now)),
+        (Before::Held(_), Match::Absent) => return Ok(Reversal::LeaveAlone("it has been deleted since".into())),
+        (Before::Absent, Match::One(now)) => (now, Reversal::Delete),
+        (Before::Held(held), Match::One(now)) => (now, Reversal::Restore(held)),
     };
-    let flag = flag_of(binding, change.action, matches!(remedy, Remedy::Delete));
-    for ((place, sent), now) in binding.values.iter().zip(sent(binding, change, flag)).zip(now) {
-        if !still_holds(session, place, sent, now)? {
-            return Ok(Remedy::Leave(format!("`{}` has been edited since", place.name)));
+    let now = value_cells(binding, change.action, now);
+    if matches!(&reversal, Reversal::Restore(held) if is_as_before(held.clone(), now.clone())) {
+        return Ok(Reversal::Nothing);
+    }
+    let flag = binding.flag_cell(change.action, matches!(reversal, Reversal::Delete));
+    for ((field, sent), now) in binding.values.iter().zip(binding.sent(change, flag)).zip(now) {
+        if !still_holds(session, field, sent, now)? {
+            return Ok(Reversal::LeaveAlone(format!("`{}` has been edited since", field.name)));
         }
     }
-    Ok(remedy)
+    Ok(reversal)
 }
 
-fn still_holds(session: &mut dyn Session, place: &Place, sent: Cell<'_>, now: Cell<'_>) -> Result<bool> {
+/// Undoes a delete. A column that the table has gained since gets its default.
+fn reinsertion(binding: &Binding, names: Row<'_>, cells: Row<'_>, now: Match<Row<'_>>) -> Reversal<'static> {
+    let mut row = vec![Cell::Keep; binding.whole_row.len()];
+    for (name, cell) in names.filter_map(Cell::value).zip(cells) {
+        match binding.whole_row.iter().position(|field| field.column.name == name) {
+            Some(position) => row[position] = cell,
+            None => return Reversal::LeaveAlone(format!("the table no longer has its column `{name}`")),
+        }
+    }
+    let row: RowBuf = row.into_iter().collect();
+    match now {
+        Match::Absent => Reversal::Reinsert(row),
+        Match::One(now) if is_as_before(row.row(), now.clone()) => Reversal::Nothing,
+        _ => Reversal::LeaveAlone("another row has this key now".into()),
+    }
+}
+
+fn is_as_before<'a>(held: Row<'_>, now: impl Iterator<Item = Cell<'a>>) -> bool {
+    held.zip(now).all(|(held, now)| held == Cell::Keep || held == now)
+}
+
+fn still_holds(session: &mut dyn Session, field: &Field, sent: Cell<'_>, now: Cell<'_>) -> Result<bool> {
     let (Cell::Value(sent), Cell::Value(now)) = (sent, now) else { return Ok(sent == Cell::Keep || sent == now) };
-    if place.kind.same(&stored::canonical(place.kind, now), sent) {
+    if field.kind.same(&stored::canonical(field.kind, now), sent) {
         return Ok(true);
     }
     // The database gives JSON, a UUID or text in a numeric column back in its own spelling.
-    let is_verbatim = matches!(place.column.holds, Holds::Anything | Holds::Text { .. });
-    Ok(!is_verbatim && session.respell(place, vec![place.spell(sent).into()])? == [stored::split(now).1])
+    let is_verbatim = matches!(field.column.storage, Storage::AnyText | Storage::Untyped | Storage::Text { .. });
+    Ok(!is_verbatim && session.respell(field, vec![field.spell(sent).into()])? == [stored::split(now).1])
 }

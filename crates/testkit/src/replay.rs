@@ -2,8 +2,11 @@
 //!
 //! Describe an empty table with [`write`], load the target with that as its only write, and hand both to [`check`].
 
+use std::cell::RefCell;
+
 use bydawn_core::target::{
-    Action, ActiveFlag, Batch, Change, Found, Mode, Presence, Target, Verdict, Write, WriteFacts,
+    Abilities, Action, ActiveFlag, Batch, Change, Connection, Found, Mode, Pace, Presence, Target, Undone, Verdict,
+    Write, WriteFacts,
 };
 use bydawn_core::{Cell, Column, Context, ErrorKind, Kind, Literal, Result, RowBuf, Rows};
 
@@ -49,29 +52,39 @@ pub fn row(values: &[&str]) -> RowBuf {
     values.iter().map(|value| Cell::Value(value)).collect()
 }
 
-/// One change to the first write: its key, action and values.
+fn key_row(key: &str) -> RowBuf {
+    key.split('|').map(Cell::Value).collect()
+}
+
+/// One change to the first write: its key, action and values. `|` separates the parts of a key.
 pub type Edit = (String, Action, RowBuf);
 
 /// Calls a target's first write as the engine does. It panics on an error that cannot pass.
-pub struct Driver<'a> {
-    target: &'a dyn Target,
+pub struct Driver {
+    connection: RefCell<Box<dyn Connection>>,
     cx: Context,
+    abilities: Abilities,
+    pace: Pace,
     /// What `inspect` said before anything was written.
     pub facts: WriteFacts,
 }
 
-impl<'a> Driver<'a> {
-    /// Inspects and prepares the target.
-    pub fn new(target: &'a dyn Target) -> Self {
+impl Driver {
+    /// Inspects and prepares the target, and connects to it.
+    pub fn new(target: &dyn Target) -> Self {
         let cx = context();
-        let facts = patiently(|| target.inspect(&cx)).swap_remove(0);
-        patiently(|| target.prepare(&cx));
-        Self { target, cx, facts }
+        let mut schema = retrying(|| target.inspect(&cx));
+        retrying(|| target.prepare(&cx));
+        let mut connection = retrying(|| target.connect(&cx));
+        let abilities = target.abilities();
+        assert_eq!(connection.lookup().is_some(), abilities.readable, "a readable target has a look-up");
+        assert_eq!(connection.undoer().is_some(), abilities.undoable, "an undoable target has an undoer");
+        Self { connection: connection.into(), cx, abilities, pace: schema.pace, facts: schema.writes.swap_remove(0) }
     }
 
     /// Sends the edits at the target's pace, and again those that get no final verdict.
     pub fn deliver(&self, edits: &[Edit]) -> Vec<Verdict> {
-        let pace = self.target.pace();
+        let pace = self.pace;
         let mut verdicts = vec![Verdict::Open; edits.len()];
         for _ in 0..ATTEMPTS {
             let is_final = |verdict: &Verdict| matches!(verdict, Verdict::Landed { .. } | Verdict::Refused(_));
@@ -86,7 +99,8 @@ impl<'a> Driver<'a> {
         verdicts
     }
 
-    fn send(&self, edits: &[&Edit]) -> Vec<Verdict> {
+    /// The edits as one batch, with their presence if the target needs that.
+    fn batch(&self, edits: &[&Edit]) -> Batch {
         let keys: Vec<&str> = edits.iter().map(|edit| edit.0.as_str()).collect();
         let found = if self.facts.needs_presence { self.read(&keys, &[]) } else { Vec::new() };
         let mut batch = Batch::default();
@@ -98,28 +112,60 @@ impl<'a> Driver<'a> {
                 (Some(Found::Row { handle, .. }), action) => (Presence::Present(handle), action),
                 (Some(Found::Several), _) => panic!("{key} was doubled"),
             };
-            let key = row(&[key]);
+            let key = key_row(key);
             batch.push(&Change { item: n as u32, write: 0, action, presence, key: key.row(), values: values.row() });
         }
-        let ticket = patiently(|| self.target.submit(&self.cx, &batch));
-        let mut verdicts = vec![Verdict::Open; batch.len()];
-        patiently(|| self.target.collect(&self.cx, &batch, &ticket, &mut verdicts));
-        verdicts
+        batch
     }
 
+    /// Gives the verdicts of the first edits, as many as the target stages.
+    fn send(&self, edits: &[&Edit]) -> Vec<Verdict> {
+        self.commit(&self.batch(edits)).0
+    }
+
+    /// Gives the verdicts of the staged changes, and what their rows held before.
+    fn commit(&self, batch: &Batch) -> (Vec<Verdict>, Rows) {
+        let mut connection = self.connection.borrow_mut();
+        retrying(|| {
+            let mut staged = connection.stage(&self.cx, batch)?;
+            assert!((1..=batch.len()).contains(&staged.changes()), "at least one change is staged");
+            let mut verdicts = vec![Verdict::Open; staged.changes()];
+            retrying(|| staged.commit(&self.cx, &mut verdicts));
+            Ok((verdicts, staged.ticket().before.clone()))
+        })
+    }
+
+    /// Asks until each key has its answer.
     pub fn read(&self, keys: &[&str], columns: &[Column]) -> Vec<Found> {
-        let mut rows = Rows::default();
-        keys.iter().for_each(|key| rows.push_cells([Cell::Value(key)]));
-        let found = patiently(|| self.target.read(&self.cx, 0, &rows, columns));
-        assert_eq!(found.len(), keys.len(), "one answer per key");
+        let mut found = Vec::new();
+        while found.len() < keys.len() {
+            found.extend(self.read_first(&keys[found.len()..], columns));
+        }
         found
+    }
+
+    /// The answers of one `read`.
+    pub fn read_first(&self, keys: &[&str], columns: &[Column]) -> Vec<Found> {
+        let mut rows = Rows::default();
+        keys.iter().for_each(|key| rows.push(&key_row(key).row()));
+        let mut connection = self.connection.borrow_mut();
+        let found = retrying(|| connection.lookup().unwrap().read(&self.cx, 0, &rows, columns));
+        assert!((1..=keys.len()).contains(&found.len()), "at least one key is answered");
+        found
+    }
+
+    /// Whether the write's key rule takes two keys for one.
+    pub fn is_same_key(&self, a: &str, b: &str) -> bool {
+        self.facts.key_rule.fold(&key_row(a).row()) == self.facts.key_rule.fold(&key_row(b).row())
     }
 
     /// All pages of active keys, sorted.
     pub fn active_keys(&self) -> Vec<String> {
-        let (mut keys, mut after) = (Vec::new(), None);
+        let mut connection = self.connection.borrow_mut();
+        let mut keys = Vec::new();
+        let mut after = None;
         loop {
-            let page = patiently(|| self.target.active_keys(&self.cx, 0, after.as_deref()));
+            let page = retrying(|| connection.lookup().unwrap().active_keys(&self.cx, 0, after.as_deref()));
             keys.extend(page.keys.iter().map(|key| key.to_string()));
             after = page.next;
             if after.is_none() {
@@ -130,7 +176,8 @@ impl<'a> Driver<'a> {
     }
 }
 
-fn patiently<T>(mut call: impl FnMut() -> Result<T>) -> T {
+/// Calls again after an error that can pass.
+fn retrying<T>(mut call: impl FnMut() -> Result<T>) -> T {
     for _ in 1..ATTEMPTS {
         match call() {
             Err(error) if matches!(error.kind(), ErrorKind::Passing | ErrorKind::Throttled) => {}
@@ -142,7 +189,7 @@ fn patiently<T>(mut call: impl FnMut() -> Result<T>) -> T {
 
 /// Runs the suite on a readable target whose first write is `write`, to an empty table.
 pub fn check(target: &dyn Target, write: &Write) {
-    assert!(target.pace().readable, "use `check_unreadable`");
+    assert!(target.abilities().readable, "use `check_unreadable`");
     Suite { driver: Driver::new(target), write, peek: None }.run();
 }
 
@@ -155,7 +202,7 @@ pub fn check_unreadable(target: &dyn Target, write: &Write, peek: &Peek<'_>) {
 pub type Peek<'a> = dyn Fn(&str) -> Option<RowBuf> + 'a;
 
 struct Suite<'a> {
-    driver: Driver<'a>,
+    driver: Driver,
     write: &'a Write,
     peek: Option<&'a Peek<'a>>,
 }
@@ -169,7 +216,7 @@ impl Suite<'_> {
             keys.iter().enumerate().map(|(n, key)| (key.clone(), action, self.values(n + seed))).collect()
         };
         // Without a look-up or a transaction, a target cannot know that it creates a row, and has to be told.
-        let knows = self.driver.target.pace().transactional || self.driver.facts.needs_presence;
+        let knows = self.driver.abilities.transactional || self.driver.facts.needs_presence;
         let first = edits(if knows { Action::Write } else { Action::WriteAndActivate }, 0);
         self.land("create", &first, Some(true));
         self.expect("create", &first, true);
@@ -181,9 +228,51 @@ impl Suite<'_> {
         self.expect_nothing("never-sent");
         self.nulls_clear_and_keeps_do_not(&second[0]);
         self.land("restore", &second, Some(false));
+        self.a_dropped_batch_lands_nothing(&first[..3], &second[..3]);
+        self.deletes_remove_or_are_refused(&second[..3]);
         if self.write.active_flag.is_some() {
             self.flag_follows_actions(&second, &first);
         }
+    }
+
+    fn a_dropped_batch_lands_nothing(&self, edits: &[Edit], held: &[Edit]) {
+        let batch = self.driver.batch(&edits.iter().collect::<Vec<_>>());
+        let reference = retrying(|| {
+            let mut connection = self.driver.connection.borrow_mut();
+            connection.stage(&self.driver.cx, &batch).map(|staged| staged.ticket().reference.clone())
+        });
+        if let Some(reference) = reference {
+            let mut verdicts = vec![Verdict::Open; batch.len()];
+            retrying(|| {
+                self.driver.connection.borrow_mut().recover(&self.driver.cx, &batch, &reference, &mut verdicts)
+            });
+            assert_eq!(verdicts, vec![Verdict::NotSent; batch.len()], "recovering a dropped batch");
+        }
+        self.expect("dropped", held, true);
+    }
+
+    /// A target that can undo also deletes. Any other refuses to. Either way, the rows are as before in the end.
+    fn deletes_remove_or_are_refused(&self, held: &[Edit]) {
+        let keys = held.iter().map(|edit| edit.0.clone()).chain(["missing".into()]);
+        let deletes: Vec<Edit> = keys.map(|key| (key, Action::Delete, RowBuf::default())).collect();
+        if self.driver.abilities.undoable {
+            let batch = self.driver.batch(&deletes.iter().collect::<Vec<_>>());
+            let (verdicts, before) = self.driver.commit(&batch);
+            assert_eq!(verdicts, vec![Verdict::Landed { created: Some(false) }; batch.len()], "delete");
+            self.land("delete again", &deletes, Some(false));
+            deletes.iter().for_each(|edit| self.expect_nothing(&edit.0));
+            let mut connection = self.driver.connection.borrow_mut();
+            for _ in 0..2 {
+                let undone = retrying(|| connection.undoer().unwrap().undo(&self.driver.cx, &batch, &before, false));
+                assert_eq!(undone, vec![Undone::Restored; batch.len()], "undo of a delete");
+            }
+        } else {
+            for verdict in self.driver.deliver(&deletes) {
+                assert!(matches!(&verdict, Verdict::Refused(why) if why.message.contains("delete")), "{verdict:?}");
+            }
+        }
+        self.expect("after the deletes", held, true);
+        self.expect_nothing("missing");
     }
 
     fn nulls_clear_and_keeps_do_not(&self, (key, _, old): &Edit) {
@@ -243,7 +332,7 @@ impl Suite<'_> {
         for (edit, verdict) in edits.iter().zip(self.driver.deliver(edits)) {
             let Verdict::Landed { created } = verdict else { panic!("{step}: {} got {verdict:?}", edit.0) };
             // After a lost reply, the resend finds the row that the first try made.
-            let may_be_resent = creates == Some(true) && !self.driver.target.pace().transactional;
+            let may_be_resent = creates == Some(true) && !self.driver.abilities.transactional;
             let wrong = created.zip(creates).is_some_and(|(said, is)| said != is) && !may_be_resent;
             assert!(!wrong, "{step}: {} has created = {created:?}", edit.0);
         }

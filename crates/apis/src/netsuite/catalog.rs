@@ -9,8 +9,11 @@ use bydawn_net::http::Request;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::complaint::Complaint;
-use super::{NetSuite, RecordType, external_id, items};
+use super::account::Account;
+use super::error_reply::ErrorReply;
+use super::record_type::{RecordType, Schema};
+use super::suiteql::probe;
+use super::{external_id, items};
 use crate::common::{self, LARGEST_REPLY};
 use crate::spelling;
 
@@ -48,87 +51,75 @@ impl Property {
     }
 }
 
-#[derive(Default)]
-pub struct Schema {
-    /// By the job's names. A reference has no kind of its own.
-    kinds: HashMap<String, Kind>,
-    references: Vec<String>,
-    /// Those of [`items::OPTIONAL_COLUMNS`] that the account has.
-    pub item_columns: Vec<&'static str>,
+/// `None` if the account or the role has no catalog.
+fn fetch_catalog(account: &Account, cx: &Context, name: &str) -> Result<Option<Catalog>> {
+    let url = common::below(&account.root, &format!("record/v1/metadata-catalog/{name}"));
+    let request = Request::get(url).header("accept", "application/schema+json").interruptible();
+    let mut response = account.client.send(cx, &request)?;
+    if response.is_success() {
+        return response.json(LARGEST_REPLY).map(Some);
+    }
+    let absent = matches!(response.status(), 400 | 403..=406 | 501);
+    let error = ErrorReply::read(response).explained();
+    if absent && error.kind() != ErrorKind::Throttled { Ok(None) } else { Err(error) }
 }
 
-impl RecordType {
-    pub fn kind(&self, column: &Column) -> Kind {
-        self.schema().kinds.get(&column.name).copied().unwrap_or(column.kind)
-    }
-
-    pub fn is_reference(&self, column: &Column) -> bool {
-        self.settings.references.contains(&column.name) || self.schema().references.contains(&column.name)
-    }
-}
-
-impl NetSuite {
-    fn catalog(&self, cx: &Context, name: &str) -> Result<Option<Catalog>> {
-        let url = common::below(&self.root, &format!("record/v1/metadata-catalog/{name}"));
-        let request = Request::get(url).header("accept", "application/schema+json").interruptible();
-        let mut response = self.client.send(cx, &request)?;
-        if response.is_success() {
-            return response.json(LARGEST_REPLY).map(Some);
-        }
-        let absent = matches!(response.status(), 400 | 403..=406 | 501);
-        let error = Complaint::read(response).explained();
-        if absent && error.kind() != ErrorKind::Throttled { Ok(None) } else { Err(error) }
-    }
-
-    pub(super) fn inspect_type(&self, cx: &Context, record_type: &RecordType) -> Result<WriteFacts> {
-        let (write, mut schema, mut objections) = (&record_type.write, Schema::default(), Vec::new());
-        let mut facts = WriteFacts {
-            keys_ignore_case: external_id::is_key(write),
-            // A record that was made without our external id must be updated, and not made again.
-            needs_presence: true,
-            ..WriteFacts::default()
-        };
-        let catalog = self.catalog(cx, &write.to)?;
-        let written = common::written_columns(write);
-        for column in write.key.iter().chain(&written) {
-            let (name, mut kind, mut fits) = (&column.name, column.kind, Vec::new());
-            if let Some(Catalog { properties }) = &catalog {
-                let Some((_, property)) = properties.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
-                    let hint = suggestion(name, properties.keys().map(String::as_str));
-                    objections.push(format!("there is no field `{name}`{hint}"));
-                    continue;
-                };
-                if property.read_only && (write.mode == Mode::Upsert || written.contains(column)) {
-                    objections.push(format!("`{name}` is read-only"));
-                }
-                schema.references.extend(property.is_reference().then(|| name.clone()));
-                kind = property.kind().unwrap_or(kind);
-                fits.extend(property.max_length.map(Fit::characters));
+pub fn inspect(account: &Account, cx: &Context, record_type: &RecordType) -> Result<WriteFacts> {
+    let write = &record_type.write;
+    let mut schema = Schema::default();
+    let mut objections = Vec::new();
+    let mut facts = WriteFacts {
+        // A record that was made without our external id must be updated, and not made again.
+        needs_presence: true,
+        ..WriteFacts::default()
+    };
+    let catalog = fetch_catalog(account, cx, &write.to)?;
+    let written = common::written_columns(write);
+    for column in write.key.iter().chain(&written) {
+        let name = &column.name;
+        let mut kind = column.kind;
+        let mut fits = Vec::new();
+        if let Some(Catalog { properties }) = &catalog {
+            let Some((_, property)) = properties.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
+                let hint = suggestion(name, properties.keys().map(String::as_str));
+                objections.push(format!("there is no field `{name}`{hint}"));
+                continue;
+            };
+            if property.read_only && (write.mode == Mode::Upsert || written.contains(column)) {
+                objections.push(format!("`{name}` is read-only"));
             }
-            match kind {
-                _ if external_id::is_column(column) => fits.push(external_id::fit()),
-                Kind::Datetime => fits.push(spelling::second_places(0)),
-                _ => {}
-            }
-            schema.kinds.insert(name.clone(), kind);
-            facts.fits.extend(spelling::fit(column.kind, kind, fits).map(|fit| (name.clone(), fit)));
+            schema.references.extend(property.is_reference().then(|| name.clone()));
+            kind = property.kind().unwrap_or(kind);
+            fits.extend(property.max_length.map(Fit::characters));
         }
-        common::reject(
-            write,
-            objections,
-            "Fields go by their ids, such as `custitem_brand`, and need the role's access",
-        )?;
-        facts.vacant = !self.probe(cx, record_type, &[&write.key[..], &write.consulted].concat())?.map_err(|error| {
+        match kind {
+            _ if external_id::is_column(column) => fits.push(external_id::fit()),
+            Kind::Datetime => fits.push(spelling::second_places(0)),
+            _ => {}
+        }
+        schema.kinds.insert(name.clone(), kind);
+        // SuiteQL finds a record by its internal id, or by a reference, only if that is given as a number.
+        let is_id = name.eq_ignore_ascii_case("id")
+            || schema.references.contains(name)
+            || record_type.settings.references.contains(name);
+        if is_id && write.key.contains(column) {
+            kind = Kind::Integer;
+        }
+        facts.fits.extend(spelling::fit(column.kind, kind, fits).map(|fit| (name.clone(), fit)));
+    }
+    common::reject(write, objections, "Fields go by their ids, such as `custitem_brand`, and need the role's access")?;
+    facts.vacant = !probe(account, cx, record_type, &[&write.key[..], &write.consulted].concat())?.map_err(|error| {
             error.context(format_args!("looking up `{}` with SuiteQL", write.to)).with_hint(
                 "Check `to`, `table`, the key and `skip_if`, and that the role has the SuiteAnalytics Workbook permission",
             )
         })?;
-        for name in items::OPTIONAL_COLUMNS.into_iter().filter(|_| record_type.holds_items()) {
-            if self.probe(cx, record_type, &[Column::new(name, Kind::Text)])?.is_ok() {
-                schema.item_columns.push(name);
-            }
+    for name in items::OPTIONAL_COLUMNS.into_iter().filter(|_| record_type.holds_items()) {
+        if probe(account, cx, record_type, &[Column::new(name, Kind::Text)])?.is_ok() {
+            schema.item_columns.push(name);
         }
-        record_type.learn(schema);
-        Ok(facts)
     }
+    record_type.learn(schema);
+    facts.key_rule = record_type.derive_key_rule();
+    record_type.set_key_rule(&facts.key_rule);
+    Ok(facts)
 }

@@ -1,5 +1,6 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, suggestion};
 use bydawn_core::target::{Mode, Target, TargetSettings, Write};
@@ -10,7 +11,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{NetSuite, external_id};
+use super::account::Account;
+use super::external_id;
+use super::record_type::NetSuiteWrite;
+use super::target::NetSuite;
 use crate::common::{self, Destination, is_identifier};
 use crate::jwt::{Padding, SigningKey};
 
@@ -42,17 +46,6 @@ enum NetSuiteAuth {
         /// A PEM file with the certificate's key, without a passphrase: RSA of 3072 or 4096 bits, or EC P-256 or P-384.
         private_key: PathBuf,
     },
-}
-
-/// What only a write to NetSuite has.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct NetSuiteWrite {
-    /// Fields that point to a record or a list entry, by NetSuite's names. Their values are internal ids. Default: those
-    /// that the account's metadata shows.
-    pub(super) references: Vec<String>,
-    /// The SuiteQL table in which records are looked up. Default: `item` for any type of item, and else `to`.
-    pub(super) table: Option<String>,
 }
 
 fn check(write: &Write, settings: &NetSuiteWrite, mistakes: &mut Mistakes) {
@@ -104,7 +97,8 @@ impl TargetSettings for NetSuiteSettings {
         let root = common::below(&home?, "services/rest/");
         let token_url = common::below(&root, "auth/oauth2/v1/token");
         let client = client.with_login(NetSuiteLogin { token_url, auth: self.auth, folder: folder.to_owned() });
-        let target = NetSuite { client, root, account, types, concurrency, calls: Default::default() };
+        let account = Arc::new(Account { id: account, client, root });
+        let target = NetSuite { account, types: types.into(), concurrency };
         (mistakes.found().len() == before).then(|| Box::new(target) as _)
     }
 }

@@ -8,11 +8,13 @@ use bydawn_net::http::{Request, Response};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::complaint::Complaint;
-use super::{NetSuite, RecordType, external_id, items};
-use crate::common::{self, LARGEST_REPLY};
+use super::account::Account;
+use super::error_reply::ErrorReply;
+use super::record_type::RecordType;
+use super::{external_id, items};
+use crate::common::{self, LARGEST_REPLY, query_body};
 use crate::json::{self, Record};
-use crate::keys::{KeyIndex, runs};
+use crate::keys::{KeyIndex, KeyKind, key_of, read_runs, runs};
 use crate::spelling::canonical;
 
 /// The most rows on a page, and the most terms in a list.
@@ -48,27 +50,6 @@ fn literal(kind: Kind, value: &str) -> Option<String> {
 }
 
 impl RecordType {
-    fn table(&self) -> &str {
-        self.settings.table.as_deref().unwrap_or(if items::is_item_type(&self.write.to) {
-            "item"
-        } else {
-            &self.write.to
-        })
-    }
-
-    pub fn holds_items(&self) -> bool {
-        self.table().eq_ignore_ascii_case("item")
-    }
-
-    /// Internal ids are numbers in SuiteQL, whatever they are in REST.
-    fn stored_kind(&self, column: &Column) -> Kind {
-        if column.name.eq_ignore_ascii_case("id") || self.is_reference(column) {
-            Kind::Integer
-        } else {
-            self.kind(column)
-        }
-    }
-
     /// Selects what a handle is made of, the key as `k0`, `k1`… and `columns` as `c0`, `c1`…
     fn select(&self, columns: &[Column]) -> String {
         let mut terms = vec!["id".to_owned()];
@@ -84,14 +65,20 @@ impl RecordType {
         format!("SELECT {} FROM {}", terms.join(", "), self.table())
     }
 
-    fn values(&self, row: &Record<'_>, prefix: char, columns: &[Column]) -> RowBuf {
+    /// The text of the column that was selected under `alias`.
+    fn text(&self, row: &Record<'_>, alias: &str, column: &Column) -> Option<String> {
+        // A check box that was never set is null, and shows as unchecked.
+        row.text(alias).or_else(|| (self.kind(column) == Kind::Boolean).then(|| "F".into()))
+    }
+
+    fn key(&self, row: &Record<'_>, kinds: &[KeyKind]) -> RowBuf {
+        key_of(kinds, self.write.key.iter().enumerate().map(|(n, column)| self.text(row, &format!("k{n}"), column)))
+    }
+
+    fn values(&self, row: &Record<'_>, columns: &[Column]) -> RowBuf {
         json::row(columns.iter().enumerate().map(|(n, column)| {
-            let value = row.text(&format!("{prefix}{n}"));
-            match self.kind(column) {
-                // A check box that was never set is null, and shows as unchecked.
-                Kind::Boolean => (Kind::Boolean, value.or(Some("F".into()))),
-                _ => (column.kind, value),
-            }
+            let kind = if self.kind(column) == Kind::Boolean { Kind::Boolean } else { column.kind };
+            (kind, self.text(row, &format!("c{n}"), column))
         }))
     }
 
@@ -105,100 +92,99 @@ impl RecordType {
     }
 }
 
-impl NetSuite {
-    fn suiteql(&self, cx: &Context, query: &str) -> Result<Response> {
-        let url = common::below(&self.root, &format!("query/v1/suiteql?limit={PAGE}&offset=0"));
-        let request = Request::post(url).header("prefer", "transient").json(&json!({ "q": query }));
-        self.client.send(cx, &request.interruptible())
-    }
+fn suiteql(account: &Account, cx: &Context, query: &str) -> Result<Response> {
+    let url = common::below(&account.root, &format!("query/v1/suiteql?limit={PAGE}&offset=0"));
+    let request = Request::post(url).header("prefer", "transient").json(&json!({ "q": query }));
+    account.client.send(cx, &request.interruptible())
+}
 
-    /// Whether the table has a row, or else why NetSuite will not select these columns from it.
-    pub(super) fn probe(&self, cx: &Context, record_type: &RecordType, columns: &[Column]) -> Result<Result<bool>> {
-        let terms: String =
-            columns.iter().enumerate().map(|(n, column)| format!(", {} AS c{n}", column.name)).collect();
-        let query = format!("SELECT id{terms} FROM {} FETCH FIRST 1 ROWS ONLY", record_type.table());
-        let mut response = self.suiteql(cx, &query)?;
-        if response.is_success() {
-            let body = response.bytes(LARGEST_REPLY)?;
-            return Ok(Ok(!json::parse::<Page>(&body, "the result of a query")?.items.is_empty()));
-        }
-        let (status, error) = (response.status(), Complaint::read(response).explained());
-        if status == 400 && error.kind() == ErrorKind::Lasting { Ok(Err(error)) } else { Err(error) }
-    }
-
-    /// Gives the rows of one page, and returns the id after which the next begins.
-    ///
-    /// Paging by id, and not by offset, is what gets past SuiteQL's limit of 100,000 rows a query.
-    fn page(
-        &self,
-        cx: &Context,
-        query: &str,
-        after: Option<i64>,
-        mut each: impl FnMut(i64, &Record<'_>),
-    ) -> Result<Option<i64>> {
-        let onward = after.map(|id| format!(" AND id > {id}")).unwrap_or_default();
-        let mut response = self.suiteql(cx, &format!("{query}{onward} ORDER BY id"))?;
-        if !response.is_success() {
-            return Err(Complaint::read(response).coded().context("looking up records with SuiteQL"));
-        }
+/// Whether the table has a row, or else why NetSuite will not select these columns from it.
+pub fn probe(account: &Account, cx: &Context, record_type: &RecordType, columns: &[Column]) -> Result<Result<bool>> {
+    let terms: String = columns.iter().enumerate().map(|(n, column)| format!(", {} AS c{n}", column.name)).collect();
+    let query = format!("SELECT id{terms} FROM {} FETCH FIRST 1 ROWS ONLY", record_type.table());
+    let mut response = suiteql(account, cx, &query)?;
+    if response.is_success() {
         let body = response.bytes(LARGEST_REPLY)?;
-        let page: Page = json::parse(&body, "the result of a query")?;
-        let mut last = after;
-        for row in &page.items {
-            let id = row.text("id").and_then(|id| id.parse().ok());
-            each(id.ok_or_else(|| Error::passing("the result of a query has a row without an id"))?, row);
-            last = id;
-        }
-        if page.has_more && last <= after {
-            return Err(Error::passing("the result of a query breaks off before its end"));
-        }
-        Ok(last.filter(|_| page.has_more))
+        return Ok(Ok(!json::parse::<Page>(&body, "the result of a query")?.items.is_empty()));
     }
+    let (status, error) = (response.status(), ErrorReply::read(response).explained());
+    if status == 400 && error.kind() == ErrorKind::Lasting { Ok(Err(error)) } else { Err(error) }
+}
 
-    pub(super) fn look_up(&self, cx: &Context, of: &RecordType, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
-        let (key, ignore_case) = (&of.write.key, external_id::is_key(&of.write));
-        let kinds: Vec<Kind> = key.iter().map(|column| of.stored_kind(column)).collect();
-        let mut found = vec![Found::Nothing; keys.len()];
-        // Text can be long, so it is read in smaller groups to bound the memory that a reply takes.
-        let most = if columns.iter().any(|column| column.kind == Kind::Text) { 200 } else { PAGE };
-        for run in runs(keys.iter().map(|key| key.packed().len()), most, 40_000) {
-            let among = |(n, column): (usize, &Column)| {
-                let values = run.clone().filter_map(|place| keys.get(place).nth(n)?.value());
-                let literals: BTreeSet<String> = values.filter_map(|value| literal(kinds[n], value)).collect();
-                let (term, list) = (expression(&column.name, kinds[n]), Vec::from_iter(literals).join(", "));
-                let filter = || match ignore_case {
-                    true => format!("UPPER({term}) IN ({})", list.to_uppercase()),
-                    false => format!("{term} IN ({list})"),
-                };
-                (!list.is_empty()).then(filter)
-            };
-            let Some(filter) = key.iter().enumerate().map(among).collect::<Option<Vec<_>>>() else { continue };
-            let query = format!("{} WHERE {}", of.select(columns), filter.join(" AND "));
-            let index = KeyIndex::new(kinds.clone(), ignore_case, run.map(|place| (place, keys.get(place))));
-            let mut file = |id, row: &Record<'_>| {
-                let key = of.values(row, 'k', key);
-                index.file(&mut found, &key, &of.handle(id, row, key.row()), &of.values(row, 'c', columns));
-            };
-            let mut after = self.page(cx, &query, None, &mut file)?;
-            while after.is_some() {
-                after = self.page(cx, &query, after, &mut file)?;
-            }
-        }
-        Ok(found)
+/// Gives the rows of one page, and returns the id after which the next begins.
+///
+/// Paging by id, and not by offset, is what gets past SuiteQL's limit of 100,000 rows a query.
+fn page(
+    account: &Account,
+    cx: &Context,
+    query: &str,
+    after: Option<i64>,
+    mut each: impl FnMut(i64, &Record<'_>),
+) -> Result<Option<i64>> {
+    let onward = after.map(|id| format!(" AND id > {id}")).unwrap_or_default();
+    let response = suiteql(account, cx, &format!("{query}{onward} ORDER BY id"))?;
+    if !response.is_success() {
+        return Err(ErrorReply::read(response).coded().context("looking up records with SuiteQL"));
     }
+    let body = query_body(response)?;
+    let page: Page = json::parse(&body, "the result of a query")?;
+    let mut last = after;
+    for row in &page.items {
+        let id = row.text("id").and_then(|id| id.parse().ok());
+        each(id.ok_or_else(|| Error::passing("the result of a query has a row without an id"))?, row);
+        last = id;
+    }
+    if page.has_more && last <= after {
+        return Err(Error::passing("the result of a query breaks off before its end"));
+    }
+    Ok(last.filter(|_| page.has_more))
+}
 
-    pub(super) fn list_active(&self, cx: &Context, of: &RecordType, after: Option<&str>) -> Result<KeyPage> {
-        let active = common::flag_column(&of.write).zip(of.write.active_flag.as_ref()).and_then(|(column, flag)| {
-            let (name, kind) = (&column.name, of.stored_kind(&column));
-            let term = if kind == Kind::Boolean { format!("COALESCE({name}, 'F')") } else { expression(name, kind) };
-            Some(format!("{term} = {}", literal(kind, &flag.active.value)?))
-        });
-        let mut terms = vec![active.ok_or_else(|| Error::lasting("`deactivate.active` is no value of its field"))?];
-        terms.extend(of.write.key.iter().map(|column| format!("{} IS NOT NULL", column.name)));
-        let query = format!("{} WHERE {}", of.select(&[]), terms.join(" AND "));
-        let mut keys = Rows::default();
-        let after = after.and_then(|id| id.parse().ok());
-        let next = self.page(cx, &query, after, |_, row| keys.push(&of.values(row, 'k', &of.write.key).row()))?;
-        Ok(KeyPage { keys, next: next.map(|id| id.to_string()) })
-    }
+pub fn read(account: &Account, cx: &Context, of: &RecordType, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+    let kinds = of.key_kinds();
+    // Text can be long, so it is read in smaller groups to bound the memory that a reply takes.
+    let most = if columns.iter().any(|column| column.kind == Kind::Text) { 200 } else { PAGE };
+    read_runs(runs(keys.iter().map(|key| key.packed().len()), most, 40_000), |run, found| {
+        let among = |(n, column): (usize, &Column)| {
+            let values = run.clone().filter_map(|place| keys.get(place).nth(n)?.value());
+            let literals: BTreeSet<String> = values.filter_map(|value| literal(kinds[n].target, value)).collect();
+            let term = expression(&column.name, kinds[n].target);
+            let list = Vec::from_iter(literals).join(", ");
+            let filter = || match external_id::is_column(column) {
+                true => format!("UPPER({term}) IN ({})", list.to_uppercase()),
+                false => format!("{term} IN ({list})"),
+            };
+            (!list.is_empty()).then(filter)
+        };
+        let Some(filter) = of.write.key.iter().enumerate().map(among).collect::<Option<Vec<_>>>() else {
+            return Ok(());
+        };
+        let query = format!("{} WHERE {}", of.select(columns), filter.join(" AND "));
+        let index = KeyIndex::new(of.key_rule(), run.map(|place| (place, keys.get(place))));
+        let mut answer = |id, row: &Record<'_>| {
+            let key = of.key(row, &kinds);
+            index.answer(found, &key, &of.handle(id, row, key.row()), &of.values(row, columns));
+        };
+        let mut after = page(account, cx, &query, None, &mut answer)?;
+        while after.is_some() {
+            after = page(account, cx, &query, after, &mut answer)?;
+        }
+        Ok(())
+    })
+}
+
+pub fn active_keys(account: &Account, cx: &Context, of: &RecordType, after: Option<&str>) -> Result<KeyPage> {
+    let active = common::flag_column(&of.write).zip(of.write.active_flag.as_ref()).and_then(|(column, flag)| {
+        let (name, kind) = (&column.name, of.stored_kind(&column));
+        let term = if kind == Kind::Boolean { format!("COALESCE({name}, 'F')") } else { expression(name, kind) };
+        Some(format!("{term} = {}", literal(kind, &flag.active.value)?))
+    });
+    let mut terms = vec![active.ok_or_else(|| Error::lasting("`deactivate.active` is no value of its field"))?];
+    terms.extend(of.write.key.iter().map(|column| format!("{} IS NOT NULL", column.name)));
+    let query = format!("{} WHERE {}", of.select(&[]), terms.join(" AND "));
+    let kinds = of.key_kinds();
+    let mut keys = Rows::default();
+    let after = after.and_then(|id| id.parse().ok());
+    let next = page(account, cx, &query, after, |_, row| keys.push(&of.key(row, &kinds).row()))?;
+    Ok(KeyPage { keys, next: next.map(|id| id.to_string()) })
 }

@@ -3,21 +3,27 @@
 use std::collections::{BTreeSet, HashSet};
 
 use bydawn_core::target::{Found, KeyPage};
-use bydawn_core::{Column, Context, Error, Result, Row, RowBuf, Rows};
-use bydawn_net::http::{Request, percent_encode};
+use bydawn_core::{Cell, Collation, Column, Context, Error, KeyRule, Result, Row, RowBuf, Rows};
+use bydawn_net::http::{Client, Request, Url, percent_encode};
 use serde::Deserialize;
 
-use super::schema::Field;
-use super::{EntitySet, OData};
-use crate::common::{self, LARGEST_REPLY};
+use super::schema::{EntitySet, Field};
+use crate::common::{self, query_body};
 use crate::json::{self, Record};
-use crate::keys::{KeyIndex, runs};
+use crate::keys::{KeyIndex, KeyKind, key_of, read_runs, runs};
 
 /// Servers commonly allow 100 nodes in a filter, and 2,048 bytes in a query.
 pub const MOST_COMPARISONS: usize = 20;
 const LONGEST_FILTER: usize = 1500;
 const LONGEST_SELECT: usize = 300;
 const PAGE: usize = 1000;
+const SAMPLE: usize = 50;
+const OR: &str = "%20or%20";
+
+pub struct Service {
+    pub client: Client,
+    pub root: Url,
+}
 
 #[derive(Deserialize)]
 struct Page<'a> {
@@ -37,11 +43,39 @@ fn projection<'a>(fields: impl Iterator<Item = &'a Field> + Clone) -> String {
     if expand.is_empty() { select } else { format!("{select}&$expand={expand}") }
 }
 
+fn text(entity: &Record<'_>, field: &Field) -> Option<String> {
+    match &field.association {
+        Some(related) => entity.linked_text(&field.name, &related.key),
+        None => entity.text(&field.name),
+    }
+}
+
 fn values(entity: &Record<'_>, columns: &[Column], fields: &[Field]) -> RowBuf {
-    json::row(columns.iter().zip(fields).map(|(column, field)| match &field.association {
-        Some(related) => (column.kind, entity.linked_text(&field.name, &related.key)),
-        None => (column.kind, entity.text(&field.name)),
-    }))
+    json::row(columns.iter().zip(fields).map(|(column, field)| (column.kind, text(entity, field))))
+}
+
+/// The job's key of an entity set.
+struct Key {
+    fields: Vec<Field>,
+    kinds: Vec<KeyKind>,
+}
+
+impl Key {
+    fn new(set: &EntitySet) -> Self {
+        Self { fields: set.fields(&set.write.key), kinds: set.key_kinds() }
+    }
+
+    fn of(&self, entity: &Record<'_>) -> RowBuf {
+        key_of(&self.kinds, self.fields.iter().map(|field| text(entity, field)))
+    }
+
+    /// The escaped condition that an entity has this key. `None` if none can have it.
+    fn condition(&self, key: Row<'_>) -> Option<String> {
+        let test =
+            |(field, cell): (&Field, Cell<'_>)| Some(format!("{} eq {}", field.path(), field.literal(cell.value()?)?));
+        let tests = self.fields.iter().zip(key).map(test).collect::<Option<Vec<_>>>()?.join(" and ");
+        Some(percent_encode(&if self.fields.len() > 1 { format!("({tests})") } else { tests }))
+    }
 }
 
 /// What stands between the brackets of an entity's address.
@@ -58,9 +92,9 @@ pub fn escape_literal(literal: &str) -> String {
     percent_encode(literal).replace("%27", "'")
 }
 
-impl OData {
+impl Service {
     /// Gives each entity of a query, through all of the service's pages.
-    pub(super) fn query(
+    pub fn query(
         &self,
         cx: &Context,
         set: &EntitySet,
@@ -71,7 +105,7 @@ impl OData {
         let mut seen = HashSet::new();
         while seen.insert(url.clone()) {
             let request = Request::get(url.clone()).header("accept", "application/json").interruptible();
-            let body = self.client.send(cx, &request)?.success()?.bytes(LARGEST_REPLY)?;
+            let body = query_body(self.client.send(cx, &request)?.success()?)?;
             let page: Page = json::parse(&body, "an OData v4 collection")?;
             page.value.iter().try_for_each(&mut each)?;
             let Some(link) = page.next_link else { return Ok(()) };
@@ -83,61 +117,76 @@ impl OData {
         Err(Error::passing("the service's link to its next page leads to an earlier page"))
     }
 
-    pub(super) fn look_up(&self, cx: &Context, set: &EntitySet, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
-        let (key, entity_key, wanted) = (set.fields(&set.write.key), set.entity_key(), set.fields(columns));
-        let test = |row: Row<'_>| {
-            let tests = key
-                .iter()
-                .zip(row)
-                .map(|(field, cell)| Some(format!("{} eq {}", field.path(), field.literal(cell.value()?)?)));
-            let tests = tests.collect::<Option<Vec<_>>>()?.join(" and ");
-            Some(percent_encode(&if key.len() > 1 { format!("({tests})") } else { tests }))
+    /// The keys of the set's first entities, or with `equal_to` of those that the service finds under that key.
+    pub fn sample_keys(&self, cx: &Context, set: &EntitySet, equal_to: Option<Row<'_>>) -> Result<Vec<RowBuf>> {
+        let key = Key::new(set);
+        let choice = match equal_to.map(|wanted| key.condition(wanted)) {
+            None => format!("$top={SAMPLE}"),
+            Some(Some(condition)) => format!("$filter={condition}"),
+            Some(None) => return Ok(Vec::new()),
         };
-        let tests: Vec<(usize, String)> =
-            keys.iter().enumerate().filter_map(|(n, row)| Some((n, test(row)?))).collect();
-        let projection = projection(key.iter().chain(&entity_key).chain(&wanted));
-        let mut found = vec![Found::Nothing; keys.len()];
-        for run in
-            runs(tests.iter().map(|(_, test)| test.len() + 8), MOST_COMPARISONS / key.len().max(1), LONGEST_FILTER)
-        {
-            let filter = tests[run.clone()].iter().map(|(_, test)| &**test).collect::<Vec<_>>().join("%20or%20");
-            let places = tests[run].iter().map(|&(place, _)| (place, keys.get(place)));
-            let index = KeyIndex::new(key.iter().map(|field| field.kind).collect(), false, places);
-            let file = |entity: &Record<'_>| {
-                // Taking such an entity for a missing one would create it again.
+        let mut keys = Vec::new();
+        self.query(cx, set, &format!("{choice}{}", projection(key.fields.iter())), |entity| {
+            keys.push(key.of(entity));
+            Ok(())
+        })?;
+        Ok(keys)
+    }
+
+    pub fn read(&self, cx: &Context, set: &EntitySet, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+        let key = Key::new(set);
+        let entity_key = set.entity_key();
+        let wanted = set.fields(columns);
+        let projection = projection(key.fields.iter().chain(&entity_key).chain(&wanted));
+        let conditions: Vec<Option<String>> = keys.iter().map(|row| key.condition(row)).collect();
+        let sizes = conditions.iter().map(|condition| condition.as_ref().map_or(0, |text| text.len() + OR.len()));
+        let rule = set.key_rule();
+        let loose_rule =
+            rule.loosest(&KeyRule::new(key.fields.iter().map(|_| Collation::CASELESS.loosest(Collation::PADDED))));
+        read_runs(runs(sizes, MOST_COMPARISONS / key.fields.len().max(1), LONGEST_FILTER), |run, found| {
+            let filter = conditions[run.clone()].iter().flatten().map(String::as_str).collect::<Vec<_>>().join(OR);
+            if filter.is_empty() {
+                return Ok(());
+            }
+            let index_by =
+                |rule: &KeyRule| KeyIndex::new(rule.clone(), run.clone().map(|place| (place, keys.get(place))));
+            let index = index_by(&rule);
+            let answer = |entity: &Record<'_>| {
+                // Taking either kind of entity for a missing one would create it again.
                 let handle = predicate(entity, &entity_key).ok_or_else(|| {
                     Error::lasting("an entity came without its key").with_hint("Check that the user may read the key")
                 })?;
-                index.file(
-                    &mut found,
-                    &values(entity, &set.write.key, &key),
-                    &handle,
-                    &values(entity, columns, &wanted),
-                );
+                let own_key = key.of(entity);
+                if index.places(&own_key).is_empty() && !index_by(&loose_rule).places(&own_key).is_empty() {
+                    return Err(Error::lasting("the service answered with a key in another case or with other spaces")
+                        .with_hint("If it ignores case in keys, set `keys_ignore_case = true` on the write"));
+                }
+                index.answer(found, &own_key, &handle, &values(entity, columns, &wanted));
                 Ok(())
             };
-            self.query(cx, set, &format!("$filter={filter}{projection}"), file)
-                .map_err(|error| error.context(format_args!("looking up `{}`", set.write.to)))?;
-        }
-        Ok(found)
+            self.query(cx, set, &format!("$filter={filter}{projection}"), answer)
+                .map_err(|error| error.context(format_args!("looking up `{}`", set.write.to)))
+        })
     }
 
     /// `after` is how many entities came before, and the first key of the last page.
-    pub(super) fn list_active(&self, cx: &Context, set: &EntitySet, after: Option<&str>) -> Result<KeyPage> {
+    pub fn active_keys(&self, cx: &Context, set: &EntitySet, after: Option<&str>) -> Result<KeyPage> {
         let active = common::flag_column(&set.write).zip(set.write.active_flag.as_ref()).and_then(|(column, flag)| {
             let field = set.field(&column);
             Some(percent_encode(&format!("{} eq {}", field.path(), field.literal(&flag.active.value)?)))
         });
         let active = active.ok_or_else(|| Error::lasting("`deactivate.active` is no value of its property"))?;
         let (skip, earlier) = after.and_then(|after| after.split_once(' ')).unwrap_or(("0", ""));
-        let (key, skip) = (set.fields(&set.write.key), skip.parse::<usize>().unwrap_or_default());
+        let skip = skip.parse::<usize>().unwrap_or_default();
+        let key = Key::new(set);
         let order = set.entity_key().iter().map(|field| percent_encode(&field.name)).collect::<Vec<_>>().join(",");
         // Mendix wants a `$skip` to be positive.
         let onward = if skip > 0 { format!("&$skip={skip}") } else { String::new() };
-        let options = format!("$filter={active}&$orderby={order}&$top={PAGE}{onward}{}", projection(key.iter()));
-        let (mut keys, mut count) = (Rows::default(), 0);
+        let options = format!("$filter={active}&$orderby={order}&$top={PAGE}{onward}{}", projection(key.fields.iter()));
+        let mut keys = Rows::default();
+        let mut count = 0;
         self.query(cx, set, &options, |entity| {
-            let values = values(entity, &set.write.key, &key);
+            let values = key.of(entity);
             if values.row().all(|cell| cell.value().is_some()) {
                 keys.push(&values.row());
             }

@@ -1,16 +1,40 @@
 //! How each of a write's columns is spelt for the service, and which values it would not keep.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::Fit;
 use bydawn_core::{Column, Kind, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::EntitySet;
 use super::metadata::{Metadata, Property};
-use super::settings::Association;
-use crate::common;
+use crate::common::{self, Destination};
+use crate::keys::KeyKind;
 use crate::spelling::{self, canonical};
+
+pub type EntitySet = Destination<ODataWrite, Schema>;
+
+/// What only a write to an OData service has.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ODataWrite {
+    /// The fields that are associations, by the service's names. Their values are keys of the related entities. Default:
+    /// those that `$metadata` shows.
+    pub(super) associations: BTreeMap<String, Association>,
+    /// Whether the service takes text keys that differ only in case for one. Default: found out by looking up one of the
+    /// set's first entities in another case, and `false` if none of those has a letter in its key.
+    pub(super) keys_ignore_case: Option<bool>,
+}
+
+/// Where an association leads.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Association {
+    /// The related entity set.
+    pub(super) to: String,
+    /// The property that is its key.
+    pub(super) key: String,
+}
 
 /// A property, or an association and the key of the entity that it leads to.
 #[derive(Clone)]
@@ -56,6 +80,15 @@ impl Field {
             Quoting::Enumeration(name) => Some(format!("{name}{}", quoted())),
             Quoting::ByKind => Some(if self.kind == Kind::Text { quoted() } else { value.to_string() }),
         }
+    }
+
+    pub fn is_guid(&self) -> bool {
+        matches!(self.quoting, Quoting::Guid)
+    }
+
+    /// Whether it holds any text, so that the service's database decides how that is compared.
+    pub fn is_free_text(&self) -> bool {
+        self.kind == Kind::Text && matches!(self.quoting, Quoting::ByKind)
     }
 
     /// What a filter calls it.
@@ -114,6 +147,10 @@ impl EntitySet {
         columns.iter().map(|column| self.field(column)).collect()
     }
 
+    pub fn key_kinds(&self) -> Vec<KeyKind> {
+        self.write.key.iter().map(|column| KeyKind { job: column.kind, target: self.field(column).kind }).collect()
+    }
+
     /// The properties by which an entity is addressed.
     pub fn entity_key(&self) -> Vec<Field> {
         if self.schema().key.is_empty() { self.fields(&self.write.key) } else { self.schema().key.clone() }
@@ -136,10 +173,12 @@ impl EntitySet {
         }
     }
 
-    /// Holds the write against the metadata, keeps what it learns, and returns the fits.
-    pub fn hold_against(&self, metadata: &Metadata) -> Result<Vec<(String, Fit)>> {
+    /// Checks the write against the metadata, keeps what it learns, and returns the fits.
+    pub fn check_against(&self, metadata: &Metadata) -> Result<Vec<(String, Fit)>> {
         let Some(entity) = metadata.entity(&self.write.to) else { return Ok(Vec::new()) };
-        let (mut fields, mut all_fits, mut objections) = (HashMap::new(), Vec::new(), Vec::new());
+        let mut fields = HashMap::new();
+        let mut all_fits = Vec::new();
+        let mut objections = Vec::new();
         for Column { name, kind } in common::all_columns(&self.write) {
             let source = match entity.properties.iter().find(|property| property.name == name) {
                 _ if fields.contains_key(&name) => continue,

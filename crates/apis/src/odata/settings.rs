@@ -1,6 +1,6 @@
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, suggestion};
 use bydawn_core::target::{Target, TargetSettings, Write};
@@ -8,7 +8,9 @@ use bydawn_net::http::{Auth, HttpSettings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::OData;
+use super::query::Service;
+use super::schema::ODataWrite;
+use super::target::{AssociationStyle, OData};
 use crate::common::{self, Destination, is_identifier};
 
 /// An OData v4 service, such as one that a Mendix app publishes.
@@ -25,35 +27,6 @@ pub struct ODataSettings {
     association_style: AssociationStyle,
     #[serde(flatten)]
     http: HttpSettings,
-}
-
-/// How an association is written.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum AssociationStyle {
-    /// `"Unit": {"@id": "Units('EA')"}`, as Mendix and OData 4.01 have it.
-    #[default]
-    Id,
-    /// `"Unit@odata.bind": "Units('EA')"`, as OData 4.0 has it.
-    Bind,
-}
-
-/// What only a write to an OData service has.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ODataWrite {
-    /// The fields that are associations, by the service's names. Their values are keys of the related entities. Default:
-    /// those that `$metadata` shows.
-    pub(super) associations: BTreeMap<String, Association>,
-}
-
-/// Where an association leads.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Association {
-    /// The related entity set.
-    pub(super) to: String,
-    /// The property that is its key.
-    pub(super) key: String,
 }
 
 fn check(write: &Write, settings: &ODataWrite, mistakes: &mut Mistakes) {
@@ -81,7 +54,8 @@ impl TargetSettings for ODataSettings {
         let sets = Destination::load(writes, mistakes, check);
         let client = self.http.load(root.as_ref(), self.auth, folder, mistakes)?;
         let style = self.association_style;
-        let target = OData { client, root: root?, sets, concurrency, style, calls: Default::default() };
+        let service = Arc::new(Service { client, root: root? });
+        let target = OData { service, sets: sets.into(), concurrency, style };
         (mistakes.found().len() == before).then(|| Box::new(target) as _)
     }
 }

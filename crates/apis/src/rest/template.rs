@@ -4,6 +4,11 @@ use bydawn_core::settings::suggestion;
 use bydawn_core::{Column, Row};
 use bydawn_net::http::percent_encode;
 
+/// Whether a value stays within its segment of a path once it is escaped.
+pub fn can_be_in_path(value: &str) -> bool {
+    !matches!(value, "" | "." | "..")
+}
+
 pub struct Template {
     /// Text, and the place in the key of the field that follows it.
     parts: Vec<(String, Option<usize>)>,
@@ -35,8 +40,13 @@ impl Template {
         self.parts.len() > 1
     }
 
+    /// Whether the field at this place in the key is part of the path.
+    pub fn has(&self, place: usize) -> bool {
+        self.parts.iter().any(|(_, field)| *field == Some(place))
+    }
+
     pub fn has_all(&self, fields: usize) -> bool {
-        (0..fields).all(|place| self.parts.iter().any(|(_, field)| *field == Some(place)))
+        (0..fields).all(|place| self.has(place))
     }
 
     /// `None` if a value would lead out of the path that was meant.
@@ -45,7 +55,7 @@ impl Template {
         for (text, field) in &self.parts {
             path.push_str(text);
             if let Some(place) = field {
-                let value = key.clone().nth(*place)?.value().filter(|value| !matches!(*value, "" | "." | ".."))?;
+                let value = key.clone().nth(*place)?.value().filter(|value| can_be_in_path(value))?;
                 path.push_str(&percent_encode(value));
             }
         }

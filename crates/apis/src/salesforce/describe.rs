@@ -1,16 +1,27 @@
-//! An object's description, held against a write.
+//! An object's description, checked against a write.
 
 use std::collections::HashMap;
 
 use bydawn_core::settings::suggestion;
-use bydawn_core::target::{Fit, Mode, Write, WriteFacts};
-use bydawn_core::{Column, Context, Error, Kind, Result};
+use bydawn_core::target::{Fit, Mode, WriteFacts};
+use bydawn_core::{Collation, Column, Context, Error, KeyRule, Kind, Result};
 use serde::Deserialize;
 
 use super::org::Org;
-use super::upload::NULL;
-use crate::common::{self, LARGEST_REPLY, is_identifier};
+use crate::common::{self, Destination, LARGEST_REPLY, is_identifier};
+use crate::keys::KeyKind;
 use crate::spelling;
+
+/// In an upload, this clears a field. An empty cell leaves it as it is.
+pub const NULL: &str = "#N/A";
+
+pub type Object = Destination<(), Schema>;
+
+impl Object {
+    pub fn key_kinds(&self) -> Vec<KeyKind> {
+        self.write.key.iter().map(|column| KeyKind { job: column.kind, target: self.schema().kind(column) }).collect()
+    }
+}
 
 /// A column's name: `Name`, `Account.Ext__c` for a parent, or `Lead:Who.Email` for one of several types.
 pub struct Path<'a> {
@@ -67,7 +78,6 @@ pub struct Schema {
     lengths: HashMap<String, usize>,
     /// For a parent's column, the field that holds the parent's id.
     pub lookups: HashMap<String, String>,
-    pub keys_ignore_case: bool,
 }
 
 impl Schema {
@@ -143,6 +153,13 @@ impl Field {
         }
     }
 
+    /// Salesforce trims text before it stores it, and puts an email address in lower case.
+    fn collation(&self, column: &Column) -> Collation {
+        let keeps_case = self.case_sensitive && self.r#type != "email";
+        let case = if keeps_case { Collation::EXACT } else { Collation::CASELESS };
+        KeyKind { job: column.kind, target: self.kind() }.collation(case.loosest(Collation::TRIMMED))
+    }
+
     fn identifies(&self) -> bool {
         self.external_id || self.id_lookup
     }
@@ -179,11 +196,14 @@ impl Field {
     }
 }
 
-pub fn inspect(org: &Org, cx: &Context, write: &Write) -> Result<(Schema, WriteFacts)> {
+pub fn inspect(org: &Org, cx: &Context, object: &Object) -> Result<WriteFacts> {
+    let write = &object.write;
     let description = Description::fetch(org, cx, &write.to)?;
-    let (mut schema, mut facts, mut objections) = (Schema::default(), WriteFacts::default(), Vec::new());
+    let mut schema = Schema::default();
+    let mut facts = WriteFacts::default();
+    let mut objections = Vec::new();
+    let mut collations = Vec::new();
     let written = write.key.len()..write.key.len() + common::written_columns(write).len();
-    schema.keys_ignore_case = true;
     for (place, column) in common::all_columns(write).iter().enumerate() {
         let (name, is_key) = (&column.name, place < written.start);
         let Some(path) = Path::parse(name) else { continue };
@@ -200,7 +220,7 @@ pub fn inspect(org: &Org, cx: &Context, write: &Write) -> Result<(Schema, WriteF
             continue;
         }
         if is_key {
-            schema.keys_ignore_case &= !own.case_sensitive;
+            collations.push(own.collation(column));
             if write.mode == Mode::Upsert && !own.identifies() {
                 objections.push(format!("the key `{name}` is not an External ID field"));
             }
@@ -215,8 +235,10 @@ pub fn inspect(org: &Org, cx: &Context, write: &Write) -> Result<(Schema, WriteF
         facts.fits.extend(source.fit(column, is_key).map(|fit| (name.clone(), fit)));
     }
     common::reject(write, objections, "A field that the user has no permission for looks as if it were not there")?;
-    facts.keys_ignore_case = schema.keys_ignore_case;
+    facts.key_rule = KeyRule::new(collations);
+    object.set_key_rule(&facts.key_rule);
+    object.learn(schema);
     // A new row gets the active flag, and one that someone switched off does not.
     facts.needs_presence = write.active_flag.is_some();
-    Ok((schema, facts))
+    Ok(facts)
 }

@@ -1,6 +1,6 @@
 //! The life of one Bulk job, from its upload to its results.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bydawn_core::target::Verdict;
 use bydawn_core::{Context, Error, ErrorKind, Result};
@@ -8,30 +8,31 @@ use bydawn_net::http::{Method, Request, percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Salesforce;
-use super::org::quota_spent;
+use super::org::{Org, quota_spent};
 use super::results::File;
 use super::upload::Upload;
-use crate::changes::{lock, try_later};
+use crate::changes::try_later;
 use crate::common::{LARGEST_REPLY, quotable};
 
 /// How a job's message starts when no other job with such an upload would fare better.
-const HOPELESS: [&str; 6] =
+const LASTING_FAILURES: [&str; 6] =
     ["InvalidBatch", "ClientInputError", "InvalidEntity", "InvalidJob", "InvalidUser", "FeatureNotEnabled"];
 
-/// How far this process has come with a job that it created.
+/// How far this process has come with a job.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
+enum Stage {
+    /// A run that died created it, so nothing more is sent to it.
+    Inherited,
     Empty,
     /// An upload had no answer. A job takes only one, so this job is of no more use.
-    Spoilt,
+    Unusable,
     Uploaded,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Info {
-    pub id: String,
+struct Info {
+    id: String,
     state: State,
     error_message: Option<String>,
     #[serde(default)]
@@ -49,92 +50,108 @@ enum State {
 }
 
 pub struct Job<'a> {
-    pub target: &'a Salesforce,
-    pub cx: &'a Context,
-    pub id: &'a str,
+    org: &'a Org,
+    id: String,
+    stage: Stage,
 }
 
-impl Job<'_> {
-    /// `None` for a job of a run that died.
-    fn stage(&self) -> Option<Stage> {
-        lock(&self.target.jobs).get(self.id).copied()
+impl<'a> Job<'a> {
+    /// Creates an empty job that upserts by the field `external_id`, or without one updates by record id.
+    pub fn create(org: &'a Org, cx: &Context, object: &str, external_id: Option<&str>) -> Result<Self> {
+        let mut job = json!({ "object": object, "operation": "update", "contentType": "CSV", "lineEnding": "LF" });
+        if let Some(field) = external_id {
+            job["operation"] = "upsert".into();
+            job["externalIdFieldName"] = field.into();
+        }
+        let request = Request::post(org.url(cx, "jobs/ingest")?).json(&job);
+        let Info { id, .. } = org.success(org.send(cx, &request)?)?.json(LARGEST_REPLY)?;
+        Ok(Self { org, id, stage: Stage::Empty })
     }
 
-    fn reach(&self, stage: Stage) {
-        lock(&self.target.jobs).insert(self.id.to_owned(), stage);
+    /// Takes over the job of a run that died.
+    pub fn inherit(org: &'a Org, id: &str) -> Self {
+        Self { org, id: id.to_owned(), stage: Stage::Inherited }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
     }
 
     fn path(&self, rest: &str) -> String {
-        format!("jobs/ingest/{}{rest}", percent_encode(self.id))
+        format!("jobs/ingest/{}{rest}", percent_encode(&self.id))
     }
 
-    fn set_state(&self, state: &str) -> Result<()> {
-        let org = &self.target.org;
-        let request = Request::new(Method::PATCH, org.url(self.cx, &self.path(""))?).json(&json!({ "state": state }));
-        org.success(org.send(self.cx, &request)?)?.bytes(LARGEST_REPLY).map(drop)
+    fn set_state(&self, cx: &Context, state: &str) -> Result<()> {
+        let org = self.org;
+        let request = Request::new(Method::PATCH, org.url(cx, &self.path(""))?).json(&json!({ "state": state }));
+        org.success(org.send(cx, &request)?)?.bytes(LARGEST_REPLY).map(drop)
     }
 
     /// `None` if Salesforce has forgotten the job.
-    fn info(&self) -> Result<Option<Info>> {
-        let response = self.target.org.get(self.cx, &self.path(""))?;
-        (response.status() != 404).then(|| self.target.org.success(response)?.json(LARGEST_REPLY)).transpose()
+    fn info(&self, cx: &Context) -> Result<Option<Info>> {
+        let response = self.org.get(cx, &self.path(""))?;
+        (response.status() != 404).then(|| self.org.success(response)?.json(LARGEST_REPLY)).transpose()
     }
 
-    fn upload(&self, upload: &Upload<'_>) -> Result<()> {
-        let org = &self.target.org;
-        let request =
-            Request::new(Method::PUT, org.url(self.cx, &self.path("/batches"))?).body("text/csv", upload.csv()?);
-        let outcome = org.send(self.cx, &request).and_then(|response| org.success(response)).map(drop);
+    fn upload(&mut self, cx: &Context, upload: &Upload<'_>) -> Result<()> {
+        let org = self.org;
+        let request = Request::new(Method::PUT, org.url(cx, &self.path("/batches"))?).body("text/csv", upload.csv()?);
+        let outcome = org.send(cx, &request).and_then(|response| org.success(response)).map(drop);
         match outcome.as_ref().map_err(Error::kind) {
-            Ok(()) => self.reach(Stage::Uploaded),
+            Ok(()) => self.stage = Stage::Uploaded,
             Err(ErrorKind::Throttled) => {}
-            Err(_) => self.reach(Stage::Spoilt),
+            Err(_) => self.stage = Stage::Unusable,
         }
         outcome
     }
 
     /// Goes on from wherever the job stands, so it can be called again after any error.
-    pub fn collect(&self, upload: &Upload<'_>, verdicts: &mut [Verdict]) -> Result<()> {
+    pub fn finish(
+        &mut self,
+        cx: &Context,
+        upload: &Upload<'_>,
+        poll: Duration,
+        verdicts: &mut [Verdict],
+    ) -> Result<()> {
         let began = Instant::now();
-        if self.stage() == Some(Stage::Empty) && !upload.is_empty() {
-            self.cx.stop.check()?;
-            self.upload(upload)?;
-            self.set_state("UploadComplete")?;
-            self.cx.stop.sleep(self.target.poll)?;
+        if self.stage == Stage::Empty && !upload.is_empty() {
+            cx.stop.check()?;
+            self.upload(cx, upload)?;
+            self.set_state(cx, "UploadComplete")?;
+            cx.stop.sleep(poll)?;
         }
-        while let Some(info) = self.info()? {
+        while let Some(info) = self.info(cx)? {
             match info.state {
-                State::Open if self.stage() == Some(Stage::Uploaded) => self.set_state("UploadComplete")?,
-                State::Open => return self.set_state("Aborted").map(|()| settle_rest(verdicts, &Verdict::NotSent)),
+                State::Open if self.stage == Stage::Uploaded => self.set_state(cx, "UploadComplete")?,
+                State::Open => return self.set_state(cx, "Aborted").map(|()| settle_rest(verdicts, &Verdict::NotSent)),
                 State::UploadComplete | State::InProgress => {}
                 State::JobComplete | State::Failed | State::Aborted => {
-                    self.cx.meter.note_duration(format_args!("job {}", self.id), began.elapsed());
-                    return self.report(&info, upload, verdicts);
+                    cx.meter.note_duration(format_args!("job {}", self.id), began.elapsed());
+                    return self.report(cx, &info, upload, verdicts);
                 }
             }
-            // Each poll costs an API call, so a long wait is paid for with a tenth more of it.
-            let poll = self.target.poll;
-            self.cx.stop.sleep((began.elapsed() / 10).clamp(poll, poll.saturating_mul(15)))?;
+            // Each poll costs an API call, so the next one comes after a tenth of the time waited so far.
+            cx.stop.sleep((began.elapsed() / 10).clamp(poll, poll.saturating_mul(15)))?;
         }
         Ok(())
     }
 
     /// Reads the results of any job that has ended: one that failed or was aborted takes nothing back.
-    fn report(&self, info: &Info, upload: &Upload<'_>, verdicts: &mut [Verdict]) -> Result<()> {
+    fn report(&self, cx: &Context, info: &Info, upload: &Upload<'_>, verdicts: &mut [Verdict]) -> Result<()> {
         let reason = quotable(info.error_message.as_deref().unwrap_or("it gave no reason"));
         let failure = format!("Salesforce failed the job {}: {reason}", self.id);
         // A dead run's job must not fail this run, whose mapping or quota may be in order again.
-        let failed_here = info.state == State::Failed && self.stage().is_some();
+        let failed_here = info.state == State::Failed && self.stage != Stage::Inherited;
         let unprocessed = if failed_here { try_later(&failure) } else { Verdict::NotSent };
         let index = upload.index();
         for file in [File::Successful, File::Failed, File::Unprocessed(&unprocessed)] {
             if !verdicts.contains(&Verdict::Open) {
                 break;
             }
-            let response = self.target.org.get(self.cx, &self.path(&format!("/{}/", file.name())))?;
+            let response = self.org.get(cx, &self.path(&format!("/{}/", file.name())))?;
             // A job that never ran has no results, and those of any job expire.
             if response.status() != 404 && (response.status() != 400 || info.state == State::JobComplete) {
-                file.join(self.target.org.success(response)?, &upload.identifier.name, &index, verdicts)?;
+                file.join(self.org.success(response)?, upload, &index, verdicts)?;
             }
         }
         if !failed_here {
@@ -144,7 +161,7 @@ impl Job<'_> {
         {
             return Err(quota_spent(&failure));
         }
-        if info.number_records_processed == 0 && HOPELESS.iter().any(|start| reason.starts_with(start)) {
+        if info.number_records_processed == 0 && LASTING_FAILURES.iter().any(|start| reason.starts_with(start)) {
             return Err(Error::lasting(failure).with_hint("Check the write's fields, and the user's permissions"));
         }
         log::warn!("{failure}; its unprocessed rows are sent again");

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use bydawn_core::{Context, Error, ErrorKind, Result};
 use bydawn_net::http::{Client, Request, Response, Url, origin};
 
-use crate::common::{complaint, quotable};
+use crate::common::{error_body, quotable};
 
 pub struct Org {
     client: Client,
@@ -46,8 +46,8 @@ impl Org {
         if response.is_success() {
             return Ok(response);
         }
-        let complaint = complaint(&mut response);
-        let [code, message] = ["errorCode", "message"].map(|key| complaint[0][key].as_str().unwrap_or_default());
+        let body = error_body(&mut response);
+        let [code, message] = ["errorCode", "message"].map(|key| body[0][key].as_str().unwrap_or_default());
         // A query's message quotes the query, keys and all, before it gives the reason.
         let reason = message.rsplit('\n').next().unwrap_or_default();
         let error = response.error_with(quotable(&format!("{code}: {reason}")).trim_matches([':', ' ']));

@@ -3,8 +3,9 @@
 use std::io::Read;
 
 use bydawn_core::target::Verdict;
-use bydawn_core::{Cell, Error, Result, RowBuf};
+use bydawn_core::{Error, Result};
 
+use super::upload::Upload;
 use crate::changes::{refused, try_later};
 use crate::keys::KeyIndex;
 
@@ -35,8 +36,9 @@ impl File<'_> {
         }
     }
 
-    /// Gives the open changes that the file names their verdicts. `identifier` is the column that `index` is of.
-    pub fn join(self, body: impl Read, identifier: &str, index: &KeyIndex, verdicts: &mut [Verdict]) -> Result<()> {
+    /// Gives the open changes that the file names their verdicts. `index` is that of the upload.
+    pub fn join(self, body: impl Read, upload: &Upload<'_>, index: &KeyIndex, verdicts: &mut [Verdict]) -> Result<()> {
+        let identifier = upload.identifier();
         let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(body);
         let header = reader.byte_headers().map_err(unreadable)?;
         let column = |name: &str| header.iter().position(|other| other.eq_ignore_ascii_case(name.as_bytes()));
@@ -49,13 +51,11 @@ impl File<'_> {
         let Some(key) = key else {
             return Err(Error::passing(format!("a job's {} have no column `{identifier}`", self.name())));
         };
-        let (mut record, mut echoed) = (csv::ByteRecord::new(), RowBuf::default());
+        let mut record = csv::ByteRecord::new();
         while reader.read_byte_record(&mut record).map_err(unreadable)? {
             let text =
                 |column: Option<usize>| String::from_utf8_lossy(column.and_then(|n| record.get(n)).unwrap_or(b""));
-            echoed.clear();
-            echoed.push(Cell::Value(&text(Some(key))));
-            for place in index.places(echoed.row()) {
+            for &place in index.places(&upload.key_of(&text(Some(key)))) {
                 if verdicts[place] == Verdict::Open {
                     verdicts[place] = match self {
                         Self::Successful => Verdict::Landed { created: text(detail).parse().ok() },

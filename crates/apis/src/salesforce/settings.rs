@@ -1,5 +1,6 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use bydawn_core::target::{Mode, Target, TargetSettings, Write};
@@ -10,9 +11,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Salesforce;
 use super::describe::Path as FieldPath;
 use super::org::Org;
+use super::target::Salesforce;
 use crate::common::{self, Destination};
 use crate::jwt::{Padding, SigningKey};
 
@@ -83,6 +84,7 @@ impl TargetSettings for SalesforceSettings {
             mistakes.note(&["poll"], "must be more than zero, since every poll counts against the org's API calls");
         }
         let concurrency = common::concurrency(self.concurrency, 3, mistakes);
+        let writes = writes.into_iter().map(|(write, SalesforceWrite {})| (write, ())).collect();
         let objects = Destination::load(writes, mistakes, |write, _, mistakes| {
             common::check_names(write, "Salesforce", |name| FieldPath::parse(name).is_some(), mistakes);
             if write.mode == Mode::Upsert && write.key.len() != 1 {
@@ -98,7 +100,7 @@ impl TargetSettings for SalesforceSettings {
         let login = SalesforceLogin { url: url.clone(), auth: self.auth, folder: folder.to_owned() };
         let org = Org::new(client.with_login(login), url, &version);
         let batch_rows = self.batch_size.map_or(5000, NonZeroUsize::get);
-        let target = Salesforce { org, objects, batch_rows, concurrency, poll, jobs: Default::default() };
+        let target = Salesforce { org: Arc::new(org), objects: objects.into(), batch_rows, concurrency, poll };
         (mistakes.found().len() == before).then(|| Box::new(target) as _)
     }
 }

@@ -5,12 +5,11 @@ use bydawn_core::{Column, Context, Error, Kind, Result, Row, RowBuf, Rows};
 use bydawn_net::http::percent_encode;
 use serde::Deserialize;
 
-use super::Object;
-use super::describe::Path;
+use super::describe::{Object, Path};
 use super::org::Org;
-use crate::common::{LARGEST_REPLY, flag_column};
+use crate::common::{flag_column, query_body};
 use crate::json::{self, Record};
-use crate::keys::{KeyIndex, runs};
+use crate::keys::{KeyIndex, KeyKind, key_of, read_runs, runs};
 use crate::spelling::canonical;
 
 /// An address may have 16,384 bytes.
@@ -61,11 +60,15 @@ fn values(record: &Record<'_>, columns: &[Column]) -> RowBuf {
     }))
 }
 
+fn key(record: &Record<'_>, object: &Object, kinds: &[KeyKind]) -> RowBuf {
+    key_of(kinds, object.write.key.iter().map(|column| record.text(&column.name)))
+}
+
 /// Gives each record of a query, with its id.
 fn query(org: &Org, cx: &Context, soql: &str, mut each: impl FnMut(String, &Record<'_>)) -> Result<()> {
     let mut path = format!("query?q={}", percent_encode(soql));
     loop {
-        let body = org.success(org.get(cx, &path)?)?.bytes(LARGEST_REPLY)?;
+        let body = query_body(org.success(org.get(cx, &path)?)?)?;
         let page: Page = json::parse(&body, "the result of a query")?;
         page.records.iter().for_each(|record| each(record.text("Id").unwrap_or_default(), record));
         path = match page.next_records_url {
@@ -77,29 +80,28 @@ fn query(org: &Org, cx: &Context, soql: &str, mut each: impl FnMut(String, &Reco
 }
 
 pub fn read(org: &Org, cx: &Context, object: &Object, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
-    let (key, kinds) = (&object.write.key, object.key_kinds());
-    let spell = |row: Row<'_>| row.zip(&kinds).map(|(cell, kind)| literal(*kind, cell.value()?)).collect();
-    let asked: Vec<(usize, Vec<String>)> =
-        keys.iter().enumerate().filter_map(|(place, row)| Option::zip(Some(place), spell(row))).collect();
+    let kinds = object.key_kinds();
+    let spell = |row: Row<'_>| row.zip(&kinds).map(|(cell, kind)| literal(kind.target, cell.value()?)).collect();
+    let literals: Vec<Option<Vec<String>>> = keys.iter().map(spell).collect();
     let select = select(object, columns);
     let room = LONGEST_QUERY.saturating_sub(percent_encode(&select).len());
-    let sizes = asked.iter().map(|(_, parts)| parts.iter().map(|part| percent_encode(part).len() + 3).sum());
-    let mut found = vec![Found::Nothing; keys.len()];
+    let sizes = literals.iter().map(|parts| parts.iter().flatten().map(|part| percent_encode(part).len() + 3).sum());
     let most_rows = ROOMIEST_REPLY / object.schema().width(columns).max(1);
-    for run in runs(sizes, most_rows, room) {
-        let asked = &asked[run];
+    read_runs(runs(sizes, most_rows, room), |run, found| {
+        let asked: Vec<&Vec<String>> = literals[run.clone()].iter().flatten().collect();
+        if asked.is_empty() {
+            return Ok(());
+        }
         let among = |(n, column): (usize, &Column)| {
-            let literals: Vec<&str> = asked.iter().map(|(_, parts)| &*parts[n]).collect();
+            let literals: Vec<&str> = asked.iter().map(|parts| &*parts[n]).collect();
             format!("{} IN ({})", column.name, literals.join(","))
         };
-        let filter = key.iter().enumerate().map(among).collect::<Vec<_>>().join(" AND ");
-        let places = asked.iter().map(|&(place, _)| (place, keys.get(place)));
-        let index = KeyIndex::new(kinds.clone(), object.schema().keys_ignore_case, places);
+        let filter = object.write.key.iter().enumerate().map(among).collect::<Vec<_>>().join(" AND ");
+        let index = KeyIndex::new(object.key_rule(), run.map(|place| (place, keys.get(place))));
         query(org, cx, &format!("{select} WHERE {filter}"), |id, record| {
-            index.file(&mut found, &values(record, key), &id, &values(record, columns));
-        })?;
-    }
-    Ok(found)
+            index.answer(found, &key(record, object, &kinds), &id, &values(record, columns));
+        })
+    })
 }
 
 /// Pages by id, so that no cursor can expire and no row that changes meanwhile shifts the others.
@@ -112,9 +114,11 @@ pub fn active_keys(org: &Org, cx: &Context, object: &Object, after: Option<&str>
     terms.extend(write.key.iter().map(|column| format!("{} != null", column.name)));
     terms.extend(after.and_then(|id| literal(Kind::Text, id)).map(|id| format!("Id > {id}")));
     let soql = format!("{} WHERE {} ORDER BY Id LIMIT {PAGE}", select(object, &[]), terms.join(" AND "));
-    let (mut keys, mut last) = (Rows::default(), None);
+    let kinds = object.key_kinds();
+    let mut keys = Rows::default();
+    let mut last = None;
     query(org, cx, &soql, |id, record| {
-        keys.push(&values(record, &write.key).row());
+        keys.push(&key(record, object, &kinds).row());
         last = Some(id);
     })?;
     Ok(KeyPage { next: last.filter(|_| keys.len() >= PAGE), keys })

@@ -1,38 +1,39 @@
 //! The CSV that a Bulk job takes.
 
 use bydawn_core::target::{Action, Batch, Found, Mode, Presence, Verdict};
-use bydawn_core::{Cell, Column, Kind, OrFail, Result, Rows};
+use bydawn_core::{Cell, Column, KeyRule, Kind, OrFail, Result, RowBuf, Rows};
 
-use super::Object;
-use crate::changes::{flag_cell, may_create, value_cells, with_several_rows, without_row};
+use super::describe::{NULL, Object};
+use crate::changes::{flag_cell, may_create, refuse_deletes, value_cells, with_several_rows, without_row};
 use crate::common::written_columns;
-use crate::keys::KeyIndex;
+use crate::keys::{KeyIndex, KeyKind, key_of};
 use crate::spelling::canonical;
-
-/// Clears a field. An empty cell leaves it as it is.
-pub const NULL: &str = "#N/A";
 
 /// Whether a batch goes as an update by record id, which cannot create, rather than as an upsert by external id.
 pub fn goes_by_id(object: &Object, batch: &Batch) -> bool {
-    object.write.mode == Mode::Update || batch.iter().all(|change| change.action == Action::Deactivate)
+    object.write.mode == Mode::Update || batch.iter().all(|change| !change.action.writes_values())
 }
 
 /// The changes of a batch that a job carries, and the column by which Salesforce knows their rows.
 pub struct Upload<'a> {
     object: &'a Object,
     batch: &'a Batch,
-    pub identifier: Column,
+    /// The name of the column that identifies a row, and its kind.
+    identifier: (&'a str, KeyKind),
     places: Vec<usize>,
     identifiers: Rows,
     by_id: bool,
 }
 
 impl<'a> Upload<'a> {
-    /// Settles the changes that may not create and have no one row, and takes the rest.
+    /// Settles the deletes, and the changes that may not create and have no one row. Takes the rest.
     pub fn new(object: &'a Object, batch: &'a Batch, rows: &[Found], verdicts: &mut [Verdict]) -> Self {
-        let (write, by_id) = (&object.write, goes_by_id(object, batch));
-        let (mut places, mut identifiers) = (Vec::new(), Rows::default());
-        for (place, change) in batch.iter().enumerate() {
+        let write = &object.write;
+        let by_id = goes_by_id(object, batch);
+        let mut places = Vec::new();
+        let mut identifiers = Rows::default();
+        refuse_deletes(batch, verdicts);
+        for (place, change) in batch.iter().enumerate().filter(|(_, change)| change.action != Action::Delete) {
             match &rows[place] {
                 Found::Row { handle, .. } if by_id => identifiers.push_cells([Cell::Value(handle)]),
                 Found::Row { .. } => identifiers.push(&change.key),
@@ -45,9 +46,11 @@ impl<'a> Upload<'a> {
             }
             places.push(place);
         }
-        let key = write.key.first().filter(|_| !by_id);
-        let identifier =
-            key.map_or(Column::new("Id", Kind::Text), |key| Column::new(&key.name, object.schema().kind(key)));
+        let identifier = if by_id {
+            ("Id", KeyKind { job: Kind::Text, target: Kind::Text })
+        } else {
+            (write.key[0].name.as_str(), object.key_kinds()[0])
+        };
         Self { object, batch, identifier, places, identifiers, by_id }
     }
 
@@ -55,9 +58,19 @@ impl<'a> Upload<'a> {
         self.places.is_empty()
     }
 
+    /// The name of the column that identifies a row, in the upload and in its results.
+    pub fn identifier(&self) -> &str {
+        self.identifier.0
+    }
+
+    /// A value of the identifying column as the results have it, as a key of the [`index`](Self::index).
+    pub fn key_of(&self, echoed: &str) -> RowBuf {
+        key_of(&[self.identifier.1], [Some(echoed.to_owned())])
+    }
+
     pub fn index(&self) -> KeyIndex {
-        let ignore_case = !self.by_id && self.object.schema().keys_ignore_case;
-        KeyIndex::new(vec![self.identifier.kind], ignore_case, self.places.iter().copied().zip(self.identifiers.iter()))
+        let rule = if self.by_id { KeyRule::default() } else { self.object.key_rule() };
+        KeyIndex::new(rule, self.places.iter().copied().zip(self.identifiers.iter()))
     }
 
     pub fn csv(&self) -> Result<Vec<u8>> {
@@ -75,9 +88,11 @@ impl<'a> Upload<'a> {
         let room = self.batch.bytes() + self.places.len() * (columns.len() * 3 + 20);
         let mut out = csv::Writer::from_writer(Vec::with_capacity(room));
         let names = columns.iter().flat_map(|(column, _, lookup)| [&column.name].into_iter().chain(*lookup));
-        out.write_record([&self.identifier.name].into_iter().chain(names)).or_fail(DOING)?;
+        out.write_record([self.identifier()].into_iter().chain(names.map(String::as_str))).or_fail(DOING)?;
         for (change, mut identifier) in changes().zip(self.identifiers.iter()) {
-            out.write_field(identifier.next().and_then(Cell::value).unwrap_or_default()).or_fail(DOING)?;
+            let identifier = identifier.next().and_then(Cell::value).unwrap_or_default();
+            let converted = canonical(self.identifier.1.target, identifier);
+            out.write_field(converted.as_deref().unwrap_or(identifier)).or_fail(DOING)?;
             let flag = flag_cell(write, change.action, change.presence == Presence::Absent);
             for (cell, (column, kind, lookup)) in value_cells(write, &change).chain([flag]).zip(&columns) {
                 let null = if cell == Cell::Null { NULL } else { "" };

@@ -133,7 +133,7 @@ fn a_key_that_is_the_external_id_is_used_as_it_is_and_ignores_case() {
     let site = Site::new();
     let target = site.target(&Write { key: vec![Column::new("externalId", Kind::Text)], ..copy() });
     let driver = Driver::new(&*target);
-    assert!(driver.facts.keys_ignore_case && driver.facts.vacant);
+    assert!(driver.is_same_key("a-1", "A-1") && driver.facts.vacant);
     assert_fits(&driver.facts, &[("externalId", "a-1_B", "a|1"), ("custrecord_name", "x", &"x".repeat(301))]);
     assert_eq!(
         [driver.deliver(&[edit("a-1", &["x"])]), driver.deliver(&[edit("A-1", &["y"])])],
@@ -173,16 +173,18 @@ fn only_a_call_without_an_answer_leaves_its_record_in_doubt() {
     for (nth, fault) in [(2, throttle.clone()), (3, Fault::LoseReply), (4, throttle)] {
         site.fake.fault("PUT", "record", nth, fault);
     }
+    let mut connection = connect(&*target);
+    let mut staged = connection.stage(&cx, &batch).unwrap();
     let mut verdicts = vec![Verdict::Open; 3];
     for (kind, second) in [
         (ErrorKind::Throttled, Verdict::NotSent),
         (ErrorKind::Passing, Verdict::Open),
         (ErrorKind::Throttled, Verdict::Open),
     ] {
-        assert_eq!(target.collect(&cx, &batch, &Default::default(), &mut verdicts).unwrap_err().kind(), kind);
+        assert_eq!(staged.commit(&cx, &mut verdicts).unwrap_err().kind(), kind);
         assert_eq!(verdicts, [CREATED, second, Verdict::NotSent]);
     }
-    target.collect(&cx, &batch, &Default::default(), &mut verdicts).unwrap();
+    staged.commit(&cx, &mut verdicts).unwrap();
     assert_eq!((verdicts, site.column(COPY, "custrecord_pim_id").len()), (vec![CREATED; 3], 3));
     assert!(cx.meter.slowest().iter().any(|(key, _)| key == "K2"));
 }

@@ -179,9 +179,10 @@ fn paging_that_goes_astray_is_an_error() {
         let page = json!({ "value": [{ "material_number": "A" }], "@odata.nextLink": link });
         let server = Server::scripted([Reply::json(200, &page)]);
         let target = target_with(settings(&server.url(ROOT), SECRET), &descriptions(), json!({}));
-        let second = target
-            .active_keys(&context(), 0, None)
-            .and_then(|page| target.active_keys(&context(), 0, page.next.as_deref()));
+        let mut connection = connect(&*target);
+        let lookup = connection.lookup().unwrap();
+        let first = lookup.active_keys(&context(), 0, None);
+        let second = first.and_then(|page| lookup.active_keys(&context(), 0, page.next.as_deref()));
         assert_says(second.unwrap_err(), &[said]);
     }
     assert!(elsewhere.requests().is_empty());

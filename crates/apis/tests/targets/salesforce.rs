@@ -98,7 +98,7 @@ fn values_that_salesforce_would_change_do_not_fit() {
     let text = ["Name", "Tier__c", "Description", "StageName"].map(|name| (name, Kind::Text));
     let typed = [("Amount", Kind::Decimal), ("Seen__c", Kind::Datetime), ("CloseDate", Kind::Datetime)];
     let facts = Driver::new(&*target(&org, &opportunities(&[&text[..], &typed].concat(), None))).facts;
-    assert!(facts.keys_ignore_case && !facts.needs_presence);
+    assert!(!facts.needs_presence);
     assert_fits(
         &facts,
         &[

@@ -85,14 +85,17 @@ fn no_fault_on_the_way_makes_a_row_go_twice() {
     }
 }
 
-/// A run gets as far as the call that `fails`, and dies. The next one collects its ticket.
+/// A run gets as far as the call that `fails`, and dies. The next one recovers its job.
 fn after_a_death(org: &Salesforce, fails: (&str, &str)) -> Vec<Verdict> {
     org.fault(fails.0, fails.1, 1, Fault::Answer(Reply::status(503)));
-    let (cx, batch, dead) = (context(), batch(&edits(2), Presence::Unknown), target(org, &names()));
-    let ticket = dead.submit(&cx, &batch).unwrap();
-    dead.collect(&cx, &batch, &ticket, &mut [Verdict::Open, Verdict::Open]).unwrap_err();
+    let cx = context();
+    let batch = batch(&edits(2), Presence::Unknown);
+    let mut dead = connect(&*target(org, &names()));
+    let mut staged = dead.stage(&cx, &batch).unwrap();
+    staged.commit(&cx, &mut [Verdict::Open, Verdict::Open]).unwrap_err();
+    let reference = staged.ticket().reference.as_deref().unwrap();
     let mut verdicts = vec![Verdict::Open; 2];
-    target(org, &names()).collect(&cx, &batch, &ticket, &mut verdicts).unwrap();
+    connect(&*target(org, &names())).recover(&cx, &batch, reference, &mut verdicts).unwrap();
     assert_eq!((org.calls("PUT", "batches").len(), org.state().jobs.len()), (1, 1), "nothing new was sent");
     verdicts
 }
@@ -129,8 +132,9 @@ fn a_job_that_is_gone_leaves_its_rows_in_doubt() {
 fn a_stopped_run_uploads_nothing_more() {
     let org = Salesforce::start(Org::default());
     let (cx, batch, target) = (context(), batch(&edits(1), Presence::Unknown), target(&org, &names()));
-    let ticket = target.submit(&cx, &batch).unwrap();
+    let mut connection = connect(&*target);
+    let mut staged = connection.stage(&cx, &batch).unwrap();
     cx.stop.request(StopReason::Signal);
-    assert_eq!(target.collect(&cx, &batch, &ticket, &mut [Verdict::Open]).unwrap_err().kind(), ErrorKind::Stopped);
+    assert_eq!(staged.commit(&cx, &mut [Verdict::Open]).unwrap_err().kind(), ErrorKind::Stopped);
     assert_eq!(org.state().jobs[0].upload, None);
 }

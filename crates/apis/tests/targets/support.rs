@@ -1,7 +1,9 @@
 use std::path::Path;
 
 use bydawn_core::settings::Mistakes;
-use bydawn_core::target::{Action, Batch, Change, Presence, Target, TargetSettings, Verdict, Write, WriteFacts};
+use bydawn_core::target::{
+    Action, Batch, Change, Connection, Presence, Target, TargetSettings, Verdict, Write, WriteFacts,
+};
 use bydawn_core::{Error, Problem, Result};
 use bydawn_testkit::replay::{Edit, context, row};
 use serde_json::Value;
@@ -47,10 +49,16 @@ pub fn batch(edits: &[Edit], presence: Presence<'_>) -> Batch {
     batch
 }
 
-/// One `submit` and one `collect`, with no retry.
+pub fn connect(target: &dyn Target) -> Box<dyn Connection> {
+    target.connect(&context()).unwrap()
+}
+
+/// One `stage` and one `commit`, with no retry.
 pub fn try_once(target: &dyn Target, batch: &Batch) -> (Result<()>, Vec<Verdict>) {
-    let (cx, mut verdicts) = (context(), vec![Verdict::Open; batch.len()]);
-    (target.submit(&cx, batch).and_then(|ticket| target.collect(&cx, batch, &ticket, &mut verdicts)), verdicts)
+    let cx = context();
+    let mut verdicts = vec![Verdict::Open; batch.len()];
+    let outcome = connect(target).stage(&cx, batch).and_then(|mut staged| staged.commit(&cx, &mut verdicts));
+    (outcome, verdicts)
 }
 
 pub fn inspection_error(target: &dyn Target) -> Error {

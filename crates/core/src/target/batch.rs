@@ -8,6 +8,15 @@ pub enum Action {
     WriteAndActivate,
     /// Sets the active flag to inactive, and touches nothing else. There are no values. Never creates a row.
     Deactivate,
+    /// Removes the row. There are no values. A row that is already missing counts as landed.
+    Delete,
+}
+
+impl Action {
+    /// Whether a change with this action has values, and may create its row.
+    pub fn writes_values(self) -> bool {
+        matches!(self, Action::Write | Action::WriteAndActivate)
+    }
 }
 
 /// What a look-up said about a change's row. It may be out of date after a lost reply.
@@ -41,7 +50,7 @@ struct Head {
     present: Option<bool>,
 }
 
-/// Changes that are submitted together.
+/// Changes that are staged together.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     heads: Vec<Head>,
@@ -80,6 +89,18 @@ impl Batch {
             key: self.keys.get(index),
             values: self.values.get(index),
         }
+    }
+
+    /// The item of the change at `index`, which is cheaper to get than the whole change.
+    #[inline]
+    pub fn item(&self, index: usize) -> u32 {
+        self.heads[index].item
+    }
+
+    /// The action of the change at `index`.
+    #[inline]
+    pub fn action(&self, index: usize) -> Action {
+        self.heads[index].action
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Change<'_>> + DoubleEndedIterator + Clone {

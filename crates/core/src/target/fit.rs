@@ -17,13 +17,19 @@ impl Fit {
         Self { only_about_nul: true, ..Self::new(move |value| value.as_bytes().contains(&0).then(|| why.into())) }
     }
 
-    /// Whether a row without a NUL in any value need not be held against it, value by value.
+    /// Whether this objects to nothing but NUL characters, so that a row without any needs no check.
     pub fn is_only_about_nul(&self) -> bool {
         self.only_about_nul
     }
 
+    /// Why the column would not keep this canonical value, if it would not.
     pub fn objection(&self, value: &str) -> Option<String> {
         (self.objection)(value)
+    }
+
+    /// Objects to all that either fit objects to.
+    pub fn and(self, other: Fit) -> Self {
+        Self::new(move |value| self.objection(value).or_else(|| other.objection(value)))
     }
 
     /// Text of at most so many characters.

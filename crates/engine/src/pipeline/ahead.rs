@@ -43,7 +43,7 @@ impl Ahead {
     /// To be called before a chunk is handed over. A database answers no look-up while it takes the chunk, so those
     /// for the next one are made first. Only a sorted feed is sure to be there without a wait.
     pub fn top_up(&mut self, pipeline: &Pipeline<'_>, differ: &mut Differ<'_>) -> Result<()> {
-        let is_worth_it = self.asks_target && pipeline.is_grouped() && pipeline.job.target.pace().transactional;
+        let is_worth_it = self.asks_target && pipeline.is_grouped() && pipeline.job.target.abilities().transactional;
         if is_worth_it { self.fill(MOST_READY, pipeline, differ) } else { Ok(()) }
     }
 

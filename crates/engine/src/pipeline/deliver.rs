@@ -54,7 +54,7 @@ impl<'a> Pipeline<'a> {
     /// Delivers and commits every chunk that `produce` sends, also those that it sent before it failed.
     pub fn deliver<T>(&'a self, stage: &Stage, produce: impl FnOnce(&mut Dispatch<'a>) -> Result<T>) -> Result<T> {
         let attempt = self.attempt;
-        let lanes = self.job.target.pace().concurrency.max(1);
+        let lanes = self.courier.pace.concurrency.max(1);
         let (parcels, parcels_out) = bounded::<(Parcel, Option<Packed>, Sender<Tally>)>(0);
         let (chunks, chunks_out) = bounded(lanes + 1);
         let outcome = std::thread::scope(|scope| {

@@ -25,7 +25,7 @@ pub(super) struct Differ<'a> {
 impl<'a> Differ<'a> {
     pub fn new(pipeline: &'a Pipeline<'a>) -> Self {
         let reach = pipeline.projections.iter().map(|projection| projection.reach).max().unwrap_or(0);
-        let target_is_readable = pipeline.job.target.pace().readable;
+        let target_is_readable = pipeline.job.target.abilities().readable;
         Self {
             pipeline,
             reach,

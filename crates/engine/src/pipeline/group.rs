@@ -5,17 +5,17 @@ use bydawn_core::mapper::locale_letters;
 
 use super::Pipeline;
 use super::record::Record;
-use crate::job::{Duplicates, Job};
+use crate::job::Duplicates;
 use crate::ledger::run::PartRecord;
 use crate::scratch::Sorter;
 
 /// A database whose index outgrows its cache rewrites a page for every row, unless the rows come in the order of
 /// their keys. So a large file in no such order is sorted first. Pages are not: each is committed as it comes.
-pub(super) fn is_worth_sorting(job: &Job, part: &PartRecord, first: &[Record<'_>]) -> bool {
+pub(super) fn is_worth_sorting(pace: bydawn_core::target::Pace, part: &PartRecord, first: &[Record<'_>]) -> bool {
     const SMALLEST_PART: u64 = 16 << 20;
     let rises = first.windows(2).filter(|pair| pair[0].key < pair[1].key).count();
     let is_scattered = (first.len() / 4..first.len() * 3 / 4).contains(&rises);
-    is_scattered && part.bytes >= SMALLEST_PART && !part.part.is_page && job.target.pace().transactional
+    is_scattered && part.bytes >= SMALLEST_PART && !part.part.is_page && pace.any_order
 }
 
 pub(super) struct Grouper<'a> {

@@ -27,7 +27,7 @@ fn problem_of(verdict: &Verdict) -> Option<&Problem> {
 impl Pipeline<'_> {
     /// Whether a parcel goes to the target as one batch.
     pub(super) fn is_one_batch(&self) -> bool {
-        self.job.routes.len() == 1 && self.job.item.locale.is_none() || self.job.target.pace().transactional
+        self.job.routes.len() == 1 && self.job.item.locale.is_none() || self.job.target.abilities().transactional
     }
 
     pub(super) fn deliver_parcel(&self, parcel: &Parcel, packed: Option<Packed>) -> Result<Tally> {
@@ -59,7 +59,7 @@ impl Pipeline<'_> {
                     None => due.push(index),
                 }
             }
-            for due in due.chunks(self.job.target.pace().batch_rows.max(1)) {
+            for due in due.chunks(self.courier.pace.batch_rows.max(1)) {
                 for (&index, verdict) in
                     due.iter().zip(self.courier.send(&parcel.delivery.subset(due.iter().copied()), None)?)
                 {
@@ -80,7 +80,8 @@ impl Pipeline<'_> {
     fn tally(&self, parcel: &Parcel, verdicts: &[Verdict]) -> Result<Tally> {
         let (job, batch) = (self.job, &parcel.delivery.batch);
         let (mut tally, mut start) = (Tally::default(), 0);
-        let mut halves = if job.target.pace().transactional { HashSet::new() } else { half_written(parcel, verdicts) };
+        let mut halves =
+            if job.target.abilities().transactional { HashSet::new() } else { half_written(parcel, verdicts) };
         for (number, sender) in parcel.senders.iter().enumerate() {
             let changes = std::mem::replace(&mut start, sender.end as usize)..sender.end as usize;
             let deactivates = batch.get(changes.start).action == Action::Deactivate;

@@ -56,7 +56,7 @@ impl<'a> FeedReader<'a> {
         let (job, attempt) = (pipeline.job, pipeline.attempt);
         Self {
             pipeline,
-            shaper: Shaper::new(job, attempt.options.night, pipeline.key_rule, &pipeline.facts),
+            shaper: Shaper::new(job, attempt.options.night, pipeline.key_rule.clone(), &pipeline.facts),
             census: Census::new(job),
             expected: Some(expected),
             grouper: pipeline.is_grouped().then(|| Grouper::new(pipeline)),
@@ -125,7 +125,7 @@ impl<'a> FeedReader<'a> {
             }
             let mut record =
                 self.shaper.shape(&raw, &mut reader, Place { part, ordinal, line: raw.line.unwrap_or(0) })?;
-            if !attempt.options.wants_key(&record.key, self.pipeline.key_rule) {
+            if !attempt.options.wants_key(&record.key, &self.pipeline.key_rule) {
                 continue;
             }
             record.carried = carried;
@@ -155,7 +155,7 @@ impl<'a> FeedReader<'a> {
     /// Judges by the first batch. A resumed run reads the same batch, and so decides the same.
     fn sort_if_scattered(&mut self, part: &PartRecord) -> Result<()> {
         let records = self.outlet.batch.unpack()?;
-        if is_worth_sorting(self.pipeline.job, part, &records) {
+        if is_worth_sorting(self.pipeline.courier.pace, part, &records) {
             let grouper = self.grouper.insert(Grouper::new(self.pipeline));
             records.iter().try_for_each(|record| grouper.push(record))?;
             self.outlet.batch = Records::default();

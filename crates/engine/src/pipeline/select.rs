@@ -54,7 +54,7 @@ impl<'a, 'd> Selector<'a, 'd> {
             pipeline,
             dispatch,
             differ: Differ::new(pipeline),
-            sizes: Sizes::new(pipeline.job.target.pace()),
+            sizes: Sizes::new(pipeline.courier.pace),
             selection: Selection {
                 seen: Seen::new(&pipeline.attempt.present.scratch()),
                 key_on_two_pages: false,

@@ -114,7 +114,7 @@ impl<'a> Pipeline<'a> {
     /// later; but one whose deactivation is in doubt is ours, whatever it looks like now.
     fn confirm(&self, write: usize, keys: &Rows, in_doubt: &[bool], candidates: &mut Candidates) -> Result<()> {
         let Some(flag) = &self.job.routes[write].write.active_flag else { return Ok(()) };
-        if !self.job.target.pace().readable {
+        if !self.job.target.abilities().readable {
             return keys.iter().try_for_each(|key| candidates.push(write, &key, ""));
         }
         let found = self.courier.read(write, keys, &[Column::new(&flag.column, flag.active.kind)])?;
@@ -171,7 +171,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn carry_out(&'a self, rows: Sorter, blocked: Option<&str>) -> Result<()> {
-        let sizes = Sizes::new(self.job.target.pace());
+        let sizes = Sizes::new(self.courier.pace);
         self.deliver(&self.attempt.stages.deactivate, |dispatch| {
             let (mut chunk, mut item, mut last_item) = (Chunk::default(), 0u32, None);
             rows.drain(|packed| {
@@ -201,7 +201,7 @@ impl<'a> Pipeline<'a> {
                     return chunk.take_overflow().map_or(Ok(()), |overflow| dispatch.send(overflow));
                 }
                 let presence =
-                    if self.job.target.pace().readable { Presence::Present(handle) } else { Presence::Unknown };
+                    if self.job.target.abilities().readable { Presence::Present(handle) } else { Presence::Unknown };
                 let change = Change { item, write, action: Action::Deactivate, presence, key, values: Row::default() };
                 self.push_row(&mut chunk, &change, Mark::default());
                 Ok(())

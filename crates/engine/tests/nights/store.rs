@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bydawn_core::target::{
-    Action, Batch, Change, Found, KeyPage, Pace, Presence, Target, Ticket, Undone, Verdict, WriteFacts,
+    Abilities, Action, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target,
+    Ticket, Undo, Undone, Verdict, WriteFacts,
 };
 use bydawn_core::{Cell, Column, Context, Error, Problem, Result, Rows};
 
@@ -71,6 +72,7 @@ pub struct Contents {
     pub on_kill: Option<Box<dyn FnOnce() + Send>>,
 }
 
+#[derive(Clone)]
 pub struct Store {
     pub setup: Setup,
     pub contents: Arc<Mutex<Contents>>,
@@ -123,20 +125,62 @@ impl Target for Store {
         "memory".into()
     }
 
-    fn pace(&self) -> Pace {
-        let Setup { transactional, readable, batch_rows, concurrency, .. } = self.setup;
-        Pace { transactional, batch_rows, batch_bytes: 1 << 20, concurrency, readable, calls_per_batch: 0 }
+    fn abilities(&self) -> Abilities {
+        let Setup { transactional, readable, .. } = self.setup;
+        Abilities { transactional, readable, undoable: transactional }
     }
 
-    fn inspect(&self, _: &Context) -> Result<Vec<WriteFacts>> {
+    fn connect(&self, _: &Context) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn inspect(&self, _: &Context) -> Result<Schema> {
+        let Setup { transactional, batch_rows, concurrency, .. } = self.setup;
+        let pace = Pace { batch_rows, batch_bytes: 1 << 20, concurrency, calls_per_batch: 0, any_order: transactional };
         let facts = |write| WriteFacts {
             vacant: self.setup.readable && self.contents().rows.keys().all(|row| row.0 != write),
             needs_presence: self.needs_presence(),
             ..WriteFacts::default()
         };
-        Ok((0..self.setup.writes).map(facts).collect())
+        Ok(Schema { writes: (0..self.setup.writes).map(facts).collect(), pace })
+    }
+}
+
+impl Connection for Store {
+    fn stage<'a>(&'a mut self, cx: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
+        Ok(Box::new(Submitted(self, batch, self.submit(cx, batch)?)))
     }
 
+    fn recover(&mut self, cx: &Context, batch: &Batch, reference: &str, verdicts: &mut [Verdict]) -> Result<()> {
+        self.collect(cx, batch, &Ticket { reference: Some(reference.into()), ..Ticket::default() }, verdicts)
+    }
+
+    fn lookup(&mut self) -> Option<&mut dyn Lookup> {
+        Some(self)
+    }
+
+    fn undoer(&mut self) -> Option<&mut dyn Undo> {
+        Some(self)
+    }
+}
+
+struct Submitted<'a>(&'a Store, &'a Batch, Ticket);
+
+impl Staged for Submitted<'_> {
+    fn changes(&self) -> usize {
+        self.1.len()
+    }
+
+    fn ticket(&self) -> &Ticket {
+        &self.2
+    }
+
+    fn commit(&mut self, cx: &Context, verdicts: &mut [Verdict]) -> Result<()> {
+        self.0.collect(cx, self.1, &self.2, verdicts)
+    }
+}
+
+impl Store {
     fn submit(&self, _: &Context, batch: &Batch) -> Result<Ticket> {
         let (mut ticket, mut keys) = (Ticket::default(), BTreeSet::new());
         for change in batch.iter() {
@@ -194,8 +238,10 @@ impl Target for Store {
             _ => Ok(()),
         }
     }
+}
 
-    fn read(&self, _: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+impl Lookup for Store {
+    fn read(&mut self, _: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
         assert!(self.setup.readable);
         self.contents().look_ups.push(keys.len());
         let found = |row: Stored| {
@@ -211,11 +257,11 @@ impl Target for Store {
         Ok(keys.iter().map(|key| stored(key).map_or(Found::Nothing, found)).collect())
     }
 
-    fn respell(&self, _: &Context, _: usize, _: &Column, values: Vec<String>) -> Result<Vec<String>> {
+    fn respell(&mut self, _: &Context, _: usize, _: &Column, values: Vec<String>) -> Result<Vec<String>> {
         Ok(values.iter().map(|value| self.spell(value.parse().unwrap())).collect())
     }
 
-    fn active_keys(&self, _: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
+    fn active_keys(&mut self, _: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
         const ROWS_A_PAGE: usize = 5;
         let (rows, start) = (&self.contents().rows, after.map_or(0, |after| after.parse().unwrap()));
         let next = Some(start + ROWS_A_PAGE).filter(|&next| next < rows.len()).map(|next| next.to_string());
@@ -228,8 +274,10 @@ impl Target for Store {
         }
         Ok(page)
     }
+}
 
-    fn undo(&self, _: &Context, batch: &Batch, before: &Rows, _: bool) -> Result<Vec<Undone>> {
+impl Undo for Store {
+    fn undo(&mut self, _: &Context, batch: &Batch, before: &Rows, _: bool) -> Result<Vec<Undone>> {
         let mut contents = self.contents();
         for (change, mut before) in batch.iter().zip(before.iter()) {
             let key = row_key(change.write, change.key);

@@ -8,9 +8,9 @@ use futures_util::SinkExt;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::link::{Link, Reply};
-use crate::binding::Place;
+use crate::field::Field;
 use crate::name::join;
-use crate::plan::{Plan, Shape, Step, Verb};
+use crate::script::{Script, Shape, Step, Verb};
 use crate::session::Fault;
 use crate::stored;
 
@@ -19,16 +19,17 @@ const PIECE: usize = 64 << 10;
 /// Bounds the memory that one statement's arrays take.
 const CELLS_PER_STATEMENT: usize = 100_000;
 
-pub fn attempt(link: &Link, plan: &Plan<'_>, steps: &[&Step<'_>]) -> Result<bool> {
+pub fn attempt(link: &Link, script: &Script<'_>, steps: &[&Step<'_>]) -> Result<bool> {
     link.tentatively(|| {
         for alike in steps.chunk_by(|a, b| a.shape == b.shape) {
-            let shape = &plan.shapes[alike[0].shape];
-            let changed = if shape.verb == Verb::Insert && !shape.binding.table.peculiar {
-                link.ask(copy(link, plan, alike))?
-            } else {
-                let parts = alike.chunks(CELLS_PER_STATEMENT.div_ceil(shape.places.len()));
-                parts.map(|part| link.ask(from_arrays(link, plan, part))).sum::<Result<u64, Fault>>()?
-            };
+            let shape = &script.shapes[alike[0].shape];
+            let changed =
+                if matches!(shape.verb, Verb::Insert | Verb::Reinsert) && !shape.binding.table.needs_plain_statements {
+                    link.ask(copy(link, script, alike))?
+                } else {
+                    let parts = alike.chunks(CELLS_PER_STATEMENT.div_ceil(shape.fields.len()));
+                    parts.map(|part| link.ask(from_arrays(link, script, part))).sum::<Result<u64, Fault>>()?
+                };
             if changed != alike.len() as u64 {
                 return Err(Fault::Refusal(shape.skipped()));
             }
@@ -39,21 +40,20 @@ pub fn attempt(link: &Link, plan: &Plan<'_>, steps: &[&Step<'_>]) -> Result<bool
 
 /// A step's values, as the text that their columns' types parse.
 #[inline]
-pub fn texts<'a>(plan: &'a Plan<'a>, step: &Step<'a>) -> impl Iterator<Item = Option<&'a str>> + use<'a> {
-    let Shape { places, binding, .. } = &plan.shapes[step.shape];
-    let stored_from = if plan.undoing { binding.key.len() } else { usize::MAX };
-    step.cells().zip(places).enumerate().map(move |(n, (value, place))| {
-        value.map(|value| if n < stored_from { place.spell(value) } else { stored::split(value).1 })
+pub fn texts<'a>(script: &'a Script<'a>, step: &Step<'a>) -> impl Iterator<Item = Option<&'a str>> + use<'a> {
+    let Shape { fields, stored_from, .. } = &script.shapes[step.shape];
+    step.cells().zip(fields).enumerate().map(move |(n, (value, field))| {
+        value.map(|value| if n < *stored_from { field.spell(value) } else { stored::split(value).1 })
     })
 }
 
-async fn copy(link: &Link, plan: &Plan<'_>, steps: &[&Step<'_>]) -> Reply<u64> {
-    let shape = &plan.shapes[steps[0].shape];
+async fn copy(link: &Link, script: &Script<'_>, steps: &[&Step<'_>]) -> Reply<u64> {
+    let shape = &script.shapes[steps[0].shape];
     let sql = format!("COPY {} ({}) FROM STDIN", shape.binding.table.sql, shape.columns());
     let mut sink = pin!(link.client().copy_in::<_, Bytes>(&sql).await?);
     let mut piece = Vec::new();
     for step in steps {
-        for value in texts(plan, step) {
+        for value in texts(script, step) {
             escape(value, &mut piece);
             piece.push(b'\t');
         }
@@ -85,11 +85,11 @@ fn escape(value: Option<&str>, out: &mut Vec<u8>) {
     }
 }
 
-async fn from_arrays(link: &Link, plan: &Plan<'_>, steps: &[&Step<'_>]) -> Reply<u64> {
-    let shape = &plan.shapes[steps[0].shape];
-    let mut arrays = Arrays::new(shape.places.len());
-    steps.iter().for_each(|step| arrays.push(texts(plan, step)));
-    let (source, value) = unnested(shape.places.clone(), false);
+async fn from_arrays(link: &Link, script: &Script<'_>, steps: &[&Step<'_>]) -> Reply<u64> {
+    let shape = &script.shapes[steps[0].shape];
+    let mut arrays = Arrays::new(shape.fields.len());
+    steps.iter().for_each(|step| arrays.push(texts(script, step)));
+    let (source, value) = unnested(shape.fields.clone(), false);
     let parameters: Vec<_> =
         arrays.columns.iter().map(|column| (column as &(dyn ToSql + Sync), Type::TEXT_ARRAY)).collect();
     link.client().execute_typed(&shape.statement("", Some(&source), value), &parameters).await
@@ -110,10 +110,10 @@ impl<'a> Arrays<'a> {
     }
 }
 
-/// The table `s` that [`Arrays`] make, and the expression for each of its columns in the type of its place.
-pub fn unnested(places: Vec<&Place>, numbered: bool) -> (String, impl Fn(usize) -> String) {
-    let each = |spell: fn(usize) -> String| join((0..places.len()).map(spell), ", ");
+/// The table `s` that [`Arrays`] make, and the expression for each of its columns in the type of its field.
+pub fn unnested(fields: Vec<&Field>, numbered: bool) -> (String, impl Fn(usize) -> String) {
+    let each = |spell: fn(usize) -> String| join((0..fields.len()).map(spell), ", ");
     let (parameters, names) = (each(|n| format!("${}", n + 1)), each(|n| format!("c{n}")));
     let source = format!("unnest({parameters}){} AS s({names})", if numbered { " WITH ORDINALITY" } else { "" });
-    (source, move |n: usize| format!("s.c{n}::{}", places[n].column.base))
+    (source, move |n: usize| format!("s.c{n}::{}", fields[n].column.base))
 }

@@ -5,10 +5,14 @@ use bydawn_core::{Error, OrFail, Result};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
+use super::collation;
 use super::link::Link;
 use crate::name::{TableName, quote};
-use crate::schema::{Holds, Index, Referrer, Table, TableColumn};
-use crate::session::Lookup;
+use crate::schema::{Index, IndexColumn, Origin, Referrer, Storage, Table, TableColumn};
+use crate::session::Described;
+
+/// In bytes. PostgreSQL cuts a longer name without a word.
+pub const LONGEST_NAME: usize = 63;
 
 const TABLES: &str = "
     SELECT c.oid, n.nspname::text, c.relname::text, c.relkind IN ('r', 'p'), c.relrowsecurity OR c.relhasrules
@@ -23,8 +27,9 @@ const COLUMNS: &str = "
         SELECT number, t.typbasetype, greatest(modifier, t.typtypmod)
         FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype = 'd')
     SELECT a.attname::text, format_type(a.atttypid, a.atttypmod), format_type(t.oid, -1), t.typname::text, modifier,
-        a.attgenerated <> '' OR a.attidentity = 'a',
-        t.typname IN ('citext', 'uuid') OR coalesce(NOT c.collisdeterministic, false)
+        a.attgenerated <> '', a.attidentity = 'a',
+        CASE WHEN NOT c.collisdeterministic THEN c.collnamespace::regnamespace || '.' || quote_ident(c.collname) END,
+        CASE WHEN t.typtype = 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid) END
     FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype <> 'd'
         JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = number
         LEFT JOIN pg_collation c ON c.oid = a.attcollation
@@ -32,7 +37,9 @@ const COLUMNS: &str = "
 
 const INDEXES: &str = "
     SELECT i.indisunique AND i.indimmediate, array_agg(coalesce(a.attname::text, '') ORDER BY n),
-        array_agg(CASE WHEN i.indcollation[n] NOT IN (0, a.attcollation) THEN c.collname::text END ORDER BY n)
+        array_agg(CASE WHEN i.indcollation[n] NOT IN (0, a.attcollation)
+            THEN c.collnamespace::regnamespace || '.' || quote_ident(c.collname) END ORDER BY n),
+        array_agg(coalesce(c.collisdeterministic, true) ORDER BY n)
     FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam AND m.amname = 'btree'
         CROSS JOIN generate_series(0, i.indnkeyatts - 1) n
         LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n]
@@ -40,12 +47,21 @@ const INDEXES: &str = "
     WHERE i.indrelid = $1 AND i.indisvalid AND i.indpred IS NULL GROUP BY i.indexrelid, 1";
 
 /// A foreign key is a trigger too. A partition may have its own, and a generated number depends on the order.
-const STANDS_ALONE: &str = "
+const ALLOWS_TWO_WRITERS: &str = "
     SELECT relkind = 'r' AND NOT (relhastriggers OR relhasrules OR relrowsecurity OR relhassubclass)
         AND (SELECT count(*) FROM pg_index WHERE indrelid = $1 AND (indisunique OR indisexclusion)) = 1
         AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attidentity <> '')
         AND NOT EXISTS (SELECT FROM pg_attrdef WHERE adrelid = $1 AND pg_get_expr(adbin, adrelid) LIKE '%nextval(%')
     FROM pg_class WHERE oid = $1";
+
+/// Whether the table or any of its partitions has a trigger or rule, and the tables that their foreign keys point at.
+const DEPENDENCIES: &str = "
+    WITH RECURSIVE family(oid) AS (SELECT $1 UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = oid)
+    SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid IN (TABLE family) AND NOT tgisinternal AND tgenabled <> 'D')
+            OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN (TABLE family)),
+        coalesce(array_agg(n.nspname::text), '{}'), coalesce(array_agg(c.relname::text), '{}')
+    FROM pg_constraint k JOIN pg_class c ON c.oid = k.confrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE k.contype = 'f' AND k.conrelid IN (TABLE family)";
 
 const REFERRERS: &str = "
     SELECT k.conrelid::regclass::text, array_agg(its.attname::text), array_agg(ours.attname::text)
@@ -54,12 +70,12 @@ const REFERRERS: &str = "
         JOIN pg_attribute ours ON ours.attrelid = k.confrelid AND ours.attnum = pair.ours
     WHERE k.contype = 'f' AND k.confrelid = $1 AND k.confdeltype NOT IN ('a', 'r') GROUP BY k.oid, 1";
 
-pub fn describe(link: &Link, wanted: &TableName) -> Result<Lookup> {
+pub fn describe(link: &Link, wanted: &TableName) -> Result<Described> {
     let schemas = schemas(link, wanted)?;
     let tables = rows(link, TABLES, &[(&schemas, Type::TEXT_ARRAY)])?;
     let names = tables.iter().map(|row| get(row, 2)).collect::<Result<Vec<String>>>()?;
     let Some((row, name)) = wanted.name.pick(tables.iter().zip(&names), |(_, name)| name) else {
-        return Ok(Lookup::Missing {
+        return Ok(Described::Missing {
             sql: format!("{}.{}", quote(&schemas[0]), quote(&wanted.name.text)),
             others: names,
         });
@@ -67,22 +83,29 @@ pub fn describe(link: &Link, wanted: &TableName) -> Result<Lookup> {
     if !get::<bool>(row, 3)? {
         return Err(Error::lasting(format!("`{wanted}` is a view or a foreign table; write to the table behind it")));
     }
-    let (oid, sql) = (get::<u32>(row, 0)?, format!("{}.{}", quote(&get::<String>(row, 1)?), quote(name)));
+    let oid: u32 = get(row, 0)?;
+    let sql = qualified(&get::<String>(row, 1)?, name);
     let about = |query| rows(link, query, &[(&oid, Type::OID)]);
-    let index = |row: &Row| {
-        let columns = get::<Vec<String>>(row, 1)?.into_iter().zip(get::<Vec<Option<String>>>(row, 2)?).collect();
-        Ok(Index { unique: get(row, 0)?, columns })
-    };
+    let columns = about(COLUMNS)?.iter().map(|row| column(link, row)).collect::<Result<Vec<_>>>()?;
+    let mut has_triggers = false;
+    let mut references = Vec::new();
+    if let Some(row) = about(DEPENDENCIES)?.first() {
+        has_triggers = get(row, 0)?;
+        let names = get::<Vec<String>>(row, 1)?.into_iter().zip(get::<Vec<String>>(row, 2)?);
+        references.extend(names.map(|(schema, name)| qualified(&schema, &name)));
+    }
     let referrer = |row: &Row| {
         let pairs = get::<Vec<String>>(row, 1)?.into_iter().zip(get::<Vec<String>>(row, 2)?);
         Ok(Referrer { table: get(row, 0)?, pairs: pairs.map(|(its, ours)| (quote(&its), quote(&ours))).collect() })
     };
-    Ok(Lookup::Found(Table {
-        columns: about(COLUMNS)?.iter().map(column).collect::<Result<_>>()?,
-        indexes: about(INDEXES)?.iter().map(index).collect::<Result<_>>()?,
+    Ok(Described::Found(Table {
+        indexes: about(INDEXES)?.iter().map(|row| index(link, row, &columns)).collect::<Result<_>>()?,
+        columns,
+        references,
+        has_triggers,
         referrers: about(REFERRERS)?.iter().map(referrer).collect::<Result<_>>()?,
-        peculiar: get(row, 4)?,
-        rows_stand_alone: about(STANDS_ALONE)?.first().map_or(Ok(false), |row| get(row, 0))?,
+        needs_plain_statements: get(row, 4)?,
+        allows_two_writers: about(ALLOWS_TWO_WRITERS)?.first().map_or(Ok(false), |row| get(row, 0))?,
         empty: rows(link, &format!("SELECT 1 FROM {sql} LIMIT 1"), &[])?.is_empty(),
         sql,
     }))
@@ -103,40 +126,68 @@ fn schemas(link: &Link, wanted: &TableName) -> Result<Vec<String>> {
     Ok(vec![found.clone()])
 }
 
-fn column(row: &Row) -> Result<TableColumn> {
+fn qualified(schema: &str, table: &str) -> String {
+    format!("{}.{}", quote(schema), quote(table))
+}
+
+fn column(link: &Link, row: &Row) -> Result<TableColumn> {
+    let type_name: String = get(row, 3)?;
+    let origin = match (get(row, 5)?, get(row, 6)?) {
+        (true, _) => Origin::Computed,
+        (_, true) => Origin::Identity,
+        _ => Origin::Written,
+    };
+    let nondeterministic: Option<String> = get(row, 7)?;
     Ok(TableColumn {
         name: get(row, 0)?,
         declared: get(row, 1)?,
         base: get(row, 2)?,
-        holds: holds(&get::<String>(row, 3)?, get(row, 4)?),
-        generated: get(row, 5)?,
-        ignores_case: get(row, 6)?,
+        storage: storage(&type_name, get(row, 4)?),
+        origin,
+        comparison: collation::comparison(link, type_name == "citext", nondeterministic.as_deref())?,
+        labels: get(row, 8)?,
     })
 }
 
+fn index(link: &Link, row: &Row, table: &[TableColumn]) -> Result<Index> {
+    let names: Vec<String> = get(row, 1)?;
+    let collations: Vec<Option<String>> = get(row, 2)?;
+    let deterministic: Vec<bool> = get(row, 3)?;
+    let mut columns = Vec::new();
+    for ((name, sql), is_deterministic) in names.into_iter().zip(collations).zip(deterministic) {
+        let is_citext = table.iter().any(|column| column.name == name && column.base.ends_with("citext"));
+        let compared = |sql: String| {
+            let comparison = collation::comparison(link, is_citext, (!is_deterministic).then_some(&sql))?;
+            Ok::<_, Error>((sql, comparison))
+        };
+        columns.push(IndexColumn { collation: sql.map(compared).transpose()?, name });
+    }
+    Ok(Index { unique: get(row, 0)?, columns })
+}
+
 /// A modifier is -1 if there is none. Lengths and numeric limits are stored plus 4, and a scale in 11 signed bits.
-fn holds(name: &str, modifier: i32) -> Holds {
+fn storage(name: &str, modifier: i32) -> Storage {
     let limit = (modifier >= 4).then(|| modifier - 4);
     let places = (modifier & 0xffff).min(6) as usize;
     match name {
         "text" | "citext" | "varchar" | "bpchar" => {
-            Holds::Text { length: limit.map(|length| length as usize), padded: name == "bpchar" }
+            Storage::Text { length: limit.map(|length| length as usize), padded: name == "bpchar" }
         }
-        "char" => Holds::Text { length: Some(1), padded: false },
-        "name" => Holds::Text { length: Some(super::LONGEST_NAME), padded: false },
-        "int2" => Holds::Integer { bits: 16 },
-        "int4" => Holds::Integer { bits: 32 },
-        "int8" => Holds::Integer { bits: 64 },
-        "numeric" => Holds::Numeric(limit.map(|limit| (limit >> 16, ((limit & 0x7ff) ^ 1024) - 1024))),
-        "money" => Holds::Numeric(Some((18, 2))),
-        "float4" | "float8" => Holds::Float { single: name == "float4" },
-        "bool" => Holds::Boolean,
-        "date" => Holds::Date,
-        "timestamp" | "timestamptz" => Holds::Timestamp { places, zoned: name == "timestamptz" },
-        "time" | "timetz" | "interval" => Holds::Time { places },
-        "uuid" => Holds::Uuid,
-        "bytea" => Holds::Bytes,
-        _ => Holds::Other,
+        "char" => Storage::Text { length: Some(1), padded: false },
+        "name" => Storage::Text { length: Some(LONGEST_NAME), padded: false },
+        "int2" => Storage::Integer { bits: 16 },
+        "int4" => Storage::Integer { bits: 32 },
+        "int8" => Storage::Integer { bits: 64 },
+        "numeric" => Storage::Numeric(limit.map(|limit| (limit >> 16, ((limit & 0x7ff) ^ 1024) - 1024))),
+        "money" => Storage::Numeric(Some((18, 2))),
+        "float4" | "float8" => Storage::Float { single: name == "float4" },
+        "bool" => Storage::Boolean,
+        "date" => Storage::Date,
+        "timestamp" | "timestamptz" => Storage::Timestamp { places, zoned: name == "timestamptz" },
+        "time" | "timetz" | "interval" => Storage::Time { places },
+        "uuid" => Storage::Uuid,
+        "bytea" => Storage::Bytes,
+        _ => Storage::Other,
     }
 }
 

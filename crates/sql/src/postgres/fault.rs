@@ -4,7 +4,7 @@ use bydawn_core::Problem;
 use bydawn_net::postgres::{self, Failure, failed_parameter, refusal_reason};
 use tokio_postgres::error::DbError;
 
-use crate::plan::Shape;
+use crate::script::Shape;
 use crate::session::Fault;
 
 /// In the error that [`isolate`](super::isolate) provokes when a statement has changed no row.
@@ -32,6 +32,6 @@ fn refusal(db: &DbError, shape: Option<&Shape<'_>>) -> Fault {
         None => Problem::new("refused", message),
         Some(shape) if message.contains(SKIPPED) => shape.skipped(),
         Some(shape) => shape
-            .refusal(&message, |n, place| column == Some(&place.column.name) || failed_parameter(db) == Some(n + 1)),
+            .refusal(&message, |n, field| column == Some(&field.column.name) || failed_parameter(db) == Some(n + 1)),
     })
 }

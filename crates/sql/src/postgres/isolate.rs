@@ -18,24 +18,24 @@ use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use super::bulk::{attempt, texts};
 use super::fault::{SKIPPED, classify};
 use super::link::{CHECK_DEFERRED, Link, Reply};
-use crate::plan::{Item, Plan, Shape};
+use crate::script::{Item, Script, Shape};
 use crate::session::Fault;
 
-/// Two sifts keep fewer subtransactions than the 64 that PostgreSQL tracks cheaply.
+/// Two rounds of so many parts keep fewer subtransactions than the 64 that PostgreSQL tracks cheaply.
 const PARTS: usize = 24;
 /// How many items are sent before their answers are awaited, and how many statements stay prepared.
 const WINDOW: usize = 256;
 
-pub fn isolate(link: &Link, plan: &Plan<'_>, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>> {
-    let mut pipeline = Pipeline { link, plan, statements: HashMap::new() };
-    let suspects = sift(link, plan, items)?;
+pub fn isolate(link: &Link, script: &Script<'_>, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>> {
+    let mut pipeline = Pipeline { link, script, statements: HashMap::new() };
+    let suspects = write_in_parts(link, script, items)?;
     let mut refusals = pipeline.one_by_one(&suspects, false)?;
     if refusals.len() < suspects.len() {
         let failed: HashMap<usize, Problem> = refusals.into_iter().collect();
         let (mut rest, passed): (Vec<Item<'_>>, Vec<_>) =
             suspects.iter().partition(|item| failed.contains_key(&item[0].item));
         // An item may clash with another that passed, or may have failed only for want of one.
-        rest.extend(sift(link, plan, &passed)?);
+        rest.extend(write_in_parts(link, script, &passed)?);
         rest.sort_by_key(|item| item.as_ptr());
         refusals = pipeline.one_by_one(&rest, true)?;
     }
@@ -43,10 +43,10 @@ pub fn isolate(link: &Link, plan: &Plan<'_>, items: &[Item<'_>]) -> Result<Vec<(
 }
 
 /// Writes the items in a few parts, and returns those of the parts that were refused.
-fn sift<'a>(link: &Link, plan: &Plan<'_>, items: &[Item<'a>]) -> Result<Vec<Item<'a>>> {
+fn write_in_parts<'a>(link: &Link, script: &Script<'_>, items: &[Item<'a>]) -> Result<Vec<Item<'a>>> {
     let mut suspects = Vec::new();
     for part in items.chunks(items.len().div_ceil(PARTS).max(1)) {
-        if !attempt(link, plan, &plan.in_bulk_order(part.iter().copied().flatten()))? {
+        if !attempt(link, script, &script.in_bulk_order(part.iter().copied().flatten()))? {
             suspects.extend(part);
         }
     }
@@ -55,7 +55,7 @@ fn sift<'a>(link: &Link, plan: &Plan<'_>, items: &[Item<'a>]) -> Result<Vec<Item
 
 struct Pipeline<'a> {
     link: &'a Link,
-    plan: &'a Plan<'a>,
+    script: &'a Script<'a>,
     statements: HashMap<usize, Statement>,
 }
 
@@ -63,7 +63,7 @@ impl Pipeline<'_> {
     /// Each item is followed by a rollback to the savepoint. To `keep` it, the savepoint is first moved past it,
     /// which a transaction that has failed does not do.
     fn one_by_one(&mut self, items: &[Item<'_>], keep: bool) -> Result<Vec<(usize, Problem)>> {
-        let (client, plan, mut refusals) = (self.link.client(), self.plan, Vec::new());
+        let (client, script, mut refusals) = (self.link.client(), self.script, Vec::new());
         let close = format!("{CHECK_DEFERRED}{}", if keep { "; RELEASE item; SAVEPOINT item" } else { "" });
         self.link.execute("SAVEPOINT item")?;
         for window in items.chunks(WINDOW) {
@@ -72,7 +72,7 @@ impl Pipeline<'_> {
             let mut requests = FuturesOrdered::<LocalBoxFuture<'_, Reply<()>>>::new();
             for item in window {
                 for step in *item {
-                    let values: Vec<_> = texts(plan, step).map(Unparsed).collect();
+                    let values: Vec<_> = texts(script, step).map(Unparsed).collect();
                     requests.push_back(
                         client.execute_raw(&self.statements[&step.shape], values).map_ok(drop).boxed_local(),
                     );
@@ -85,7 +85,7 @@ impl Pipeline<'_> {
                 let own: Vec<_> = replies.by_ref().take(item.len() + 1).collect();
                 // What follows the first failure says only that the transaction has failed.
                 if let Some((n, error)) = own.into_iter().enumerate().find_map(|(n, reply)| Some((n, reply.err()?))) {
-                    let shape = &plan.shapes[item[n.min(item.len() - 1)].shape];
+                    let shape = &script.shapes[item[n.min(item.len() - 1)].shape];
                     refusals.extend(Fault::refusal(Err(classify(error, Some(shape))))?.map(|why| (item[0].item, why)));
                 }
                 replies.next().transpose().map_err(|error| classify(error, None))?;
@@ -101,7 +101,7 @@ impl Pipeline<'_> {
         }
         for step in items.iter().copied().flatten() {
             if !self.statements.contains_key(&step.shape) {
-                let sql = insisting(&self.plan.shapes[step.shape]);
+                let sql = one_row_statement(&self.script.shapes[step.shape]);
                 self.statements.insert(step.shape, self.link.ask(self.link.client().prepare(&sql))?);
             }
         }
@@ -110,8 +110,8 @@ impl Pipeline<'_> {
 }
 
 /// The statement for one row, made to fail unless it changes one.
-fn insisting(shape: &Shape<'_>) -> String {
-    let statement = shape.statement("", None, |n| format!("${}::{}", n + 1, shape.places[n].column.base));
+fn one_row_statement(shape: &Shape<'_>) -> String {
+    let statement = shape.statement("", None, |n| format!("${}::{}", n + 1, shape.fields[n].column.base));
     format!(
         "WITH changed AS ({statement} RETURNING 1) SELECT (CASE count(*) WHEN 1 THEN '1' ELSE '{SKIPPED}' END)::int FROM changed"
     )

@@ -2,10 +2,12 @@
 
 mod bulk;
 mod catalog;
+mod collation;
 mod connection;
 mod fault;
 mod isolate;
 mod link;
+mod read;
 
 use std::path::Path;
 
@@ -13,12 +15,11 @@ use bydawn_core::settings::Secret;
 use bydawn_core::{Error, Kind, Result, Stop};
 use bydawn_net::postgres::{Address, AddressError};
 
+use self::catalog::LONGEST_NAME;
 use self::link::Link;
 use crate::name::TableName;
-use crate::schema::{Holds, TableColumn};
+use crate::schema::{Comparison, Origin, Storage, TableColumn};
 use crate::session::{Database, Session, Timeouts};
-
-const LONGEST_NAME: usize = 63;
 
 pub struct Postgres {
     address: Address,
@@ -58,16 +59,23 @@ impl Database for Postgres {
 
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn> {
         check_length(name)?;
-        let (declared, holds) = match kind {
-            Kind::Text => ("text", Holds::Text { length: None, padded: false }),
-            Kind::Integer => ("bigint", Holds::Integer { bits: 64 }),
-            Kind::Decimal => ("numeric", Holds::Numeric(None)),
-            Kind::Boolean => ("boolean", Holds::Boolean),
-            Kind::Date => ("date", Holds::Date),
-            Kind::Datetime => ("timestamptz", Holds::Timestamp { places: 6, zoned: true }),
+        let (declared, storage) = match kind {
+            Kind::Text => ("text", Storage::Text { length: None, padded: false }),
+            Kind::Integer => ("bigint", Storage::Integer { bits: 64 }),
+            Kind::Decimal => ("numeric", Storage::Numeric(None)),
+            Kind::Boolean => ("boolean", Storage::Boolean),
+            Kind::Date => ("date", Storage::Date),
+            Kind::Datetime => ("timestamptz", Storage::Timestamp { places: 6, zoned: true }),
         };
-        let (name, declared, base) = (name.into(), declared.into(), declared.into());
-        Ok(TableColumn { name, declared, base, holds, generated: false, ignores_case: false })
+        Ok(TableColumn {
+            name: name.into(),
+            declared: declared.into(),
+            base: declared.into(),
+            storage,
+            origin: Origin::Written,
+            comparison: Comparison::EXACT,
+            labels: None,
+        })
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod catalog;
 mod connection;
+mod file;
+mod read;
 mod values;
 mod write;
 
@@ -43,7 +45,7 @@ impl Database for Sqlite {
                 return Ok(None);
             }
         }
-        Ok(Some(Box::new(connection::File::open(&path, create, self.timeouts.lock, stop)?)))
+        Ok(Some(Box::new(file::File::open(&path, create, self.timeouts.lock, stop)?)))
     }
 
     fn check_name(&self, name: &TableName) -> Result<()> {

@@ -3,24 +3,21 @@
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bydawn_core::{Cell, Kind, RowBuf};
+use bydawn_core::{Cell, RowBuf};
 use rusqlite::types::{Null, ValueRef};
 use rusqlite::{Error, Result, Statement};
 
-use crate::binding::Place;
-use crate::schema::Holds;
+use crate::field::Field;
 use crate::stored::{self, BLOB, BROKEN_TEXT, INTEGER, REAL, TEXT};
 
 /// Binds a canonical value. Integers and booleans go as numbers, which matters in a column without a type.
 #[inline]
-pub fn bind(statement: &mut Statement<'_>, at: usize, place: &Place, value: Option<&str>) -> Result<()> {
+pub fn bind(statement: &mut Statement<'_>, at: usize, field: &Field, value: Option<&str>) -> Result<()> {
     let Some(value) = value else { return statement.raw_bind_parameter(at, Null) };
-    if (matches!(place.kind, Kind::Integer | Kind::Boolean) || matches!(place.column.holds, Holds::Integer { .. }))
-        && let Ok(number) = place.spell(value).parse::<i64>()
-    {
-        return statement.raw_bind_parameter(at, number);
+    match field.as_integer(value) {
+        Some(number) => statement.raw_bind_parameter(at, number),
+        None => statement.raw_bind_parameter(at, value),
     }
-    statement.raw_bind_parameter(at, value)
 }
 
 /// Binds a stored value as exactly what it was.

@@ -1,13 +1,13 @@
-//! Carries out a plan, row by row.
+//! Carries out a script, row by row.
 
 use std::collections::HashMap;
 
 use bydawn_core::{Error, Problem, Result};
 use rusqlite::{ErrorCode, Statement};
 
-use super::connection::File;
+use super::file::File;
 use super::values::{bind, bind_stored};
-use crate::plan::{Item, Plan, Shape, Step};
+use crate::script::{Item, Script, Shape, Step};
 use crate::session::Fault;
 
 /// A feed can leave a different set of columns alone in every row.
@@ -15,15 +15,15 @@ const MOST_STATEMENTS: usize = 64;
 
 pub struct Writer<'a> {
     file: &'a File,
-    plan: &'a Plan<'a>,
+    script: &'a Script<'a>,
     statements: HashMap<usize, Statement<'a>>,
     /// Changes when another program commits.
     version: i64,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(file: &'a File, plan: &'a Plan<'a>) -> Result<Self> {
-        Ok(Self { file, plan, statements: HashMap::new(), version: version(file)? })
+    pub fn new(file: &'a File, script: &'a Script<'a>) -> Result<Self> {
+        Ok(Self { file, script, statements: HashMap::new(), version: version(file)? })
     }
 
     pub fn attempt(&mut self, steps: &[&Step<'_>]) -> Result<bool> {
@@ -74,21 +74,21 @@ impl<'a> Writer<'a> {
     }
 
     fn take(&mut self, alike: &[&Step<'_>]) -> Result<(), Fault> {
-        let (file, number) = (self.file, alike[0].shape);
-        let shape = &self.plan.shapes[number];
+        let file = self.file;
+        let number = alike[0].shape;
+        let shape = &self.script.shapes[number];
         let mut statement = match self.statements.remove(&number) {
             Some(statement) => statement,
             None => {
                 // A table's own `ON CONFLICT REPLACE` would delete other rows, or put a default in place of a null.
-                let conflict = if shape.binding.table.peculiar { " OR ABORT" } else { "" };
+                let conflict = if shape.binding.table.needs_plain_statements { " OR ABORT" } else { "" };
                 file.check(file.db.prepare(&shape.statement(conflict, None, |n| format!("?{}", n + 1))))?
             }
         };
-        let stored_from = if self.plan.undoing { shape.binding.key.len() } else { usize::MAX };
         let outcome = alike.iter().try_for_each(|step| {
-            let bound = step.cells().zip(&shape.places).enumerate().try_for_each(|(n, (value, place))| {
-                if n < stored_from {
-                    bind(&mut statement, n + 1, place, value)
+            let bound = step.cells().zip(&shape.fields).enumerate().try_for_each(|(n, (value, field))| {
+                if n < shape.stored_from {
+                    bind(&mut statement, n + 1, field, value)
                 } else {
                     bind_stored(&mut statement, n + 1, value)
                 }
@@ -136,6 +136,6 @@ fn fault(file: &File, shape: &Shape<'_>, error: &rusqlite::Error) -> Fault {
     let check = message.strip_prefix("CHECK constraint failed: ").unwrap_or_default();
     let is_checked = |name: &str| check.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
     Fault::Refusal(
-        shape.refusal(&message, |_, place| column == Some(&place.column.name) || is_checked(&place.column.name)),
+        shape.refusal(&message, |_, field| column == Some(&field.column.name) || is_checked(&field.column.name)),
     )
 }

@@ -6,17 +6,22 @@ use std::time::Instant;
 
 use bydawn_core::settings::redact;
 use bydawn_core::target::{Target, Verdict};
-use bydawn_core::{Context, ErrorKind, Stop};
+use bydawn_core::{Context, Error, ErrorKind, Stop};
 use bydawn_testkit::postgres::Postgres;
 use bydawn_testkit::replay::context;
 use serde_json::json;
 
-use crate::site::{CREATED, Site, batch, inspection_error, load, send, write};
+use crate::site::{CREATED, Site, batch, commit, connect, inspection_error, load, send, write};
 
 on_both!(a_lock_can_pass_and_is_not_waited_for_past_the_deadline);
 
 fn at(url: &str, folder: &Path) -> Result<Box<dyn Target>, String> {
     load(json!({ "url": url, "lock_timeout": "1h" }), folder, &[write("t", &["a"])], true)
+}
+
+fn staging_error(target: &dyn Target, cx: &Context, lines: &[&str]) -> Error {
+    let batch = batch(lines);
+    target.connect(cx).and_then(|mut connection| connection.stage(cx, &batch).map(drop)).unwrap_err()
 }
 
 fn a_lock_can_pass_and_is_not_waited_for_past_the_deadline(site: &Site) {
@@ -32,10 +37,10 @@ fn a_lock_can_pass_and_is_not_waited_for_past_the_deadline(site: &Site) {
         db.execute_batch("BEGIN IMMEDIATE").unwrap();
         Box::new(db)
     };
-    let error = target.submit(&context(), &batch(["0 1 = x"])).unwrap_err();
+    let error = staging_error(target.as_ref(), &context(), &["0 1 = x"]);
     assert!(error.kind() == ErrorKind::Passing && error.to_string().contains("lock_timeout"), "{error}");
     let late = Context { stop: Stop::new(Some(Instant::now()), Default::default()), ..context() };
-    assert_eq!(patient.submit(&late, &batch(["0 1 = x"])).unwrap_err().kind(), ErrorKind::Stopped);
+    assert_eq!(staging_error(patient.as_ref(), &late, &["0 1 = x"]).kind(), ErrorKind::Stopped);
     drop(holder);
     assert_eq!(send(patient.as_ref(), ["0 1 = x"]).verdicts, [CREATED]);
     assert_eq!(send(target.as_ref(), ["0 2 = x"]).verdicts, [CREATED]);
@@ -95,13 +100,16 @@ fn a_file_that_is_no_database_is_a_lasting_error() {
 #[ignore = "needs PostgreSQL"]
 fn a_restart_before_the_commit_leaves_the_verdicts_open() {
     let site = Site::postgres();
-    let (target, cx, batch) = (site.creating(&[write("t", &["a"])]), context(), batch(["0 1 = x"]));
-    let (ticket, mut verdicts) = (target.submit(&cx, &batch).unwrap(), [Verdict::Open]);
+    let mut connection = connect(site.creating(&[write("t", &["a"])]).as_ref());
+    let batch = batch(["0 1 = x"]);
+    let mut staged = connection.stage(&context(), &batch).unwrap();
+    let mut verdicts = [Verdict::Open];
     site.server.as_ref().unwrap().restart();
-    assert_eq!(target.collect(&cx, &batch, &ticket, &mut verdicts).unwrap_err().kind(), ErrorKind::Passing);
-    target.collect(&cx, &batch, &ticket, &mut verdicts).unwrap();
+    assert_eq!(staged.commit(&context(), &mut verdicts).unwrap_err().kind(), ErrorKind::Passing);
+    staged.commit(&context(), &mut verdicts).unwrap();
     assert_eq!(verdicts, [Verdict::Open]);
-    assert_eq!(send(target.as_ref(), ["0 1 = x"]).verdicts, [CREATED]);
+    drop(staged);
+    assert_eq!(commit(connection.as_mut(), &batch).verdicts, [CREATED], "it connects again by itself");
 }
 
 #[test]
@@ -115,7 +123,7 @@ fn passwords_permissions_and_a_full_disk_refuse_no_row() {
     };
     assert_eq!(inspection_error(clerk("mistaken").as_ref()).kind(), ErrorKind::Lasting);
     let fails_for = |reason| {
-        let error = clerk("p@ss/word").submit(&context(), &batch(["0 1 = NULL", "0 2 = x"])).unwrap_err();
+        let error = staging_error(clerk("p@ss/word").as_ref(), &context(), &["0 1 = NULL", "0 2 = x"]);
         assert!(error.kind() == ErrorKind::Lasting && error.message().contains(reason), "{error}");
     };
     fails_for("permission denied");
@@ -153,27 +161,22 @@ fn tls_checks_as_much_as_the_mode_asks() {
 fn two_batches_are_open_at_once_only_where_their_order_cannot_matter() {
     let site = Site::postgres();
     let target = site.creating(&[write("t", &["a"])]);
-    assert_eq!(target.pace().concurrency, 2);
-    let both_open = std::sync::Barrier::new(2);
-    std::thread::scope(|scope| {
-        for line in ["0 1 = x", "0 2 = y"] {
-            let (target, both_open) = (&target, &both_open);
-            scope.spawn(move || {
-                let (batch, mut verdicts) = (batch([line]), [Verdict::Open]);
-                let ticket = target.submit(&context(), &batch);
-                both_open.wait();
-                target.collect(&context(), &batch, &ticket.unwrap(), &mut verdicts).unwrap();
-                assert_eq!(verdicts, [CREATED]);
-            });
-        }
-    });
+    let concurrency = || target.inspect(&context()).unwrap().pace.concurrency;
+    assert_eq!(concurrency(), 2);
+    let batches = [batch(["0 1 = x"]), batch(["0 2 = y"])];
+    let mut connections = [connect(target.as_ref()), connect(target.as_ref())];
+    let both_open = connections.iter_mut().zip(&batches).map(|(connection, batch)| connection.stage(&context(), batch));
+    for staged in both_open.collect::<Vec<_>>() {
+        let mut verdicts = [Verdict::Open];
+        staged.unwrap().commit(&context(), &mut verdicts).unwrap();
+        assert_eq!(verdicts, [CREATED]);
+    }
     assert_eq!(site.sql("SELECT a FROM t ORDER BY a"), ["x", "y"]);
 
     site.sql("CREATE TABLE other (id text PRIMARY KEY)");
     for column in ["serial", "int GENERATED ALWAYS AS IDENTITY", "text UNIQUE", "text REFERENCES other"] {
         site.sql(&format!("ALTER TABLE t ADD more {column}"));
-        target.inspect(&context()).unwrap();
-        assert_eq!(target.pace().concurrency, 1, "{column}");
+        assert_eq!(concurrency(), 1, "{column}");
         site.sql("ALTER TABLE t DROP more");
     }
 }

@@ -2,7 +2,7 @@ use bydawn_core::Kind;
 use bydawn_core::target::Write;
 use bydawn_testkit::replay::{self, context};
 
-use crate::site::{Site, UPDATED, inspection_error, localised, read, send, write};
+use crate::site::{Site, inspection_error, localised, read, send, write};
 
 on_both!(
     inspecting_creates_nothing,
@@ -10,7 +10,6 @@ on_both!(
     every_misfit_is_named_at_once,
     a_field_added_later_comes_with_its_alter_table,
     a_key_without_an_index_comes_with_its_create_index,
-    a_key_may_ignore_case,
     awkward_names_stay_names,
 );
 
@@ -25,14 +24,14 @@ fn mend(site: &Site, write: Write, create: bool) {
 fn inspecting_creates_nothing(site: &Site) {
     let target = site.load(&[write("t", &["a"])], true);
     let identity = target.identity();
-    assert!(target.inspect(&context()).unwrap()[0].vacant);
+    assert!(target.inspect(&context()).unwrap().writes[0].vacant);
     assert_eq!(read(target.as_ref(), &["1"], &[]), ["Nothing"]);
     assert!(!site.file().exists());
     inspection_error(site.load(&[write("t", &["a"])], false).as_ref());
     target.prepare(&context()).unwrap();
-    assert!(target.inspect(&context()).unwrap()[0].vacant);
+    assert!(target.inspect(&context()).unwrap().writes[0].vacant);
     send(target.as_ref(), ["0 1 = x"]);
-    assert!(!target.inspect(&context()).unwrap()[0].vacant);
+    assert!(!target.inspect(&context()).unwrap().writes[0].vacant);
     assert_eq!(target.identity(), identity);
 }
 
@@ -58,18 +57,6 @@ fn a_field_added_later_comes_with_its_alter_table(site: &Site) {
 fn a_key_without_an_index_comes_with_its_create_index(site: &Site) {
     site.sql("CREATE TABLE t (id text, locale text); CREATE INDEX i ON t (locale)");
     mend(site, localised(write("t", &[])), false);
-}
-
-fn a_key_may_ignore_case(site: &Site) {
-    site.sql(site.either(
-        "CREATE TABLE t (id TEXT, a TEXT); CREATE UNIQUE INDEX i ON t (id COLLATE NOCASE)",
-        "CREATE EXTENSION citext; CREATE TABLE t (id citext PRIMARY KEY, a text)",
-    ));
-    site.sql("INSERT INTO t VALUES ('abc', '')");
-    let target = site.target(&[write("t", &["a"])]);
-    assert!(target.inspect(&context()).unwrap()[0].keys_ignore_case);
-    assert_eq!(send(target.as_ref(), ["0 ABC = x"]).verdicts, [UPDATED]);
-    assert!(!site.creating(&[write("u", &[])]).inspect(&context()).unwrap()[0].keys_ignore_case);
 }
 
 fn awkward_names_stay_names(site: &Site) {

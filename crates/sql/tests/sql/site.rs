@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::Mistakes;
-use bydawn_core::target::{Action, Batch, Change, Found, Presence, Target, TargetSettings, Verdict, Write};
+use bydawn_core::target::{Action, Batch, Change, Connection, Found, Presence, Target, TargetSettings, Verdict, Write};
 use bydawn_core::{Cell, Column, Error, Kind, Problem, RowBuf, Rows};
 use bydawn_sql::{SqlSettings, WriteSettings};
 use bydawn_testkit::postgres::Postgres;
@@ -133,8 +133,8 @@ fn cells(text: &str) -> RowBuf {
     text.split_terminator('|').map(cell).collect()
 }
 
-/// Changes such as `0 a|en = x|NULL|KEEP`: the write, the key and the values. `+` in place of `=` also activates, and
-/// `-` deactivates. Neighbours whose keys start alike are one item.
+/// Changes such as `0 a|en = x|NULL|KEEP`: the write, the key and the values. `+` in place of `=` also activates,
+/// `-` deactivates and `x` deletes. Neighbours whose keys start alike are one item.
 pub fn batch(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Batch {
     let (mut batch, mut item, mut last) = (Batch::default(), 0, String::new());
     for line in lines {
@@ -145,7 +145,8 @@ pub fn batch(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Batch {
         let action = match sign {
             "=" => Action::Write,
             "+" => Action::WriteAndActivate,
-            _ => Action::Deactivate,
+            "-" => Action::Deactivate,
+            _ => Action::Delete,
         };
         let (write, key, values) = (write.parse().unwrap(), cells(key), cells(values));
         batch.push(&Change { item, write, action, presence: Presence::Unknown, key: key.row(), values: values.row() });
@@ -171,11 +172,23 @@ impl Sent {
     }
 }
 
+pub fn connect(target: &dyn Target) -> Box<dyn Connection> {
+    target.connect(&context()).unwrap()
+}
+
+/// Stages and commits the batch, or as much of it as the target stages.
+pub fn commit(connection: &mut dyn Connection, batch: &Batch) -> Sent {
+    let mut staged = connection.stage(&context(), batch).unwrap();
+    let mut verdicts = vec![Verdict::Open; staged.changes()];
+    staged.commit(&context(), &mut verdicts).unwrap();
+    Sent { batch: batch.iter().take(verdicts.len()).collect(), before: staged.ticket().before.clone(), verdicts }
+}
+
 pub fn send(target: &dyn Target, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Sent {
     let batch = batch(lines);
-    let (ticket, mut verdicts) = (target.submit(&context(), &batch).unwrap(), vec![Verdict::Open; batch.len()]);
-    target.collect(&context(), &batch, &ticket, &mut verdicts).unwrap();
-    Sent { batch, before: ticket.before, verdicts }
+    let sent = commit(connect(target).as_mut(), &batch);
+    assert_eq!(sent.batch.len(), batch.len(), "small rows are staged all at once");
+    sent
 }
 
 /// What the first write has under each key.
@@ -186,5 +199,5 @@ pub fn read(target: &dyn Target, keys: &[&str], columns: &[Column]) -> Vec<Strin
         Found::Row { values, .. } => values.row().to_string(),
         other => format!("{other:?}"),
     };
-    target.read(&context(), 0, &rows, columns).unwrap().into_iter().map(show).collect()
+    connect(target).lookup().unwrap().read(&context(), 0, &rows, columns).unwrap().into_iter().map(show).collect()
 }

@@ -14,7 +14,7 @@ fn check(site: &Site, cases: &[Case]) {
         site.sql(&format!("CREATE TABLE t{n} (id text PRIMARY KEY, v {declared})"));
         let write = replay::write(&format!("t{n}"), "id", &[("v", kind)], None);
         let target = site.load(std::slice::from_ref(&write), false);
-        let fits = target.inspect(&context()).unwrap().remove(0).fits;
+        let fits = target.inspect(&context()).unwrap().writes.remove(0).fits;
         let objection = |value| fits.iter().find(|(name, _)| name == "v").and_then(|(_, fit)| fit.objection(value));
         for value in lost {
             assert!(objection(value).is_some(), "{declared} should not take {value}");

@@ -1,7 +1,7 @@
 use bydawn_core::target::{Target, Undone};
 use bydawn_testkit::replay::context;
 
-use crate::site::{Sent, Site, flagged, localised, send, write};
+use crate::site::{Sent, Site, connect, flagged, localised, send, write};
 
 on_both!(
     undo_restores_deletes_and_reactivates_and_can_be_repeated,
@@ -12,7 +12,7 @@ on_both!(
 
 /// The positions of the changes that were left alone.
 pub fn undo(target: &dyn Target, sent: &Sent, rehearse: bool) -> Vec<usize> {
-    let undone = target.undo(&context(), &sent.batch, &sent.before, rehearse).unwrap();
+    let undone = connect(target).undoer().unwrap().undo(&context(), &sent.batch, &sent.before, rehearse).unwrap();
     assert_eq!(undone.len(), sent.batch.len());
     (0..undone.len()).filter(|&n| undone[n] != Undone::Restored).collect()
 }

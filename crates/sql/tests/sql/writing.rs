@@ -1,8 +1,8 @@
 use bydawn_core::Kind;
-use bydawn_core::target::{Mode, Verdict, Write};
+use bydawn_core::target::{Mode, Write};
 use bydawn_testkit::replay::{self, context};
 
-use crate::site::{CREATED, Site, UPDATED, batch, flagged, localised, read, send, write};
+use crate::site::{CREATED, Site, UPDATED, batch, commit, connect, flagged, localised, read, send, write};
 
 on_both!(
     a_created_table_passes_the_replay_suite,
@@ -11,7 +11,7 @@ on_both!(
     created_is_exact_when_rows_appear_in_a_table_that_was_empty,
     an_update_write_creates_nothing,
     writes_that_share_a_table_fill_one_row,
-    nothing_lands_before_collect,
+    nothing_lands_before_the_commit,
     a_doubled_key_is_reported_and_not_written,
     active_keys_come_in_pages,
 );
@@ -65,22 +65,14 @@ fn writes_that_share_a_table_fill_one_row(site: &Site) {
     assert_eq!(site.sql("SELECT id, en, fr FROM t WHERE active ORDER BY 1"), ["1|one|un", "2|NULL|deux"]);
 }
 
-fn nothing_lands_before_collect(site: &Site) {
-    let (target, cx) = (site.creating(&[write("t", &["a"])]), context());
-    let (first, second) = (batch(["0 1 = x"]), batch(["0 2 = y"]));
-    let collect = |batch, ticket| {
-        let mut verdicts = [Verdict::Open];
-        target.collect(&cx, batch, &ticket, &mut verdicts).unwrap();
-        verdicts
-    };
-    let ticket = target.submit(&cx, &first).unwrap();
+fn nothing_lands_before_the_commit(site: &Site) {
+    let target = site.creating(&[write("t", &["a"])]);
+    let mut connection = connect(target.as_ref());
+    let first = batch(["0 1 = x"]);
+    let staged = connection.stage(&context(), &first).unwrap();
     assert_eq!(read(target.as_ref(), &["1"], &[]), ["Nothing"]);
-    assert_eq!(collect(&first, ticket), [Verdict::Open]);
-    let tickets = [&first, &second].map(|batch| target.submit(&cx, batch).unwrap());
-    assert_eq!(collect(&first, tickets[0].clone()), [Verdict::Open]);
-    assert_eq!(collect(&second, tickets[1].clone()), [CREATED]);
-    target.submit(&cx, &first).unwrap();
-    drop(target);
+    drop(staged);
+    assert_eq!(commit(connection.as_mut(), &batch(["0 2 = y"])).verdicts, [CREATED]);
     assert_eq!(site.sql("SELECT id FROM t"), ["2"]);
 }
 
@@ -102,6 +94,6 @@ fn active_keys_come_in_pages(site: &Site) {
     let target = site.target(&[flagged(localised(write("t", &[])))]);
     let mut expected: Vec<String> = (1..=12000).map(|n| format!("{n}|fr")).collect();
     expected.sort();
-    assert!(target.active_keys(&context(), 0, None).unwrap().next.is_some());
+    assert!(connect(target.as_ref()).lookup().unwrap().active_keys(&context(), 0, None).unwrap().next.is_some());
     assert!(replay::Driver::new(target.as_ref()).active_keys() == expected);
 }

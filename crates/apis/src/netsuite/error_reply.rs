@@ -5,45 +5,56 @@ use bydawn_core::{Error, ErrorKind, Result};
 use bydawn_net::http::Response;
 
 use crate::changes::{refused, try_later};
-use crate::common::{complaint, quotable};
+use crate::common::{error_body, quotable};
 
-pub struct Complaint {
+pub struct ErrorReply {
     response: Response,
-    codes: String,
+    codes: Vec<String>,
     message: String,
     field: Option<String>,
 }
 
-impl Complaint {
+impl ErrorReply {
     pub fn read(mut response: Response) -> Self {
-        let body = complaint(&mut response);
+        let body = error_body(&mut response);
         let details = body["o:errorDetails"].as_array().map_or(&[][..], Vec::as_slice);
         let all = |key: &str| details.iter().filter_map(|detail| detail[key].as_str()).collect::<Vec<_>>();
         let field = all("o:errorPath").first().and_then(|path| path.split(['.', '[']).next()).map(str::to_owned);
-        Self { response, codes: all("o:errorCode").join(", "), message: all("detail").join("; "), field }
+        let codes = all("o:errorCode").into_iter().map(str::to_owned).collect();
+        Self { response, codes, message: all("detail").join("; "), field }
+    }
+
+    /// Some codes come with a prefix as well as without, such as `SSS_REQUEST_LIMIT_EXCEEDED`.
+    fn has_code(&self, code: &str) -> bool {
+        self.codes.iter().any(|own| own.ends_with(code))
+    }
+
+    fn reason(&self) -> String {
+        format!("{}: {}", self.codes.join(", "), self.message)
     }
 
     fn error(&self, reason: &str) -> Error {
         let error = self.response.error_with(&quotable(reason));
-        let over_limit = self.codes.contains("REQUEST_LIMIT_EXCEEDED") || self.codes.contains("CONCURRENCY_LIMIT");
+        let over_limit = self.has_code("REQUEST_LIMIT_EXCEEDED") || self.has_code("CONCURRENCY_LIMIT_EXCEEDED");
         if over_limit { error.with_kind(ErrorKind::Throttled) } else { error }
     }
 
     /// For a call that holds no record's values.
     pub fn explained(&self) -> Error {
-        self.error(format!("{}: {}", self.codes, self.message).trim_matches([':', ' ']))
+        self.error(self.reason().trim_matches([':', ' ']))
     }
 
     /// For a call that holds values, which the message may quote.
     pub fn coded(&self) -> Error {
-        self.error(&self.codes)
+        self.error(&self.codes.join(", "))
     }
 
     /// For the write of one record. What concerns the account and not the record is an error.
     pub fn verdict(&self) -> Result<Verdict> {
-        let (error, message) = (self.coded(), format!("{}: {}", self.codes, self.message));
-        let edited_meanwhile =
-            self.codes.contains("RCRD_HAS_BEEN_CHANGED") || message.contains("Record has been changed");
+        let error = self.coded();
+        let message = self.reason();
+        // NetSuite also reports this under the general code `USER_ERROR`, and then only its words tell.
+        let edited_meanwhile = self.has_code("RCRD_HAS_BEEN_CHANGED") || message.contains("Record has been changed");
         match self.response.status() {
             _ if error.kind() == ErrorKind::Throttled => Err(error),
             500 if self.codes.is_empty() => Ok(try_later(error.message())),

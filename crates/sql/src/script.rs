@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 use std::iter::once;
 
-use bydawn_core::{Cell, Problem, Result, Row};
+use bydawn_core::{Cell, Problem, Row};
 
-use crate::binding::{Binding, Place};
+use crate::binding::Binding;
+use crate::field::Field;
 use crate::name::join;
-use crate::session::Session;
+use crate::schema::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verb {
     Update,
     Insert,
     Delete,
+    /// Inserts a deleted row again, with all of its columns.
+    Reinsert,
 }
 
 /// What the steps that can share one statement have in common.
@@ -21,7 +24,9 @@ pub struct Shape<'a> {
     pub binding: &'a Binding,
     pub verb: Verb,
     /// The key, and then the columns that are set.
-    pub places: Vec<&'a Place>,
+    pub fields: Vec<&'a Field>,
+    /// From this field on, a step's values are [stored](crate::stored) ones and not canonical ones.
+    pub stored_from: usize,
     write: usize,
 }
 
@@ -36,7 +41,7 @@ pub struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    /// One value or null for each of the shape's places.
+    /// One value or null for each of the shape's fields.
     #[inline]
     pub fn cells(&self) -> impl Iterator<Item = Option<&'a str>> + use<'a> {
         let all = self.key.clone().chain(self.values.clone()).chain(once(self.flag));
@@ -47,21 +52,24 @@ impl<'a> Step<'a> {
 /// The steps of one item, in order.
 pub type Item<'a> = &'a [Step<'a>];
 
-pub struct Plan<'a> {
+/// The steps of one transaction, in the order in which they must be taken if they are taken one by one.
+pub struct Script<'a> {
     pub shapes: Vec<Shape<'a>>,
-    /// Whether this takes a batch back. Writes then go last first, and values are [stored](crate::stored) ones.
-    pub undoing: bool,
+    /// Whether this takes a batch back.
+    undoing: bool,
     bindings: &'a [Binding],
     steps: Vec<Step<'a>>,
     known: HashMap<Signature, usize>,
+    /// For each write, the shape of its last step, which its next one most likely has too.
     latest: Vec<Option<(Signature, usize)>>,
+    /// The positions of the values that the step being added leaves as they are.
     kept: Vec<usize>,
 }
 
 /// A write, a verb, and the positions of the values that are left as they are.
 type Signature = (usize, Verb, Vec<usize>);
 
-impl<'a> Plan<'a> {
+impl<'a> Script<'a> {
     pub fn new(bindings: &'a [Binding], undoing: bool) -> Self {
         let latest = vec![None; bindings.len()];
         Self {
@@ -75,9 +83,13 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Adds a step, unless it has nothing to set. `values` may end early, or take in the flag.
+    pub fn steps(&self) -> &[Step<'a>] {
+        &self.steps
+    }
+
+    /// Adds a step, unless it has nothing to set. `values` may end early, or include the flag.
     pub fn push(&mut self, item: usize, write: usize, verb: Verb, key: Row<'a>, values: Row<'a>, flag: Cell<'a>) {
-        let width = self.bindings[write].values.len();
+        let width = settable(&self.bindings[write], verb).len();
         let mut cells = values.clone();
         let cell = |n: usize| cells.next().unwrap_or(if n + 1 == width { flag } else { Cell::Keep });
         self.kept.clear();
@@ -88,6 +100,15 @@ impl<'a> Plan<'a> {
         }
     }
 
+    pub fn delete(&mut self, item: usize, write: usize, key: Row<'a>) {
+        self.push(item, write, Verb::Delete, key, Row::default(), Cell::Keep);
+    }
+
+    /// `row` has a stored cell, or `Keep`, for each field of the binding's whole row.
+    pub fn reinsert(&mut self, item: usize, write: usize, row: Row<'a>) {
+        self.push(item, write, Verb::Reinsert, Row::default(), row, Cell::Keep);
+    }
+
     fn shape(&mut self, write: usize, verb: Verb) -> usize {
         // Not `==`: that calls `memcmp`, which is slow on the dangling pointer of an empty vector.
         if let Some(((_, last_verb, last_kept), shape)) = &self.latest[write]
@@ -96,61 +117,70 @@ impl<'a> Plan<'a> {
         {
             return *shape;
         }
-        let (signature, binding) = ((write, verb, self.kept.clone()), &self.bindings[write]);
+        let signature = (write, verb, self.kept.clone());
+        let binding = &self.bindings[write];
         let shape = *self.known.entry(signature.clone()).or_insert_with(|| {
-            let set = binding.values.iter().enumerate().filter(|(n, _)| self.kept.binary_search(n).is_err());
-            let places = binding.key.iter().chain(set.map(|(_, place)| place)).collect();
-            self.shapes.push(Shape { binding, verb, places, write });
+            let key = if verb == Verb::Reinsert { &[][..] } else { &binding.key };
+            let set = settable(binding, verb).iter().enumerate().filter(|(n, _)| self.kept.binary_search(n).is_err());
+            let fields = key.iter().chain(set.map(|(_, field)| field)).collect();
+            let stored_from = if self.undoing { key.len() } else { usize::MAX };
+            self.shapes.push(Shape { binding, verb, fields, stored_from, write });
             self.shapes.len() - 1
         });
         self.latest[write] = Some((signature, shape));
         shape
     }
 
-    /// Takes every step at once, or none.
-    pub fn attempt(&self, session: &mut dyn Session) -> Result<bool> {
-        Ok(self.steps.is_empty() || session.attempt(self, &self.in_bulk_order(self.steps.iter()))?)
-    }
-
-    /// Takes the steps of all items but those that the database refuses, which are returned.
-    pub fn carry_out(&self, session: &mut dyn Session) -> Result<Vec<(usize, Problem)>> {
-        if self.attempt(session)? {
-            return Ok(Vec::new());
-        }
-        session.isolate(self, &self.steps.chunk_by(|a, b| a.item == b.item).collect::<Vec<_>>())
-    }
-
-    /// Write by write, and shape by shape. In a table of our own also by key, which spares its index.
+    /// The steps in the order that takes the fewest statements: write by write, and shape by shape.
+    ///
+    /// A later write's rows may refer to an earlier one's. So deletes come first and start with the last write, and the
+    /// other steps start with the first. An undo does the reverse.
     pub fn in_bulk_order<'s>(&self, steps: impl Iterator<Item = &'s Step<'s>>) -> Vec<&'s Step<'s>> {
-        let mut steps: Vec<_> = steps.collect();
-        steps.sort_by_key(|step| {
-            let Shape { write, verb, binding, .. } = &self.shapes[step.shape];
-            let rank = if self.undoing { self.bindings.len() - write } else { *write };
-            (rank, *verb, step.shape, binding.own.then(|| step.key.packed()))
+        let mut by_rank: Vec<usize> = (0..self.shapes.len()).collect();
+        by_rank.sort_by_key(|&shape| {
+            let Shape { write, verb, .. } = self.shapes[shape];
+            let goes_backwards = if self.undoing { verb != Verb::Reinsert } else { verb == Verb::Delete };
+            (if goes_backwards { -1 - write as isize } else { write as isize }, verb)
         });
-        steps
+        let mut by_shape: Vec<Vec<&Step<'_>>> = vec![Vec::new(); self.shapes.len()];
+        for step in steps {
+            by_shape[step.shape].push(step);
+        }
+        for (alike, shape) in by_shape.iter_mut().zip(&self.shapes) {
+            if shape.binding.sorts_rows {
+                alike.sort_by_key(|step| step.key.packed());
+            }
+        }
+        by_rank.into_iter().flat_map(|shape| std::mem::take(&mut by_shape[shape])).collect()
     }
+}
+
+/// The fields, besides the key, that a step with this verb has a cell for.
+fn settable(binding: &Binding, verb: Verb) -> &[Field] {
+    if verb == Verb::Reinsert { &binding.whole_row } else { &binding.values }
 }
 
 impl Shape<'_> {
     pub fn columns(&self) -> String {
-        join(self.places.iter().map(|place| &place.sql), ", ")
+        join(self.fields.iter().map(|field| &field.sql), ", ")
     }
 
-    /// The statement, with `value(n)` standing for the value of place `n`, and the tables `source` if there are any.
+    /// The statement, with `value(n)` standing for the value of field `n`, and the tables `source` if there are any.
     pub fn statement(&self, conflict: &str, source: Option<&str>, value: impl Fn(usize) -> String) -> String {
         let (table, keys) = (&self.binding.table.sql, self.binding.key.len());
         let from = |word| source.map(|source| format!(" {word} {source}")).unwrap_or_default();
-        let found = matching(self.binding, &value);
+        let found = || matching(self.binding, &value);
         match self.verb {
-            Verb::Insert => {
-                let values = join((0..self.places.len()).map(value), ", ");
+            Verb::Insert | Verb::Reinsert => {
+                let has_identity = self.fields.iter().any(|field| field.column.origin == Origin::Identity);
+                let overriding = if has_identity { " OVERRIDING SYSTEM VALUE" } else { "" };
+                let values = join((0..self.fields.len()).map(&value), ", ");
                 let rows = source.map_or_else(|| format!("VALUES ({values})"), |s| format!("SELECT {values} FROM {s}"));
-                format!("INSERT{conflict} INTO {table} ({}) {rows}", self.columns())
+                format!("INSERT{conflict} INTO {table} ({}){overriding} {rows}", self.columns())
             }
             Verb::Update => {
-                let set = (keys..self.places.len()).map(|n| format!("{} = {}", self.places[n].sql, value(n)));
-                format!("UPDATE{conflict} {table} AS t SET {}{} WHERE {found}", join(set, ", "), from("FROM"))
+                let set = (keys..self.fields.len()).map(|n| format!("{} = {}", self.fields[n].sql, value(n)));
+                format!("UPDATE{conflict} {table} AS t SET {}{} WHERE {}", join(set, ", "), from("FROM"), found())
             }
             // A delete must not cascade to rows that are not ours.
             Verb::Delete => {
@@ -158,7 +188,7 @@ impl Shape<'_> {
                     let pairs = join(referrer.pairs.iter().map(|(its, ours)| format!("t.{ours} = r.{its}")), " AND ");
                     format!(" AND NOT EXISTS (SELECT 1 FROM {} AS r WHERE {pairs})", referrer.table)
                 });
-                format!("DELETE FROM {table} AS t{} WHERE {found}{}", from("USING"), join(unreferenced, ""))
+                format!("DELETE FROM {table} AS t{} WHERE {}{}", from("USING"), found(), join(unreferenced, ""))
             }
         }
     }
@@ -174,24 +204,24 @@ impl Shape<'_> {
     }
 
     /// The database's refusal, in the job's name for the column if it is known.
-    pub fn refusal(&self, message: &str, is_at_fault: impl Fn(usize, &Place) -> bool) -> Problem {
+    pub fn refusal(&self, message: &str, is_at_fault: impl Fn(usize, &Field) -> bool) -> Problem {
         let mut problem = Problem::new("refused", message);
-        let culprit = self.places.iter().enumerate().find(|(n, place)| is_at_fault(*n, place));
-        problem.field = culprit.map(|(_, place)| place.name.clone());
+        let culprit = self.fields.iter().enumerate().find(|(n, field)| is_at_fault(*n, field));
+        problem.field = culprit.map(|(_, field)| field.name.clone());
         problem
     }
 }
 
 /// The condition that the row `t` has the key whose column `n` is `value(n)`.
 pub fn matching(binding: &Binding, value: impl Fn(usize) -> String) -> String {
-    let equal = |(n, place): (usize, &Place)| format!("t.{} = {}{}", place.sql, value(n), place.collate);
+    let equal = |(n, field): (usize, &Field)| format!("t.{} = {}{}", field.sql, value(n), field.collate);
     join(binding.key.iter().enumerate().map(equal), " AND ")
 }
 
 /// The query for a page of keys, past the one whose column `n` is `after(n)`.
 pub fn page_query(binding: &Binding, select: &str, after: Option<&dyn Fn(usize) -> String>, limit: usize) -> String {
     let (table, order) = (&binding.table.sql, binding.order());
-    let known = binding.key.iter().map(|place| format!("t.{} IS NOT NULL", place.sql));
+    let known = binding.key.iter().map(|field| format!("t.{} IS NOT NULL", field.sql));
     let past = after.map(|after| format!("({order}) > ({})", join(binding.key_order.iter().map(|&n| after(n)), ", ")));
     format!(
         "SELECT {select} FROM {table} AS t WHERE {} ORDER BY {order} LIMIT {limit}",

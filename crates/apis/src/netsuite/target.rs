@@ -1,0 +1,111 @@
+//! NetSuite as a [`Target`].
+
+use std::sync::Arc;
+
+use bydawn_core::target::{
+    Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target, Verdict,
+};
+use bydawn_core::{Column, Context, Result, Rows};
+use bydawn_net::http::{Method, Request, origin, percent_encode};
+
+use super::account::Account;
+use super::error_reply::ErrorReply;
+use super::record_type::RecordType;
+use super::{catalog, external_id, suiteql};
+use crate::changes::{may_create, with_several_rows, without_row};
+use crate::keys::locate;
+use crate::{calls, common};
+
+/// Few, so that a run that is told to stop finishes its items within seconds.
+const BATCH_ROWS: usize = 4;
+
+/// A clone serves as a connection.
+#[derive(Clone)]
+pub struct NetSuite {
+    pub account: Arc<Account>,
+    pub types: Arc<[RecordType]>,
+    pub concurrency: usize,
+}
+
+impl NetSuite {
+    fn send(&self, cx: &Context, change: &Change<'_>, row: &Found) -> Result<Verdict> {
+        let record_type = &self.types[change.write];
+        let write = &record_type.write;
+        let creating = *row == Found::Nothing;
+        let by_internal_id = match row {
+            Found::Several => return Ok(with_several_rows(write)),
+            Found::Nothing if !may_create(write, change) => return Ok(without_row(write, change)),
+            Found::Nothing => None,
+            Found::Row { handle, .. } if handle.ends_with("/eid") && may_create(write, change) => None,
+            Found::Row { handle, .. } => Some(handle.trim_end_matches("/eid")),
+        };
+        let (method, path) = match by_internal_id {
+            Some(path) => (Method::PATCH, path.to_owned()),
+            None => (
+                Method::PUT,
+                format!("{}/eid:{}", write.to, percent_encode(&external_id::of(write, change.key.clone()))),
+            ),
+        };
+        let request = Request::new(method, common::below(&self.account.root, &format!("record/v1/{path}")))
+            // Without it, a field that NetSuite does not know is dropped with a mere warning.
+            .header("x-netsuite-propertynamevalidation", "error")
+            .body("application/json", record_type.body(change, by_internal_id.is_none(), creating));
+        let mut response = self.account.client.send(cx, &request)?;
+        if !response.is_success() {
+            return ErrorReply::read(response).verdict();
+        }
+        common::confirm(&mut response).map(|()| Verdict::Landed { created: Some(creating) })
+    }
+}
+
+impl Target for NetSuite {
+    fn identity(&self) -> String {
+        format!("netsuite {} {}", self.account.id, origin(&self.account.root))
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities { transactional: false, readable: true, undoable: false }
+    }
+
+    fn inspect(&self, cx: &Context) -> Result<Schema> {
+        let writes = self.types.iter().map(|record_type| catalog::inspect(&self.account, cx, record_type));
+        let pace = Pace {
+            batch_rows: BATCH_ROWS,
+            batch_bytes: 1 << 20,
+            concurrency: self.concurrency,
+            calls_per_batch: BATCH_ROWS,
+            any_order: false,
+        };
+        Ok(Schema { writes: writes.collect::<Result<_>>()?, pace })
+    }
+
+    fn connect(&self, _: &Context) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Connection for NetSuite {
+    fn stage<'a>(&'a mut self, _: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
+        Ok(calls::stage(batch, move |cx, verdicts| {
+            let unknown = |place, change: &Change<'_>| {
+                calls::is_unsettled(&verdicts[place]) && change.presence == Presence::Unknown
+            };
+            let rows = locate(batch, unknown, |keys| self.read(cx, batch.get(0).write, keys, &[]))?;
+            calls::each(cx, batch, verdicts, |place, change, _| self.send(cx, change, &rows[place]))
+        }))
+    }
+
+    fn lookup(&mut self) -> Option<&mut dyn Lookup> {
+        Some(self)
+    }
+}
+
+impl Lookup for NetSuite {
+    fn read(&mut self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+        suiteql::read(&self.account, cx, &self.types[write], keys, columns)
+    }
+
+    fn active_keys(&mut self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
+        suiteql::active_keys(&self.account, cx, &self.types[write], after)
+    }
+}

@@ -1,0 +1,198 @@
+//! The [`Connection`] that both databases are behind.
+
+use std::sync::Arc;
+
+use bydawn_core::target::{
+    Batch, Connection, Found, KeyPage, Lookup, MOST_FETCHED_BYTES, Staged, Ticket, Undo, Undone, Verdict,
+};
+use bydawn_core::{Cell, Column, Context, Error, Result, Row, RowBuf, Rows};
+
+use crate::binding::Binding;
+use crate::current::Fetcher;
+use crate::deliver::Delivery;
+use crate::field::Field;
+use crate::matches::Match;
+use crate::session::{Access, Database, Search, Session};
+use crate::undo::Rollback;
+use crate::{key, stored};
+
+const KEYS_PER_PAGE: usize = 10_000;
+
+pub struct SqlConnection {
+    database: Arc<dyn Database>,
+    bindings: Arc<[Binding]>,
+    /// A session with no transaction open. Each call takes it, and puts it back only if all has gone well. Otherwise
+    /// it is dropped, which rolls its transaction back, and the next call connects again.
+    idle: Option<Box<dyn Session>>,
+    fetcher: Fetcher,
+    /// See [`Delivery::stage`].
+    filling: Vec<bool>,
+}
+
+impl SqlConnection {
+    /// Without a session, it connects when it first needs to.
+    pub fn new(database: Arc<dyn Database>, bindings: Arc<[Binding]>, idle: Option<Box<dyn Session>>) -> Self {
+        let filling = bindings.iter().map(|binding| binding.table.empty).collect();
+        Self { database, bindings, idle, fetcher: Fetcher::default(), filling }
+    }
+
+    fn take_session(&mut self, cx: &Context) -> Result<Box<dyn Session>> {
+        let mut session = match self.idle.take() {
+            Some(session) => session,
+            None => self.database.connect(&cx.stop, false)?.ok_or_else(|| self.database.no_file())?,
+        };
+        session.watch(cx)?;
+        Ok(session)
+    }
+
+    /// Does `work` in a transaction that only reads, and leaves no lock behind.
+    fn reading<T>(
+        &mut self,
+        cx: &Context,
+        write: usize,
+        work: impl FnOnce(&mut dyn Session, &mut Fetcher, &Binding) -> Result<T>,
+    ) -> Result<T> {
+        let mut session = self.take_session(cx)?;
+        session.begin(Access::Read)?;
+        let outcome = work(session.as_mut(), &mut self.fetcher, &self.bindings[write])?;
+        session.run("ROLLBACK")?;
+        self.idle = Some(session);
+        Ok(outcome)
+    }
+}
+
+impl Connection for SqlConnection {
+    fn stage<'a>(&'a mut self, cx: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
+        let mut session = self.take_session(cx)?;
+        let mut delivery =
+            Delivery { session: session.as_mut(), fetcher: &mut self.fetcher, bindings: &self.bindings, batch };
+        let written = delivery.stage(&mut self.filling)?;
+        Ok(Box::new(Transaction {
+            connection: self,
+            batch,
+            ticket: Ticket { reference: None, before: written.before },
+            open: Some((session, written.verdicts)),
+        }))
+    }
+
+    fn lookup(&mut self) -> Option<&mut dyn Lookup> {
+        Some(self)
+    }
+
+    fn undoer(&mut self) -> Option<&mut dyn Undo> {
+        Some(self)
+    }
+}
+
+/// A batch that is written and not yet committed. It owns the session, so dropping it rolls the batch back.
+struct Transaction<'a> {
+    connection: &'a mut SqlConnection,
+    batch: &'a Batch,
+    ticket: Ticket,
+    /// The session and the verdicts that its commit will bring, until the commit has been tried.
+    open: Option<(Box<dyn Session>, Vec<Verdict>)>,
+}
+
+impl Staged for Transaction<'_> {
+    fn changes(&self) -> usize {
+        self.ticket.before.len()
+    }
+
+    fn ticket(&self) -> &Ticket {
+        &self.ticket
+    }
+
+    /// After a commit that failed, nobody knows whether it landed, so a second call leaves the verdicts open.
+    fn commit(&mut self, cx: &Context, verdicts: &mut [Verdict]) -> Result<()> {
+        cx.confirm_lease()?;
+        let Some((mut session, pending)) = self.open.take() else { return Ok(()) };
+        session.watch(cx)?;
+        let SqlConnection { fetcher, bindings, idle, .. } = &mut *self.connection;
+        Delivery { session: session.as_mut(), fetcher, bindings, batch: self.batch }.commit(0, pending, verdicts)?;
+        *idle = Some(session);
+        Ok(())
+    }
+}
+
+impl Lookup for SqlConnection {
+    fn read(&mut self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+        if !self.bindings[write].exists || keys.is_empty() {
+            return Ok(vec![Found::Nothing; keys.len()]);
+        }
+        self.reading(cx, write, |session, fetcher, binding| {
+            let misfit = |why| Error::lasting(format!("cannot read table {}: {why}", binding.table.sql));
+            let fields = columns.iter().map(|column| Field::find(&binding.table, column).map_err(misfit));
+            let fields = fields.collect::<Result<Vec<_>>>()?;
+            let search = Search { binding, fields: &fields, access: Access::Read };
+            let matches = fetcher.fetch(session, &search, &keys.iter().collect::<Vec<_>>(), 1, MOST_FETCHED_BYTES)?;
+            let mut values = RowBuf::default();
+            let found = |n| match matches.get(n) {
+                Match::Absent => Found::Nothing,
+                Match::Several => Found::Several,
+                Match::One(row) => {
+                    values.clear();
+                    stored::canonical_row(&fields, row, &mut values);
+                    Found::Row { handle: String::new(), values: values.clone() }
+                }
+            };
+            Ok((0..matches.len()).map(found).collect())
+        })
+    }
+
+    fn respell(&mut self, cx: &Context, write: usize, column: &Column, values: Vec<String>) -> Result<Vec<String>> {
+        self.reading(cx, write, |session, _, binding| {
+            session.respell(&Field::find(&binding.table, column).map_err(Error::lasting)?, values)
+        })
+    }
+
+    fn active_keys(&mut self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
+        if !self.bindings[write].exists {
+            return Ok(KeyPage::default());
+        }
+        self.reading(cx, write, |session, _, binding| active_page(session, binding, after))
+    }
+}
+
+impl Undo for SqlConnection {
+    fn undo(&mut self, cx: &Context, batch: &Batch, before: &Rows, rehearse: bool) -> Result<Vec<Undone>> {
+        if let Some(change) = batch.iter().find(|change| !self.bindings[change.write].exists) {
+            let table = &self.bindings[change.write].table.sql;
+            return Err(Error::lasting(format!("table {table} is gone, so there is nothing to take back")));
+        }
+        let mut session = self.take_session(cx)?;
+        let mut rollback =
+            Rollback { session: session.as_mut(), fetcher: &mut self.fetcher, bindings: &self.bindings, batch, before };
+        let outcomes = rollback.run(rehearse)?;
+        self.idle = Some(session);
+        Ok(outcomes)
+    }
+}
+
+/// The flag is judged here and not in SQL, so that `1`, `t` and `true` count alike, as they do in `read`.
+fn active_page(session: &mut dyn Session, binding: &Binding, after: Option<&str>) -> Result<KeyPage> {
+    let Some((flag, flag_field)) = binding.flag.as_ref().zip(binding.values.last()) else {
+        return Err(Error::usage(format!("the write to {} has no `deactivate`", binding.table.sql)));
+    };
+    let fields: Vec<Field> = binding.key.iter().chain([flag_field]).cloned().collect();
+    let is_active =
+        |stored: &str| flag_field.kind.same(&stored::canonical(flag_field.kind, stored), &flag.active.value);
+    let mut page = KeyPage { keys: Rows::default(), next: after.map(str::to_owned) };
+    let mut key = RowBuf::default();
+    loop {
+        let rows = session.page(binding, &fields, page.next.as_deref().map(Row::from_packed), KEYS_PER_PAGE)?;
+        for row in rows.iter().filter(|row| row.clone().last().and_then(Cell::value).is_some_and(is_active)) {
+            key.clear();
+            let has_key = binding.key.iter().zip(row).try_for_each(|(field, cell)| {
+                key.push(Cell::Value(&key::listed(field, cell.value()?)?));
+                Some(())
+            });
+            if has_key.is_some() {
+                page.keys.push(&key.row());
+            }
+        }
+        page.next = (rows.len() == KEYS_PER_PAGE).then(|| rows.get(KEYS_PER_PAGE - 1).packed().to_owned());
+        if page.next.is_none() || !page.keys.is_empty() {
+            return Ok(page);
+        }
+    }
+}

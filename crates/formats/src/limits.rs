@@ -16,7 +16,7 @@ pub(crate) struct Limits {
 impl Limits {
     /// Offsets into a record are kept in 32 bits.
     const LARGEST_RECORD: Size = Size::megabytes(1024);
-    /// JSON is parsed by recursion.
+    /// Listing a record's paths, and following a probe, go by recursion.
     const DEEPEST: usize = 1000;
 
     pub fn new(settings: &FormatSettings, mistakes: &mut Mistakes) -> Self {

@@ -78,13 +78,49 @@ impl Key {
 pub(super) struct Tape {
     /// In document order.
     pub values: Vec<Value>,
+    /// The objects and arrays that are not closed yet, as indexes into `values`.
+    open: Vec<usize>,
 }
 
 impl Tape {
     /// Parses the value at the start of `text`, itself at `depth`, and gives its length.
     pub fn parse(&mut self, text: &str, depth: usize, limits: &Limits) -> ScanResult<usize> {
         self.values.clear();
-        self.value(text.as_bytes(), 0, Key::default(), depth, limits)
+        self.open.clear();
+        let text = text.as_bytes();
+        let mut at = 0;
+        let mut key = Key::default();
+        // Each round reads a value's start, and then everything up to the start of the next value.
+        loop {
+            let first = byte_at(text, at)?;
+            let is_before_first_member = if matches!(first, b'{' | b'[') {
+                if depth + self.open.len() >= limits.depth {
+                    return Err(ScanError::Invalid(at, limits.too_deep()));
+                }
+                let kind = if first == b'{' { Kind::Object } else { Kind::Array };
+                self.open.push(self.values.len());
+                self.values.push(Value { kind, key, span: 0..0, after: 0 });
+                at = skip_space(text, at + 1);
+                byte_at(text, at)? != closer(kind)
+            } else {
+                at = self.push_plain_value(text, at, key)?;
+                false
+            };
+            if !is_before_first_member {
+                at = self.pass_closers_and_comma(text, at)?;
+            }
+            let Some(&container) = self.open.last() else { return Ok(at) };
+            if self.values.len() > limits.values() {
+                return Err(ScanError::Invalid(at, limits.too_many_values()));
+            }
+            key = if self.values[container].kind == Kind::Object {
+                let (key, after_colon) = Key::parse(text, at)?;
+                at = skip_space(text, after_colon);
+                key
+            } else {
+                Key::default()
+            };
+        }
     }
 
     #[inline]
@@ -97,14 +133,14 @@ impl Tape {
         })
     }
 
+    /// Adds the string, number or word at `at`, and gives the offset after it.
     #[inline(always)]
-    fn value(&mut self, text: &[u8], at: usize, key: Key, depth: usize, limits: &Limits) -> ScanResult<usize> {
+    fn push_plain_value(&mut self, text: &[u8], at: usize, key: Key) -> ScanResult<usize> {
         let (kind, span, end) = match byte_at(text, at)? {
             b'"' => {
                 let (close, is_escaped) = string_end(text, at + 1)?;
                 (if is_escaped { Kind::EscapedText } else { Kind::Text }, at + 1..close, close + 1)
             }
-            b'{' | b'[' => return self.container(text, at, key, depth, limits),
             first => {
                 let (kind, end) = match first {
                     b't' => (Kind::Boolean(true), word_end(text, at, b"true")?),
@@ -121,30 +157,30 @@ impl Tape {
         Ok(end)
     }
 
-    fn container(&mut self, text: &[u8], start: usize, key: Key, depth: usize, limits: &Limits) -> ScanResult<usize> {
-        if depth >= limits.depth {
-            return Err(ScanError::Invalid(start, limits.too_deep()));
-        }
-        let (kind, closer) = if text[start] == b'{' { (Kind::Object, b'}') } else { (Kind::Array, b']') };
-        let index = self.values.len();
-        self.values.push(Value { kind, key, span: 0..0, after: 0 });
-        let mut at = skip_space(text, start + 1);
-        let mut has_more = byte_at(text, at)? != closer;
-        while has_more {
-            if self.values.len() > limits.values() {
-                return Err(ScanError::Invalid(at, limits.too_many_values()));
+    /// Closes the objects and arrays that end at `at`. Gives the offset of the next member, or else the offset after
+    /// the outermost value.
+    #[inline(always)]
+    fn pass_closers_and_comma(&mut self, text: &[u8], mut at: usize) -> ScanResult<usize> {
+        while let Some(&container) = self.open.last() {
+            at = skip_space(text, at);
+            let next = byte_at(text, at)?;
+            if next == b',' {
+                return Ok(skip_space(text, at + 1));
             }
-            let (key, end) = if kind == Kind::Object { Key::parse(text, at)? } else { (Key::default(), at) };
-            at = skip_space(text, self.value(text, skip_space(text, end), key, depth + 1, limits)?);
-            match byte_at(text, at)? {
-                b',' => at = skip_space(text, at + 1),
-                byte if byte == closer => has_more = false,
-                _ => return Err(ScanError::invalid(at, expected_comma_or(closer))),
+            let closer = closer(self.values[container].kind);
+            if next != closer {
+                return Err(ScanError::invalid(at, expected_comma_or(closer)));
             }
+            self.values[container].after = self.values.len() as u32;
+            self.open.pop();
+            at += 1;
         }
-        self.values[index].after = self.values.len() as u32;
-        Ok(at + 1)
+        Ok(at)
     }
+}
+
+fn closer(container: Kind) -> u8 {
+    if container == Kind::Object { b'}' } else { b']' }
 }
 
 #[cold]

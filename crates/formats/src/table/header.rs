@@ -127,7 +127,8 @@ impl<'a> HeaderSearch<'a> {
         let is_data = |cell: &String| cell.contains('@') || cell.starts_with(|first: char| first.is_ascii_digit());
         let is_header = *matches > 0 || !cells.iter().any(is_data);
         let names: Vec<_> = cells.iter().map(|cell| comparable(cell)).collect();
-        let unused = || cells.iter().filter(|cell| is_header && !self.wanted.contains(&comparable(cell)));
+        let unused =
+            || cells.iter().filter(|cell| is_header && !cell.is_empty() && !self.wanted.contains(&comparable(cell)));
         let mut missing: Vec<_> = self.missing(&names).collect();
         if missing.is_empty() {
             missing.extend(self.inputs);

@@ -146,6 +146,7 @@ fn a_named_encoding_is_believed_unless_a_byte_order_mark_says_otherwise() {
 fn a_missing_column_is_named_with_what_was_found() {
     let expected = "the column `name` is missing; did you mean `naem`? the header found is: id, naem, size";
     job().fails("Title\nid;naem;size\n1;a;5\n", expected);
+    Job::new("a.csv", json!({}), &["id", "a"]).fails("id,,\n", "the column `a` is missing; the header found");
     job().fails("", "no header");
     assert!(!job().try_read("1,secret,5\n").unwrap_err().contains("secret"));
     assert_eq!(Job::new("a.tsv", json!({}), &["id", "colour?"]).rows(CLEAN), ["1|(missing)", "2|(missing)"]);

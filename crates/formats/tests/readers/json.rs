@@ -137,6 +137,9 @@ fn limits_are_named_when_passed() {
     small.fails(format!("[[{}0]]", "0,".repeat(200)), "more than 128 values");
     job(&["a"]).fails("[".repeat(101), "`max_depth`");
     at("d").fails("{\"x\":".repeat(101), "`max_depth`");
+    let deepest = Job::new("a.json", json!({ "max_depth": 1000 }), &["a"]);
+    assert_eq!(deepest.read("[".repeat(1000) + &"]".repeat(1000)).len(), 1);
+    deepest.fails("[".repeat(1001), "`max_depth`");
     small.fails(format!("[\"{}\"]", "x".repeat(1024)), "1KB");
 }
 

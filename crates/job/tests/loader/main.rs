@@ -58,7 +58,7 @@ fn a_file_saved_on_windows_is_the_same_job() {
 fn common_slips_name_their_cure() {
     assert_reports(JOB.replace("feed.csv", r"C:\data\items.csv"), &[":6:", "single quotes"]);
     assert_reports(JOB.replace("[[target.write]]", "[target.write]"), &["write [[target.write]]"]);
-    assert_reports([JOB.as_bytes(), b"# Gr\xf6\xdfe"].concat(), &["Save it as UTF-8"]);
+    assert_reports([JOB.as_bytes(), b"# Gr\xf6\xdfe"].concat(), &["line 15 is not UTF-8 text; save the file as UTF-8"]);
     assert_reports(JOB.replace("shop.db", "${JOB_TEST_UNSET}"), &[":9:1:", "JOB_TEST_UNSET is not set"]);
 }
 

@@ -41,7 +41,8 @@ impl SigningKey {
     }
 
     fn from_der(der: &PrivateKeyDer<'_>) -> Option<Self> {
-        let (bytes, random) = (der.secret_der(), SystemRandom::new());
+        let bytes = der.secret_der();
+        let random = SystemRandom::new();
         let on_some_curve = |load: &dyn Fn(&'static EcdsaSigningAlgorithm) -> Option<EcdsaKeyPair>| {
             CURVES.into_iter().find_map(|(name, curve)| Some(Self::Ec(name, load(curve)?)))
         };

@@ -43,7 +43,9 @@ pub fn fit(job: Kind, target: Kind, more: Vec<Fit>) -> Option<Fit> {
     (converts || !more.is_empty()).then(|| {
         Fit::new(move |value| {
             if converts && canonical(target, value).is_none_or(|kept| job == Kind::Text && kept != value) {
-                let (value, job, target) = (shorten(value, 40), job.name(), target.name());
+                let value = shorten(value, 40);
+                let job = job.name();
+                let target = target.name();
                 return Some(format!(
                     "`{value}` is {job} in the job, and the target's {target} would not keep it as it is; set the field's `type`"
                 ));

@@ -12,7 +12,7 @@ use crate::current::Fetcher;
 use crate::deliver::Delivery;
 use crate::field::Field;
 use crate::matches::Match;
-use crate::session::{Access, Database, Search, Session};
+use crate::session::{Access, Database, Lock, Search, Session};
 use crate::undo::Rollback;
 use crate::{key, stored};
 
@@ -123,7 +123,7 @@ impl Lookup for SqlConnection {
             let misfit = |why| Error::lasting(format!("cannot read table {}: {why}", binding.table.sql));
             let fields = columns.iter().map(|column| Field::find(&binding.table, column).map_err(misfit));
             let fields = fields.collect::<Result<Vec<_>>>()?;
-            let search = Search { binding, fields: &fields, access: Access::Read };
+            let search = Search { binding, fields: &fields, lock: Lock::None };
             let matches = fetcher.fetch(session, &search, &keys.iter().collect::<Vec<_>>(), 1, MOST_FETCHED_BYTES)?;
             let mut values = RowBuf::default();
             let found = |n| match matches.get(n) {

@@ -6,15 +6,15 @@ use bydawn_core::target::{Action, Batch, MOST_FETCHED_BYTES};
 use bydawn_core::{Cell, Result, Row};
 
 use crate::binding::Binding;
-use crate::field::Field;
 use crate::items::{item_at, item_start};
 use crate::matches::{Match, Matches};
-use crate::session::{Access, Search, Session};
+use crate::session::{Lock, Search, Session};
 
 /// Fetches the rows of as many keys as there is room for.
 ///
 /// A database does some work for each key that it is asked about, also for those whose rows do not fit. So after an
-/// answer that was cut short, the next questions are small, and grow again as long as their answers are whole.
+/// answer that was cut short, it is asked about a little fewer keys than did fit, and about more again once their rows
+/// turn out small.
 pub struct Fetcher {
     keys_at_once: usize,
 }
@@ -26,7 +26,7 @@ impl Default for Fetcher {
 }
 
 impl Fetcher {
-    /// Answers for the first `least` keys in any case, and for more while the rows take less than about `room` bytes.
+    /// Answers for the first `least` keys in any case, and for more while the rows fit in about `room` bytes.
     pub fn fetch(
         &mut self,
         session: &mut dyn Session,
@@ -42,12 +42,13 @@ impl Fetcher {
             let next = session.fetch(search, asked, room.saturating_sub(matches.bytes()))?;
             let is_cut_short = next.len() < asked.len();
             matches.append(next);
+            let is_full = is_cut_short || matches.bytes() >= room / 2;
             if is_cut_short {
-                self.keys_at_once = 2 * matches.len();
-            } else if asked.len() == self.keys_at_once {
+                self.keys_at_once = (matches.len() * 7 / 8).max(1);
+            } else if !is_full && asked.len() == self.keys_at_once {
                 self.keys_at_once = self.keys_at_once.saturating_mul(4);
             }
-            if matches.len() >= least && (is_cut_short || matches.bytes() >= room) {
+            if is_full && matches.len() >= least {
                 break;
             }
         }
@@ -74,12 +75,13 @@ impl Extent {
         }
     }
 
-    fn fields(self, binding: &Binding) -> &[Field] {
-        match self {
-            Extent::Values => &binding.values,
-            Extent::Flag => &binding.values[binding.values_without_flag()..],
-            Extent::WholeRow => &binding.whole_row,
-        }
+    fn search(self, binding: &Binding) -> Search<'_> {
+        let (fields, lock) = match self {
+            Extent::Values => (&binding.values[..], Lock::Update),
+            Extent::Flag => (&binding.values[binding.values_without_flag()..], Lock::Update),
+            Extent::WholeRow => (&binding.whole_row[..], Lock::Delete),
+        };
+        Search { binding, fields, lock }
     }
 }
 
@@ -132,13 +134,12 @@ impl CurrentRows {
         let mut groups = Vec::new();
         for (number, group) in wanted.iter().enumerate() {
             let binding = &bindings[number / Extent::ALL.len()];
-            let fields = Extent::ALL[number % Extent::ALL.len()].fields(binding);
+            let search = Extent::ALL[number % Extent::ALL.len()].search(binding);
             let keys = &group.keys[..group.positions.partition_point(|&n| n < changes.end)];
             let least = group.positions.partition_point(|&n| n < first_item_end);
             // Old values that are no larger than the new ones always have room.
             let room = share + group.new_bytes;
-            let matches =
-                fetcher.fetch(session, &Search { binding, fields, access: Access::Write }, keys, least, room)?;
+            let matches = fetcher.fetch(session, &search, keys, least, room)?;
             if matches.len() < keys.len() {
                 changes.end = item_start(batch, group.positions[matches.len()]);
             }

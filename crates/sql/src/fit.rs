@@ -123,7 +123,8 @@ fn digits(value: &str, (precision, scale): (i32, i32)) -> Option<String> {
     let point = unsigned.find('.').unwrap_or(unsigned.len()) as i64;
     let power = |at: usize| point - at as i64 - i64::from((at as i64) < point);
     let is_significant = |c| matches!(c, '1'..='9');
-    let (highest, lowest) = (power(unsigned.find(is_significant)?), power(unsigned.rfind(is_significant)?));
+    let highest = power(unsigned.find(is_significant)?);
+    let lowest = power(unsigned.rfind(is_significant)?);
     if lowest < (-scale).into() {
         return Some(format!("would be rounded: the target keeps {scale} decimal places"));
     }

@@ -167,7 +167,8 @@ impl Shape<'_> {
 
     /// The statement, with `value(n)` standing for the value of field `n`, and the tables `source` if there are any.
     pub fn statement(&self, conflict: &str, source: Option<&str>, value: impl Fn(usize) -> String) -> String {
-        let (table, keys) = (&self.binding.table.sql, self.binding.key.len());
+        let table = &self.binding.table.sql;
+        let keys = self.binding.key.len();
         let from = |word| source.map(|source| format!(" {word} {source}")).unwrap_or_default();
         let found = || matching(self.binding, &value);
         match self.verb {
@@ -220,7 +221,8 @@ pub fn matching(binding: &Binding, value: impl Fn(usize) -> String) -> String {
 
 /// The query for a page of keys, past the one whose column `n` is `after(n)`.
 pub fn page_query(binding: &Binding, select: &str, after: Option<&dyn Fn(usize) -> String>, limit: usize) -> String {
-    let (table, order) = (&binding.table.sql, binding.order());
+    let table = &binding.table.sql;
+    let order = binding.order();
     let known = binding.key.iter().map(|field| format!("t.{} IS NOT NULL", field.sql));
     let past = after.map(|after| format!("({order}) > ({})", join(binding.key_order.iter().map(|&n| after(n)), ", ")));
     format!(

@@ -103,8 +103,16 @@ pub enum Access {
 pub struct Search<'a> {
     pub binding: &'a Binding,
     pub fields: &'a [Field],
-    /// With [`Access::Write`], the rows stay locked.
-    pub access: Access,
+    pub lock: Lock,
+}
+
+/// What the rows that were fetched stay locked for. In SQLite, a transaction that writes locks them all anyway.
+#[derive(Clone, Copy)]
+pub enum Lock {
+    None,
+    Update,
+    /// This also keeps others from adding rows that refer to them, which the delete would cascade to.
+    Delete,
 }
 
 /// What a database has under a table's name.

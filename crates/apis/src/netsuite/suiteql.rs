@@ -107,7 +107,8 @@ pub fn probe(account: &Account, cx: &Context, record_type: &RecordType, columns:
         let body = response.bytes(LARGEST_REPLY)?;
         return Ok(Ok(!json::parse::<Page>(&body, "the result of a query")?.items.is_empty()));
     }
-    let (status, error) = (response.status(), ErrorReply::read(response).explained());
+    let status = response.status();
+    let error = ErrorReply::read(response).explained();
     if status == 400 && error.kind() == ErrorKind::Lasting { Ok(Err(error)) } else { Err(error) }
 }
 
@@ -175,7 +176,8 @@ pub fn read(account: &Account, cx: &Context, of: &RecordType, keys: &Rows, colum
 
 pub fn active_keys(account: &Account, cx: &Context, of: &RecordType, after: Option<&str>) -> Result<KeyPage> {
     let active = common::flag_column(&of.write).zip(of.write.active_flag.as_ref()).and_then(|(column, flag)| {
-        let (name, kind) = (&column.name, of.stored_kind(&column));
+        let name = &column.name;
+        let kind = of.stored_kind(&column);
         let term = if kind == Kind::Boolean { format!("COALESCE({name}, 'F')") } else { expression(name, kind) };
         Some(format!("{term} = {}", literal(kind, &flag.active.value)?))
     });

@@ -49,8 +49,11 @@ pub struct Entity<'a> {
 impl Metadata {
     /// `None` if the document is not whole, or describes no entity set.
     pub fn parse(xml: impl BufRead) -> Option<Self> {
-        let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(xml), Vec::new());
-        let (mut metadata, mut namespace, mut owner) = (Self::default(), String::new(), String::new());
+        let mut reader = quick_xml::Reader::from_reader(xml);
+        let mut buffer = Vec::new();
+        let mut metadata = Self::default();
+        let mut namespace = String::new();
+        let mut owner = String::new();
         loop {
             buffer.clear();
             match reader.read_event_into(&mut buffer).ok()? {

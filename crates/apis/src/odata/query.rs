@@ -38,7 +38,8 @@ fn projection<'a>(fields: impl Iterator<Item = &'a Field> + Clone) -> String {
     let names = |fields: &mut dyn Iterator<Item = &Field>| {
         Vec::from_iter(fields.map(|field| percent_encode(&field.name)).collect::<BTreeSet<_>>()).join(",")
     };
-    let (select, expand) = (names(&mut fields.clone()), names(&mut fields.filter(|field| field.association.is_some())));
+    let select = names(&mut fields.clone());
+    let expand = names(&mut fields.filter(|field| field.association.is_some()));
     let select = if select.len() > LONGEST_SELECT { String::new() } else { format!("&$select={select}") };
     if expand.is_empty() { select } else { format!("{select}&$expand={expand}") }
 }

@@ -155,7 +155,8 @@ impl Endpoint {
 
     /// `removal` is whether the call deactivates the one record at its address, which may be gone already.
     fn verdict(&self, mut response: Response, removal: bool, single: bool) -> Result<Verdict> {
-        let (status, listed) = (response.status(), &self.settings.statuses);
+        let status = response.status();
+        let listed = &self.settings.statuses;
         let judge: fn(&str) -> Verdict = match status {
             _ if listed.landed.contains(&status) => return Ok(Verdict::Landed { created: None }),
             _ if listed.refused.contains(&status) => |message| changes::refused(message, None),

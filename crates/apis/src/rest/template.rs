@@ -19,10 +19,12 @@ impl Template {
         if text.contains("://") || text.contains('#') {
             return Err("expected a path under `url`, such as `products/{{sku}}`".into());
         }
-        let (mut parts, mut rest) = (Vec::new(), text.trim_start_matches('/'));
+        let mut parts = Vec::new();
+        let mut rest = text.trim_start_matches('/');
         while let Some((before, after)) = rest.split_once("{{") {
             let (name, after) = after.split_once("}}").ok_or("a `{{` is not closed")?;
-            let (name, names) = (name.trim(), || key.iter().map(|column| column.name.as_str()));
+            let name = name.trim();
+            let names = || key.iter().map(|column| column.name.as_str());
             let place = names().position(|known| known == name);
             let place =
                 place.ok_or_else(|| format!("`{name}` is not a field of the key{}", suggestion(name, names())))?;

@@ -132,7 +132,8 @@ impl Description {
             (Some(object), _) => object,
             (None, [object]) => object,
             (None, several) => {
-                let (types, field) = (several.join(" or "), path.field);
+                let types = several.join(" or ");
+                let field = path.field;
                 return Ok(Err(format!("`{relationship}` may be {types}, so write `TYPE:{relationship}.{field}`")));
             }
         };
@@ -205,7 +206,8 @@ pub fn inspect(org: &Org, cx: &Context, object: &Object) -> Result<WriteFacts> {
     let mut collations = Vec::new();
     let written = write.key.len()..write.key.len() + common::written_columns(write).len();
     for (place, column) in common::all_columns(write).iter().enumerate() {
-        let (name, is_key) = (&column.name, place < written.start);
+        let name = &column.name;
+        let is_key = place < written.start;
         let Some(path) = Path::parse(name) else { continue };
         let (own, source) = match description.resolve(org, cx, &path)? {
             Ok(fields) => fields,

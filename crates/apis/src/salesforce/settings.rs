@@ -124,7 +124,8 @@ impl Login for SalesforceLogin {
                 let host = self.url.host_str().unwrap_or_default();
                 let sandbox = host == "test.salesforce.com" || host.contains(".sandbox.") || host.contains(".scratch.");
                 let usual = if sandbox { "https://test.salesforce.com" } else { "https://login.salesforce.com" };
-                let (audience, expiry) = (audience.as_deref().unwrap_or(usual), Timestamp::now().as_second() + 180);
+                let audience = audience.as_deref().unwrap_or(usual);
+                let expiry = Timestamp::now().as_second() + 180;
                 let claims = json!({ "iss": client_id, "sub": user, "aud": audience, "exp": expiry });
                 let assertion =
                     SigningKey::read(&self.folder.join(private_key))?.sign(Padding::Pkcs1, None, &claims)?;

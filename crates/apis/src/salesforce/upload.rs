@@ -75,13 +75,15 @@ impl<'a> Upload<'a> {
 
     pub fn csv(&self) -> Result<Vec<u8>> {
         const DOING: &str = "writing an upload";
-        let (write, schema) = (&self.object.write, self.object.schema());
+        let write = &self.object.write;
+        let schema = self.object.schema();
         let changes = || self.places.iter().map(|&place| self.batch.get(place));
         // A parent is set through its external id, but cleared through the field that holds its id.
         let columns: Vec<(Column, Kind, Option<&String>)> = (written_columns(write).into_iter().enumerate())
             .map(|(n, column)| {
                 let is_cleared = || changes().any(|mut change| change.values.nth(n) == Some(Cell::Null));
-                let (kind, lookup) = (schema.kind(&column), schema.lookups.get(&column.name).filter(|_| is_cleared()));
+                let kind = schema.kind(&column);
+                let lookup = schema.lookups.get(&column.name).filter(|_| is_cleared());
                 (column, kind, lookup)
             })
             .collect();

@@ -1,5 +1,6 @@
 //! Each target against a strict fake of its service.
 
+mod keys;
 mod logins;
 mod netsuite;
 mod odata;

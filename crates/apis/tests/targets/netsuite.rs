@@ -16,13 +16,13 @@ pub fn settings(url: &str) -> Value {
     json!({ "account": "123456_SB1", "url": url, "auth": auth })
 }
 
-struct Site {
-    fake: NetSuite,
+pub struct Site {
+    pub fake: NetSuite,
     folder: TempDir,
 }
 
 impl Site {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let site = Self { fake: NetSuite::start(Account::default()), folder: TempDir::new().unwrap() };
         site.fake.state().write_key(&site.folder.path().join("key.pem"));
         site
@@ -32,7 +32,7 @@ impl Site {
         load::<NetSuiteSettings>(settings(&self.fake.server.url("")), write, own, self.folder.path()).unwrap()
     }
 
-    fn target(&self, write: &Write) -> Box<dyn Target> {
+    pub fn target(&self, write: &Write) -> Box<dyn Target> {
         self.target_with(write, json!({}))
     }
 
@@ -41,7 +41,7 @@ impl Site {
     }
 }
 
-fn is_inactive() -> Option<ActiveFlag> {
+pub fn is_inactive() -> Option<ActiveFlag> {
     let [active, inactive] = ["false", "true"].map(|value| Literal::new(Kind::Boolean, value));
     Some(ActiveFlag { column: "isInactive".into(), active, inactive })
 }

@@ -11,15 +11,15 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn settings(url: &str, password: &str) -> Value {
+pub fn settings(url: &str, password: &str) -> Value {
     json!({ "url": url, "auth": { "type": "basic", "user": "sync", "password": password } })
 }
 
-fn target_with(settings: Value, write: &Write, own: Value) -> Box<dyn Target> {
+pub fn target_with(settings: Value, write: &Write, own: Value) -> Box<dyn Target> {
     load::<ODataSettings>(settings, write, own, Path::new("")).unwrap()
 }
 
-fn target(app: &OData, write: &Write) -> Box<dyn Target> {
+pub fn target(app: &OData, write: &Write) -> Box<dyn Target> {
     target_with(settings(&app.server.url(ROOT), SECRET), write, json!({}))
 }
 

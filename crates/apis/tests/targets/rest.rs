@@ -60,8 +60,9 @@ fn a_record_is_typed_nested_json_and_its_key_stays_in_its_segment() {
         None,
     );
     let edits = [edit("../a?b", &["10.10", "EUR"]), edit("..", &["1", "EUR"])];
-    let verdicts = Driver::new(&*target(&server, &write, json!({}))).deliver(&edits);
-    assert!(matches!(verdicts[..], [CREATED, Verdict::Refused(_)]));
+    let driver = Driver::new(&*target(&server, &write, json!({})));
+    assert_fits(&driver.facts, &[("sku", "../a?b", "..")]);
+    assert!(matches!(driver.deliver(&edits)[..], [CREATED, Verdict::Refused(_)]));
     let [request] = &server.requests()[..] else { panic!("one call") };
     assert_eq!((&*request.method, &*request.target), ("PUT", "/v2/products/..%2Fa%3Fb?upsert=1"));
     assert_eq!(request.text(), r#"{"sku":"../a?b","price":{"amount":10.10,"unit":"EUR"}}"#);

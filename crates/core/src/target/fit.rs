@@ -44,7 +44,8 @@ impl Fit {
     pub fn digits(before: Option<usize>, after: usize) -> Self {
         Self::new(move |value| {
             let (whole, fraction) = value.split_once('.').unwrap_or((value, ""));
-            let (whole, fraction) = (whole.trim_start_matches(['-', '0']).len(), fraction.trim_end_matches('0').len());
+            let whole = whole.trim_start_matches(['-', '0']).len();
+            let fraction = fraction.trim_end_matches('0').len();
             if fraction > after {
                 return Some(format!("{value} has {fraction} decimal places, and the target keeps {after}"));
             }

@@ -113,7 +113,8 @@ impl<'a> Arrays<'a> {
 /// The table `s` that [`Arrays`] make, and the expression for each of its columns in the type of its field.
 pub fn unnested(fields: Vec<&Field>, numbered: bool) -> (String, impl Fn(usize) -> String) {
     let each = |spell: fn(usize) -> String| join((0..fields.len()).map(spell), ", ");
-    let (parameters, names) = (each(|n| format!("${}", n + 1)), each(|n| format!("c{n}")));
+    let parameters = each(|n| format!("${}", n + 1));
+    let names = each(|n| format!("c{n}"));
     let source = format!("unnest({parameters}){} AS s({names})", if numbered { " WITH ORDINALITY" } else { "" });
     (source, move |n: usize| format!("s.c{n}::{}", fields[n].column.base))
 }

@@ -63,7 +63,9 @@ impl Pipeline<'_> {
     /// Each item is followed by a rollback to the savepoint. To `keep` it, the savepoint is first moved past it,
     /// which a transaction that has failed does not do.
     fn one_by_one(&mut self, items: &[Item<'_>], keep: bool) -> Result<Vec<(usize, Problem)>> {
-        let (client, script, mut refusals) = (self.link.client(), self.script, Vec::new());
+        let client = self.link.client();
+        let script = self.script;
+        let mut refusals = Vec::new();
         let close = format!("{CHECK_DEFERRED}{}", if keep { "; RELEASE item; SAVEPOINT item" } else { "" });
         self.link.execute("SAVEPOINT item")?;
         for window in items.chunks(WINDOW) {

@@ -1,5 +1,6 @@
 //! A connection that tells a refusal of a statement's data from any other failure.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use bydawn_core::{Lease, Result, Stop, StopGrace};
@@ -14,12 +15,14 @@ pub struct Link {
     pub connection: Connection,
     pub timeouts: Timeouts,
     pub(super) lease: Option<Arc<dyn Lease>>,
+    /// Whether a look-up has met a row that is larger than its even share of the room.
+    pub(super) has_met_long_rows: Cell<bool>,
 }
 
 impl Link {
     pub(super) fn open(address: &Address, timeouts: Timeouts, stop: &Stop) -> Result<Self> {
         let connection = address.connect(timeouts.answer, StopGrace::new(stop))?;
-        Ok(Self { connection, timeouts, lease: None })
+        Ok(Self { connection, timeouts, lease: None, has_met_long_rows: Cell::new(false) })
     }
 
     pub fn client(&self) -> &Client {

@@ -14,7 +14,7 @@ use crate::matches::Matches;
 use crate::name::join;
 use crate::schema::Storage;
 use crate::script::{matching, page_query};
-use crate::session::{Access, Search};
+use crate::session::{Lock, Search};
 use crate::stored;
 
 /// What a short value is reckoned to take, so that the server need not measure each one.
@@ -62,17 +62,34 @@ impl Reader {
     }
 }
 
+/// How the server decides which rows of a look-up it sends the values of.
+#[derive(Clone, Copy)]
+enum Limit {
+    /// Those of at most so many bytes each. That costs next to nothing, but one long row ends the answer.
+    EachRow(usize),
+    /// The first ones, up to so many bytes together, and those of the first key that has any. The running sum makes a
+    /// look-up about a third slower.
+    AllRows(usize),
+}
+
 /// A key that its column's type cannot parse fails the whole query. It is found by halving, and names no row.
 pub fn fetch(link: &Link, search: &Search<'_>, keys: &[Row<'_>], room: usize) -> Result<Matches> {
     let mut matches = Matches::default();
     let was_accepted = link.tentatively(|| {
-        matches = link.ask(query(link, search, keys, room))?;
+        if !link.has_met_long_rows.get() {
+            matches = link.ask(query(link, search, keys, Limit::EachRow(room / keys.len().max(1))))?;
+            link.has_met_long_rows.set(matches.len() < keys.len());
+        }
+        if link.has_met_long_rows.get() {
+            matches = link.ask(query(link, search, keys, Limit::AllRows(room)))?;
+        }
         Ok(())
     })?;
     if was_accepted {
         return Ok(matches);
     }
     if keys.len() < 2 {
+        matches = Matches::default();
         matches.resize(keys.len());
         return Ok(matches);
     }
@@ -84,14 +101,14 @@ pub fn fetch(link: &Link, search: &Search<'_>, keys: &[Row<'_>], room: usize) ->
     Ok(matches)
 }
 
-async fn query(link: &Link, search: &Search<'_>, keys: &[Row<'_>], room: usize) -> Reply<Matches> {
+async fn query(link: &Link, search: &Search<'_>, keys: &[Row<'_>], limit: Limit) -> Reply<Matches> {
     let Search { binding, fields, .. } = search;
     let mut arrays = Arrays::new(binding.key.len());
     for key in keys {
         arrays.push(key.clone().zip(&binding.key).map(|(cell, field)| Some(field.spell(cell.value()?))));
     }
     let parameters = arrays.columns.iter().map(|column| (column, Type::TEXT_ARRAY));
-    let mut rows = pin!(link.client().query_typed_raw(&search_query(search, room), parameters).await?);
+    let mut rows = pin!(link.client().query_typed_raw(&search_query(search, limit), parameters).await?);
     let mut reader = Reader::default();
     let mut matches = Matches::default();
     matches.resize(keys.len());
@@ -111,12 +128,15 @@ async fn query(link: &Link, search: &Search<'_>, keys: &[Row<'_>], room: usize) 
 
 /// Selects, for each row that a key names: the fields, the key's position, and whether the row has room.
 ///
-/// The server adds up the sizes of the rows in the order of the keys, and sends nulls for those past `room`. It knows
-/// the size of a long text without reading the text. The rows of the first key that has any always have room.
-fn search_query(search: &Search<'_>, room: usize) -> String {
-    let Search { binding, fields, access } = search;
+/// The fields of a row that has no room are null. The server knows the size of a long text without reading the text.
+fn search_query(search: &Search<'_>, limit: Limit) -> String {
+    let Search { binding, fields, lock } = search;
     let (keys, key_value) = unnested(binding.key.iter().collect(), true);
-    let lock = if *access == Access::Write { "FOR NO KEY UPDATE" } else { "" };
+    let lock = match lock {
+        Lock::None => "",
+        Lock::Update => "FOR NO KEY UPDATE",
+        Lock::Delete => "FOR UPDATE",
+    };
     let columns = fields.iter().enumerate().map(|(n, field)| format!("{} AS v{n}", column_as_text(field)));
     let found = format!(
         "{keys}, LATERAL (SELECT {} FROM {} AS t WHERE {} LIMIT 2 {lock}) found",
@@ -131,11 +151,17 @@ fn search_query(search: &Search<'_>, room: usize) -> String {
     let long: Vec<String> = long.map(|(n, _)| format!(" + coalesce(octet_length(v{n}), 0)")).collect();
     let size = format!("{}::bigint{}", BYTES_OF_SHORT_VALUE * (fields.len() - long.len()), long.concat());
     let values = join((0..fields.len()).map(|n| format!("CASE WHEN has_room THEN v{n} END")), ", ");
+    let has_room = match limit {
+        Limit::EachRow(most) => format!("{size} <= {most}"),
+        Limit::AllRows(most) => {
+            let so_far = "OVER (ORDER BY s.ordinality)";
+            format!("sum(({size})::float8) {so_far} <= {most} OR s.ordinality = min(s.ordinality) {so_far}")
+        }
+    };
+    // `OFFSET 0` keeps the planner from computing the size again for each field.
     format!(
-        "SELECT {values}, position, has_room FROM (
-            SELECT found.*, s.ordinality - 1 AS position,
-                sum(({size})::float8) OVER so_far <= {room} OR s.ordinality = min(s.ordinality) OVER so_far AS has_room
-            FROM {found} WINDOW so_far AS (ORDER BY s.ordinality)) sized"
+        "SELECT {values}, position, has_room
+         FROM (SELECT found.*, s.ordinality - 1 AS position, {has_room} AS has_room FROM {found} OFFSET 0) sized"
     )
 }
 

@@ -41,7 +41,9 @@ impl File {
     /// Makes waits for locks, and long statements, end once the run is told to stop.
     pub fn watch_stop(&mut self, stop: &Stop) -> Result<()> {
         self.stop = stop.clone();
-        let (waiting, timeout, mut since) = (stop.clone(), self.lock_timeout, Instant::now());
+        let waiting = stop.clone();
+        let timeout = self.lock_timeout;
+        let mut since = Instant::now();
         let wait = move |tries: i32| {
             if tries == 0 {
                 since = Instant::now();

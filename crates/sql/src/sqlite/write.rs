@@ -37,9 +37,11 @@ impl<'a> Writer<'a> {
     /// A trigger's `RAISE(ROLLBACK)` takes the whole transaction with it. The pass then goes on only to find all the
     /// items that do that, and the next pass leaves them out.
     pub fn isolate(&mut self, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>> {
-        let (mut fatal, mut items) = (Vec::new(), items.to_vec());
+        let mut fatal = Vec::new();
+        let mut items = items.to_vec();
         loop {
-            let (mut refusals, mut harmless) = (Vec::new(), Vec::new());
+            let mut refusals = Vec::new();
+            let mut harmless = Vec::new();
             for &item in &items {
                 let refusal = self.whole(&item.iter().collect::<Vec<_>>())?.map(|problem| (item[0].item, problem));
                 if self.file.db.is_autocommit() {

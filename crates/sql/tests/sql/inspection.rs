@@ -11,6 +11,7 @@ on_both!(
     a_field_added_later_comes_with_its_alter_table,
     a_key_without_an_index_comes_with_its_create_index,
     awkward_names_stay_names,
+    rows_may_be_sorted_unless_one_can_depend_on_another,
 );
 
 /// Runs the SQL that the inspection's error suggests, after which the inspection passes.
@@ -57,6 +58,39 @@ fn a_field_added_later_comes_with_its_alter_table(site: &Site) {
 fn a_key_without_an_index_comes_with_its_create_index(site: &Site) {
     site.sql("CREATE TABLE t (id text, locale text); CREATE INDEX i ON t (locale)");
     mend(site, localised(write("t", &[])), false);
+}
+
+fn rows_may_be_sorted_unless_one_can_depend_on_another(site: &Site) {
+    site.sql(
+        "CREATE TABLE units (id text PRIMARY KEY); CREATE TABLE items (id text PRIMARY KEY, unit text REFERENCES units);
+         CREATE TABLE texts (id text PRIMARY KEY REFERENCES ITEMS); CREATE TABLE logged (id text PRIMARY KEY);
+         CREATE TABLE tree (id text PRIMARY KEY, parent text REFERENCES TREE);
+         CREATE TABLE leaves (id text PRIMARY KEY REFERENCES tree);
+         CREATE TABLE a (id text PRIMARY KEY); CREATE TABLE b (id text PRIMARY KEY REFERENCES a);
+         CREATE TABLE c (id text PRIMARY KEY REFERENCES b); ALTER TABLE a ADD other text REFERENCES c",
+    );
+    site.trigger("INSERT", "logged", "NEW.id = ''", None);
+    let any_order = |tables: &str| {
+        let writes: Vec<Write> = tables.split(' ').map(|table| write(table, &[])).collect();
+        site.load(&writes, true).inspect(&context()).unwrap().pace.any_order
+    };
+    for tables in ["new", "items", "items items", "units items texts", "leaves", "a b"] {
+        assert!(any_order(tables), "{tables}");
+    }
+    for tables in ["tree", "items tree", "a b c", "items logged"] {
+        assert!(!any_order(tables), "{tables}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_partitions_own_trigger_also_makes_the_order_matter() {
+    let site = Site::postgres();
+    site.sql("CREATE TABLE t (id text PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF t DEFAULT");
+    let any_order = || site.load(&[write("t", &[])], false).inspect(&context()).unwrap().pace.any_order;
+    assert!(any_order());
+    site.trigger("INSERT", "rest", "NEW.id = ''", None);
+    assert!(!any_order());
 }
 
 fn awkward_names_stay_names(site: &Site) {

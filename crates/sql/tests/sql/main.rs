@@ -18,7 +18,10 @@ macro_rules! on_both {
 }
 
 mod connections;
+mod deletes;
 mod inspection;
+mod keys;
+mod large_values;
 mod refusals;
 mod site;
 mod types;

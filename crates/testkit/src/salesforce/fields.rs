@@ -1,12 +1,13 @@
 //! The fields of the org's objects.
 
 /// Object, field, type, and length or scale.
-pub(super) const FIELDS: [(&str, &str, &str, usize); 18] = [
+pub(super) const FIELDS: [(&str, &str, &str, usize); 19] = [
     ("Account", "Id", "id", 18),
     ("Account", "Ext__c", "string", 40),
     ("Account", "Name", "string", 120),
     ("Opportunity", "Id", "id", 18),
     ("Opportunity", "External_Id__c", "string", 40),
+    ("Opportunity", "Code__c", "string", 40),
     ("Opportunity", "Number__c", "double", 0),
     ("Opportunity", "Name", "string", 120),
     ("Opportunity", "StageName", "picklist", 40),

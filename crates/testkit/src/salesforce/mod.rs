@@ -26,7 +26,7 @@ fn describe(&(_, name, kind, size): &(&str, &str, &str, usize)) -> Value {
         "name": name, "type": kind, "createable": writable, "updateable": writable, "nillable": true,
         "length": if numeric { 0 } else { size }, "precision": if numeric { 18 } else { 0 },
         "scale": if numeric { size } else { 0 },
-        "externalId": is_key, "idLookup": is_key || name == "Id", "unique": is_key, "caseSensitive": false,
+        "externalId": is_key, "idLookup": is_key || name == "Id", "unique": is_key, "caseSensitive": name == "Code__c",
         "restrictedPicklist": name == "Tier__c", "picklistValues": if kind == "picklist" { &choices[..] } else { &[] },
         "relationshipName": is_lookup.then_some("Account"), "referenceTo": Vec::from_iter(is_lookup.then_some("Account")),
     })

@@ -5,12 +5,18 @@ use super::org::Org;
 use crate::fake::{object, quoted};
 use crate::http::Reply;
 
-/// A SOQL condition as SQL. Text has other escapes there, and booleans are stored as text.
+/// A SOQL condition as SQL. Text has other escapes there, and booleans and dates are stored as text.
 fn translate(soql: &str) -> Result<String, String> {
     let (mut sql, mut rest) = (String::new(), soql);
     loop {
         let (bare, after) = rest.split_once('\'').map_or((rest, None), |(bare, after)| (bare, Some(after)));
-        sql += &bare.replace("!= null", "IS NOT NULL").replace("true", "'true'").replace("false", "'false'");
+        let bare = bare.replace("!= null", "IS NOT NULL");
+        for piece in bare.split_inclusive([' ', ',', '(', ')']) {
+            let word = piece.trim_end_matches([' ', ',', '(', ')']);
+            let is_date = word.len() >= 10 && word.as_bytes()[4] == b'-';
+            let is_stored_as_text = is_date || word == "true" || word == "false";
+            sql += &if is_stored_as_text { piece.replace(word, &quoted(word)) } else { piece.to_owned() };
+        }
         let Some(mut chars) = after.map(str::chars) else { return Ok(sql) };
         let mut text = String::new();
         loop {

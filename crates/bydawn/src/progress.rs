@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use bydawn_engine::Glimpse;
+use bydawn_engine::Progress;
 use bydawn_report::{counted, grouped};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -10,7 +10,7 @@ use crate::logging::{is_watched, set_bar};
 
 const BETWEEN_LINES: Duration = Duration::from_secs(30);
 
-pub struct Progress {
+pub struct ProgressDisplay {
     bar: Option<ProgressBar>,
     last_line: Instant,
 }
@@ -19,25 +19,25 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn start() -> Self {
         let bar = is_watched().then(|| ProgressBar::no_length().with_style(style("{spinner} {elapsed} {wide_msg}")));
         set_bar(bar.clone());
         Self { bar, last_line: Instant::now() }
     }
 
-    pub fn show(&mut self, glimpse: Glimpse) {
-        let done = glimpse.committed;
+    pub fn show(&mut self, progress: Progress) {
+        let done = progress.committed;
         let words = format!(
             "{} fetched, {} read, {} done: {} written, {} with errors",
-            counted(glimpse.parts_fetched, "part"),
-            counted(glimpse.read, "record"),
+            counted(progress.parts_fetched, "part"),
+            counted(progress.read, "record"),
             grouped(done.read),
             grouped(done.written()),
             grouped(done.invalid + done.failed),
         );
         if let Some(bar) = &self.bar {
-            if let (Some(total), None) = (glimpse.total, bar.length()) {
+            if let (Some(total), None) = (progress.total, bar.length()) {
                 bar.set_length(total);
                 bar.set_style(style("{bar:24} {percent:>3}% {elapsed} {wide_msg}"));
             }
@@ -45,12 +45,12 @@ impl Progress {
             bar.set_message(words);
         } else if self.last_line.elapsed() >= BETWEEN_LINES {
             self.last_line = Instant::now();
-            log::info!("run {}: {words}", glimpse.run);
+            log::info!("run {}: {words}", progress.run);
         }
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressDisplay {
     fn drop(&mut self) {
         set_bar(None);
         self.bar.iter().for_each(ProgressBar::finish_and_clear);

@@ -1,7 +1,7 @@
 //! What the buttons do. Each request is in the audit trail before it is carried out.
 
 use bydawn_core::Result;
-use bydawn_engine::{Deed, FindingKind, Remark};
+use bydawn_ledger::{AuditEntry, FindingKind, Remark};
 use bydawn_report::counted;
 use bydawn_store::Access;
 use jiff::Timestamp;
@@ -19,8 +19,8 @@ pub const LONGEST_NOTE: usize = 2000;
 /// Carries out an action, and returns the address to redirect to.
 pub fn perform(console: &Console, job: &Job, visitor: &Visitor, request: &Request, action: &str) -> HttpResult<String> {
     let record = |detail: String| -> Result<()> {
-        let deed = Deed { at: Timestamp::now(), by: visitor.name.clone(), action: action.to_owned(), detail };
-        console.options.state.open(&job.info.folder, job.name(), Access::Annotate)?.ledger.record_deed(&deed)
+        let entry = AuditEntry { at: Timestamp::now(), by: visitor.name.clone(), action: action.to_owned(), detail };
+        console.options.state.open(&job.info.folder, job.name(), Access::Annotate)?.ledger.add_audit_entry(&entry)
     };
     let start = |start_request: StartRequest, detail: String| {
         if job.is_busy() {

@@ -1,7 +1,8 @@
 //! The console's data as JSON. It only reads.
 
 use bydawn_core::Result;
-use bydawn_engine::{FindingKind, Summary};
+use bydawn_engine::Summary;
+use bydawn_ledger::FindingKind;
 use serde_json::{Value, json};
 
 use crate::console::Console;
@@ -53,7 +54,7 @@ pub fn of_job(console: &Console, job: &Job, request: &Request, path: &[&str]) ->
         ["explain"] => {
             json!(console.explain(job, request.text("key").ok_or_else(|| HttpError::bad("`key` is missing."))?)?)
         }
-        ["activity"] => json!(ledger.deeds(PAGE_SIZE, (page - 1) * PAGE_SIZE)?),
+        ["activity"] => json!(ledger.audit_trail(PAGE_SIZE, (page - 1) * PAGE_SIZE)?),
         _ => return Err(HttpError::missing("There is nothing at this address.")),
     })
 }

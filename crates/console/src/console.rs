@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bydawn_core::Result;
-use bydawn_engine::Story;
+use bydawn_engine::ItemHistory;
 use bydawn_job::{Environment, JobFile};
 use bydawn_store::{Access, StateStore};
 use parking_lot::Mutex;
@@ -73,7 +73,7 @@ impl Console {
         Ok(Job { info, served, state, runs })
     }
 
-    pub fn explain(&self, job: &Job, key: &str) -> Result<Story> {
+    pub fn explain(&self, job: &Job, key: &str) -> Result<ItemHistory> {
         let _alone = self.explaining.lock();
         let (_, intake) = JobFile::load(&job.info.path, &self.options.environment, JobFile::intake)?;
         bydawn_engine::explain(&intake, &job.state, key)

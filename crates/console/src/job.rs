@@ -1,8 +1,8 @@
 //! One served job, with its state open for reading.
 
 use bydawn_core::Result;
-use bydawn_engine::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
 use bydawn_job::JobInfo;
+use bydawn_ledger::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 

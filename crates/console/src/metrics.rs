@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bydawn_core::Result;
-use bydawn_engine::{FindingKind, Status};
+use bydawn_ledger::{FindingKind, Status};
 use jiff::Timestamp;
 
 use crate::console::Console;
@@ -49,7 +49,7 @@ fn measure(job: &Job, gauges: &mut Gauges) -> Result<()> {
     if let Some(start) = job.served.next_start {
         gauges.set("next_start_timestamp_seconds", "When the schedule next starts the job.", sync, seconds(start));
     }
-    let ended = |run: &&bydawn_engine::Run| run.kind == bydawn_engine::RunKind::Night && run.status != Status::Running;
+    let ended = |run: &&bydawn_ledger::Run| run.kind == bydawn_ledger::RunKind::Night && run.status != Status::Running;
     let Some(run) = job.runs.iter().find(ended) else { return Ok(()) };
     gauges.set("last_run_duration_seconds", "How long the latest night took.", sync, run.effort.seconds);
     gauges.set("last_run_alerts", "Alerts of the latest night.", sync, run.alerts.len());

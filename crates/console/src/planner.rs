@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use bydawn_core::settings::redact;
 use bydawn_core::{Error, Result, shorten};
-use bydawn_engine::{Options, PlannedChange, State, Summary, Task};
+use bydawn_engine::{Options, PlannedChange, Summary, Task};
 use bydawn_job::{Environment, JobFile, JobInfo};
+use bydawn_ledger::State;
 use parking_lot::Mutex;
 
 use crate::job::Job;
@@ -74,7 +75,7 @@ impl Planner {
             planner.update(&name, |preview| preview.take(change));
             Ok(())
         });
-        let watch = &mut |glimpse: bydawn_engine::Glimpse| self.update(&info.name, |it| it.read = glimpse.read);
+        let watch = &mut |progress: bydawn_engine::Progress| self.update(&info.name, |it| it.read = progress.read);
         let plan = bydawn_engine::plan(&job, state, Task::Fetch(source), &options, each, watch)?;
         Ok((Summary::of(&info.name, &plan.run, &plan.state.ledger)?, plan.write_calls))
     }

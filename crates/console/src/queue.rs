@@ -1,6 +1,6 @@
 //! The part of the error queue that a request asks for. It is the same for the page, the CSV file and the API.
 
-use bydawn_engine::{FindingKind, FindingQuery};
+use bydawn_ledger::{FindingKind, FindingQuery};
 use bydawn_report::write_findings_csv;
 
 use crate::http::{HttpError, HttpResult, Reply, Request};

@@ -27,7 +27,7 @@ pub trait Format: Send + Sync {
 
     /// A parser, under today's inputs, for records that came with this [context](Block::context).
     ///
-    /// Fails if such records no longer fit the job, as when it reads a column that the stored header lacks.
+    /// A column that a stored header lacks is missing from each of its records. Only a splitter refuses such a header.
     fn parser(&self, context: &str) -> Result<Box<dyn Parser>>;
 
     /// Reads a page to its end and reports what is in it. Fails if it is not well-formed.

@@ -15,6 +15,9 @@ pub trait Mapper: Send + Sync {
     /// The input whose disappearance from the feed would silently overwrite this column, if there is one.
     fn input_at_stake(&self, column: usize) -> Option<usize>;
 
+    /// Whether a mapped row can have a [`Cell::Keep`](crate::Cell::Keep), which makes its record a partial one.
+    fn may_keep(&self) -> bool;
+
     /// Changes whenever something outside the job file that affects the result does, such as a look-up table.
     fn fingerprint(&self) -> u128;
 

@@ -8,6 +8,7 @@ use bydawn_core::mapper::Mapper;
 use bydawn_core::settings::{Percent, Period, Size};
 use bydawn_core::target::{Target, Write};
 use bydawn_core::{Literal, Retry};
+use bydawn_ledger::FindingKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -19,7 +20,7 @@ pub struct Job {
     pub fingerprint: String,
     pub format: Arc<dyn Format>,
     pub mapper: Arc<dyn Mapper>,
-    pub item: Item,
+    pub item: ItemRules,
     pub routes: Vec<Route>,
     pub target: Arc<dyn Target>,
     pub target_retry: Retry,
@@ -32,12 +33,12 @@ pub struct Job {
 pub struct Intake {
     pub format: Arc<dyn Format>,
     pub mapper: Arc<dyn Mapper>,
-    pub item: Item,
+    pub item: ItemRules,
 }
 
 /// What makes records one item. Fields are indexes into the mapper's columns.
 #[derive(Clone, Debug, Default)]
-pub struct Item {
+pub struct ItemRules {
     pub key: Vec<usize>,
     /// The locale's field, and the default locale.
     pub locale: Option<(usize, String)>,
@@ -76,6 +77,16 @@ pub enum Feed {
     #[default]
     Full,
     Changes,
+}
+
+impl Feed {
+    /// The kinds of entries whose records are kept, to be read again. A full list brings the others anew each night.
+    pub(crate) fn retried_kinds(self) -> &'static [FindingKind] {
+        match self {
+            Feed::Full => &[FindingKind::Failed],
+            Feed::Changes => &[FindingKind::Invalid, FindingKind::Failed, FindingKind::Held, FindingKind::Pending],
+        }
+    }
 }
 
 /// A write, and where its values come from.
@@ -160,7 +171,7 @@ impl AlertSettings {
     }
 }
 
-/// How long the state is kept. Open errors, the parts that they came from and each key's delivered values always are.
+/// How long the state is kept. Open errors, the records that wait to be sent again and each key's delivered values always are.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Retention {

@@ -1,34 +1,34 @@
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use bydawn_core::{Error, ErrorKind, Result};
-
-use crate::ledger::Ledger;
-use crate::ledger::database::Durability;
-use crate::ledger::finding::QueueChanges;
-use crate::ledger::run::{PartRecord, Run, Status};
+use bydawn_ledger::{Commit, Durability, Run, State, Status};
+use parking_lot::{Mutex, MutexGuard};
 
 /// The live run's record, which its stages share. It always equals what the ledger last committed.
 pub(crate) struct Journal {
-    ledger: Ledger,
+    state: State,
     run: Mutex<Run>,
 }
 
 impl Journal {
-    pub fn open(ledger: &Ledger, run: Run) -> Result<Self> {
-        ledger.commit(&run, &[], &QueueChanges::default(), Durability::Later)?;
-        Ok(Self { ledger: ledger.clone(), run: Mutex::new(run) })
+    pub fn open(state: &State, run: Run) -> Result<Self> {
+        state.ledger.commit(&run, &Commit::default(), Durability::Later)?;
+        Ok(Self { state: state.clone(), run: Mutex::new(run) })
+    }
+
+    /// Where the run's record, its entries and the parts that it fetches go. A plan has a temporary state for them.
+    pub fn state(&self) -> &State {
+        &self.state
     }
 
     pub fn run(&self) -> MutexGuard<'_, Run> {
-        self.run.lock().unwrap_or_else(PoisonError::into_inner)
+        self.run.lock()
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Run)) -> Result<()> {
-        self.commit(&[], &QueueChanges::default(), change)
+        self.commit(&Commit::default(), change)
     }
 
     /// Refused once the run has ended, since a stage that was left behind in a slow call may still wake up.
-    pub fn commit(&self, parts: &[PartRecord], queue: &QueueChanges, change: impl FnOnce(&mut Run)) -> Result<()> {
+    pub fn commit(&self, commit: &Commit, change: impl FnOnce(&mut Run)) -> Result<()> {
         let mut current = self.run();
         if current.status != Status::Running {
             return Err(Error::new(ErrorKind::Stopped, "the run has ended"));
@@ -37,8 +37,17 @@ impl Journal {
         change(&mut run);
         // A commit that a power cut loses only makes the next run repeat some work.
         let durability = if run.status == Status::Running { Durability::Later } else { Durability::Now };
-        self.ledger.commit(&run, parts, queue, durability)?;
+        self.state.ledger.commit(&run, commit, durability)?;
         *current = run;
         Ok(())
+    }
+
+    /// Notes that what the run has fetched is of no use to another attempt, and gives `error` back.
+    pub fn forbid_resume(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::Stopped {
+            // If this cannot be stored, the run's end cannot be either, and `error` is the one to report.
+            let _ = self.update(|run| run.notes.fingerprint.clear());
+        }
+        error
     }
 }

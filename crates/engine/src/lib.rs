@@ -1,46 +1,31 @@
-//! bydawn's pipeline and ledger. `docs/architecture.md` is the map.
+//! bydawn's one pipeline. `docs/architecture.md` is the map.
+//!
+//! `read` turns parts into items, `decide` says what becomes of each without any I/O, and `deliver` carries that out.
+//! `run` puts them in order for one night, and `ops` has the commands around a night.
 
-mod alerts;
 mod attempt;
-mod carried;
-mod explain;
-pub mod fail;
-mod id;
+mod decide;
+mod deliver;
+mod excerpt;
 pub mod job;
 mod journal;
-mod known;
-mod ledger;
+mod ops;
 mod options;
-mod pipeline;
-mod plan;
-mod pool;
-mod prune;
-mod route;
-mod scratch;
+mod positions;
+mod read;
+mod record;
+mod run;
 mod stages;
-mod state;
-pub mod store;
 mod summary;
-mod supervise;
-mod undo;
-mod verify;
-mod wire;
-mod work;
+mod writes;
 
-pub use explain::{Chapter, DeliveredRow, SourceRecord, Story, Written, explain};
+pub use deliver::{Drift, FieldChange};
 pub use job::{Intake, Job};
-pub use ledger::finding::{Finding, FindingKind};
-pub use ledger::run::{
-    Alert, Counts, Effort, PartRecord, PartStatus, Run, RunKind, SlowCall, StageEffort, Status, UndoState,
+pub use ops::{
+    DeliveredRow, ItemHistory, LeftAlone, Plan, PlannedAction, PlannedChange, RunHistory, SourceRecord, UndoCounts,
+    Written, explain, plan, undo, undoable_run, verify,
 };
-pub use ledger::{Deed, Remark};
-pub use ledger::{FindingGroup, FindingQuery, Ledger};
-pub use ledger::{Told, UnsentMessage};
 pub use options::{Options, Task};
-pub use plan::{Plan, PlannedAction, PlannedChange, plan};
+pub use run::{Progress, run};
 pub use stages::Budgets;
-pub use state::{Moved, State};
 pub use summary::{PartSummary, Summary};
-pub use supervise::{Glimpse, run};
-pub use undo::{LeftAlone, UndoCounts, undo, undoable_run};
-pub use verify::{Drift, FieldChange, verify};

@@ -2,11 +2,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use bydawn_core::Row;
 use bydawn_core::source::Source;
 use jiff::civil::Date;
 
-use crate::id::KeyRule;
 use crate::stages::Budgets;
 
 /// What a run is to do.
@@ -35,18 +33,10 @@ pub struct Options {
     pub keys: Vec<String>,
     /// Fields that may be gone from the feed.
     pub accept_missing: Vec<String>,
+    /// Gives up the retained parts that a feed of changes can no longer read.
+    pub accept_lost: bool,
     pub deadline: Option<Instant>,
     pub budgets: Budgets,
     /// Set to stop the run in order.
     pub signal: Arc<AtomicBool>,
-}
-
-impl Options {
-    pub(crate) fn wants_key(&self, key: &Row<'_>, rule: &KeyRule) -> bool {
-        if self.keys.is_empty() {
-            return true;
-        }
-        let key = key.to_string();
-        self.keys.iter().any(|wanted| rule.same_text(wanted, &key))
-    }
 }

@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bydawn_core::settings::Period;
+use bydawn_ledger::StageEffort;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::ledger::run::StageEffort;
 
 /// How long a stage of a scheduled run may last, from its start. Past that the run stops as it does at its deadline.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -98,10 +97,11 @@ impl Stages {
         ];
         let earlier = std::mem::take(efforts);
         for (name, stage) in all {
-            let (mut count, mut seconds) =
-                (stage.counted(), to_seconds(Duration::from_nanos(stage.busy_nanos.load(Relaxed))));
+            let mut count = stage.counted();
+            let mut seconds = to_seconds(Duration::from_nanos(stage.busy_nanos.load(Relaxed)));
             if let Some(earlier) = earlier.iter().find(|earlier| earlier.stage == name) {
-                (count, seconds) = (count + earlier.count, seconds + earlier.seconds);
+                count += earlier.count;
+                seconds += earlier.seconds;
             }
             if count > 0 || seconds > 0.0 {
                 efforts.push(StageEffort { stage: name.to_owned(), count, seconds });

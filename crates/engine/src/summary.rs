@@ -1,13 +1,13 @@
 use std::collections::BTreeMap;
 
 use bydawn_core::Result;
+use bydawn_ledger::{
+    Alert, Counts, Effort, FindingGroup, FindingKind, FindingQuery, Ledger, MissingField, PartStatus, Run, RunKind,
+    Status,
+};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
-
-use crate::ledger::finding::FindingKind;
-use crate::ledger::run::{Alert, Counts, Effort, PartStatus, Run, RunKind, Status};
-use crate::ledger::{FindingGroup, FindingQuery, Ledger};
 
 /// A run as `--json`, webhooks and the console give it. Its fields are a promise to users.
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +24,8 @@ pub struct Summary {
     /// This run's errors, by type.
     pub errors: Vec<FindingGroup>,
     pub warnings: BTreeMap<String, u64>,
+    /// The fields that no record had, where that cleared nothing.
+    pub missing_fields: Vec<MissingField>,
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
     pub attempts: u32,
@@ -57,6 +59,7 @@ impl Summary {
             error: run.error.clone(),
             errors: Vec::new(),
             warnings: run.warnings.clone(),
+            missing_fields: run.missing_fields.clone(),
             started: run.started,
             ended: run.ended,
             attempts: run.attempts,

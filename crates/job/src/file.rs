@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bydawn_core::settings::{Mistake, Mistakes, suggestion};
 use bydawn_core::source::Source;
 use bydawn_core::{Column, Context, Error, Result};
-use bydawn_engine::job::{AlertSettings, Item};
+use bydawn_engine::job::{AlertSettings, ItemRules};
 use bydawn_engine::{Budgets, Intake, Job};
 use bydawn_formats::FormatSettings;
 use bydawn_mapping::FieldSettings;
@@ -175,7 +175,7 @@ impl JobFile {
     }
 
     /// Also returns the columns and the item by themselves, so that the writes can be checked even if a field is wrong.
-    fn load_intake(&mut self) -> (Option<(Vec<Column>, Item)>, Option<Intake>) {
+    fn load_intake(&mut self) -> (Option<(Vec<Column>, ItemRules)>, Option<Intake>) {
         let settings = self.section::<ItemSettings>("item");
         let rules = self.section("rules").unwrap_or_default();
         let mut format: FormatSettings = self.section("format").unwrap_or_default();

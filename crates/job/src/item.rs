@@ -2,7 +2,7 @@ use std::num::NonZeroU32;
 
 use bydawn_core::settings::{Mistakes, Size, suggestion};
 use bydawn_core::{Column, Kind};
-use bydawn_engine::job::{Duplicates, Feed, Item, ItemLimits};
+use bydawn_engine::job::{Duplicates, Feed, ItemLimits, ItemRules};
 use bydawn_mapping::Roles;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -68,7 +68,7 @@ impl ItemSettings {
         }
     }
 
-    pub fn load(&self, columns: &[Column], mistakes: &mut Mistakes) -> Option<Item> {
+    pub fn load(&self, columns: &[Column], mistakes: &mut Mistakes) -> Option<ItemRules> {
         let mut used = Vec::new();
         let mut role = |name: &str, path: &[&str], kind: Option<Kind>| {
             let field = find_field(columns, name, path, mistakes)?;
@@ -91,7 +91,7 @@ impl ItemSettings {
             .map(|it| Some((role(&it.field, &["locale", "field"], Some(Kind::Text))?, it.default.clone())));
         let effective_from = self.effective_from.as_ref().map(|name| role(name, &["effective_from"], Some(Kind::Date)));
         let usual = ItemLimits::default();
-        Some(Item {
+        Some(ItemRules {
             key: key.into_iter().collect::<Option<_>>()?,
             locale: locale.map_or(Some(None), |locale| locale.map(Some))?,
             effective_from: effective_from.map_or(Some(None), |field| field.map(Some))?,

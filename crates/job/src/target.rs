@@ -6,7 +6,7 @@ use bydawn_apis::{NetSuiteSettings, ODataSettings, RestSettings, SalesforceSetti
 use bydawn_core::settings::Mistakes;
 use bydawn_core::target::{Target, TargetSettings};
 use bydawn_core::{Column, Retry};
-use bydawn_engine::job::{Item, Route, Scope};
+use bydawn_engine::job::{ItemRules, Route, Scope};
 use bydawn_sql::SqlSettings;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -57,7 +57,13 @@ pub(crate) struct LoadedTarget {
 }
 
 impl TargetSection {
-    pub fn load(self, columns: &[Column], item: &Item, folder: &Path, mistakes: &mut Mistakes) -> Option<LoadedTarget> {
+    pub fn load(
+        self,
+        columns: &[Column],
+        item: &ItemRules,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<LoadedTarget> {
         match self {
             Self::Sql(section) => section.load(columns, item, folder, mistakes),
             Self::Salesforce(section) => section.load(columns, item, folder, mistakes),
@@ -69,7 +75,13 @@ impl TargetSection {
 }
 
 impl<S: TargetSettings> Section<S> {
-    fn load(self, columns: &[Column], item: &Item, folder: &Path, mistakes: &mut Mistakes) -> Option<LoadedTarget> {
+    fn load(
+        self,
+        columns: &[Column],
+        item: &ItemRules,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<LoadedTarget> {
         let mut routes = Vec::new();
         let mut writes = Vec::new();
         for (position, section) in self.write.iter().enumerate() {

@@ -4,7 +4,7 @@ use bydawn_core::mapper::same_locale;
 use bydawn_core::settings::{Mistakes, Percent};
 use bydawn_core::target::{ActiveFlag, Mode, Write};
 use bydawn_core::{Column, Kind, Literal};
-use bydawn_engine::job::{Item, Locales, Route, Scope, Sweep};
+use bydawn_engine::job::{ItemRules, Locales, Route, Scope, Sweep};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -87,7 +87,7 @@ impl Constant {
 
 impl WriteSettings {
     /// One route, or one for each locale that has its own columns.
-    pub fn routes(&self, position: usize, columns: &[Column], item: &Item, mistakes: &mut Mistakes) -> Vec<Route> {
+    pub fn routes(&self, position: usize, columns: &[Column], item: &ItemRules, mistakes: &mut Mistakes) -> Vec<Route> {
         let mut chosen = self.chosen_fields(columns, mistakes);
         let each = matches!(self.locales, Some(LocaleChoice::Rows(LocaleRows::Each)));
         let key_fields = item.key.iter().copied().chain(item.locale.as_ref().filter(|_| each).map(|locale| locale.0));
@@ -156,7 +156,7 @@ impl WriteSettings {
     }
 
     /// The rows that each route takes, with the pattern for its columns' names. The default locale comes first.
-    fn locale_columns(&self, item: &Item, mistakes: &mut Mistakes) -> Vec<(Locales, &str)> {
+    fn locale_columns(&self, item: &ItemRules, mistakes: &mut Mistakes) -> Vec<(Locales, &str)> {
         match (&self.locales, &item.locale) {
             (None | Some(LocaleChoice::Rows(LocaleRows::Default)), _) => vec![(Locales::Default, "{field}")],
             (Some(_), None) => {

@@ -59,6 +59,10 @@ impl Mapper for Mapping {
         self.at_stake.get(column).copied().flatten()
     }
 
+    fn may_keep(&self) -> bool {
+        self.fields.iter().any(Field::may_keep)
+    }
+
     fn fingerprint(&self) -> u128 {
         self.fingerprint
     }

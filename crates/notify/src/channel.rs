@@ -1,6 +1,6 @@
 use bydawn_core::settings::{Size, redact};
 use bydawn_core::{Context, Error, Result, shorten};
-use bydawn_engine::Ledger;
+use bydawn_ledger::Ledger;
 use bydawn_net::http::{Client, Request, Url};
 
 use crate::audience::Audience;

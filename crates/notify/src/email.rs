@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bydawn_core::settings::{Mistakes, Secret};
 use bydawn_core::{Error, OrFail, Result};
-use bydawn_engine::{FindingKind, FindingQuery, Ledger};
+use bydawn_ledger::{FindingKind, FindingQuery, Ledger};
 use bydawn_report::{counted, grouped, write_findings_csv};
 use lettre::message::header::ContentType;
 use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
@@ -176,10 +176,10 @@ impl Mailer {
         let Some(run) = ledger.run(id)? else { return Ok(None) };
         let query = FindingQuery {
             run: Some(id),
-            nights: self.escalations.then_some(self.escalation_night),
             page: Some((MOST_ATTACHED, 0)),
             ..FindingQuery::open(run.destination, FindingKind::ERRORS)
         };
+        let query = if self.escalations { query.newly_escalated(&run, self.escalation_night) } else { query };
         let kind = if self.escalations { "escalated error" } else { "error" };
         let footnote = match ledger.count_findings(&query)? {
             0 => return Ok(None),

@@ -1,6 +1,7 @@
 //! What a message says, whatever its channel.
 
-use bydawn_engine::{Alert, Counts, Summary};
+use bydawn_engine::Summary;
+use bydawn_ledger::{Alert, Counts};
 use bydawn_report::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -60,7 +61,9 @@ impl Notice {
         let more = (more > 0).then(|| format!("and {}", counted(more, "more kind")));
         notice.add("Errors", groups.map(|it| format!("{} × {}", grouped(it.count), group_title(it))).chain(more));
         let warnings = summary.warnings.iter().take(MOST_GROUPS);
-        notice.add("Warnings", warnings.map(|(field, n)| format!("{} of {field} became null", counted(*n, "value"))));
+        let warnings = warnings.map(|(field, n)| format!("{} of {field} became null", counted(*n, "value")));
+        notice
+            .add("Warnings", warnings.chain(summary.missing_fields.iter().take(MOST_GROUPS).map(ToString::to_string)));
         let steps = next_steps(summary).into_iter().map(|(words, command)| {
             let night = if command.starts_with("run") { format!(" --as-of {}", summary.as_of) } else { String::new() };
             format!("{words}: bydawn {}{night}", command.replacen("JOB", job_file, 1))

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, redact};
 use bydawn_core::{OrFail, Result, Stop};
-use bydawn_engine::{Alert, Run, RunKind, State, Status, Summary, Told, fail};
+use bydawn_engine::Summary;
+use bydawn_ledger::{Alert, Notified, Run, RunKind, State, Status, fail};
 use bydawn_net::http::{parse_url, percent_encode};
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -27,8 +28,8 @@ pub struct Notifier {
     channels: Vec<Arc<Channel>>,
 }
 
-fn told_of(run: Option<&Run>) -> Told {
-    Told { attempt: run.map_or((0, 0), |run| (run.id, run.attempts)), ..Told::default() }
+fn notified_of(run: Option<&Run>) -> Notified {
+    Notified { attempt: run.map_or((0, 0), |run| (run.id, run.attempts)), ..Notified::default() }
 }
 
 impl Notifier {
@@ -63,19 +64,19 @@ impl Notifier {
     pub fn catch_up(&self, state: &State) {
         let queue = || {
             let latest = state.ledger.latest_run()?;
-            let Some(told) = state.ledger.told()? else {
+            let Some(notified) = state.ledger.notified()? else {
                 // The job has channels for the first time. Its earlier runs are marked as reported, and get no message.
-                return state.ledger.queue_messages(&told_of(latest.as_ref()), &[]);
+                return state.ledger.queue_messages(&notified_of(latest.as_ref()), &[]);
             };
-            let Some(run) = latest.filter(|run| (run.id, run.attempts) > told.attempt) else { return Ok(()) };
+            let Some(run) = latest.filter(|run| (run.id, run.attempts) > notified.attempt) else { return Ok(()) };
             let mut summary = Summary::of(&self.job, &run, &state.ledger)?;
             if run.status == Status::Running {
                 let message = "the run was killed, or its machine went down; the next run goes on from its checkpoint";
                 summary.status = Status::Incomplete;
                 summary.alerts.push(Alert { kind: "died".to_owned(), message: message.to_owned() });
             }
-            let (notice, told) = self.of_run(&summary, told);
-            self.queue(state, &notice, &told)
+            let (notice, notified) = self.of_run(&summary, notified);
+            self.queue(state, &notice, &notified)
         };
         if let Some(Err(error)) = self.has_channels().then(queue) {
             log::warn!("the outbox could not be written: {error}");
@@ -86,18 +87,18 @@ impl Notifier {
     pub fn run_ended(&self, state: &State, summary: &Summary, stop: &Stop) {
         if self.has_channels() {
             fail::point("notifying");
-            let (notice, told) = self.of_run(summary, state.ledger.told().ok().flatten().unwrap_or_default());
-            self.queue_and_send(state, &notice, &told, stop);
+            let (notice, notified) = self.of_run(summary, state.ledger.notified().ok().flatten().unwrap_or_default());
+            self.queue_and_send(state, &notice, &notified, stop);
         }
     }
 
     /// Reports that the run due at `start` did not begin, unless that has been reported already.
     pub fn missed(&self, state: &State, (start, night): (Timestamp, Date), reason: &str, stop: &Stop) {
-        let first = || told_of(state.ledger.latest_run().ok().flatten().as_ref());
-        let told = state.ledger.told().ok().flatten().unwrap_or_else(first);
-        if self.has_channels() && told.missed != Some(start) {
+        let first = || notified_of(state.ledger.latest_run().ok().flatten().as_ref());
+        let notified = state.ledger.notified().ok().flatten().unwrap_or_else(first);
+        if self.has_channels() && notified.missed != Some(start) {
             let notice = Notice { link: self.page.clone(), ..Notice::missed(&self.job, night, &redact(reason)) };
-            self.queue_and_send(state, &notice, &Told { missed: Some(start), troubled: true, ..told }, stop);
+            self.queue_and_send(state, &notice, &Notified { missed: Some(start), troubled: true, ..notified }, stop);
         }
     }
 
@@ -113,28 +114,28 @@ impl Notifier {
         outbox::send(rounds.collect(), &state.ledger, &Stop::default())
     }
 
-    fn of_run(&self, summary: &Summary, told: Told) -> (Notice, Told) {
+    fn of_run(&self, summary: &Summary, notified: Notified) -> (Notice, Notified) {
         let is_complete = summary.status == Status::Complete;
         let heartbeat = is_complete && summary.kind == RunKind::Night;
-        let recovered = told.troubled && heartbeat && summary.alerts.is_empty();
+        let recovered = notified.troubled && heartbeat && summary.alerts.is_empty();
         // An escalation is raised on one night only, so a following night without alerts is not a recovery.
         let is_trouble = !is_complete || summary.alerts.iter().any(|alert| alert.kind != "escalation");
         let link = self.page.as_ref().map(|page| format!("{page}/runs/{}", summary.run));
         let notice = Notice { link, heartbeat, ..Notice::of_run(summary, recovered, &self.job_file) };
         let attempt = (notice.run.unwrap_or_default(), summary.attempts);
-        (notice, Told { attempt, troubled: is_trouble || (told.troubled && !recovered), ..told })
+        (notice, Notified { attempt, troubled: is_trouble || (notified.troubled && !recovered), ..notified })
     }
 
-    fn queue(&self, state: &State, notice: &Notice, told: &Told) -> Result<()> {
+    fn queue(&self, state: &State, notice: &Notice, notified: &Notified) -> Result<()> {
         let content = serde_json::to_string(notice).or_fail("writing a message")?;
         let kept = self.channels.iter().filter(|it| it.wants(notice) && it.audience != Audience::Monitor);
         let messages: Vec<_> = kept.map(|it| (it.name.as_str(), notice.title.as_str(), content.as_str())).collect();
-        state.ledger.queue_messages(told, &messages)
+        state.ledger.queue_messages(notified, &messages)
     }
 
-    fn queue_and_send(&self, state: &State, notice: &Notice, told: &Told, stop: &Stop) {
+    fn queue_and_send(&self, state: &State, notice: &Notice, notified: &Notified, stop: &Stop) {
         // With a full disk nothing can be queued, and that is when the message is needed most.
-        let queued = self.queue(state, notice, told);
+        let queued = self.queue(state, notice, notified);
         let is_queued = queued.inspect_err(|error| log::warn!("the outbox could not be written: {error}")).is_ok();
         fail::point("message queued");
         let is_direct = |it: &Channel| it.wants(notice) && (!is_queued || it.audience == Audience::Monitor);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use bydawn_core::settings::{Period, redact};
 use bydawn_core::{Context, Error, Result, Retry, Stop};
-use bydawn_engine::Ledger;
+use bydawn_ledger::Ledger;
 
 use crate::channel::Channel;
 use crate::notice::Notice;
@@ -37,7 +37,7 @@ pub(crate) fn send(
         std::thread::spawn(move || {
             let outcome = items.iter().try_for_each(|(id, notice)| {
                 RETRY.run(&cx, || channel.send(&cx, notice, &ledger))?;
-                bydawn_engine::fail::point("message sent");
+                bydawn_ledger::fail::point("message sent");
                 id.map_or(Ok(()), |id| ledger.remove_message(id))
             });
             report.send((number, outcome))

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use bydawn_core::{Error, Result};
-use bydawn_engine::{FindingQuery, Ledger};
+use bydawn_ledger::{FindingQuery, Ledger};
 
 /// A CSV file that is safe to open in a spreadsheet.
 pub struct CsvExport<W: Write>(csv::Writer<W>);

@@ -1,4 +1,5 @@
-use bydawn_engine::{Counts, FindingGroup, RunKind, Status, Summary};
+use bydawn_engine::Summary;
+use bydawn_ledger::{Counts, FindingGroup, RunKind, Status};
 
 /// `45,000`.
 pub fn grouped(number: u64) -> String {

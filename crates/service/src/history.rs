@@ -1,5 +1,5 @@
 use bydawn_core::Result;
-use bydawn_engine::{RunKind, State, Status};
+use bydawn_ledger::{RunKind, State, Status};
 use bydawn_schedule::{History, LastNight};
 
 /// What the scheduler needs to know of a job's past runs.

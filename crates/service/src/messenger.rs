@@ -7,8 +7,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use bydawn_core::{Result, Stop};
-use bydawn_engine::{State, Status};
 use bydawn_job::{JobFile, JobInfo};
+use bydawn_ledger::{State, Status};
 use bydawn_notify::Notifier;
 use bydawn_schedule::Window;
 use bydawn_store::Access;

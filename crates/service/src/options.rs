@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use bydawn_core::Result;
-use bydawn_engine::State;
 use bydawn_job::{Environment, JobFile, JobInfo};
+use bydawn_ledger::State;
 use bydawn_store::{Access, StateStore, without_password};
 
 const STATE: &str = "BYDAWN_STATE";

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use bydawn_core::{Error, ErrorKind, OrFail, Result};
-use bydawn_engine::store::{Database, Durability, EachRow, Value};
+use bydawn_ledger::backend::{Database, Durability, EachRow, Value};
 use bytes::BytesMut;
 use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
@@ -20,7 +20,7 @@ const FULL_QUEUE: (usize, usize) = (500, 1 << 20);
 /// Adapts the ledger's tables to PostgreSQL. Texts get the collation `C`, to sort as in SQLite. Blobs are compressed
 /// already, so the server must not compress them. No index holds a record's key, which may be too long for an index.
 const TUNE: &str = r#"
-    DROP INDEX IF EXISTS findings_by_closer, findings_by_run;
+    DROP INDEX IF EXISTS findings_by_closer;
     DO $$ DECLARE it record; BEGIN
         FOR it IN SELECT attrelid::regclass AS relation, attname, atttypid
             FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace

@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use bydawn_core::{Error, ErrorKind, Lease, Result};
-use bydawn_engine::store::Locks;
+use bydawn_ledger::backend::Locks;
 use parking_lot::Mutex;
 
 use crate::lock_keys::LockKeys;

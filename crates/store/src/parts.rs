@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bydawn_core::{Error, ErrorKind, OrFail, Result, Stop};
-use bydawn_engine::store::{Draft, PartsFolder, Vault};
+use bydawn_ledger::backend::{PartStore, PartWriter, PartsFolder};
 use bydawn_net::s3::{Bucket, Location, Settings};
 use parking_lot::Mutex;
 
@@ -58,7 +58,7 @@ impl PartStores {
 
     /// Refuses a new place that would leave a job's parts behind in the old one.
     pub fn check_change(&self, job: &str, prefix: &str, old: &str, new: &str) -> Result<()> {
-        let names = |place| self.vault(place, prefix)?.names();
+        let names = |place| self.store(place, prefix)?.names();
         let there: HashSet<_> = names(new)?.into_iter().collect();
         match names(old) {
             Ok(left) if !left.is_empty() && left.iter().all(|name| !there.contains(name)) => {
@@ -74,7 +74,7 @@ impl PartStores {
         }
     }
 
-    pub fn vault(&self, place: &str, prefix: &str) -> Result<Box<dyn Vault>> {
+    pub fn store(&self, place: &str, prefix: &str) -> Result<Box<dyn PartStore>> {
         let Some(Location { bucket: name, path }) = location(place)? else {
             return Ok(Box::new(PartsFolder(Path::new(place).join(prefix))));
         };
@@ -94,36 +94,36 @@ pub(crate) struct JobParts {
 }
 
 impl JobParts {
-    fn vault(&self) -> Result<Box<dyn Vault>> {
+    fn store(&self) -> Result<Box<dyn PartStore>> {
         let place =
             self.place.as_ref().ok_or_else(|| Error::usage("name the place of the retained parts with --parts"))?;
-        self.stores.vault(place, &self.prefix)
+        self.stores.store(place, &self.prefix)
     }
 }
 
-impl Vault for JobParts {
-    fn draft(&self) -> Result<Box<dyn Draft>> {
-        self.vault()?.draft()
+impl PartStore for JobParts {
+    fn create(&self) -> Result<Box<dyn PartWriter>> {
+        self.store()?.create()
     }
 
     fn has(&self, name: &str) -> Result<bool> {
-        self.vault()?.has(name)
+        self.store()?.has(name)
     }
 
     fn open(&self, name: &str) -> Result<Option<File>> {
-        self.vault()?.open(name)
+        self.store()?.open(name)
     }
 
     fn read_back(&self, name: &str) -> Result<Option<File>> {
-        self.vault()?.read_back(name)
+        self.store()?.read_back(name)
     }
 
     fn names(&self) -> Result<Vec<String>> {
-        self.vault()?.names()
+        self.store()?.names()
     }
 
     fn remove(&self, name: &str) -> Result<()> {
-        self.vault()?.remove(name)
+        self.store()?.remove(name)
     }
 }
 
@@ -156,8 +156,8 @@ impl BucketFolder {
     }
 }
 
-impl Vault for BucketFolder {
-    fn draft(&self) -> Result<Box<dyn Draft>> {
+impl PartStore for BucketFolder {
+    fn create(&self) -> Result<Box<dyn PartWriter>> {
         Ok(Box::new(Upload { file: temporary_file()?, to: self.clone() }))
     }
 
@@ -205,7 +205,7 @@ impl Write for Upload {
     }
 }
 
-impl Draft for Upload {
+impl PartWriter for Upload {
     fn keep(self: Box<Self>, name: &str) -> Result<()> {
         let Self { mut file, to } = *self;
         to.call(name, |stop, key| {

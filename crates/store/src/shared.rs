@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bydawn_core::{Error, Result, Stop};
-use bydawn_engine::State;
+use bydawn_ledger::State;
 
 use crate::access::Access;
 use crate::ledger::PostgresLedger;
@@ -76,7 +76,7 @@ impl SharedState {
         self.check_change_of_place(job, &mut connection, found.as_ref())?;
         let place = self.parts_place(job, found.as_ref())?;
         let keys = found.map(|found| found.keys);
-        self.stores.vault(&place, &prefix(job, keys))?.names()?;
+        self.stores.store(&place, &prefix(job, keys))?.names()?;
         Ok(place)
     }
 

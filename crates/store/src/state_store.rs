@@ -3,7 +3,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use bydawn_core::{Error, Result, Stop};
-use bydawn_engine::State;
+use bydawn_ledger::State;
 
 use crate::access::Access;
 use crate::address::is_no_folder;

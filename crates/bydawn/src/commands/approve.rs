@@ -2,8 +2,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::{Error, Result};
-use bydawn_engine::{FindingKind, FindingQuery, Options, Task};
+use bydawn_engine::{Options, Task};
 use bydawn_job::JobFile;
+use bydawn_ledger::{FindingKind, FindingQuery};
 use bydawn_report::counted;
 use bydawn_service::GlobalOptions;
 
@@ -36,7 +37,7 @@ impl ApproveCommand {
     pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
         let (info, job) = global.load(&self.job, JobFile::job)?;
         let state = global.lock_state(&info)?;
-        let waiting = FindingQuery::open(state.ledger.destination_of(&job)?, &[FindingKind::Absent]);
+        let waiting = FindingQuery::open(state.ledger.destination(&job.target.identity())?.id, &[FindingKind::Absent]);
         let mut first = None;
         state.ledger.findings(&FindingQuery { page: Some((1, 0)), ..waiting.clone() }, |finding| {
             first = Some(finding);

@@ -2,8 +2,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::{Error, OrFail, Result, shorten};
-use bydawn_engine::{Finding, FindingKind, FindingQuery, Ledger};
 use bydawn_job::JobInfo;
+use bydawn_ledger::{Finding, FindingKind, FindingQuery, Ledger};
 use bydawn_report::{counted, group_title, grouped, one_line, write_findings_csv};
 use bydawn_service::GlobalOptions;
 

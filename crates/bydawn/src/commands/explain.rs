@@ -2,8 +2,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::Result;
-use bydawn_engine::{Chapter, FindingKind, Story};
+use bydawn_engine::{ItemHistory, RunHistory};
 use bydawn_job::JobFile;
+use bydawn_ledger::FindingKind;
 use bydawn_report::{counted, one_line};
 use bydawn_service::GlobalOptions;
 
@@ -28,33 +29,33 @@ pub struct ExplainCommand {
 impl ExplainCommand {
     pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
         let (info, intake) = global.load(&self.job, JobFile::intake)?;
-        let story = bydawn_engine::explain(&intake, &global.read_state(&info)?, &self.key)?;
+        let history = bydawn_engine::explain(&intake, &global.read_state(&info)?, &self.key)?;
         let key: Vec<_> = intake.item.key.iter().map(|&field| intake.mapper.columns()[field].name.as_str()).collect();
-        if self.json { print_json(&story) } else { print(&story, &key.join("|")) }.map(|()| 0)
+        if self.json { print_json(&history) } else { print(&history, &key.join("|")) }.map(|()| 0)
     }
 }
 
-fn is_quiet(chapter: &Chapter) -> bool {
-    chapter.writes.is_empty() && chapter.findings.is_empty() && !chapter.undone
+fn is_quiet(run: &RunHistory) -> bool {
+    run.writes.is_empty() && run.findings.is_empty() && !run.undone
 }
 
-fn print(story: &Story, key_fields: &str) -> Result<()> {
+fn print(history: &ItemHistory, key_fields: &str) -> Result<()> {
     let mut out = stdout();
-    if story.rows.is_empty() && story.records.is_empty() && story.runs.iter().all(|it| it.findings.is_empty()) {
+    if history.rows.is_empty() && history.records.is_empty() && history.runs.iter().all(|it| it.findings.is_empty()) {
         writeln!(
             out,
             "Nothing is known of {}. The key is {key_fields}, spelt as the target has it.",
-            quoted(Some(&story.key))
+            quoted(Some(&history.key))
         )?;
         return Ok(out.flush()?);
     }
-    for row in &story.rows {
+    for row in &history.rows {
         let since = if row.deactivated { ", and deactivated since" } else { "" };
         writeln!(out, "{} {}, as run {} delivered it{since}:", row.to, one_line(&row.key), row.run)?;
         row.values.iter().try_for_each(|(field, value)| writeln!(out, "  {field}: {}", quoted(value.as_str())))?;
         writeln!(out)?;
     }
-    for record in &story.records {
+    for record in &history.records {
         let place = if record.position.starts_with(&record.part) {
             record.position.clone()
         } else {
@@ -65,25 +66,25 @@ fn print(story: &Story, key_fields: &str) -> Result<()> {
         writeln!(out)?;
     }
     writeln!(out, "Night by night:")?;
-    for chapters in story.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
-        let chapter = &chapters[0];
-        let oldest = &chapters[chapters.len() - 1];
-        if chapters.len() > 1 {
-            let from = if oldest.as_of == chapter.as_of { String::new() } else { format!("{} to ", oldest.as_of) };
-            writeln!(out, "  {from}{}, {}: nothing sent", chapter.as_of, counted(chapters.len() as u64, "run"))?;
+    for runs in history.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
+        let run = &runs[0];
+        let oldest = &runs[runs.len() - 1];
+        if runs.len() > 1 {
+            let from = if oldest.as_of == run.as_of { String::new() } else { format!("{} to ", oldest.as_of) };
+            writeln!(out, "  {from}{}, {}: nothing sent", run.as_of, counted(runs.len() as u64, "run"))?;
             continue;
         }
-        let when = format!("  {}, run {}", chapter.as_of, chapter.run);
-        if chapter.undone || is_quiet(chapter) {
-            writeln!(out, "{when}: {}", if chapter.undone { "undone" } else { "nothing sent" })?;
+        let when = format!("  {}, run {}", run.as_of, run.run);
+        if run.undone || is_quiet(run) {
+            writeln!(out, "{when}: {}", if run.undone { "undone" } else { "nothing sent" })?;
         }
-        for write in &chapter.writes {
+        for write in &run.writes {
             writeln!(out, "{when}: {} in {} {}", write.outcome.replace('_', " "), write.to, one_line(&write.key))?;
             for field in write.fields.iter().filter(|_| write.outcome != "created") {
                 writeln!(out, "      {}", field_change(field))?;
             }
         }
-        for it in &chapter.findings {
+        for it in &run.findings {
             let kind = if it.kind == FindingKind::Absent { "deactivation blocked" } else { it.kind.name() };
             let parts = [kind, &it.locale, &it.position, &it.field].into_iter().filter(|part| !part.is_empty());
             writeln!(

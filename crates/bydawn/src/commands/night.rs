@@ -42,6 +42,9 @@ pub struct NightArgs {
     /// Go on though the feed no longer has these fields
     #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
     accept_missing: Vec<String>,
+    /// Give up the retained parts that a feed of changes can no longer read
+    #[arg(long)]
+    accept_lost: bool,
 }
 
 pub fn date(text: &str) -> Result<Date, &'static str> {
@@ -75,6 +78,7 @@ impl NightArgs {
             rewind: self.rewind,
             keys: self.keys.clone(),
             accept_missing: self.accept_missing.clone(),
+            accept_lost: self.accept_lost,
             deadline: self.time_limit.and_then(|limit| Instant::now().checked_add(limit.0)),
             signal: stop_signal()?,
             ..Options::default()

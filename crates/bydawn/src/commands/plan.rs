@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bydawn_core::{Error, Result};
-use bydawn_engine::{FindingKind, FindingQuery, PlannedAction, PlannedChange, Status, Summary};
+use bydawn_engine::{PlannedAction, PlannedChange, Summary};
+use bydawn_ledger::{FindingKind, FindingQuery, Status};
 use bydawn_report::{CsvExport, counted, grouped, one_line};
 use bydawn_service::GlobalOptions;
 use parking_lot::Mutex;
 
 use super::night::NightArgs;
 use super::summary::write_outcome;
-use crate::progress::Progress;
+use crate::progress::ProgressDisplay;
 use crate::terminal::{field_change, print_json, stdout};
 
 const DIFF_COLUMNS: [&str; 6] = ["action", "to", "key", "field", "old", "new"];
@@ -89,10 +90,10 @@ impl PlanCommand {
             rows: [0; 3],
         }));
         let observer = diff.clone();
-        let mut progress = Progress::start();
+        let mut display = ProgressDisplay::start();
         let observer = Box::new(move |change| observer.lock().take(change));
-        let plan = bydawn_engine::plan(&job, &state, task, &options, observer, &mut |glimpse| progress.show(glimpse))?;
-        drop(progress);
+        let plan = bydawn_engine::plan(&job, &state, task, &options, observer, &mut |progress| display.show(progress))?;
+        drop(display);
 
         let mut diff = diff.lock();
         let blocked = FindingQuery::open(plan.run.destination, &[FindingKind::Absent]);

@@ -2,15 +2,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bydawn_core::{ErrorKind, Result, Stop};
-use bydawn_engine::{Job, Options, State, Status, Summary, Task};
+use bydawn_engine::{Job, Options, Summary, Task};
 use bydawn_job::{JobFile, JobInfo};
+use bydawn_ledger::{State, Status};
 use bydawn_schedule::Window;
 use bydawn_service::{GlobalOptions, history, notify_missed};
 use jiff::Timestamp;
 
 use super::night::NightArgs;
 use super::summary::print_summary;
-use crate::progress::Progress;
+use crate::progress::ProgressDisplay;
 use crate::terminal::print_json;
 
 /// Sync a job's feed into its target, or go on with the night's unfinished run
@@ -98,9 +99,9 @@ pub fn perform(
 ) -> Result<Summary> {
     let (_, notifier) = global.load(&info.path, JobFile::notifier)?;
     notifier.catch_up(state);
-    let mut progress = Progress::start();
-    let run = bydawn_engine::run(job, state, task, options, &mut |glimpse| progress.show(glimpse))?;
-    drop(progress);
+    let mut display = ProgressDisplay::start();
+    let run = bydawn_engine::run(job, state, task, options, &mut |progress| display.show(progress))?;
+    drop(display);
     // If another process has taken the run over, that process finishes the run and sends its messages.
     let still_ours = state.confirm_not_taken_over();
     if run.status != Status::Complete {

@@ -34,7 +34,7 @@ impl RunsCommand {
         match runs.first() {
             None => writeln!(out, "{} has not run yet.", job.name)?,
             Some(latest) => {
-                writeln!(out, "{} into {}\n", job.name, state.ledger.identity_of(latest)?)?;
+                writeln!(out, "{} into {}\n", job.name, state.ledger.destination_by_id(latest.destination)?.identity)?;
                 writeln!(out, "{:>5}  {:10}  {:16}  {:>11}  Outcome", "Run", "Night", "Started", "Took")?;
             }
         }

@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use bydawn_core::Result;
-use bydawn_engine::{Effort, Summary};
+use bydawn_engine::Summary;
 use bydawn_job::JobInfo;
+use bydawn_ledger::Effort;
 use bydawn_report::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};
 use bydawn_service::GlobalOptions;
 
@@ -48,6 +49,9 @@ pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
     }
     for (field, count) in &summary.warnings {
         writeln!(out, "  Warning: {} of {field} could not be read, and became null", counted(*count, "value"))?;
+    }
+    for missing in &summary.missing_fields {
+        writeln!(out, "  Warning: {}", one_line(&missing.to_string()))?;
     }
     for alert in &summary.alerts {
         writeln!(out, "  Alert ({}): {}", alert.kind, one_line(&alert.message))?;

@@ -2,8 +2,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::Result;
-use bydawn_engine::{LeftAlone, RunKind, UndoCounts, undo, undoable_run};
+use bydawn_engine::{LeftAlone, UndoCounts, undo, undoable_run};
 use bydawn_job::JobFile;
+use bydawn_ledger::RunKind;
 use bydawn_report::{counted, grouped, one_line};
 use bydawn_service::GlobalOptions;
 

@@ -32,7 +32,7 @@ impl VerifyCommand {
         let (info, job) = global.load(&self.job, JobFile::job)?;
         // A live run's writes would look like drift.
         let state = global.lock_state(&info)?;
-        let destination = state.ledger.destination_of(&job)?;
+        let destination = state.ledger.destination(&job.target.identity())?.id;
         if state.ledger.runs(destination, u64::MAX, 1)?.is_empty() {
             return Err(Error::usage("no run has gone to this target, so there is nothing to compare it with")
                 .with_hint("Check --state and the target's address"));

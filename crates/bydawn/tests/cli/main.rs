@@ -2,8 +2,10 @@
 #![cfg(unix)]
 
 mod backups;
+mod change_feeds;
 mod clocks;
 mod console;
+mod costs;
 mod crashes;
 mod crm;
 mod csv_forms;
@@ -13,13 +15,18 @@ mod disks;
 mod drafting;
 mod fixtures;
 mod hostile;
+mod keys;
 mod limits;
 mod mail;
 mod manual;
 mod messages;
 mod mishaps;
+mod missing_fields;
 mod moves;
 mod nights;
+mod old_values;
+mod one_table;
+mod partial_records;
 mod pim;
 mod power_cuts;
 mod record_apis;
@@ -27,6 +34,7 @@ mod reference;
 mod reruns;
 mod retention;
 mod review;
+mod row_order;
 mod secrets;
 mod serve;
 mod shared_state;

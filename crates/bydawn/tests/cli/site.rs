@@ -223,6 +223,13 @@ impl Outcome {
         self
     }
 
+    /// The run went to its end, with or without an alert.
+    #[track_caller]
+    pub fn completes(self) -> Self {
+        assert_eq!(self.json()["status"], "complete", "{self}");
+        self
+    }
+
     /// On either stream.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {

@@ -10,13 +10,13 @@ use crate::queue::PAGE_SIZE;
 
 pub fn activity(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
     let page = cx.request.page()?;
-    let deeds = job.state.ledger.deeds(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)?;
+    let entries = job.state.ledger.audit_trail(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)?;
     Ok(cx.job_page(
         job,
         "/activity",
         None,
         html! {
-            @if deeds.is_empty() {
+            @if entries.is_empty() {
                 (components::empty(
                     "No activity yet",
                     "Runs, stops, approvals and notes from this console are listed here, with who asked.",
@@ -25,15 +25,15 @@ pub fn activity(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
                 section.card {
                     table {
                         thead { tr { th { "When" } th { "Who" } th { "What" } } }
-                        @for deed in deeds.iter().take(PAGE_SIZE as usize) {
+                        @for entry in entries.iter().take(PAGE_SIZE as usize) {
                             tr {
-                                td { time datetime=(deed.at) title=(deed.at) { (words::moment(&job.info, deed.at)) } }
-                                td.whole { (deed.by) }
-                                td { (deed.detail) }
+                                td { time datetime=(entry.at) title=(entry.at) { (words::moment(&job.info, entry.at)) } }
+                                td.whole { (entry.by) }
+                                td { (entry.detail) }
                             }
                         }
                     }
-                    (components::pager(page, deeds.len() as u64 > PAGE_SIZE, |page| format!("?page={page}")))
+                    (components::pager(page, entries.len() as u64 > PAGE_SIZE, |page| format!("?page={page}")))
                 }
             }
         },

@@ -1,6 +1,6 @@
 //! A blocked deactivation: its keys, and then the button.
 
-use bydawn_engine::FindingKind;
+use bydawn_ledger::FindingKind;
 use bydawn_report::counted;
 use maud::{Markup, html};
 

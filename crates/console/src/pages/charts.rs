@@ -1,6 +1,6 @@
 //! Charts as inline SVG. Shapes stretch to any width, and labels are HTML, so that they stay legible on a phone.
 
-use bydawn_engine::{Counts, Run, RunKind, Status};
+use bydawn_ledger::{Counts, Run, RunKind, Status};
 use bydawn_report::{counts_in_words, duration, grouped};
 use maud::{Markup, html};
 

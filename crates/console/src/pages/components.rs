@@ -1,6 +1,7 @@
 //! Components that several pages share.
 
-use bydawn_engine::{Counts, FieldChange, FindingGroup, Run, Summary};
+use bydawn_engine::{FieldChange, Summary};
+use bydawn_ledger::{Counts, FindingGroup, Run};
 use bydawn_report::{grouped, headline};
 use maud::{Markup, html};
 

@@ -1,6 +1,6 @@
 //! One item's history: what was delivered, where it came from, and what each night changed.
 
-use bydawn_engine::{Chapter, Story};
+use bydawn_engine::{ItemHistory, RunHistory};
 use bydawn_report::counted;
 use maud::{Markup, html};
 
@@ -11,9 +11,10 @@ use crate::job::Job;
 
 pub fn explain(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
     let key = cx.request.text("key");
-    let story = key.map(|key| cx.console.explain(job, key)).transpose()?;
-    let is_known =
-        |it: &Story| !(it.rows.is_empty() && it.records.is_empty() && it.runs.iter().all(|it| it.findings.is_empty()));
+    let history = key.map(|key| cx.console.explain(job, key)).transpose()?;
+    let is_known = |it: &ItemHistory| {
+        !(it.rows.is_empty() && it.records.is_empty() && it.runs.iter().all(|it| it.findings.is_empty()))
+    };
     Ok(cx.job_page(
         job,
         "/explain",
@@ -24,8 +25,8 @@ pub fn explain(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
                     placeholder="A whole key, such as a product number" aria-label="Key" required;
                 button.primary { "Look up" }
             }
-            @match &story {
-                Some(story) if is_known(story) => (history(job, story)),
+            @match &history {
+                Some(history) if is_known(history) => (timeline(job, history)),
                 Some(_) => (components::empty(
                     "Nothing is known of this key",
                     "Write it as the target has it, with any leading zeros. Join the parts of a key with |.",
@@ -39,27 +40,27 @@ pub fn explain(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
     ))
 }
 
-fn is_quiet(chapter: &Chapter) -> bool {
-    chapter.writes.is_empty() && chapter.findings.is_empty() && !chapter.undone
+fn is_quiet(run: &RunHistory) -> bool {
+    run.writes.is_empty() && run.findings.is_empty() && !run.undone
 }
 
-fn history(job: &Job, story: &Story) -> Markup {
+fn timeline(job: &Job, history: &ItemHistory) -> Markup {
     html! {
         section.card {
             h2 { "Night by night" }
-            @for chapters in story.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
-                @if let [newest, .., oldest] = chapters {
+            @for runs in history.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
+                @if let [newest, .., oldest] = runs {
                     p.entry.soft {
                         (words::day(oldest.as_of)) " to " (words::day(newest.as_of)) ": nothing sent in " (counted(
-                            chapters.len() as u64, "run",
+                            runs.len() as u64, "run",
                         ))
                     }
                 } @else {
-                    (chapter(job, &chapters[0]))
+                    (run_entry(job, &runs[0]))
                 }
             }
         }
-        @for row in &story.rows {
+        @for row in &history.rows {
             section.card {
                 div.spread {
                     h2 { "As delivered to " (row.to) ": " bdi { (row.key) } }
@@ -73,7 +74,7 @@ fn history(job: &Job, story: &Story) -> Markup {
                 }
             }
         }
-        @for record in &story.records {
+        @for record in &history.records {
             section.card {
                 h2 { "In the feed of " (words::day(record.as_of)) }
                 p.hint { @if !record.position.starts_with(&record.part) { (record.part) ", " } (record.position) }
@@ -83,18 +84,18 @@ fn history(job: &Job, story: &Story) -> Markup {
     }
 }
 
-fn chapter(job: &Job, chapter: &Chapter) -> Markup {
+fn run_entry(job: &Job, run: &RunHistory) -> Markup {
     html! {
         article.entry {
             div.row {
-                h3 { a href=(job.run_url(&chapter.run)) { (words::day(chapter.as_of)) } }
+                h3 { a href=(job.run_url(&run.run)) { (words::day(run.as_of)) } }
                 span.soft {
-                    "Run " (chapter.run) @if chapter.undone { " · undone" } @else if is_quiet(chapter) {
+                    "Run " (run.run) @if run.undone { " · undone" } @else if is_quiet(run) {
                         " · nothing sent"
                     }
                 }
             }
-            @for write in &chapter.writes {
+            @for write in &run.writes {
                 p {
                     span.badge.(if write.outcome == "in_doubt" { "warn" } else { "good" }) {
                         @if write.outcome == "in_doubt" { "Sent, not confirmed" } @else {
@@ -105,7 +106,7 @@ fn chapter(job: &Job, chapter: &Chapter) -> Markup {
                 }
                 @if write.outcome != "created" { (components::changes(&write.fields)) }
             }
-            @for it in &chapter.findings {
+            @for it in &run.findings {
                 p.notice.(if it.kind.is_error() { "bad" } else { "idle" }) {
                     b { (words::problem(&it.code, &it.field)) } @if !it.locale.is_empty() { " (" (it.locale) ")" } ". "
                     (it.message)

@@ -1,7 +1,8 @@
 //! A job's present status in a sentence, with the buttons that act on the job.
 
 use bydawn_core::Result;
-use bydawn_engine::{FindingKind, Run, Status, Summary};
+use bydawn_engine::Summary;
+use bydawn_ledger::{FindingKind, Run, Status};
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 

@@ -1,6 +1,7 @@
 //! What a run would do now.
 
-use bydawn_engine::{PlannedAction, Status, Summary};
+use bydawn_engine::{PlannedAction, Summary};
+use bydawn_ledger::Status;
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 

@@ -1,7 +1,7 @@
 //! The error queue, and the lists that are kept beside it.
 
-use bydawn_engine::{Finding, FindingQuery};
 use bydawn_job::JobInfo;
+use bydawn_ledger::{Finding, FindingQuery};
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 

@@ -1,8 +1,9 @@
 //! One run, as a page of the console or as a file.
 
 use bydawn_core::{Error, Result};
-use bydawn_engine::{FindingKind, FindingQuery, PartStatus, PartSummary, Run, State, Status, Summary};
+use bydawn_engine::{PartSummary, Summary};
 use bydawn_job::JobInfo;
+use bydawn_ledger::{FindingKind, FindingQuery, PartStatus, Run, State, Status};
 use bydawn_report::{counted, duration, grouped, headline};
 use maud::{Markup, html};
 
@@ -63,6 +64,12 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Ma
             (components::notices(summary))
             @for (field, count) in &run.warnings {
                 p.notice.idle { (field) ": " (counted(*count, "invalid value")) " left empty, as the job allows" }
+            }
+            @for missing in &run.missing_fields {
+                p.notice.idle {
+                    "No record has " code { (missing.from) } "."
+                    @if let Some(nearest) = &missing.nearest { " The feed has " code { (nearest) } "." }
+                }
             }
             dl.facts {
                 div {

@@ -1,7 +1,7 @@
 //! The engine's terms, in the words of someone who owns the data.
 
-use bydawn_engine::{Run, RunKind, Status};
 use bydawn_job::JobInfo;
+use bydawn_ledger::{Run, RunKind, Status};
 use jiff::Timestamp;
 use jiff::civil::Date;
 

@@ -39,8 +39,13 @@ impl Mistakes {
     }
 }
 
-/// `; did you mean `x`?` for the known name that `name` is likely a misspelling of, or else nothing.
+/// `; did you mean `x`?` for the [`nearest`] known name, or else nothing.
 pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(name, known).map_or_else(String::new, |candidate| format!("; did you mean `{candidate}`?"))
+}
+
+/// The known name that `name` is likely a misspelling of.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
     let length = name.chars().count();
     let if_close = |candidate: &'a str| {
@@ -53,7 +58,7 @@ pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> S
         (is_start || distance <= most).then_some((distance, candidate))
     };
     let closest = known.into_iter().filter_map(if_close).min_by_key(|&(distance, _)| distance);
-    closest.map_or_else(String::new, |(_, candidate)| format!("; did you mean `{candidate}`?"))
+    closest.map(|(_, candidate)| candidate)
 }
 
 #[cfg(test)]

@@ -8,6 +8,6 @@ mod mistakes;
 mod secret;
 mod units;
 
-pub use mistakes::{Mistake, Mistakes, suggestion};
+pub use mistakes::{Mistake, Mistakes, nearest, suggestion};
 pub use secret::{Secret, redact};
 pub use units::{Percent, Period, Size, format_objection};

@@ -2,7 +2,8 @@
 
 use bydawn_core::target::Verdict;
 use bydawn_core::{Error, ErrorKind, Problem, Retry};
-use bydawn_engine::{Run, Status, Task};
+use bydawn_engine::Task;
+use bydawn_ledger::{Run, Status};
 
 use crate::feed::{Record, items};
 use crate::site::{API, Setup, Site};

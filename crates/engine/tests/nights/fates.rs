@@ -1,13 +1,16 @@
-//! The model's rules for a feed's records, each stated over the whole feed and not as a stream.
+//! The model's rules for the records of a full list, each stated over the whole feed and not as a stream.
 
 use bydawn_engine::job::Duplicates;
 
-use crate::feed::{DEFAULT_LOCALE, Record, When};
+use crate::feed::{DEFAULT_LOCALE, KEEP, Record, When};
 use crate::site::Setup;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
-    Due,
+    /// Its values go to the target, with those that it keeps filled in from older records.
+    Due(Cells),
+    /// It gives values to a newer record that is due.
+    Merged,
     Skipped,
     Invalid,
     Pending,
@@ -18,6 +21,9 @@ pub enum Fate {
     Clash,
 }
 
+/// A record's `spec` and `copy`, or a row's `value` and `note`. `None` leaves the target's value as it is.
+pub type Cells = [Option<u8>; 2];
+
 /// Who a record is: its key, locale and date or, with no key, all that it says.
 pub type Identity = (Option<u8>, &'static str, When, Option<(u8, u8)>);
 
@@ -25,52 +31,46 @@ pub fn identity(record: &Record) -> Identity {
     (record.key, record.locale, record.from, record.key.is_none().then_some((record.spec, record.copy)))
 }
 
-/// What earlier nights add to the rules.
-pub struct Past<'a> {
-    /// Whether a translation may go with no default-locale row in the feed.
-    pub stands_alone: &'a dyn Fn(&Record) -> bool,
-    /// Whether such a translation was held before, for an invalid row that has not been mended.
-    pub waits: &'a dyn Fn(&Record) -> bool,
-    pub is_outdated: &'a dyn Fn(&Record) -> bool,
+pub fn cells(record: &Record) -> Cells {
+    [record.spec, record.copy].map(|value| (value != KEEP).then_some(value))
 }
 
-/// `own` is the feed that the run fetched. The other records are carried over from earlier feeds.
-pub fn fates(setup: &Setup, night: i32, records: &[Record], own: u64, past: &Past<'_>) -> Vec<Fate> {
+pub fn says_the_same(a: &Record, b: &Record) -> bool {
+    (a.spec, a.copy, a.suffix) == (b.spec, b.copy, b.suffix)
+}
+
+/// `stands_alone` says whether a translation may go with no default-locale row among the records.
+pub fn fates(setup: &Setup, night: i32, records: &[Record], stands_alone: &dyn Fn(&Record) -> bool) -> Vec<Fate> {
     let last_wins = setup.duplicates == Duplicates::Last;
-    let namesakes = |record: Record| records.iter().filter(move |it| identity(it) == identity(&record));
-    let dropped = |record: &Record| namesakes(*record).any(|it| it.filtered && it.feed() > record.feed());
     let winner = |record: &Record| {
-        let rivals = namesakes(*record).filter(|it| !it.filtered && !dropped(it));
-        rivals.max_by_key(|it| (it.feed(), if last_wins { it.line } else { !it.line }))
+        let rivals = records.iter().filter(|it| identity(it) == identity(record) && !it.filtered);
+        rivals.max_by_key(|it| if last_wins { it.line } else { !it.line })
     };
     let is_due = |record: &Record| !matches!(record.from, When::Night(from) if from > night);
     let newest = |key, locale| {
         let rows = records.iter().filter(|it| (it.key, it.locale) == (key, locale) && is_due(it));
-        rows.filter(|it| winner(it) == Some(it) && (it.is_valid() || !(past.is_outdated)(it))).max_by_key(|it| it.from)
+        rows.filter(|it| winner(it) == Some(it)).max_by_key(|it| it.from)
     };
     let fate = |record: &Record| {
-        if dropped(record) {
-            return Fate::Superseded;
-        }
-        let Some(first) = winner(record).filter(|_| !record.filtered) else { return Fate::Skipped };
+        let Some(first) = winner(record).filter(|_| !record.filtered) else { return Fate::Superseded };
         if first != record {
-            let is_exact = record.is_valid() && (record.spec, record.copy) == (first.spec, first.copy);
-            return if last_wins || record.feed() != own || is_exact { Fate::Superseded } else { Fate::Clash };
+            return if last_wins || (record.is_valid() && says_the_same(record, first)) {
+                Fate::Superseded
+            } else {
+                Fate::Clash
+            };
         }
         if !record.is_valid() {
             return Fate::Invalid;
         }
         let Some(current) = newest(record.key, record.locale).filter(|_| is_due(record)) else { return Fate::Pending };
-        let has_default =
-            newest(record.key, DEFAULT_LOCALE).map_or_else(|| (past.stands_alone)(record), Record::is_valid);
+        let has_default = newest(record.key, DEFAULT_LOCALE).map_or_else(|| stands_alone(record), Record::is_valid);
         if !has_default || current.from == When::Unreadable {
             Fate::Held
-        } else if current != record || (past.is_outdated)(record) {
+        } else if current != record {
             Fate::Skipped
-        } else if newest(record.key, DEFAULT_LOCALE).is_none() && (past.waits)(record) {
-            Fate::Held
         } else {
-            Fate::Due
+            Fate::Due(cells(record))
         }
     };
     records.iter().map(fate).collect()

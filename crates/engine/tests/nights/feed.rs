@@ -11,9 +11,14 @@ use jiff::ToSpan;
 use jiff::civil::{Date, date};
 
 pub const PAGE: usize = 4;
+const BLOCK: usize = 100;
 pub const DEFAULT_LOCALE: &str = "en";
 /// The `spec` that breaks a field rule.
 pub const BAD: u8 = 99;
+/// The `spec` that breaks a field rule while the mapping is strict.
+pub const UNLISTED: u8 = 97;
+/// The `spec` or `copy` that leaves the target's value as it is.
+pub const KEEP: u8 = 98;
 pub const BAD_LOCALE: &str = "??";
 const FIELDS: [&str; 5] = ["key", "locale", "from", "spec", "copy"];
 
@@ -33,6 +38,8 @@ pub enum When {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record {
     pub key: Option<u8>,
+    /// What follows the key's number, in either case for a target that ignores case.
+    pub suffix: &'static str,
     pub locale: &'static str,
     pub from: When,
     pub spec: u8,
@@ -45,7 +52,7 @@ pub struct Record {
 impl Record {
     pub fn new(key: u8, value: u8) -> Self {
         let (locale, from) = (DEFAULT_LOCALE, When::Undated);
-        Self { key: Some(key), locale, from, spec: value, copy: value, filtered: false, line: 0 }
+        Self { key: Some(key), suffix: "", locale, from, spec: value, copy: value, filtered: false, line: 0 }
     }
 
     pub fn feed(&self) -> u64 {
@@ -57,7 +64,7 @@ impl Record {
     }
 
     pub fn key_text(&self) -> String {
-        self.key.map(|key| key.to_string()).unwrap_or_default()
+        self.key.map(|key| format!("{key}{}", self.suffix)).unwrap_or_default()
     }
 
     pub fn is_valid(&self) -> bool {
@@ -83,6 +90,8 @@ pub fn items(count: u8) -> Vec<Record> {
 pub struct Pages {
     pub records: Vec<Record>,
     pub paged: bool,
+    /// Whether each part is one of several files.
+    pub files: bool,
     pub fails_at: Option<usize>,
     pub next: usize,
 }
@@ -126,7 +135,13 @@ impl Source for Pages {
         }
         spool.receive("page", &mut body.as_bytes())?;
         self.next += 1;
-        Ok(Some(Part { name: format!("page {}", self.next), is_page: self.paged, bookmark: body, ..Part::default() }))
+        Ok(Some(Part {
+            name: format!("page {}", self.next),
+            is_page: self.paged,
+            one_of_many: self.files,
+            bookmark: body,
+            ..Part::default()
+        }))
     }
 }
 
@@ -197,11 +212,18 @@ impl Format for Lines {
 
 impl Splitter for Lines {
     fn next(&mut self, out: &mut Block) -> Result<bool> {
-        let Some(text) = self.rest.pop() else { return Ok(false) };
-        let (line, cells) = text.split_once(',').ok_or_else(|| Error::lasting("the file is cut off"))?;
         out.reset("lines".into());
-        out.push(SourceText::new(cells, line.parse().ok()));
-        Ok(true)
+        while out.len() < BLOCK
+            && let Some(text) = self.rest.pop_if(|text| text.contains(','))
+        {
+            let (line, cells) = text.split_once(',').unwrap();
+            out.push(SourceText::new(cells, line.parse().ok()));
+        }
+        if out.is_empty() && !self.rest.is_empty() {
+            Err(Error::lasting("the file is cut off"))
+        } else {
+            Ok(!out.is_empty())
+        }
     }
 }
 
@@ -226,11 +248,13 @@ pub struct Mapping {
     columns: [Column; 5],
     /// Is added to `copy`.
     edition: u8,
+    keeps: bool,
+    is_strict: bool,
 }
 
 impl Mapping {
-    pub fn new(edition: u8) -> Self {
-        Self { columns: FIELDS.map(|name| Column::new(name, Kind::Text)), edition }
+    pub fn new(edition: u8, keeps: bool, is_strict: bool) -> Self {
+        Self { columns: FIELDS.map(|name| Column::new(name, Kind::Text)), edition, keeps, is_strict }
     }
 }
 
@@ -247,6 +271,10 @@ impl Mapper for Mapping {
         None
     }
 
+    fn may_keep(&self) -> bool {
+        self.keeps
+    }
+
     fn fingerprint(&self) -> u128 {
         self.edition.into()
     }
@@ -257,11 +285,13 @@ impl Mapper for Mapping {
             let Raw::Text(text) = raw.get(input) else { unreachable!("every cell is text") };
             if matches!((name, text), ("key", "") | ("from", "soon") | ("locale", BAD_LOCALE))
                 || (name == "spec" && text.parse() == Ok(BAD))
+                || (name == "spec" && text.parse() == Ok(UNLISTED) && self.is_strict)
             {
                 out.problems.push(Problem::new("bad", "breaks a rule").in_field(name));
             }
             match (name, text) {
                 (_, "") => out.row.push(Cell::Null),
+                ("spec" | "copy", _) if text.parse() == Ok(KEEP) => out.row.push(Cell::Keep),
                 ("copy", _) => out.row.push(Cell::Value(&(text.parse::<u8>().unwrap() + self.edition).to_string())),
                 _ => out.row.push(Cell::Value(text)),
             }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bydawn_engine::State;
+use bydawn_ledger::State;
 use bydawn_store::{Access, StateStore};
 use bydawn_testkit::postgres::Postgres;
 use bydawn_testkit::state::ledger_server;

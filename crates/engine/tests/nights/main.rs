@@ -4,10 +4,12 @@
 #![cfg(unix)]
 
 mod calls;
+mod changes;
 mod fates;
 mod feed;
 mod keeping;
 mod memory;
+mod merges;
 mod model;
 mod regressions;
 mod resumes;

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bydawn_engine::job::{Feed, Scope};
-use bydawn_engine::{Counts, FindingKind};
+use bydawn_ledger::{Counts, FindingKind};
 
-use crate::fates::{Fate, Identity, Past, fates, identity};
-use crate::feed::{DEFAULT_LOCALE, Record, When};
+use crate::fates::{Cells, Fate, Identity, fates, identity};
+use crate::feed::{DEFAULT_LOCALE, KEEP, Record, When};
+use crate::merges::{Offer, Past, merge};
 use crate::site::Setup;
 use crate::store::{RowKey, Sent, Stored, Table};
 
@@ -16,36 +17,53 @@ pub enum Command {
     Key(u8),
     OnlyFailed,
     Approve,
+    Repair,
 }
 
 /// What the job has been told about a row that it sent.
 #[derive(Clone, Copy, Debug, Default)]
 struct Belief {
-    delivered: Option<(u8, When)>,
+    /// What the last record that landed said.
+    delivered: Option<Version>,
+    /// Each column's last delivered value, and whether a change in doubt may have altered it.
+    values: Cells,
+    doubtful: [bool; 2],
     in_doubt: bool,
     off: bool,
     off_in_doubt: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Version {
+    cells: Cells,
+    suffix: &'static str,
+    from: When,
+}
+
+/// What a record's values are, under some edition of the mapping.
+type Content = (u8, u8, &'static str);
+
+/// Whose streak of failures an entry belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Subject {
+pub enum Owner {
     Record(Identity),
-    Repeat(Identity, u8, u8),
+    Repeat(Identity, Content),
     Row(RowKey),
 }
+
+/// In a feed of changes, each waiting record has an entry of its own, so its text is part of the subject.
+pub type Subject = (Owner, Option<Content>);
 
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub kind: FindingKind,
-    pub run: u64,
-    pub nights: u32,
-    last_night: i32,
-    pub record: Option<Record>,
+    pub first_night: i32,
+    pub offer: Option<Offer>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Write {
-    Values { value: u8, from: When, activates: bool },
+    Values { cells: Cells, version: Version, activates: bool },
     Deactivate,
 }
 
@@ -53,8 +71,10 @@ pub enum Write {
 pub struct Model {
     pub rows: Table,
     pub queue: BTreeMap<Subject, Entry>,
-    /// What runs of a feed of changes have fetched since the last complete night.
-    pub unfinished: Vec<Record>,
+    /// The last complete night that stands.
+    pub last_complete: u64,
+    /// The rows that someone else has overwritten or deleted.
+    pub damaged: BTreeSet<RowKey>,
     beliefs: BTreeMap<RowKey, Belief>,
 }
 
@@ -64,28 +84,33 @@ pub struct Forecast<'a> {
     setup: Setup,
     refusing: &'a BTreeSet<RowKey>,
     night: i32,
-    run: u64,
     pub counts: Counts,
     pub writes: BTreeMap<RowKey, Write>,
     pub refused: BTreeSet<RowKey>,
-    /// The value that each row of a record that succeeds must have, whether it was sent or not.
-    pub promised: BTreeMap<RowKey, u8>,
+    /// The values that each row of a record that succeeds must have, whether it was sent or not.
+    pub promised: BTreeMap<RowKey, Cells>,
     pub queue: BTreeMap<Subject, Entry>,
     pub blocked: bool,
 }
 
-fn rows_of(setup: &Setup, record: &Record) -> Vec<(RowKey, u8)> {
+/// The rows that take values from a record, each with its own of the record's `cells`.
+fn rows_of(setup: &Setup, record: &Record, [spec, copy]: Cells) -> Vec<(RowKey, Cells)> {
     let Some(key) = record.key else { return Vec::new() };
-    let locale = if setup.locales { record.locale } else { "" };
-    let rows = [((0, key, String::new()), record.spec), ((1, key, locale.into()), record.copy + setup.edition)];
+    let (locale, copy) = (if setup.locales { record.locale } else { "" }, copy.map(|copy| copy + setup.edition));
+    let rows =
+        [((0, key, String::new()), [spec, copy.filter(|_| setup.keeps)]), ((1, key, locale.into()), [copy, None])];
     rows.into_iter().take(setup.writes).skip(usize::from(record.locale != DEFAULT_LOCALE)).collect()
 }
 
+fn keys_of(setup: &Setup, record: &Record) -> Vec<RowKey> {
+    rows_of(setup, record, [None; 2]).into_iter().map(|row| row.0).collect()
+}
+
 impl Model {
-    pub fn forecast<'a>(&'a self, setup: Setup, refusing: &'a BTreeSet<RowKey>, night: i32, run: u64) -> Forecast<'a> {
+    pub fn forecast<'a>(&'a self, setup: Setup, refusing: &'a BTreeSet<RowKey>, night: i32) -> Forecast<'a> {
         let (counts, writes, refused, promised) = Default::default();
         let queue = self.queue.clone();
-        Forecast { before: self, setup, refusing, night, run, counts, writes, refused, promised, queue, blocked: false }
+        Forecast { before: self, setup, refusing, night, counts, writes, refused, promised, queue, blocked: false }
     }
 
     /// Follows a write to the target, whose answer may never have come.
@@ -97,17 +122,27 @@ impl Model {
         let belief = self.beliefs.entry(row.clone()).or_default();
         let stored = match write {
             Write::Deactivate => {
-                (belief.off, belief.off_in_doubt) = (true, !answered);
+                belief.off = true;
+                belief.off_in_doubt = !answered;
                 old.map(|old| Stored { active: Some(false), ..old })
             }
-            Write::Values { value, from, activates } => {
+            Write::Values { cells, version, activates } => {
                 belief.in_doubt = !answered;
-                belief.delivered = answered.then_some((value, from)).or(belief.delivered);
+                belief.delivered = answered.then_some(version).or(belief.delivered);
+                for column in (0..2).filter(|&column| cells[column].is_some()) {
+                    belief.doubtful[column] =
+                        !answered && (belief.doubtful[column] || cells[column] != belief.values[column]);
+                    belief.values[column] = if *answered { cells[column] } else { belief.values[column] };
+                }
                 if activates {
                     belief.off &= !answered;
                     belief.off_in_doubt = belief.off;
                 }
-                Some(Stored { value, active: activates.then_some(true).or(old.and_then(|old| old.active)) })
+                Some(Stored {
+                    value: cells[0].or(old.map(|old| old.value)).unwrap_or(Stored::UNSET),
+                    note: cells[1].or(old.map(|old| old.note)).unwrap_or(Stored::UNSET),
+                    active: activates.then_some(true).or(old.and_then(|old| old.active)),
+                })
             }
         };
         self.rows.extend(stored.filter(|_| *landed).map(|stored| (row.clone(), stored)));
@@ -117,100 +152,126 @@ impl Model {
         self.beliefs.get(row).copied().unwrap_or_default()
     }
 
-    fn waiting(&self, wanted: impl Fn(FindingKind) -> bool) -> Vec<Record> {
-        self.queue.values().filter(|entry| wanted(entry.kind)).filter_map(|entry| entry.record).collect()
+    pub fn is_off(&self, row: &RowKey) -> bool {
+        self.belief(row).off
     }
 
-    fn waits_for_default(&self, record: &Record) -> bool {
-        let entry = self.queue.get(&Subject::Record(identity(record)));
-        let is_its_default = |(subject, entry): (&Subject, &Entry)| {
-            entry.kind == FindingKind::Invalid
-                && matches!(subject, Subject::Record((key, DEFAULT_LOCALE, ..)) if *key == record.key)
+    /// The delivered rows that are gone, or that have another value than one that is certain.
+    pub fn drifted(&self) -> BTreeSet<RowKey> {
+        let has_drifted = |(row, belief): &(&RowKey, &Belief)| match self.rows.get(row) {
+            None => !belief.off,
+            Some(stored) => [stored.value, stored.note].into_iter().enumerate().any(|(column, now)| {
+                !belief.doubtful[column] && belief.values[column].is_some_and(|value| value != now)
+            }),
         };
-        entry.is_some_and(|entry| entry.kind == FindingKind::Held) && self.queue.iter().any(is_its_default)
+        let delivered = self.beliefs.iter().filter(|(_, belief)| belief.delivered.is_some());
+        delivered.filter(has_drifted).map(|(row, _)| row.clone()).collect()
+    }
+
+    fn waiting(&self, wanted: impl Fn(FindingKind) -> bool) -> impl Iterator<Item = Offer> {
+        let offers = self.queue.values().filter(move |entry| wanted(entry.kind)).filter_map(|entry| entry.offer);
+        offers.map(|offer| Offer { is_waiting: true, ..offer })
     }
 }
 
 impl Forecast<'_> {
-    pub fn of(mut self, command: Command, feed: &[Record]) -> Self {
+    /// `carried` is what unfinished and undone runs of a feed of changes have fetched.
+    pub fn of(mut self, command: Command, feed: &[Record], carried: &[Record]) -> Self {
         let (before, is_full) = (self.before, self.setup.feed == Feed::Full);
-        let own = feed.first().map_or(0, Record::feed);
+        let mut offers: Vec<_> = feed.iter().copied().map(Offer::new).collect();
         match command {
             Command::Night { force } if is_full => {
                 self.queue.clear();
-                self.sync(feed, own, force, false);
+                self.sync(&offers, force, false);
                 self.sweep(feed);
             }
             Command::Night { force } => {
-                let mut all = [feed, &before.unfinished, &before.waiting(|kind| kind != FindingKind::Invalid)].concat();
-                all.sort_by_key(|record| record.line);
-                all.dedup();
-                self.sync(&all, own, force, true);
+                offers.extend(carried.iter().copied().map(Offer::new));
+                let is_carried = |offer: &Offer| carried.iter().any(|it| it.line == offer.record.line);
+                offers.extend(before.waiting(|_| true).filter(|offer| !is_carried(offer)));
+                self.sync(&offers, force, true);
             }
             Command::Key(key) => {
-                let records: Vec<_> = feed.iter().copied().filter(|record| record.key == Some(key)).collect();
-                self.sync(&records, own, true, !is_full);
+                offers.extend(before.waiting(|_| !is_full));
+                offers.retain(|offer| offer.record.key == Some(key));
+                let is_listed = |row: &RowKey| offers.iter().any(|it| ["", it.record.locale].contains(&&*row.2));
+                self.queue.retain(|(owner, _), entry| match owner {
+                    _ if !is_full || offers.is_empty() => true,
+                    Owner::Record(of) | Owner::Repeat(of, _) => of.0 != Some(key),
+                    Owner::Row(row) if entry.kind == FindingKind::Absent => {
+                        row.1 != key || !is_listed(row) || !self.setup.sweeps
+                    }
+                    Owner::Row(row) => row.1 != key,
+                });
+                self.sync(&offers, true, !is_full);
             }
-            Command::OnlyFailed => self.sync(&before.waiting(|kind| kind == FindingKind::Failed), 0, false, true),
+            Command::OnlyFailed => {
+                self.sync(&before.waiting(|kind| kind == FindingKind::Failed).collect::<Vec<_>>(), false, true);
+            }
             Command::Approve => {
-                let waits = |row: &RowKey| {
-                    before.queue.get(&Subject::Row(row.clone())).is_some_and(|it| it.kind == FindingKind::Absent)
-                };
                 self.queue.retain(|_, entry| entry.kind != FindingKind::Absent);
-                self.deactivate(self.going(&waits));
+                self.deactivate(self.going(&|row| before.queue.contains_key(&blocked(row))));
             }
+            Command::Repair => self.repair(),
         }
         self
     }
 
-    fn report(&mut self, subject: Subject, kind: FindingKind, record: Option<Record>) {
-        let earlier =
-            self.before.queue.get(&subject).filter(|it| it.kind == kind || (it.kind.is_error() && kind.is_error()));
-        let nights = earlier.map_or(1, |it| it.nights + u32::from(self.night > it.last_night));
-        self.queue.insert(subject, Entry { kind, run: self.run, nights, last_night: self.night, record });
+    fn report(&mut self, subject: Subject, kind: FindingKind, offer: Option<Offer>) {
+        let same_trouble = |((owner, _), it): &(&Subject, &Entry)| {
+            *owner == subject.0 && (it.kind == kind || (it.kind.is_error() && kind.is_error()))
+        };
+        let first_night = self.before.queue.iter().find(same_trouble).map_or(self.night, |it| it.1.first_night);
+        self.queue.insert(subject, Entry { kind, first_night, offer });
     }
 
-    fn judge(&self, records: &[Record], own: u64, force: bool, builds_on_past: bool) -> Vec<Fate> {
+    fn subject(&self, offer: &Offer) -> Subject {
+        let (record, edition) = (&offer.record, self.setup.edition);
+        let mapped = (record.spec, if record.copy == KEEP { KEEP } else { record.copy + edition }, record.suffix);
+        let owner =
+            if offer.is_repeat { Owner::Repeat(identity(record), mapped) } else { Owner::Record(identity(record)) };
+        (owner, (self.setup.feed == Feed::Changes).then_some((record.spec, record.copy, record.suffix)))
+    }
+
+    fn judge(&self, offers: &[Offer], force: bool, builds_on_past: bool) -> Vec<(Offer, Fate)> {
         let (before, setup, tonight) = (self.before, &self.setup, When::Night(self.night));
         let dates = |record: &Record| -> Vec<When> {
-            rows_of(setup, record).iter().filter_map(|row| Some(before.belief(&row.0).delivered?.1)).collect()
+            keys_of(setup, record).iter().filter_map(|row| Some(before.belief(row).delivered?.from)).collect()
         };
         let stands_alone =
             |record: &Record| builds_on_past && !dates(&Record { locale: DEFAULT_LOCALE, ..*record }).is_empty();
-        let waits = |it: &Record| setup.feed == Feed::Changes && it.feed() != own && before.waits_for_default(it);
+        if setup.feed == Feed::Full {
+            let records: Vec<_> = offers.iter().map(|offer| offer.record).collect();
+            let judged = offers.iter().zip(fates(setup, self.night, &records, &stands_alone));
+            return judged.map(|(offer, fate)| (Offer { is_repeat: fate == Fate::Clash, ..*offer }, fate)).collect();
+        }
         let is_outdated = |record: &Record| {
-            let may_be = setup.feed == Feed::Changes && !force && record.from != When::Undated;
-            may_be && dates(record).into_iter().any(|from| from > record.from && from <= tonight)
+            !force
+                && record.from != When::Undated
+                && dates(record).into_iter().any(|from| from > record.from && from <= tonight)
         };
-        fates(
-            setup,
-            self.night,
-            records,
-            own,
-            &Past { stands_alone: &stands_alone, waits: &waits, is_outdated: &is_outdated },
-        )
+        merge(setup, self.night, offers, &Past { stands_alone: &stands_alone, is_outdated: &is_outdated })
     }
 
-    fn sync(&mut self, records: &[Record], own: u64, force: bool, builds_on_past: bool) {
-        let judged: Vec<_> = records.iter().zip(self.judge(records, own, force, builds_on_past)).collect();
-        for (record, fate) in judged.iter().filter(|it| !matches!(it.1, Fate::Superseded | Fate::Clash)) {
-            self.queue.retain(|subject, _| match subject {
-                Subject::Record(of) => *of != identity(record),
-                Subject::Repeat(of, ..) => *of != identity(record) || record.feed() != own,
-                Subject::Row(row) => {
-                    *fate != Fate::Due || !force || rows_of(&self.setup, record).iter().all(|it| it.0 != *row)
-                }
-            });
-            if *fate == Fate::Due {
-                self.send(record, force);
+    fn sync(&mut self, offers: &[Offer], force: bool, builds_on_past: bool) {
+        let judged = self.judge(offers, force, builds_on_past);
+        for (offer, fate) in &judged {
+            let subject = self.subject(offer);
+            let is_its_own =
+                |entry: &Entry| offer.is_waiting && entry.offer.is_some_and(|it| it.record == offer.record);
+            let speaks = *fate != Fate::Superseded || self.setup.feed == Feed::Changes;
+            self.queue.retain(|other, entry| !is_its_own(entry) && !(speaks && *other == subject));
+            if let Fate::Due(cells) = fate {
+                self.send(offer, *cells, force);
             }
         }
         self.refuse();
-        for (record, fate) in judged {
-            let (counts, mut subject) = (&mut self.counts, Subject::Record(identity(record)));
+        // Of two records with one subject, the queue has the first.
+        for (offer, fate) in judged.into_iter().rev() {
+            let counts = &mut self.counts;
             counts.read += 1;
-            let rows = rows_of(&self.setup, record);
-            let sent: Vec<_> = rows.iter().map(|row| &row.0).filter(|row| self.writes.contains_key(row)).collect();
+            let rows = keys_of(&self.setup, &offer.record);
+            let sent: Vec<_> = rows.iter().filter(|row| self.writes.contains_key(row)).collect();
             let is_new = |row: &&RowKey| match self.before.belief(row) {
                 _ if self.setup.readable => !self.before.rows.contains_key(row),
                 belief => belief.delivered.is_none() && !belief.off,
@@ -228,25 +289,52 @@ impl Forecast<'_> {
                 _ => (&mut counts.updated, None),
             };
             *count += 1;
-            if fate == Fate::Clash {
-                subject = Subject::Repeat(identity(record), record.spec, record.copy + self.setup.edition);
-            }
-            match kind {
-                Some(kind) => self.report(subject, kind, Some(*record)),
-                None if fate == Fate::Due => self.promised.extend(rows),
-                None => {}
+            match (kind, fate) {
+                (Some(kind), _) => self.report(self.subject(&offer), kind, Some(offer)),
+                (None, Fate::Due(cells)) => self.promised.extend(rows_of(&self.setup, &offer.record, cells)),
+                (None, _) => {}
             }
         }
     }
 
-    fn send(&mut self, record: &Record, force: bool) {
-        for (row, value) in rows_of(&self.setup, record) {
+    fn send(&mut self, offer: &Offer, cells: Cells, force: bool) {
+        let (record, setup) = (&offer.record, &self.setup);
+        // Such a record's row is looked up whether or not it has changed, so it is noticed if that row is gone.
+        let is_partial = record.spec == KEEP || record.copy == KEEP || !record.is_valid();
+        let may_be_merged = offer.is_waiting || (setup.feed == Feed::Changes && is_partial);
+        for (row, cells) in rows_of(setup, record, cells) {
             let belief = self.before.belief(&row);
-            let is_new =
-                if self.setup.readable { !self.before.rows.contains_key(&row) } else { belief.delivered.is_none() };
-            let activates = self.setup.sweeps && (belief.off || is_new);
-            if force || activates || belief.in_doubt || belief.delivered.map(|it| it.0) != Some(value) {
-                self.writes.insert(row, Write::Values { value, from: record.from, activates });
+            let is_new = if setup.readable { !self.before.rows.contains_key(&row) } else { belief.delivered.is_none() };
+            let is_missed = is_new && may_be_merged && setup.readable && !setup.transactional;
+            let is_same = belief.delivered.is_some_and(|it| (it.cells, it.suffix) == (cells, record.suffix));
+            if force || (setup.sweeps && belief.off) || belief.in_doubt || !is_same || is_missed {
+                let version = Version { cells, suffix: record.suffix, from: record.from };
+                self.writes
+                    .insert(row, Write::Values { cells, version, activates: setup.sweeps && (belief.off || is_new) });
+            }
+        }
+    }
+
+    fn repair(&mut self) {
+        let (before, drifted) = (self.before, self.before.drifted());
+        for (row, belief) in &before.beliefs {
+            let Some(version) = belief.delivered else { continue };
+            self.queue.remove(&(Owner::Row(row.clone()), None));
+            if drifted.contains(row) {
+                let activates = self.setup.sweeps && !before.rows.contains_key(row);
+                self.writes.insert(row.clone(), Write::Values { cells: belief.values, version, activates });
+            }
+        }
+        self.refuse();
+        for row in drifted {
+            self.counts.read += 1;
+            if self.refused.contains(&row) {
+                self.counts.failed += 1;
+                self.report((Owner::Row(row), None), FindingKind::Failed, None);
+            } else if before.rows.contains_key(&row) {
+                self.counts.updated += 1;
+            } else {
+                self.counts.created += 1;
             }
         }
     }
@@ -299,7 +387,7 @@ impl Forecast<'_> {
             |a: &Record| self.setup.paged && kept.iter().any(|b| identity(a) == identity(b) && a.page() != b.page());
         self.blocked = !going.is_empty() && (too_many || kept.iter().any(|it| it.key.is_none() || shifted(it)));
         if self.blocked {
-            going.into_iter().for_each(|row| self.report(Subject::Row(row), FindingKind::Absent, None));
+            going.into_iter().for_each(|row| self.report(blocked(&row), FindingKind::Absent, None));
         } else {
             self.deactivate(going);
         }
@@ -310,10 +398,16 @@ impl Forecast<'_> {
         self.refuse();
         for row in going {
             if self.refused.contains(&row) {
-                self.report(Subject::Row(row), FindingKind::Failed, None);
+                self.report((Owner::Row(row), None), FindingKind::Failed, None);
             } else {
                 self.counts.deactivated += 1;
+                self.queue.remove(&(Owner::Row(row), None));
             }
         }
     }
+}
+
+/// The subject of a row that waits for approval, which may have an error of its own besides.
+fn blocked(row: &RowKey) -> Subject {
+    (Owner::Row(row.clone()), Some((0, 0, "blocked")))
 }

@@ -2,7 +2,8 @@
 
 use bydawn_core::settings::Percent;
 use bydawn_engine::job::Scope;
-use bydawn_engine::{FindingKind, Options, Run, Status, Task};
+use bydawn_engine::{Options, Task};
+use bydawn_ledger::{FindingKind, Run, Status};
 
 use crate::feed::{BAD, Record, When};
 use crate::site::{CHANGES, LOCALES, PLAIN, Setup, Site};
@@ -72,13 +73,44 @@ fn a_clash_in_a_feed_of_changes_closes_when_its_key_comes_alone() {
 }
 
 #[test]
-fn a_waiting_record_whose_part_is_damaged_does_not_fail_later_nights() {
+fn a_waiting_record_outlives_its_part() {
     let mut site = Site::new(CHANGES);
     refused_night(&mut site, &[Record::new(1, 1)]);
     damage_parts(&site);
     let run = site.next_night(&[Record::new(2, 1)], None);
-    assert_eq!((run.status, &*run.alerts[0].kind, value(&site, 2)), (Status::Complete, "unreadable_part", Some(1)));
-    assert_eq!(site.queue()[0].kind, FindingKind::Failed);
+    assert_eq!((run.status, run.alerts.len(), site.queue().len()), (Status::Complete, 0, 0));
+    assert_eq!((value(&site, 1), value(&site, 2)), (Some(1), Some(1)));
+}
+
+/// A night whose one part, which sets the items 1 and 2, is taken away after the target has failed.
+fn lose_a_nights_part(site: &mut Site) -> (std::path::PathBuf, Vec<u8>) {
+    site.next_night(&[Record::new(1, 1), Record::new(2, 1)], Some((0, Fault::Crash(0))));
+    let path = std::fs::read_dir(site.keeping.parts()).unwrap().next().unwrap().unwrap().path();
+    let content = std::fs::read(&path).unwrap();
+    std::fs::remove_file(&path).unwrap();
+    (path, content)
+}
+
+#[test]
+fn a_part_that_comes_back_is_delivered_and_turns_no_later_change_back() {
+    let mut site = Site::new(Setup { paged: true, days_kept: 1, ..CHANGES });
+    let (path, content) = lose_a_nights_part(&mut site);
+    assert_eq!(site.next_night(&[Record::new(2, 2)], None).alerts[0].kind, "unreadable_part");
+    (0..4).for_each(|_| assert!(site.next_night(&[], None).alerts.is_empty()));
+    assert_eq!(site.queue()[0].code, "unreadable_part");
+    std::fs::write(path, content).unwrap();
+    site.next_night(&[], None);
+    assert_eq!((value(&site, 1), value(&site, 2), site.queue().len()), (Some(1), Some(2), 0));
+}
+
+#[test]
+fn a_part_that_is_lost_for_good_can_be_given_up() {
+    let mut site = Site::new(Setup { paged: true, ..CHANGES });
+    lose_a_nights_part(&mut site);
+    site.next_night(&[], None);
+    assert_eq!(site.queue()[0].kind, FindingKind::Invalid);
+    site.run(site.fetch(&[], None), &Options { accept_lost: true, ..site.options() }, None);
+    assert!(site.next_night(&[], None).alerts.is_empty() && site.queue().is_empty());
 }
 
 #[test]
@@ -166,7 +198,7 @@ fn a_new_row_in_doubt_that_someone_else_switched_off_stays_off() {
     site.next_night(&[Record::new(1, 1)], Some((0, Fault::Crash(1))));
     site.target().rows.values_mut().for_each(|row| row.active = Some(false));
     site.next_night(&[Record::new(1, 2)], None);
-    assert_eq!(site.item(1), Some(Stored { value: 2, active: Some(false) }));
+    assert_eq!(site.item(1), Some(Stored { active: Some(false), ..Stored::active(2) }));
 }
 
 #[test]
@@ -180,12 +212,18 @@ fn a_plan_judges_the_guard_as_the_run_will() {
 }
 
 #[test]
-fn nothing_of_a_withheld_feed_of_changes_goes_live_later() {
+fn a_withheld_feed_of_changes_waits_in_the_queue_until_it_is_replayed() {
     let mut site = Site::new(Setup { dates: true, ..CHANGES });
     let (feed, mut job) = (site.publish(&[dated(1, 1), Record::new(2, BAD), Record::new(3, 1)]), site.job());
     job.alerts.stop_at_invalid_rate = Some(Percent(10.0));
     let run = bydawn_engine::run(&job, &site.state, site.fetch(&feed, None), &site.options(), &mut |_| {}).unwrap();
-    assert_eq!((run.status, site.next_night(&[], None).counts.read), (Status::Failed, 0));
+    assert_eq!(run.status, Status::Failed);
+    for _ in 0..2 {
+        let counts = site.next_night(&[], None).counts;
+        assert_eq!((counts.held, counts.invalid, site.target().rows.len()), (2, 1, 0));
+    }
+    site.run(Task::Replay(run.id), &site.options(), None);
+    assert_eq!((value(&site, 1), value(&site, 3), site.queue().len()), (Some(1), Some(1), 1));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use bydawn_core::target::{Mode, Verdict};
 use bydawn_core::{Column, Kind, Literal, Retry};
 use bydawn_engine::job::Scope;
-use bydawn_engine::{Counts, Status};
+use bydawn_ledger::{Counts, Status};
 
 use crate::feed::{BAD, PAGE, Record, When, items};
 use crate::site::{API, CHANGES, PLAIN, Setup, Site};
@@ -32,8 +32,7 @@ fn a_row_that_landed_in_an_earlier_attempt_counts_as_what_it_was_then() {
 
 #[test]
 fn another_writers_row_that_landed_in_an_earlier_attempt_counts_as_updated() {
-    let foreign =
-        |site: &Site| site.target().rows.insert((0, 2, String::new()), Stored { value: 7, active: Some(true) });
+    let foreign = |site: &Site| site.target().rows.insert((0, 2, String::new()), Stored::active(7));
     let mut site = Site::new(PLAIN);
     foreign(&site);
     assert_eq!(night_in_two_attempts(&mut site, &items(2)).updated, 1);
@@ -83,7 +82,7 @@ fn errors_stored_ahead_of_their_chunk_are_taken_back_if_the_resume_writes_or_ski
         let keyless = (0..2500).map(|n| Record { key: None, from: When::Night(n), ..Record::new(0, 0) });
         let feed: Vec<_> = [Record::new(1, 1)].into_iter().chain(keyless).chain([Record::new(2, 1)]).collect();
         let (feed, mut job) = (site.publish(&feed), site.job());
-        site.target().rows.insert((0, 2, String::new()), Stored { value: 0, active: Some(true) });
+        site.target().rows.insert((0, 2, String::new()), Stored::active(0));
         job.routes[0].write.mode = Mode::Update;
         job.routes[0].write.consulted = vec![Column::new("value", Kind::Text)];
         job.routes[0].skip_if = vec![Literal::new(Kind::Text, FROZEN.to_string())];
@@ -93,7 +92,7 @@ fn errors_stored_ahead_of_their_chunk_are_taken_back_if_the_resume_writes_or_ski
         };
         let has_error = || site.queue().iter().any(|finding| finding.key == "1");
         assert_eq!((attempt(Some((0, Fault::Crash(0)))).counts.read, has_error()), (0, true));
-        site.target().rows.insert((0, 1, String::new()), Stored { value, active: Some(true) });
+        site.target().rows.insert((0, 1, String::new()), Stored::active(value));
         assert_eq!((attempt(None).counts.updated, has_error(), site.queue().len()), (updated, false, 2500));
     }
 }

@@ -3,7 +3,8 @@
 use bydawn_core::settings::Percent;
 use bydawn_core::target::Mode;
 use bydawn_core::{Cell, RowBuf};
-use bydawn_engine::{FindingKind, Job, Run, Status, Task};
+use bydawn_engine::{Job, Task};
+use bydawn_ledger::{FindingKind, Run, Status};
 
 use crate::feed::{BAD, BAD_LOCALE, File, PAGE, Record, When, items};
 use crate::site::{CHANGES, LOCALES, PLAIN, Setup, Site};
@@ -35,7 +36,7 @@ fn a_default_row_that_matches_nothing_holds_its_translations_unless_it_is_not_th
         let site = Site::new(Setup { dates: true, ..LOCALES });
         let mut job = site.job();
         job.routes[1].write.mode = Mode::Update;
-        site.target().rows.insert((1, 1, "fr".into()), Stored { value: 0, active: Some(true) });
+        site.target().rows.insert((1, 1, "fr".into()), Stored::active(0));
         let counts = run_job(&site, &job, &[Record { from, ..Record::new(1, 1) }, in_locale(1, "fr")]).counts;
         let blames_it = site.queue().iter().filter(|finding| finding.code == "invalid_sibling").count();
         assert_eq!((counts.invalid, counts.held, blames_it), (1, 1, held));

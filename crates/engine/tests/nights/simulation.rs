@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use bydawn_engine::job::{Duplicates, Feed, Scope};
 use fastrand::Rng;
 
-use crate::feed::{BAD, DEFAULT_LOCALE, Record, When};
+use crate::feed::{BAD, DEFAULT_LOCALE, KEEP, Record, When};
 use crate::model::Command;
 use crate::site::Setup;
 use crate::store::{Fault, RowKey};
@@ -23,13 +23,13 @@ struct History {
     story: Vec<String>,
 }
 
-fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]
 }
 
 fn random_setup(random: &mut Rng) -> Setup {
     let (transactional, locales) = (random.bool(), random.bool());
-    let (readable, feed) = (transactional || random.bool(), pick(random, &[Feed::Full, Feed::Full, Feed::Changes]));
+    let (readable, feed) = (transactional || random.bool(), pick(random, &[Feed::Full, Feed::Changes]));
     Setup {
         transactional,
         readable,
@@ -46,6 +46,9 @@ fn random_setup(random: &mut Rng) -> Setup {
         at_most: pick(random, &[20, 50, 100, 100]),
         days_kept: pick(random, &[1, 2, 90]),
         edition: 0,
+        keeps: random.u8(..3) == 0,
+        caseless: random.u8(..3) == 0,
+        is_strict: false,
     }
 }
 
@@ -73,8 +76,14 @@ impl History {
     }
 
     fn changed(&mut self, record: Record) -> Record {
-        let spec = if self.one_in(7) { BAD } else { self.random.u8(..2) };
-        Record { spec, copy: self.random.u8(..2), filtered: record.key.is_some() && self.one_in(10), ..record }
+        let spec = if self.one_in(7) { BAD } else { self.value() };
+        let has_suffix = self.trial.site.setup.caseless && record.key.is_some();
+        let suffix = if has_suffix { pick(&mut self.random, &["x", "X"]) } else { "" };
+        Record { spec, copy: self.value(), suffix, filtered: record.key.is_some() && self.one_in(10), ..record }
+    }
+
+    fn value(&mut self) -> u8 {
+        if self.trial.site.setup.keeps && self.one_in(3) { KEEP } else { self.random.u8(..2) }
     }
 
     fn row(&mut self) -> RowKey {
@@ -143,7 +152,7 @@ impl History {
             self.trial.site.target().refusing = refusing;
         }
         self.trial.site.night += pick(&mut self.random, &[0, 1, 1, 2]);
-        match self.random.u8(..24) {
+        match self.random.u8(..28) {
             0..3 => self.run(Command::OnlyFailed),
             3..9 if self.trial.awaits_approval() => self.run(Command::Approve),
             9 => self.run(Command::Night { force: true }),
@@ -169,6 +178,12 @@ impl History {
                 }
                 self.story.push(format!("the job is now {:?}", self.trial.site.setup));
             }
+            17 | 18 => {
+                let (row, deletes) = (self.row(), self.random.bool());
+                self.story.push(format!("someone else {} {row:?}", if deletes { "deletes" } else { "overwrites" }));
+                self.trial.damage(row, deletes);
+            }
+            19 | 20 if self.trial.site.setup.readable => self.run(Command::Repair),
             _ => self.run(Command::Night { force: false }),
         }
     }
@@ -188,8 +203,8 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
-#[test]
-fn after_any_history_the_target_the_counts_and_the_queue_are_the_models() {
+/// Tries one seed after another on all cores. `try_history` returns the story of a history that went wrong.
+pub fn try_histories(try_history: fn(u64) -> Option<String>) {
     let _kept_running = bydawn_testkit::state::ledger_server();
     let next = AtomicU64::new(setting("BYDAWN_NIGHTS_SEED", 1));
     let end = next.load(SeqCst) + setting("BYDAWN_NIGHTS_CASES", 300);
@@ -203,4 +218,9 @@ fn after_any_history_the_target_the_counts_and_the_queue_are_the_models() {
         workers.into_iter().find_map(|worker| worker.join().unwrap())
     });
     assert!(failure.is_none(), "{}", failure.unwrap_or_default());
+}
+
+#[test]
+fn after_any_history_the_target_the_counts_and_the_queue_are_the_models() {
+    try_histories(try_history);
 }

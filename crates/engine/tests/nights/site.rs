@@ -1,13 +1,15 @@
 //! A job with its state and its target, and the commands that an operator has.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bydawn_core::settings::{Percent, Period};
 use bydawn_core::target::{ActiveFlag, Mode, Write};
 use bydawn_core::{Column, Context, Kind, Literal, Result, Retry};
-use bydawn_engine::job::{AlertSettings, Duplicates, Feed, Item, Locales, Retention, Route, Scope, Sweep};
-use bydawn_engine::{Finding, FindingKind, FindingQuery, Job, Options, Run, State, Task};
+use bydawn_engine::job::{AlertSettings, Duplicates, Feed, ItemRules, Locales, Retention, Route, Scope, Sweep};
+use bydawn_engine::{Job, Options, Task};
+use bydawn_ledger::{Finding, FindingKind, FindingQuery, Index, ItemState, Log, Logged, RowState, Run, State};
 
 use crate::feed::{DEFAULT_LOCALE, Lines, Mapping, Pages, Record, day};
 use crate::keeping::Keeping;
@@ -31,6 +33,12 @@ pub struct Setup {
     pub at_most: usize,
     pub days_kept: u64,
     pub edition: u8,
+    /// Whether records may keep values. The first write then has `copy` as a second column, `note`.
+    pub keeps: bool,
+    /// Whether the target ignores the case of an item's key.
+    pub caseless: bool,
+    /// Whether the mapping refuses [`UNLISTED`](crate::feed::UNLISTED).
+    pub is_strict: bool,
 }
 
 pub const PLAIN: Setup = Setup {
@@ -49,6 +57,9 @@ pub const PLAIN: Setup = Setup {
     at_most: 100,
     days_kept: 90,
     edition: 0,
+    keeps: false,
+    caseless: false,
+    is_strict: false,
 };
 
 pub const API: Setup = Setup { transactional: false, ..PLAIN };
@@ -56,6 +67,15 @@ pub const CHANGES: Setup = Setup { feed: Feed::Changes, sweeps: false, ..PLAIN }
 pub const LOCALES: Setup = Setup { locales: true, writes: 2, ..PLAIN };
 
 impl Setup {
+    pub fn columns(&self, write: usize) -> usize {
+        if self.keeps && write == 0 { 2 } else { 1 }
+    }
+
+    /// Whether a feed comes as several files, of which each is later than the one before.
+    pub fn has_files(&self) -> bool {
+        self.feed == Feed::Changes && !self.paged
+    }
+
     fn route(&self, write: usize) -> Route {
         let (each, text) = (write == 1 && self.locales, |name: &str| Column::new(name, Kind::Text));
         let [active, inactive] = ["true", "false"].map(|value| Literal::new(Kind::Boolean, value));
@@ -65,11 +85,11 @@ impl Setup {
                 position: write,
                 mode: Mode::Upsert,
                 key: ["key", "locale"].into_iter().take(1 + usize::from(each)).map(text).collect(),
-                values: vec![text("value")],
+                values: ["value", "note"].into_iter().take(self.columns(write)).map(text).collect(),
                 active_flag: self.sweeps.then(|| ActiveFlag { column: "active".into(), active, inactive }),
                 consulted: Vec::new(),
             },
-            fields: vec![3 + write],
+            fields: (3 + write..).take(self.columns(write)).collect(),
             locales: if each { Locales::Each } else { Locales::Default },
             skip_if: Vec::new(),
             sweep: self.sweeps.then_some(Sweep { scope: self.scope, at_most: Percent(self.at_most as f64) }),
@@ -107,14 +127,14 @@ impl Site {
             name: "job".into(),
             fingerprint: format!("{setup:?}"),
             format: Arc::new(Lines::default()),
-            mapper: Arc::new(Mapping::new(setup.edition)),
-            item: Item {
+            mapper: Arc::new(Mapping::new(setup.edition, setup.keeps, setup.is_strict)),
+            item: ItemRules {
                 key: vec![0],
                 locale: setup.locales.then(|| (1, DEFAULT_LOCALE.into())),
                 effective_from: setup.dates.then_some(2),
                 duplicates: setup.duplicates,
                 feed: setup.feed,
-                ..Item::default()
+                ..ItemRules::default()
             },
             routes: (0..setup.writes).map(|write| setup.route(write)).collect(),
             target: Arc::new(Store { setup, contents: self.contents.clone() }),
@@ -132,7 +152,13 @@ impl Site {
 
     pub fn fetch(&self, records: &[Record], fault: Option<(usize, Fault)>) -> Task {
         let fails_at = fault.filter(|fault| fault.1 == Fault::SourceDown).map(|fault| fault.0);
-        Task::Fetch(Box::new(Pages { records: records.to_vec(), paged: self.setup.paged, fails_at, next: 0 }))
+        Task::Fetch(Box::new(Pages {
+            records: records.to_vec(),
+            paged: self.setup.paged,
+            files: self.setup.has_files(),
+            fails_at,
+            next: 0,
+        }))
     }
 
     pub fn options(&self) -> Options {
@@ -173,6 +199,41 @@ impl Site {
         self.target().fault = fault;
         let run = bydawn_engine::undoable_run(&self.job(), &self.state, Some(run))?;
         bydawn_engine::undo(&self.job(), &self.state, &run, &Context::new(day(self.night)), false, drop).map(drop)
+    }
+
+    /// Checks that the stored index says what a replay of the whole log says.
+    pub fn check_index(&self) {
+        let (ledger, scratch) = (&self.state.ledger, self.state.scratch());
+        let log = Log::new(ledger, &ledger.destination("memory").unwrap());
+        let (rules, forgotten) = (log.key_rules(), ledger.destination("memory").unwrap().forgotten);
+        let mut replayed: BTreeMap<_, RowState> = BTreeMap::new();
+        let replay = |logged: Logged| {
+            for (index, change) in logged.delivery.batch.iter().enumerate() {
+                let name = &logged.layout.names[change.write];
+                let counts = forgotten.get(name).is_none_or(|&last| logged.id > last);
+                if let Some(write) = rules.write_named(name).filter(|_| counts) {
+                    replayed.entry((write, rules.row_id(write, &change.key))).or_default().apply(&logged.event(index));
+                }
+            }
+            Ok(())
+        };
+        log.replay_after(0, replay).unwrap();
+        replayed.retain(|_, state| *state != RowState::default());
+        replayed.values_mut().for_each(|state| *state = state.lasting());
+
+        let (mut index, mut indexed, mut keys) = (Index::read(&log, &scratch).unwrap(), BTreeMap::new(), Vec::new());
+        let scan = |item: &ItemState| {
+            indexed.extend(item.rows().iter().map(|row| ((row.write, row.id), row.state.lasting())));
+            keys.push((rules.split(&item.key(0)).0.to_buf(), item.rows().to_vec()));
+            Ok(())
+        };
+        index.scan(scan).unwrap();
+        assert_eq!(indexed, replayed, "the index");
+        let mut item = ItemState::default();
+        for (key, rows) in keys.iter().rev() {
+            index.get(&key.row(), &mut item).unwrap();
+            assert_eq!(item.rows(), rows, "a look-up in the index");
+        }
     }
 
     pub fn queue(&self) -> Vec<Finding> {

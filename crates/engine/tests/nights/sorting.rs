@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use bydawn_engine::Task;
 use bydawn_engine::job::Feed;
-use bydawn_engine::{Run, Status, Task};
+use bydawn_ledger::{Run, Status};
 use fastrand::Rng;
 
 use crate::feed::{BAD, File, Record};

@@ -8,7 +8,7 @@ use bydawn_core::target::{
     Abilities, Action, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target,
     Ticket, Undo, Undone, Verdict, WriteFacts,
 };
-use bydawn_core::{Cell, Column, Context, Error, Problem, Result, Rows};
+use bydawn_core::{Cell, Collation, Column, Context, Error, KeyRule, Problem, Result, Rows};
 
 use crate::site::Setup;
 
@@ -19,7 +19,17 @@ pub type Table = BTreeMap<RowKey, Stored>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stored {
     pub value: u8,
+    pub note: u8,
     pub active: Option<bool>,
+}
+
+impl Stored {
+    /// What a new row has in a column that it is given no value for.
+    pub const UNSET: u8 = 200;
+
+    pub fn active(value: u8) -> Self {
+        Self { value, note: Self::UNSET, active: Some(true) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +90,11 @@ pub struct Store {
 
 fn row_key(write: usize, mut key: bydawn_core::Row<'_>) -> RowKey {
     let mut cell = || key.next().and_then(Cell::value).unwrap_or_default();
-    (write, cell().parse().unwrap(), cell().to_owned())
+    (write, key_number(cell()), cell().to_owned())
+}
+
+pub fn key_number(key: &str) -> u8 {
+    key.trim_end_matches(['x', 'X']).parse().unwrap()
 }
 
 impl Contents {
@@ -111,11 +125,18 @@ impl Store {
             rows.entry(key).and_modify(|row| row.active = Some(false));
             return false;
         }
-        let value = change.values.clone().next().and_then(Cell::value).unwrap().parse().unwrap();
         let old = rows.get(&key).copied();
+        let column = |place, old: Option<u8>| {
+            let new = change.values.clone().nth(place).and_then(Cell::value).map(|value| value.parse().unwrap());
+            new.or(old).unwrap_or(Stored::UNSET)
+        };
+        let (value, note) = (column(0, old.map(|it| it.value)), column(1, old.map(|it| it.note)));
         let activates = change.action == Action::WriteAndActivate
             || (old.is_none() && self.setup.sweeps && self.setup.transactional);
-        rows.insert(key, Stored { value, active: if activates { Some(true) } else { old.and_then(|old| old.active) } });
+        rows.insert(
+            key,
+            Stored { value, note, active: if activates { Some(true) } else { old.and_then(|old| old.active) } },
+        );
         old.is_none()
     }
 }
@@ -140,6 +161,7 @@ impl Target for Store {
         let facts = |write| WriteFacts {
             vacant: self.setup.readable && self.contents().rows.keys().all(|row| row.0 != write),
             needs_presence: self.needs_presence(),
+            key_rule: KeyRule::new(self.setup.caseless.then_some(Collation::ASCII_CASELESS)),
             ..WriteFacts::default()
         };
         Ok(Schema { writes: (0..self.setup.writes).map(facts).collect(), pace })
@@ -148,7 +170,7 @@ impl Target for Store {
 
 impl Connection for Store {
     fn stage<'a>(&'a mut self, cx: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
-        Ok(Box::new(Submitted(self, batch, self.submit(cx, batch)?)))
+        Ok(Box::new(StagedBatch(self, batch, self.submit(cx, batch)?)))
     }
 
     fn recover(&mut self, cx: &Context, batch: &Batch, reference: &str, verdicts: &mut [Verdict]) -> Result<()> {
@@ -164,9 +186,9 @@ impl Connection for Store {
     }
 }
 
-struct Submitted<'a>(&'a Store, &'a Batch, Ticket);
+struct StagedBatch<'a>(&'a Store, &'a Batch, Ticket);
 
-impl Staged for Submitted<'_> {
+impl Staged for StagedBatch<'_> {
     fn changes(&self) -> usize {
         self.1.len()
     }
@@ -247,6 +269,7 @@ impl Lookup for Store {
         let found = |row: Stored| {
             let text = |column: &Column| match &*column.name {
                 "active" => row.active.map(|active| active.to_string()),
+                "note" => Some(self.spell(row.note)),
                 _ => Some(self.spell(row.value)),
             };
             let texts: Vec<_> = columns.iter().map(text).collect();
@@ -268,7 +291,7 @@ impl Lookup for Store {
         let mut page = KeyPage { next, ..KeyPage::default() };
         for ((of, key, locale), row) in rows.iter().skip(start).take(ROWS_A_PAGE) {
             if *of == write && row.active == Some(true) {
-                let key = key.to_string();
+                let key = format!("{key}{}", if self.setup.caseless { "X" } else { "" });
                 page.keys.push_cells([&key, locale].into_iter().filter(|it| !it.is_empty()).map(|it| Cell::Value(it)));
             }
         }

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bydawn_core::Context;
 use bydawn_engine::job::Feed;
-use bydawn_engine::{Counts, FindingKind, Options, PartStatus, Run, Status, Task};
+use bydawn_engine::{Options, Task};
+use bydawn_ledger::{Counts, Finding, FindingKind, FindingQuery, PartStatus, Run, RunKind, Status};
 
-use crate::feed::{PAGE, Record};
-use crate::model::{Command, Entry, Forecast, Model, Subject};
+use crate::feed::{PAGE, Record, day};
+use crate::model::{Command, Entry, Forecast, Model, Owner, Subject};
 use crate::site::{Setup, Site};
-use crate::store::{Fault, RowKey, Stored};
+use crate::store::{Fault, RowKey, Stored, key_number};
 
 pub struct Trial {
     pub site: Site,
@@ -17,6 +19,10 @@ pub struct Trial {
     undoable: Vec<(u64, Model)>,
     /// A run that fetched nothing is resumed whatever the feed has become, and starts from the same queue.
     queue_before_last_run: BTreeMap<Subject, Entry>,
+    /// By run, the records that it fetched and was asked for.
+    fetched: BTreeMap<u64, (RunKind, Vec<Record>)>,
+    /// The nights on which the job has run.
+    nights: BTreeSet<i32>,
 }
 
 /// After a lost answer, nobody can tell whether a row was made or found.
@@ -31,6 +37,8 @@ impl Trial {
             model: Model::default(),
             undoable: Vec::new(),
             queue_before_last_run: BTreeMap::new(),
+            fetched: BTreeMap::new(),
+            nights: BTreeSet::new(),
         }
     }
 
@@ -41,8 +49,30 @@ impl Trial {
     /// Someone else switches a row off, or adds it if it is missing.
     pub fn meddle(&mut self, row: RowKey) {
         let stored = self.model.rows.entry(row.clone()).and_modify(|it| it.active = Some(false));
-        self.site.target().rows.insert(row, *stored.or_insert(Stored { value: 77, active: Some(true) }));
+        self.site.target().rows.insert(row.clone(), *stored.or_insert(Stored::active(77)));
+        self.model.damaged.insert(row);
         self.undoable.clear();
+    }
+
+    /// Someone else overwrites a row's values, or deletes it. A table that is emptied has tests of its own.
+    pub fn damage(&mut self, row: RowKey, deletes: bool) {
+        let is_last = self.model.rows.keys().all(|other| *other == row || other.0 != row.0);
+        let Some(&stored) = self.model.rows.get(&row).filter(|_| !self.model.is_off(&row)) else { return };
+        if deletes && !is_last {
+            self.model.rows.remove(&row);
+        } else {
+            self.model.rows.insert(row.clone(), Stored { value: 66, note: 66, ..stored });
+        }
+        self.site.target().rows = self.model.rows.clone();
+        self.model.damaged.insert(row);
+        self.undoable.clear();
+    }
+
+    /// What a feed of changes reads again: the runs from the first night since the last complete one.
+    fn carried(&self, before_run: u64) -> Vec<Record> {
+        let runs = self.fetched.range(self.model.last_complete + 1..).filter(|(run, _)| **run < before_run);
+        let runs = runs.map(|(_, fetched)| fetched).skip_while(|(kind, _)| *kind != RunKind::Night);
+        runs.flat_map(|(_, records)| records).copied().collect()
     }
 
     pub fn toggle_deactivation(&mut self) {
@@ -53,7 +83,14 @@ impl Trial {
     pub fn undo(&mut self, fault: Option<(usize, Fault)>) {
         let Some((run, before)) = self.undoable.pop().filter(|_| self.site.setup.transactional) else { return };
         self.site.undo(run, fault).or_else(|_| self.site.undo(run, None)).unwrap();
-        self.model = before;
+        let after = std::mem::replace(&mut self.model, before);
+        self.fetched.retain(|id, (kind, _)| *id != run || *kind == RunKind::Night);
+        // An entry that stayed as it was keeps the place at which the undone run found its record.
+        let open: Vec<_> = self.site.queue().iter().map(in_words).collect();
+        for (subject, entry) in self.model.queue.iter_mut().filter(|it| !open.contains(&describe(it.0, it.1))) {
+            let line = after.queue.get(subject).and_then(|it| it.offer).map(|it| it.record.line);
+            entry.offer.iter_mut().zip(line).for_each(|(offer, line)| offer.record.line = line);
+        }
         self.compare();
     }
 
@@ -61,21 +98,27 @@ impl Trial {
         let (site, refusing) = (&self.site, BTreeSet::new());
         let (task, each) = (site.fetch(feed, None), Box::new(|_| Ok(())));
         let plan = bydawn_engine::plan(&site.job(), &site.state, task, &site.options(), each, &mut |_| {}).unwrap();
-        let forecast =
-            self.model.forecast(site.setup, &refusing, site.night, 0).of(Command::Night { force: false }, feed);
+        let forecast = self.model.forecast(site.setup, &refusing, site.night);
+        let forecast = forecast.of(Command::Night { force: false }, feed, &self.carried(u64::MAX));
         assert_eq!((plan.run.error, blurred(plan.run.counts)), (None, blurred(forecast.counts)), "the plan");
         self.compare();
     }
 
     /// Makes one attempt for each fault, or until the run is complete.
     pub fn run(&mut self, command: Command, feed: &[Record], faults: &[Option<(usize, Fault)>]) {
+        if command == Command::Repair {
+            self.verify();
+        }
+        self.nights.insert(self.site.night);
         let (site, mut attempts) = (&mut self.site, Vec::<Run>::new());
-        let keys = if let Command::Key(key) = command { vec![key.to_string()] } else { Vec::new() };
+        let suffix = if site.setup.caseless { "x" } else { "" };
+        let keys = if let Command::Key(key) = command { vec![format!("{key}{suffix}")] } else { Vec::new() };
         let options = Options { force: command == Command::Night { force: true }, keys, ..site.options() };
         for &fault in faults {
             let task = match command {
                 Command::OnlyFailed => Task::OnlyFailed,
                 Command::Approve => Task::Approve,
+                Command::Repair => Task::Repair,
                 _ => site.fetch(feed, fault),
             };
             let run = site.run_or_die(task, &options, fault);
@@ -105,25 +148,56 @@ impl Trial {
         }
         before.queue = self.queue_before_last_run.clone();
         let refusing = site.target().refusing.clone();
-        let forecast = before.forecast(site.setup, &refusing, site.night, run.id).of(command, feed);
+        let forecast = before.forecast(self.site.setup, &refusing, self.site.night);
+        let forecast = forecast.of(command, feed, &self.carried(run.id));
         let landed = self.follow_the_target(&forecast);
         if run.status == Status::Complete {
             self.check_complete(&run, &forecast, &landed, faults[0].is_some());
         } else {
-            self.accept_partial(&run, command, feed, &forecast);
+            self.accept_partial(&run, &forecast);
         }
         self.compare();
+        if self.site.setup.feed == Feed::Changes {
+            let parts = self.site.state.ledger.parts(run.id).unwrap();
+            let pages = parts.iter().filter(|part| part.status != PartStatus::Failed).count();
+            let is_wanted = |record: &&Record| !matches!(command, Command::Key(key) if record.key != Some(key));
+            self.fetched
+                .insert(run.id, (run.kind, feed.iter().take(pages * PAGE).filter(is_wanted).copied().collect()));
+        }
         if run.is_complete_night() {
-            self.model.unfinished.clear();
+            self.check_nights(&run);
+            self.model.last_complete = run.id;
             self.undoable.clear();
         }
-        // What an undo would bring back must not have been pruned.
-        let is_retained = before.unfinished.is_empty() || self.site.setup.days_kept > 30;
-        if !is_retained {
-            self.undoable.clear();
-        } else if is_new {
+        if is_new {
             self.undoable.push((run.id, before));
         }
+    }
+
+    fn verify(&self) {
+        let (site, mut found) = (&self.site, BTreeSet::new());
+        let each = |drift: bydawn_engine::Drift| {
+            let (key, locale) = drift.key.split_once('|').unwrap_or((&drift.key, ""));
+            found.insert((usize::from(drift.to == "texts"), key_number(key), locale.to_owned()));
+            Ok(())
+        };
+        bydawn_engine::verify(&site.job(), &site.state, &Context::new(day(site.night)), each).unwrap();
+        assert_eq!(found, self.model.drifted(), "the drift");
+    }
+
+    /// After a complete night every open entry is that night's, and has counted each night since its first.
+    fn check_nights(&self, run: &Run) {
+        let open = self.site.queue();
+        for finding in open.iter().filter(|finding| finding.kind != FindingKind::Absent) {
+            let nights = self.nights.iter().filter(|&&night| day(night) >= finding.first_seen).count();
+            assert_eq!(
+                (finding.run, finding.last_seen, finding.nights as usize),
+                (run.id, run.night, nights),
+                "{finding:?}"
+            );
+        }
+        let tonights = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ALL) };
+        assert_eq!(self.site.state.ledger.count_findings(&tonights).unwrap(), open.len() as u64);
     }
 
     /// Returns the rows whose landing the engine was told of.
@@ -142,9 +216,12 @@ impl Trial {
     fn check_complete(&mut self, run: &Run, forecast: &Forecast<'_>, landed: &BTreeSet<RowKey>, had_faults: bool) {
         let due: BTreeSet<_> = forecast.writes.keys().filter(|row| !forecast.refused.contains(row)).cloned().collect();
         assert_eq!(*landed, due, "the rows that landed");
-        let values: BTreeMap<_, _> = self.site.target().rows.iter().map(|(row, it)| (row.clone(), it.value)).collect();
-        for (row, value) in &forecast.promised {
-            assert_eq!(values.get(row), Some(value), "the value of {row:?}");
+        let rows = self.site.target().rows.clone();
+        for (row, cells) in
+            forecast.promised.iter().filter(|(row, _)| due.contains(row) || !self.model.damaged.contains(row))
+        {
+            let found = [rows[row].value, rows[row].note];
+            assert_eq!([0, 1].map(|column| cells[column].unwrap_or(found[column])), found, "the values of {row:?}");
         }
         assert_eq!(blurred(run.counts), blurred(forecast.counts));
         assert!(had_faults || run.counts == forecast.counts, "{:?} is not {:?}", run.counts, forecast.counts);
@@ -154,51 +231,55 @@ impl Trial {
     }
 
     /// How far a stopped run came is up to its threads. Each entry must be as it was, or as it was to become.
-    fn accept_partial(&mut self, run: &Run, command: Command, feed: &[Record], forecast: &Forecast<'_>) {
-        let (open, old) = (self.engines_queue(), std::mem::take(&mut self.model.queue));
-        let is_open = |(subject, entry): &(Subject, Entry)| open.contains(&self.describe(subject, entry));
-        let queue: BTreeMap<_, _> = old.clone().into_iter().chain(forecast.queue.clone()).filter(is_open).collect();
-        // A night voids the list that waited for approval as soon as it begins.
-        for (subject, _) in old.iter().filter(|it| it.1.kind != FindingKind::Absent) {
-            let may_close = !forecast.queue.contains_key(subject) || feed.iter().any(|record| record.filtered);
-            let is_repeat = matches!(subject, Subject::Repeat(..));
-            assert!(queue.contains_key(subject) || may_close || is_repeat, "{subject:?} was closed, and still fails");
+    fn accept_partial(&mut self, run: &Run, forecast: &Forecast<'_>) {
+        let (open, old) = (self.site.queue(), std::mem::take(&mut self.model.queue));
+        let found = |subject, entry| open.iter().find(|it| in_words(it) == describe(subject, entry));
+        for (subject, entry) in &old {
+            // A night voids the list that waited for approval as soon as it begins.
+            let may_close = !forecast.queue.contains_key(subject) || entry.kind == FindingKind::Absent;
+            let new = forecast.queue.get(subject).and_then(|new| found(subject, new));
+            assert!(found(subject, entry).or(new).is_some() || may_close, "{subject:?} was closed, and still fails");
+        }
+        let kept = old.iter().filter(|(subject, entry)| found(subject, entry).is_some_and(|it| it.run != run.id));
+        let mut queue: BTreeMap<_, _> = kept.map(|(subject, entry)| (subject.clone(), entry.clone())).collect();
+        for (subject, entry) in forecast.queue.iter().chain(&old) {
+            let is_there = |queue: &BTreeMap<Subject, Entry>| {
+                entry.offer.is_some() && queue.iter().any(|(other, it)| describe(other, it) == describe(subject, entry))
+            };
+            if found(subject, entry).is_some() && !queue.contains_key(subject) && !is_there(&queue) {
+                queue.insert(subject.clone(), entry.clone());
+            }
         }
         self.model.queue = queue;
-        if self.site.setup.feed == Feed::Changes && matches!(command, Command::Night { .. }) {
-            let parts = self.site.state.ledger.parts(run.id).unwrap();
-            let fetched = parts.iter().filter(|part| part.status != PartStatus::Failed).count();
-            self.model.unfinished.extend(feed.iter().take(fetched * PAGE));
-        }
-    }
-
-    fn describe(&self, subject: &Subject, entry: &Entry) -> String {
-        let place = match (subject, entry.record) {
-            (Subject::Row((_, key, locale)), _) => format!("row {key} {locale}"),
-            (_, record) => format!("line {}", record.unwrap().line),
-        };
-        format!("{place}: {:?} in run {}, {} nights", entry.kind, entry.run, entry.nights)
-    }
-
-    fn engines_queue(&self) -> Vec<String> {
-        let describe = |it: bydawn_engine::Finding| {
-            let place = match it.position.split(" (").next() {
-                Some("") | None => format!("row {} {}", it.key, it.locale),
-                Some(line) => line.to_owned(),
-            };
-            format!("{place}: {:?} in run {}, {} nights", it.kind, it.run, it.nights)
-        };
-        self.site.queue().into_iter().map(describe).collect()
     }
 
     fn compare(&self) {
         let rows = self.site.target().rows.clone();
         assert_eq!(rows, self.model.rows, "the target");
-        let mut expected: Vec<_> =
-            self.model.queue.iter().map(|(subject, entry)| self.describe(subject, entry)).collect();
-        let mut found = self.engines_queue();
+        let mut expected: Vec<_> = self.model.queue.iter().map(|(subject, entry)| describe(subject, entry)).collect();
+        let mut found: Vec<_> = self.site.queue().iter().map(in_words).collect();
         expected.sort();
         found.sort();
         assert_eq!(found, expected, "the queue");
+        self.site.check_index();
     }
+}
+
+fn describe(subject: &Subject, entry: &Entry) -> String {
+    let place = match (&subject.0, entry.offer) {
+        (Owner::Row((_, key, locale)), _) => format!("row {key} {locale}"),
+        (_, offer) => format!("line {}", offer.unwrap().record.line),
+    };
+    // The rows that wait for approval have one date between them.
+    let since = (entry.kind != FindingKind::Absent).then(|| day(entry.first_night));
+    format!("{place}: {:?} since {since:?}", entry.kind)
+}
+
+fn in_words(finding: &Finding) -> String {
+    let place = match finding.position.split(" (").next().and_then(|place| place.rsplit(", ").next()) {
+        Some("") | None => format!("row {} {}", key_number(&finding.key), finding.locale),
+        Some(line) => line.to_owned(),
+    };
+    let since = (finding.kind != FindingKind::Absent).then_some(finding.first_seen);
+    format!("{place}: {:?} since {since:?}", finding.kind)
 }

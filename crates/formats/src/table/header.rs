@@ -30,18 +30,16 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    /// Matches the [`names`](Self::names) of an earlier header with today's inputs.
+    /// Matches the [`names`](Self::names) of an earlier header with today's inputs. It may lack any of their columns.
     pub fn from_stored(names: &[String], inputs: &[Input]) -> Result<Self> {
-        let mut search = HeaderSearch::new(inputs);
-        let header = search.try_row(names)?;
-        header.ok_or_else(|| search.failure("The record was kept from a file that had other columns"))
+        HeaderSearch::new(inputs).take_as_header(names)
     }
 
     pub fn names(&self) -> &[String] {
         &self.names
     }
 
-    /// Each input's column. An optional input may have none.
+    /// Each input's column. An optional input may have none, and so may any in a stored header.
     pub fn columns(&self) -> &[Option<usize>] {
         &self.columns
     }
@@ -92,7 +90,7 @@ impl<'a> HeaderSearch<'a> {
 
     /// Gives the header if the row has every column that the job needs. Fails if it has one of them twice.
     pub fn try_row(&mut self, cells: &[String]) -> Result<Option<Header>> {
-        let mut names: Vec<_> = cells.iter().map(|cell| comparable(cell)).collect();
+        let names: Vec<_> = cells.iter().map(|cell| comparable(cell)).collect();
         let matches = self.wanted.iter().filter(|wanted| names.contains(wanted)).count();
         if self.missing(&names).next().is_some() || (matches == 0 && !self.inputs.is_empty()) {
             let likeness = (matches, names.iter().filter(|name| !name.is_empty()).count());
@@ -101,6 +99,11 @@ impl<'a> HeaderSearch<'a> {
             }
             return Ok(None);
         }
+        self.take_as_header(cells).map(Some)
+    }
+
+    fn take_as_header(&self, cells: &[String]) -> Result<Header> {
+        let mut names: Vec<_> = cells.iter().map(|cell| comparable(cell)).collect();
         let columns = self.inputs.iter().zip(&self.wanted).map(|(input, wanted)| {
             let mut found: Vec<_> = (0..names.len()).filter(|&column| names[column] == *wanted).collect();
             if found.len() == 1 || found.is_empty() {
@@ -114,7 +117,7 @@ impl<'a> HeaderSearch<'a> {
         });
         let columns = columns.collect::<Result<_>>()?;
         names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
-        Ok(Some(Header { names: cells.iter().map(|cell| tidy(cell)).collect(), comparable: names, columns }))
+        Ok(Header { names: cells.iter().map(|cell| tidy(cell)).collect(), comparable: names, columns })
     }
 
     /// Why no row was the header. `unlike_any_hint` is for when no row came near.

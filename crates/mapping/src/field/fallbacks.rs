@@ -37,6 +37,13 @@ pub(super) struct Fallbacks {
 }
 
 impl Fallbacks {
+    pub fn may_keep(&self) -> bool {
+        [&self.missing, &self.null, &self.empty]
+            .into_iter()
+            .chain(&self.unlisted)
+            .any(|it| matches!(it, Fallback::Keep))
+    }
+
     /// `default` is the field's, in canonical spelling.
     pub fn load(settings: &FieldTable, default: Option<String>, role: Role, mistakes: &mut Mistakes) -> Self {
         let required = role.name().is_some() || settings.required == Some(true);

@@ -46,6 +46,11 @@ pub(crate) struct Scratch {
 }
 
 impl Field {
+    /// Whether some value, or the lack of one, leaves the target's value as it is.
+    pub fn may_keep(&self) -> bool {
+        self.fallbacks.may_keep()
+    }
+
     /// The places to which the field rounds, and how.
     pub fn rounding(&self) -> Option<(usize, Rounding)> {
         self.rules.scale.and_then(|(places, rounding)| Some((places, rounding?)))

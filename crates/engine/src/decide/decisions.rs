@@ -1,0 +1,128 @@
+//! What `decide` gives: the changes to send, and the fate of each record that needs no answer from the target.
+
+use std::ops::Range;
+
+use bydawn_core::target::{Change, Presence};
+use bydawn_core::{Problem, Row, RowBuf, Rows};
+use bydawn_ledger::{Delivery, FindingKind, Id, Mark};
+
+use crate::record::{OwnEntry, Place, Record, Repeat};
+
+#[derive(Default)]
+pub(crate) struct Decisions {
+    pub changes: Changes,
+    pub settled: Vec<(Subject, Fate)>,
+}
+
+/// What the queue needs to know of a record, or of a row that comes from no record.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Subject {
+    /// Stands for its key, locale and date. A repeat has an id of its own.
+    pub record: Id,
+    pub item: Id,
+    pub place: Place,
+    pub source_hash: u64,
+    pub is_repeat: bool,
+    pub is_withheld: bool,
+    /// Set for a record from the backlog.
+    pub entry: Option<Box<OwnEntry>>,
+    /// The fields that it must not set if it is read again, since later records have.
+    pub overtaken: Vec<usize>,
+}
+
+impl Subject {
+    pub fn of(record: &Record<'_>) -> Self {
+        let is_repeat = !matches!(record.repeat, Repeat::No);
+        let entry = if record.is_waiting { record.details().entry.map(Box::new) } else { None };
+        Self {
+            record: if is_repeat { record.id.within(record.content) } else { record.id },
+            item: record.item,
+            place: record.place,
+            source_hash: record.source_hash,
+            is_repeat,
+            is_withheld: record.is_withheld,
+            overtaken: entry.as_ref().map(|entry| entry.overtaken.clone()).unwrap_or_default(),
+            entry,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Fate {
+    Unchanged,
+    /// An earlier attempt of this run delivered it, and was stopped before it had counted that.
+    DeliveredEarlier {
+        created: bool,
+    },
+    Skipped,
+    /// Skipped in a full list, where another record with its key, locale and date may have an entry in the queue.
+    Shadowed,
+    Waits(Box<Reason>),
+}
+
+/// Why a record goes to the queue, and what the queue shows of it.
+#[derive(Debug)]
+pub(crate) struct Reason {
+    pub kind: FindingKind,
+    pub problems: Vec<Problem>,
+    /// The record that came first, if this one clashes with it. The queue words the problem, as it knows the parts.
+    pub clashes_with: Option<Place>,
+    pub key: RowBuf,
+    pub locale: String,
+    pub excerpt: String,
+}
+
+/// Whole items that go to the target together, with the records that wait for its verdicts.
+#[derive(Default)]
+pub(crate) struct Changes {
+    pub delivery: Delivery,
+    /// For each change, whether its row is thought to be new.
+    pub new_rows: Vec<bool>,
+    /// Whether any value may be a keep.
+    pub may_keep: bool,
+    pub senders: Vec<Sender>,
+    /// Each sender's locale.
+    locales: Rows,
+    /// The number that the present item's changes share.
+    item: u32,
+}
+
+/// A record behind some neighbouring changes. Partial records that were merged share theirs.
+pub(crate) struct Sender {
+    pub subject: Subject,
+    pub changes: Range<usize>,
+    /// Whether it made a row in an earlier attempt of this run.
+    pub created_earlier: bool,
+}
+
+impl Changes {
+    pub fn len(&self) -> usize {
+        self.delivery.batch.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.delivery.batch.bytes()
+    }
+
+    pub fn begin_item(&mut self) {
+        self.item += 1;
+    }
+
+    /// Adds a change to the present item, whatever item it names.
+    #[inline]
+    pub fn push(&mut self, change: Change<'_>, mark: Mark, is_new: bool) {
+        self.new_rows.push(is_new || change.presence == Presence::Absent);
+        self.delivery.push(&Change { item: self.item, ..change }, mark);
+    }
+
+    /// Gives the changes from `first` on to a record.
+    #[inline]
+    pub fn add_sender(&mut self, subject: Subject, locale: &str, first: usize, created_earlier: bool) {
+        self.senders.push(Sender { subject, changes: first..self.len(), created_earlier });
+        self.locales.push(&Row::from_packed(locale));
+    }
+
+    pub fn locale_of(&self, sender: usize) -> &str {
+        self.locales.get(sender).packed()
+    }
+}

@@ -1,0 +1,292 @@
+//! The rules that decide which of an item's records are delivered.
+
+use bydawn_core::mapper::same_locale;
+use bydawn_core::{Cell, Error, Problem, RowBuf};
+use bydawn_ledger::{Day, FindingKind, Id};
+
+use super::answers::Answers;
+use super::decisions::{Decisions, Fate, Reason, Subject};
+use super::diff::Buffers;
+use super::rules::{Known, Rules};
+use super::versions::{Versions, remaining_problems};
+use crate::excerpt::describe;
+use crate::record::{FeedNumber, Head, Item, Record, Repeat};
+
+/// Gives each of the item's records a fate, or a share in the changes.
+///
+/// `known` is what the ledger has for the item, and `answers` what the target said about the records of its batch.
+/// `progress` need only be the same for the slices of one item.
+pub(crate) fn decide(
+    rules: &Rules,
+    item: &Item<'_>,
+    known: Known<'_>,
+    answers: &Answers,
+    progress: &mut ItemProgress,
+    out: &mut Decisions,
+) {
+    if item.is_first_slice() {
+        progress.begin_item();
+        out.changes.begin_item();
+    }
+    let mut judge = Judge { rules, known, answers, progress, out };
+    item.records().for_each(|(index, record)| judge.take(index, &record));
+    if item.is_last_slice() {
+        judge.send_merged();
+    }
+}
+
+/// What an item's records so far have settled.
+#[derive(Default)]
+pub(crate) struct ItemProgress {
+    versions: Versions,
+    default: LocaleProgress,
+    translation: LocaleProgress,
+    translation_locale: String,
+    merged: Option<Merged>,
+    due_rows: u32,
+    due_bytes: u64,
+    buffers: Buffers,
+}
+
+impl ItemProgress {
+    fn begin_item(&mut self) {
+        self.versions = Versions::default();
+        self.default = LocaleProgress::default();
+        self.translation = LocaleProgress::default();
+        self.due_rows = 0;
+        self.due_bytes = 0;
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct LocaleProgress {
+    /// Whether a valid record that is due has been met. Older ones cannot win.
+    is_won: bool,
+    /// The latest invalid record that would have won, and its id.
+    invalid_winner: Option<(FeedNumber, Id)>,
+    /// The latest invalid record whose date could not be read, so that it may be the one that should win.
+    invalid_undated: Option<(FeedNumber, Id)>,
+}
+
+/// An invalid record holds up the records that came with it or before it, but not its own earlier versions.
+fn holds_up(invalid: Option<(FeedNumber, Id)>, record: &Record<'_>) -> bool {
+    invalid.is_some_and(|(feed, id)| feed >= record.place.feed() && id != record.id)
+}
+
+/// A locale's winning record while older partial ones fill in the fields that it keeps.
+struct Merged {
+    head: Head,
+    key: RowBuf,
+    locale: String,
+    values: RowBuf,
+    answers: Answers,
+    subjects: Vec<Subject>,
+}
+
+/// Where a record goes.
+enum Verdict {
+    Wins,
+    /// An older record that may have values for fields that the winner keeps.
+    FillsIn,
+    Skipped,
+    Waits(FindingKind, Vec<Problem>),
+}
+
+fn held(code: &'static str, message: String) -> Verdict {
+    Verdict::Waits(FindingKind::Held, vec![Problem::new(code, message)])
+}
+
+fn held_by_sibling(locale: &str) -> Verdict {
+    let row = if locale.is_empty() { "row".to_owned() } else { format!("{locale} row") };
+    held("invalid_sibling", format!("the item has an invalid {row} that may be the current one"))
+}
+
+struct Judge<'a> {
+    rules: &'a Rules,
+    known: Known<'a>,
+    answers: &'a Answers,
+    progress: &'a mut ItemProgress,
+    out: &'a mut Decisions,
+}
+
+impl Judge<'_> {
+    fn take(&mut self, index: usize, record: &Record<'_>) {
+        let rules = self.rules;
+        if !rules.writes.is_default_locale(record.locale)
+            && !same_locale(&self.progress.translation_locale, record.locale)
+        {
+            self.progress.translation = LocaleProgress::default();
+            record.locale.clone_into(&mut self.progress.translation_locale);
+        }
+        if self.progress.merged.as_ref().is_some_and(|merged| !same_locale(&merged.locale, record.locale)) {
+            self.send_merged();
+        }
+        let mut subject = Subject::of(record);
+        let is_replaced = self.progress.versions.replace(rules, record, &mut subject.overtaken);
+        if is_replaced || record.is_filtered || (record.is_valid && matches!(record.repeat, Repeat::Exact)) {
+            let has_own_entry = rules.is_feed_of_changes() || record.is_waiting;
+            return self.out.settled.push((subject, if has_own_entry { Fate::Skipped } else { Fate::Shadowed }));
+        }
+        match self.judge(index, record, &subject.overtaken) {
+            Verdict::Wins => self.send(index, record, subject),
+            Verdict::FillsIn => self.fill_in(record, subject),
+            Verdict::Skipped => self.out.settled.push((subject, Fate::Skipped)),
+            Verdict::Waits(kind, problems) => {
+                let excerpt = Some(record.details().excerpt).filter(|excerpt| !excerpt.is_empty());
+                let reason = Reason {
+                    kind,
+                    clashes_with: if let Repeat::Clash(place) = record.repeat { Some(place) } else { None },
+                    problems,
+                    key: record.key.to_buf(),
+                    locale: record.locale.to_owned(),
+                    excerpt: excerpt.unwrap_or_else(|| describe(&rules.writes.fields, record.values.clone())),
+                };
+                self.out.settled.push((subject, Fate::Waits(Box::new(reason))));
+            }
+        }
+    }
+
+    fn locale(&mut self, record: &Record<'_>) -> &mut LocaleProgress {
+        let is_default = self.rules.writes.is_default_locale(record.locale);
+        if is_default { &mut self.progress.default } else { &mut self.progress.translation }
+    }
+
+    fn judge(&mut self, index: usize, record: &Record<'_>, overtaken: &[usize]) -> Verdict {
+        let (rules, routes) = (self.rules, &self.rules.writes.routes);
+        if self.answers.skips(index, routes) {
+            return Verdict::Skipped;
+        }
+        let problems = remaining_problems(rules, record, overtaken);
+        if !matches!(record.repeat, Repeat::No) {
+            return Verdict::Waits(FindingKind::Invalid, problems.unwrap_or_default());
+        }
+        let is_due = record.effective <= rules.night;
+        if let Some(problems) = problems.or_else(|| self.answers.problem(index, routes).map(|it| vec![it])) {
+            if is_due && !record.is_withheld && !self.locale(record).is_won && !self.is_outdated(record) {
+                let locale = self.locale(record);
+                let is_undated = record.effective == Day::default();
+                let latest = if is_undated { &mut locale.invalid_undated } else { &mut locale.invalid_winner };
+                *latest = (*latest).max(Some((record.place.feed(), record.id)));
+            }
+            return Verdict::Waits(FindingKind::Invalid, problems);
+        }
+        if !is_due {
+            let problem = Problem::new("pending", format!("goes live on {}", record.effective.date()));
+            return Verdict::Waits(FindingKind::Pending, vec![problem]);
+        }
+        if record.is_withheld {
+            let run = record.place.origin.run;
+            return held("withheld", format!("run {run} had too many invalid records, so nothing of it is written"));
+        }
+        self.judge_due(record)
+    }
+
+    /// For a valid record whose date has come.
+    fn judge_due(&mut self, record: &Record<'_>) -> Verdict {
+        let (rules, default_locale) = (self.rules, self.rules.writes.default_locale());
+        let (default, own) = (self.progress.default, *self.locale(record));
+        if own.is_won {
+            let may_fill_in = self.progress.merged.is_some() && (record.is_waiting || !self.is_outdated(record));
+            return if may_fill_in { Verdict::FillsIn } else { Verdict::Skipped };
+        }
+        if holds_up(default.invalid_winner, record) || holds_up(default.invalid_undated, record) {
+            return held_by_sibling(default_locale);
+        }
+        let stands_alone = || {
+            rules.builds_on_earlier_nights && self.known.any_row(rules, record, default_locale, |it| it.is_delivered())
+        };
+        if !default.is_won && !rules.writes.is_default_locale(record.locale) && !stands_alone() {
+            return held("no_default_locale", format!("the item has no {default_locale} row that is due"));
+        }
+        if holds_up(own.invalid_undated, record) {
+            return held_by_sibling(record.locale);
+        }
+        if holds_up(own.invalid_winner, record) {
+            // An older row never stands in for an invalid one, since that would turn the target back. But the invalid
+            // one may be partial, and then this one's values are still wanted once it is mended.
+            return if rules.is_feed_of_changes() { held_by_sibling(record.locale) } else { Verdict::Skipped };
+        }
+        // What is invalid and came before the winner no longer holds up the item's translations.
+        let came_later = |(feed, _): &(FeedNumber, Id)| *feed >= record.place.feed();
+        *self.locale(record) = LocaleProgress {
+            is_won: true,
+            invalid_winner: own.invalid_winner.filter(came_later),
+            invalid_undated: own.invalid_undated.filter(came_later),
+        };
+        if self.is_outdated(record) { Verdict::Skipped } else { self.admit(record) }
+    }
+
+    /// Whether an earlier night delivered a row of a later date, which tonight's feed need not list.
+    fn is_outdated(&self, record: &Record<'_>) -> bool {
+        let rules = self.rules;
+        // A refused row of a full list won on its night, maybe because the newer one had been withdrawn.
+        let has_won = record.is_waiting && !rules.is_feed_of_changes();
+        if !rules.builds_on_earlier_nights || has_won || rules.force || record.effective <= Day::UNDATED {
+            return false;
+        }
+        let is_later = |date: Day| date > record.effective && date <= rules.night;
+        self.known.any_row(rules, record, record.locale, |state| is_later(state.mark().effective))
+    }
+
+    /// Lets a due row join its item, if there is room. The first always has room: a record has its own limit.
+    fn admit(&mut self, record: &Record<'_>) -> Verdict {
+        let (limits, progress) = (self.rules.writes.item.limits, &mut *self.progress);
+        let size = record.key.packed().len() + record.locale.len() + record.values.packed().len();
+        let (excess, setting) = if progress.due_rows >= limits.locales {
+            (format!("{} locales", limits.locales), "max_locales")
+        } else if progress.due_rows > 0 && progress.due_bytes + size as u64 > limits.size.0 {
+            (format!("{} in all its locales", limits.size), "max_size")
+        } else {
+            progress.due_rows += 1;
+            progress.due_bytes += size as u64;
+            return Verdict::Wins;
+        };
+        let error = Error::past_limit(format!("the item has more than {excess}"), "item", setting);
+        Verdict::Waits(FindingKind::Invalid, vec![Problem::new("item_too_large", error.to_string())])
+    }
+
+    fn send(&mut self, index: usize, record: &Record<'_>, subject: Subject) {
+        if subject.overtaken.is_empty() && !(record.is_partial && self.rules.is_feed_of_changes()) {
+            return self.progress.buffers.diff(
+                self.rules,
+                record,
+                self.known,
+                (self.answers, index),
+                [subject],
+                self.out,
+            );
+        }
+        self.progress.merged = Some(Merged {
+            head: Head { is_partial: true, ..*record.head },
+            key: record.key.to_buf(),
+            locale: record.locale.to_owned(),
+            values: own_cells(record, &subject).collect(),
+            answers: self.answers.only(index),
+            subjects: vec![subject],
+        });
+    }
+
+    fn fill_in(&mut self, record: &Record<'_>, subject: Subject) {
+        let Some(merged) = &mut self.progress.merged else { return };
+        let pairs = merged.values.row().zip(own_cells(record, &subject));
+        let filled: RowBuf = pairs.map(|(newer, older)| if newer == Cell::Keep { older } else { newer }).collect();
+        if filled == merged.values {
+            self.out.settled.push((subject, Fate::Skipped));
+        } else {
+            merged.values = filled;
+            merged.subjects.push(subject);
+        }
+    }
+
+    fn send_merged(&mut self) {
+        let Some(Merged { head, key, locale, values, answers, subjects }) = self.progress.merged.take() else { return };
+        let record = Record { head: &head, key: key.row(), locale: &locale, values: values.row(), details: "" };
+        self.progress.buffers.diff(self.rules, &record, self.known, (&answers, 0), subjects, self.out);
+    }
+}
+
+/// The record's cells, with a keep in each field in which it was overtaken.
+fn own_cells<'a>(record: &Record<'a>, subject: &'a Subject) -> impl Iterator<Item = Cell<'a>> {
+    let cell = |(field, cell)| if subject.overtaken.contains(&field) { Cell::Keep } else { cell };
+    record.values.clone().enumerate().map(cell)
+}

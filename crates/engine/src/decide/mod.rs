@@ -1,0 +1,20 @@
+//! What becomes of each record. Nothing here reads or writes anything: the ledger's and the target's knowledge come
+//! in as values, and the changes to send go out as values.
+
+mod answers;
+mod decisions;
+mod diff;
+mod guard;
+mod judge;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod versions;
+
+pub(crate) use answers::{Answers, needs_answer};
+pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Subject};
+pub(crate) use diff::Buffers;
+pub(crate) use guard::{Unlisted, objection};
+pub(crate) use judge::{ItemProgress, decide};
+pub(crate) use rules::{Known, Rules};
+pub(crate) use versions::sort_key;

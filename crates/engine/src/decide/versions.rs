@@ -1,0 +1,152 @@
+//! Several records may come for one key, locale and date. This says which of them still have something to say.
+//!
+//! They are met newest first. In a full list the first one met stands for all. In a feed of changes the result must
+//! be as if each had been sent on its own night: a record is replaced only in the fields that later ones set.
+
+use bydawn_core::mapper::locale_letters;
+use bydawn_core::{Cell, Problem, Row};
+use bydawn_ledger::Id;
+
+use super::rules::Rules;
+use crate::job::Duplicates;
+use crate::record::{FeedNumber, Record, Repeat};
+use crate::writes::Writes;
+
+/// Adds the bytes that put an item's records in the order that `decide` expects.
+///
+/// The default locale comes first. Within a locale come the dates that could not be read, and then the newest date.
+/// Within a date comes the latest feed, and within a feed the record that wins: the first if `first_wins`.
+pub(crate) fn sort_key(writes: &Writes, record: &Record<'_>, first_wins: bool, out: &mut Vec<u8>) {
+    if writes.item.locale.is_some() || writes.item.effective_from.is_some() {
+        out.push(u8::from(!writes.is_default_locale(record.locale)));
+        out.extend(locale_letters(record.locale).chain([0]));
+        out.extend_from_slice(&record.effective.0.wrapping_neg().to_be_bytes());
+        out.extend_from_slice(&record.id.0.to_be_bytes());
+    }
+    let FeedNumber(run, file) = record.place.feed();
+    out.extend_from_slice(&(!(run as u32)).to_be_bytes());
+    out.extend_from_slice(&(!file).to_be_bytes());
+    let flip = if first_wins { 0 } else { u64::MAX };
+    out.extend_from_slice(&(record.place.origin.part ^ flip as u32).to_be_bytes());
+    out.extend_from_slice(&(record.place.origin.ordinal ^ flip).to_be_bytes()[2..]);
+}
+
+/// The fields that some records set.
+#[derive(Clone, Default)]
+enum Fields {
+    /// There has been no record.
+    #[default]
+    Nothing,
+    Some(Vec<bool>),
+    All,
+}
+
+impl Fields {
+    fn has(&self, field: usize) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::Some(fields) => fields.get(field) == Some(&true),
+            Self::All => true,
+        }
+    }
+
+    /// Adds the fields that a record's `values` set, but for those in which it was `overtaken`.
+    fn add(&mut self, values: Row<'_>, overtaken: &[usize]) {
+        let sets = |(field, cell)| cell != Cell::Keep && !overtaken.contains(&field);
+        *self = Self::Some(values.enumerate().map(|it| self.has(it.0) || sets(it)).collect());
+    }
+
+    /// Whether nothing would be left of a record.
+    fn hide(&self, values: Row<'_>, overtaken: &[usize]) -> bool {
+        let is_hidden = |(field, cell)| cell == Cell::Keep || self.has(field) || overtaken.contains(&field);
+        match self {
+            Self::Nothing => false,
+            Self::Some(_) => values.enumerate().all(is_hidden),
+            Self::All => true,
+        }
+    }
+}
+
+/// What the records so far say about one key, locale and date.
+#[derive(Clone, Default)]
+pub(super) struct Versions {
+    id: Id,
+    set_by_valid: Fields,
+    set_by_any: Fields,
+    /// The feed of the first record that the filter lets through.
+    latest_feed: Option<FeedNumber>,
+    /// The latest feed in which a whole record has won over the others.
+    won_feed: Option<FeedNumber>,
+    /// The latest feed with a whole record that the filter leaves out.
+    filtered_feed: Option<FeedNumber>,
+}
+
+impl Versions {
+    /// Whether the records before this one have replaced it whole. The fields in which valid ones have are added to
+    /// `overtaken`.
+    pub fn replace(&mut self, rules: &Rules, record: &Record<'_>, overtaken: &mut Vec<usize>) -> bool {
+        if self.id != record.id {
+            *self = Self { id: record.id, ..Self::default() };
+        }
+        let feed = record.place.feed();
+        let is_whole = !rules.is_feed_of_changes() || (!record.is_partial && overtaken.is_empty());
+        if record.is_filtered {
+            self.filtered_feed = self.filtered_feed.or(is_whole.then_some(feed));
+            return false;
+        }
+        // The source has taken back what still waits. What is only late would have been delivered on its night.
+        let waits = record.is_waiting || !record.is_valid || record.effective > rules.night || record.is_withheld;
+        if waits && self.filtered_feed > Some(feed) {
+            return true;
+        }
+        let is_in_latest_feed = *self.latest_feed.get_or_insert(feed) == feed;
+        if !matches!(record.repeat, Repeat::No) {
+            return !is_in_latest_feed;
+        }
+        if self.won_feed == Some(feed) || matches!(self.set_by_valid, Fields::All) {
+            return true;
+        }
+        if !matches!(self.set_by_valid, Fields::Nothing) {
+            let fields = record.values.clone().enumerate().filter(|(_, cell)| *cell != Cell::Keep).map(|it| it.0);
+            overtaken.extend(fields.filter(|&field| self.set_by_valid.has(field) && !rules.writes.identifies(field)));
+            overtaken.sort_unstable();
+            overtaken.dedup();
+        }
+        // An invalid record sets nothing, so it takes the place only of an older one that is invalid too.
+        let is_valid = remaining_problems(rules, record, overtaken).is_none();
+        let later = if is_valid { &self.set_by_valid } else { &self.set_by_any };
+        if later.hide(record.values.clone(), overtaken) {
+            return true;
+        }
+        if !record.is_withheld {
+            self.note(rules, record, is_valid, is_whole, overtaken);
+        }
+        false
+    }
+
+    fn note(&mut self, rules: &Rules, record: &Record<'_>, is_valid: bool, is_whole: bool, overtaken: &[usize]) {
+        let sets = [Some(&mut self.set_by_any), is_valid.then_some(&mut self.set_by_valid)];
+        for fields in sets.into_iter().flatten() {
+            if is_whole {
+                *fields = Fields::All;
+            } else if !matches!(fields, Fields::All) {
+                fields.add(record.values.clone(), overtaken);
+            }
+        }
+        if is_whole && (rules.writes.item.duplicates == Duplicates::Last || !rules.is_feed_of_changes()) {
+            self.won_feed = Some(record.place.feed());
+        }
+    }
+}
+
+/// A record's problems, or `None` if it is valid or they are all in fields that it no longer sets.
+pub(super) fn remaining_problems(rules: &Rules, record: &Record<'_>, overtaken: &[usize]) -> Option<Vec<Problem>> {
+    if record.is_valid {
+        return None;
+    }
+    let mut problems = record.details().problems;
+    let had_any = !problems.is_empty();
+    let is_overtaken = |name: &String| overtaken.iter().any(|&field| rules.writes.fields[field].name == *name);
+    problems.retain(|problem| !problem.field.as_ref().is_some_and(is_overtaken));
+    (!had_any || !problems.is_empty()).then_some(problems)
+}

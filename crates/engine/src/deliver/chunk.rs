@@ -1,0 +1,100 @@
+//! The unit of commit.
+
+use bydawn_core::Result;
+use bydawn_core::target::Pace;
+use bydawn_ledger::{Checkpoint, Commit, PartRecord, fail};
+
+use super::tally::Tally;
+use crate::attempt::Attempt;
+use crate::decide::Changes;
+
+/// A stretch of the feed that is committed as one.
+#[derive(Default)]
+pub(crate) struct Chunk {
+    /// Each goes to the target in one lane.
+    pub batches: Vec<Changes>,
+    /// The records that need no answer from the target, and in `read` all of them.
+    pub tally: Tally,
+    /// The run's own parts that end here.
+    pub parts: Vec<PartRecord>,
+    /// The positions of the items that wait for the deferred pass.
+    pub deferred: Vec<u64>,
+    /// Where a resumed run goes on after this chunk, and that place in words.
+    pub checkpoint: Option<(Checkpoint, String)>,
+    /// Whether its changes are deactivations, which have a stage of their own.
+    pub is_sweep: bool,
+}
+
+/// How large batches and chunks grow.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes {
+    batch_rows: usize,
+    batch_bytes: usize,
+}
+
+impl Sizes {
+    const MOST_BATCH_BYTES: usize = 3 << 20;
+    /// Small batches share a commit.
+    const FEWEST_CHANGES: usize = 200;
+    const MOST_RECORDS: u64 = 50_000;
+    const MOST_ENTRIES: usize = 2000;
+
+    pub fn new(pace: Pace) -> Self {
+        Self { batch_rows: pace.batch_rows.max(1), batch_bytes: pace.batch_bytes.min(Self::MOST_BATCH_BYTES) }
+    }
+}
+
+impl Chunk {
+    /// To be called between items. Takes the `open` batch if it is full, and says whether the chunk is.
+    #[inline]
+    pub fn is_full_with(&mut self, open: &mut Changes, sizes: Sizes) -> bool {
+        if open.len() >= sizes.batch_rows || open.bytes() >= sizes.batch_bytes {
+            self.add_batch(open);
+            let rows: usize = self.batches.iter().map(Changes::len).sum();
+            if rows >= Sizes::FEWEST_CHANGES
+                || self.batches.iter().map(Changes::bytes).sum::<usize>() >= sizes.batch_bytes
+            {
+                return true;
+            }
+        }
+        self.tally.counts.read + self.deferred.len() as u64 >= Sizes::MOST_RECORDS
+    }
+
+    pub fn add_batch(&mut self, open: &mut Changes) {
+        if open.len() > 0 {
+            self.batches.push(std::mem::take(open));
+        }
+    }
+
+    /// Takes out the queue's new entries if there are many. They are stored ahead of their chunk, so that a feed of
+    /// bad records neither fills memory nor shrinks batches.
+    pub fn take_overflow(&mut self) -> Option<Chunk> {
+        let queue = &mut self.tally.queue;
+        let is_due = queue.opened.len() + queue.moved.len() >= Sizes::MOST_ENTRIES;
+        is_due
+            .then(|| Chunk { tally: Tally { queue: queue.take_early_share(), ..Tally::default() }, ..Chunk::default() })
+    }
+
+    /// Stores the chunk's counts, entries and checkpoint as one. `tallies` are those of its batches.
+    pub fn commit(mut self, attempt: &Attempt, tallies: impl IntoIterator<Item = Tally>) -> Result<()> {
+        tallies.into_iter().for_each(|tally| self.tally.add(tally));
+        let Tally { counts, queue, newly_sent, newly_refused, half_written } = self.tally;
+        let commit = Commit { parts: self.parts, takes_files: false, queue, deferred: self.deferred };
+        let stage = &attempt.stages.commit;
+        stage.time(|| {
+            attempt.journal.commit(&commit, |run| {
+                run.counts += counts;
+                run.notes.newly_sent += newly_sent;
+                run.notes.newly_refused += newly_refused;
+                run.notes.half_written += half_written;
+                if let Some((checkpoint, in_words)) = self.checkpoint {
+                    run.notes.checkpoint = checkpoint;
+                    run.checkpoint = Some(in_words);
+                }
+            })
+        })?;
+        stage.count(counts.read as usize);
+        fail::point("committed");
+        Ok(())
+    }
+}

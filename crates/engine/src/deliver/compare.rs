@@ -1,0 +1,180 @@
+//! Holds what the target has against what the ledger says was delivered.
+
+use bydawn_core::target::{Found, Write};
+use bydawn_core::{Cell, Column, Context, Error, Result, Row, RowBuf, Rows};
+use bydawn_ledger::scratch::Scratch;
+use bydawn_ledger::{Log, RowOrder, RowState};
+use serde::Serialize;
+
+use super::connected::Connected;
+
+/// So many rows, or bytes of delivered values, are read back at once.
+const READ_AT_ONCE: (usize, usize) = (1000, 2 << 20);
+
+/// One row that is not as it was delivered.
+#[derive(Clone, Debug, Serialize)]
+pub struct Drift {
+    pub to: String,
+    pub key: String,
+    pub missing: bool,
+    pub fields: Vec<FieldChange>,
+}
+
+/// One column's value in the target, and the value that we have for it. `None` is null.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FieldChange {
+    pub field: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+/// The columns in which `new` would alter `old`.
+pub(crate) fn differences(columns: &[Column], old: Row<'_>, new: Row<'_>) -> Vec<FieldChange> {
+    let cells = columns.iter().zip(old.chain(std::iter::repeat(Cell::Null))).zip(new);
+    let differing = cells.filter(|((column, old), new)| match (old.value(), new) {
+        (_, Cell::Keep) => false,
+        (Some(old), Cell::Value(new)) => !column.kind.same(old, new),
+        (old, new) => old != new.value(),
+    });
+    let owned = |cell: Cell<'_>| cell.value().map(str::to_owned);
+    differing
+        .map(|((column, old), new)| FieldChange { field: column.name.clone(), old: owned(old), new: owned(new) })
+        .collect()
+}
+
+/// A delivered row, with what the target has for it.
+pub(crate) struct Compared<'a> {
+    pub write: usize,
+    pub key: Row<'a>,
+    pub values: Row<'a>,
+    pub state: RowState,
+    /// `None` if the target has no such row.
+    pub handle: Option<String>,
+    /// The columns that differ, but for the active flag.
+    pub fields: Vec<FieldChange>,
+    /// Whether this job deactivated the row, and it is active.
+    pub switched_on: bool,
+}
+
+impl Compared<'_> {
+    /// An inactive row that someone has cleared away is not missed.
+    pub fn is_missing(&self) -> bool {
+        self.handle.is_none() && !self.state.is_off()
+    }
+
+    pub fn into_drift(mut self, write: &Write) -> Option<Drift> {
+        if let Some(flag) = write.active_flag.as_ref().filter(|_| self.switched_on) {
+            let (old, new) = (Some(flag.active.value.clone()), Some(flag.inactive.value.clone()));
+            self.fields.push(FieldChange { field: flag.column.clone(), old, new });
+        }
+        let missing = self.is_missing();
+        let has_drifted = missing || !self.fields.is_empty();
+        has_drifted.then(|| Drift { to: write.to.clone(), key: self.key.to_string(), missing, fields: self.fields })
+    }
+}
+
+/// The delivered rows of one write that are to be read back next.
+#[derive(Default)]
+struct Pending {
+    keys: Rows,
+    values: Rows,
+    /// Each row's state, and the columns that a change in doubt may have overwritten.
+    states: Vec<(RowState, Vec<String>)>,
+}
+
+/// Calls `each` for every delivered row of the `wanted` writes, and returns how many those were.
+///
+/// What a change in doubt may have altered is no difference, since the next run sends that change again.
+pub(crate) fn compare(
+    target: &Connected,
+    cx: &Context,
+    (log, scratch): (&Log, &Scratch),
+    order: RowOrder,
+    wanted: impl Fn(usize) -> bool,
+    mut each: impl FnMut(Compared<'_>) -> Result<()>,
+) -> Result<u64> {
+    if !target.abilities.readable {
+        return Err(Error::usage("this kind of target cannot be read back"));
+    }
+    let routes = &target.writes.routes;
+    let mut pending: Vec<_> = routes.iter().map(|_| Pending::default()).collect();
+    let mut compared = 0;
+    // All writes are read back together, so that a row still comes after those of earlier writes that it refers to.
+    let mut read_back_all = |pending: &mut [Pending]| {
+        pending
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(write, rows)| read_back(target, cx, write, &std::mem::take(rows), &mut each))
+    };
+    log.rows(order, scratch, |row| {
+        if !wanted(row.write) {
+            return Ok(());
+        }
+        compared += 1;
+        let (columns, rows) = (&routes[row.write].write.values, &mut pending[row.write]);
+        let doubtful = columns.iter().filter(|column| row.values.is_doubtful(column)).map(|column| column.name.clone());
+        rows.keys.push(&row.key);
+        rows.values.push(&row.values.in_columns(columns).row());
+        rows.states.push((row.state, doubtful.collect()));
+        let is_full = rows.keys.len() >= READ_AT_ONCE.0 || rows.keys.bytes() + rows.values.bytes() >= READ_AT_ONCE.1;
+        if is_full { read_back_all(&mut pending) } else { Ok(()) }
+    })?;
+    read_back_all(&mut pending)?;
+    Ok(compared)
+}
+
+fn read_back(
+    target: &Connected,
+    cx: &Context,
+    write: usize,
+    rows: &Pending,
+    each: &mut impl FnMut(Compared<'_>) -> Result<()>,
+) -> Result<()> {
+    let Write { values: columns, active_flag, .. } = &target.writes.routes[write].write;
+    let flag = active_flag.iter().map(|flag| Column::new(&flag.column, flag.active.kind));
+    let asked: Vec<_> = columns.iter().cloned().chain(flag).collect();
+    let is_active = |theirs: &RowBuf| {
+        let now = theirs.row().nth(columns.len()).and_then(Cell::value);
+        active_flag.as_ref().zip(now).is_some_and(|(flag, now)| flag.active.kind.same(now, &flag.active.value))
+    };
+    target.pool.read(cx, write, &rows.keys, &asked, |first, found| {
+        let mut compared = Vec::new();
+        for (index, found) in (first..).zip(found) {
+            let (state, doubtful) = &rows.states[index];
+            let (key, values) = (rows.keys.get(index), rows.values.get(index));
+            let mut row =
+                Compared { write, key, values, state: *state, handle: None, fields: Vec::new(), switched_on: false };
+            match found {
+                Found::Nothing => {}
+                Found::Several => row.handle = Some(String::new()),
+                Found::Row { handle, values: theirs } => {
+                    row.handle = Some(handle);
+                    row.fields = differences(columns, theirs.row(), row.values.clone());
+                    row.fields.retain(|change| !doubtful.contains(&change.field));
+                    row.switched_on = state.is_off() && !state.is_off_in_doubt() && is_active(&theirs);
+                }
+            }
+            compared.push(row);
+        }
+        for column in columns {
+            drop_respellings(&mut compared, column, |sent| target.pool.respell(cx, write, column, sent))?;
+        }
+        compared.into_iter().try_for_each(&mut *each)
+    })
+}
+
+/// Drops the differences that are only the target's own spelling of a delivered value, as of JSON or a UUID.
+fn drop_respellings(
+    rows: &mut [Compared<'_>],
+    column: &Column,
+    respell: impl FnOnce(&[String]) -> Result<Vec<String>>,
+) -> Result<()> {
+    let may_be_respelt = |it: &FieldChange| it.field == column.name && it.old.is_some() && it.new.is_some();
+    let changes = rows.iter().flat_map(|row| &row.fields);
+    let sent: Vec<_> = changes.filter(|it| may_be_respelt(it)).filter_map(|it| it.new.clone()).collect();
+    if !sent.is_empty() {
+        let mut respelt = respell(&sent)?.into_iter();
+        rows.iter_mut().for_each(|row| row.fields.retain(|it| !may_be_respelt(it) || respelt.next() != it.old));
+    }
+    Ok(())
+}

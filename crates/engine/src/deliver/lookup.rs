@@ -1,0 +1,177 @@
+//! Gathers all that `decide` needs for a batch: the ledger's rows, and the target's answers in bulk.
+
+use bydawn_core::{Result, RowBuf, Rows};
+use bydawn_ledger::{IdMap, Index, ItemState, KnownRow};
+
+use super::clearing::ClearingGuard;
+use super::connected::Connected;
+use crate::attempt::Attempt;
+use crate::decide::{Answers, Buffers, Decisions, ItemProgress, Known, Rules, decide, needs_answer};
+use crate::read::{Batch, Gaps};
+use crate::record::{Item, Records};
+
+/// What is to be done with an item in this pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Handling {
+    /// An earlier attempt has dealt with it.
+    Done,
+    /// An earlier attempt has deferred it.
+    DeferredEarlier,
+    Defer,
+    Decide,
+}
+
+/// A batch that is ready to be decided.
+pub(super) struct Prepared {
+    pub records: Records,
+    pub answers: Answers,
+    /// For each item, what is to be done with it, and where its rows end in `known`.
+    items: Vec<(Handling, usize)>,
+    known: Vec<KnownRow>,
+}
+
+impl Prepared {
+    pub fn items(&self) -> impl Iterator<Item = (Item<'_>, Handling, Known<'_>)> {
+        let mut start = 0;
+        self.records.items().zip(&self.items).map(move |(item, &(handling, end))| {
+            (item, handling, Known(&self.known[std::mem::replace(&mut start, end)..end]))
+        })
+    }
+}
+
+/// The positions of the items that earlier attempts deferred, a bit for each record.
+#[derive(Default)]
+pub(super) struct DeferredEarlier(Vec<u64>);
+
+impl DeferredEarlier {
+    pub fn insert(&mut self, position: u64) {
+        let word = (position / 64) as usize;
+        self.0.resize(self.0.len().max(word + 1), 0);
+        self.0[word] |= 1 << (position % 64);
+    }
+
+    fn contains(&self, position: u64) -> bool {
+        self.0.get((position / 64) as usize).is_some_and(|word| word >> (position % 64) & 1 == 1)
+    }
+}
+
+pub(crate) struct Lookups<'a> {
+    attempt: &'a Attempt,
+    target: &'a Connected,
+    rules: &'a Rules,
+    index: &'a mut Index,
+    pub(super) clearing: ClearingGuard,
+    /// How many of the pass's records have been prepared, and how many earlier attempts have dealt with.
+    position: u64,
+    done: u64,
+    deferred_earlier: DeferredEarlier,
+    /// That of the last slice, which the next shares if it is of the same item.
+    handling: Handling,
+    trial_progress: ItemProgress,
+    state: ItemState,
+    buffers: Buffers,
+}
+
+impl<'a> Lookups<'a> {
+    pub fn new(
+        attempt: &'a Attempt,
+        target: &'a Connected,
+        rules: &'a Rules,
+        index: &'a mut Index,
+        clearing: ClearingGuard,
+    ) -> Self {
+        Self {
+            attempt,
+            target,
+            rules,
+            index,
+            clearing,
+            position: 0,
+            done: 0,
+            deferred_earlier: DeferredEarlier::default(),
+            handling: Handling::Done,
+            trial_progress: ItemProgress::default(),
+            state: ItemState::default(),
+            buffers: Buffers::default(),
+        }
+    }
+
+    /// Starts a pass of whose records the first `done` have been dealt with.
+    pub(super) fn begin_pass(&mut self, done: u64, deferred_earlier: DeferredEarlier) {
+        self.position = 0;
+        self.done = done;
+        self.deferred_earlier = deferred_earlier;
+    }
+
+    pub(super) fn prepare(&mut self, batch: Batch) -> Result<Prepared> {
+        self.attempt.check_stop()?;
+        let Batch { records, gaps } = batch;
+        let (mut items, mut known) = (Vec::with_capacity(records.len()), Vec::new());
+        for item in records.items() {
+            if item.is_first_slice() {
+                self.handling = match self.position < self.done {
+                    true if self.deferred_earlier.contains(self.position) => Handling::DeferredEarlier,
+                    true => Handling::Done,
+                    // An item is deferred whole, and what its later slices would clear is not known yet.
+                    false if !item.is_last_slice() && !gaps.is_empty() => Handling::Defer,
+                    false => Handling::Decide,
+                };
+            }
+            self.position += item.len() as u64;
+            if self.handling != Handling::Done && !self.index.is_empty() && item.first().has_key {
+                self.index.get(&item.first().key, &mut self.state)?;
+                known.extend_from_slice(self.state.rows());
+            }
+            items.push((self.handling, known.len()));
+        }
+        let mut prepared = Prepared { records, answers: Answers::default(), items, known };
+        prepared.answers = self.ask(&prepared)?;
+        if !gaps.is_empty() {
+            self.defer_what_would_clear(&mut prepared, &gaps)?;
+        }
+        Ok(prepared)
+    }
+
+    fn ask(&mut self, prepared: &Prepared) -> Result<Answers> {
+        let (rules, stage) = (self.rules, &self.attempt.stages.look_up);
+        let (mut answers, mut buffer) = (Answers::default(), RowBuf::default());
+        for (write, route) in rules.writes.routes.iter().enumerate() {
+            let (mut keys, mut asked, mut by_record) = (Rows::default(), IdMap::default(), Vec::new());
+            let open = prepared.items().filter(|(_, handling, _)| *handling != Handling::Done);
+            for (item, _, known) in open.take_while(|_| rules.may_ask(write)) {
+                for (index, record) in item.records() {
+                    if needs_answer(rules, write, &record, || self.buffers.would_send(rules, write, &record, known)) {
+                        let row = rules.row_id(write, &record, record.locale, &mut buffer);
+                        by_record.resize(index, None);
+                        by_record.push(Some(*asked.entry(row).or_insert_with(|| {
+                            keys.push(&rules.writes.row_key(write, &record.key, record.locale, &mut buffer));
+                            keys.len() as u32 - 1
+                        })));
+                    }
+                }
+            }
+            let read = || self.target.pool.read_all(&self.attempt.target_cx, write, &keys, &route.write.consulted);
+            answers.push(if keys.is_empty() { Vec::new() } else { stage.time(read)? }, by_record);
+            stage.count(keys.len());
+        }
+        Ok(answers)
+    }
+
+    /// Decides the batch on trial, which has no effect, to see what its changes would clear.
+    fn defer_what_would_clear(&mut self, prepared: &mut Prepared, gaps: &Gaps) -> Result<()> {
+        let (mut trial, mut known_of_change) = (Decisions::default(), Vec::new());
+        for (item, _, known) in prepared.items().filter(|(_, handling, _)| *handling != Handling::Done) {
+            decide(self.rules, &item, known, &prepared.answers, &mut self.trial_progress, &mut trial);
+            known_of_change.resize(trial.changes.len(), known);
+            trial.settled.clear();
+        }
+        let cx = &self.attempt.target_cx;
+        let deferred = self.clearing.items_to_defer(cx, self.rules, &trial.changes, gaps, &known_of_change)?;
+        for (item, (handling, _)) in prepared.records.items().zip(&mut prepared.items) {
+            if *handling == Handling::Decide && deferred.contains(&item.first().item) {
+                *handling = Handling::Defer;
+            }
+        }
+        Ok(())
+    }
+}

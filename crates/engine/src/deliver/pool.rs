@@ -1,0 +1,107 @@
+//! Lends the target's connections to one thread at a time, and retries the calls that only read.
+
+use std::sync::Arc;
+
+use bydawn_core::target::{Connection, Found, KeyPage, Lookup, Target};
+use bydawn_core::{Column, Context, Error, Result, Retry, Rows};
+use parking_lot::{Condvar, Mutex};
+
+pub(crate) struct Pool {
+    target: Arc<dyn Target>,
+    pub retry: Retry,
+    /// A place for each connection that is not lent, the last used on top. It is empty until it is first needed.
+    idle: Mutex<Vec<Option<Box<dyn Connection>>>>,
+    returned: Condvar,
+}
+
+/// Gives its place back however the borrower ends.
+struct Loan<'a> {
+    pool: &'a Pool,
+    connection: Option<Box<dyn Connection>>,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.pool.idle.lock().push(self.connection.take());
+        self.pool.returned.notify_one();
+    }
+}
+
+impl Pool {
+    pub fn new(target: &Arc<dyn Target>, retry: Retry, size: usize) -> Self {
+        let idle = Mutex::new((0..size.max(1)).map(|_| None).collect());
+        Self { target: target.clone(), retry, idle, returned: Condvar::new() }
+    }
+
+    /// Waits for a free connection, so that no more calls are under way than the target allows.
+    pub fn with<T>(&self, cx: &Context, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        let mut idle = self.idle.lock();
+        self.returned.wait_while(&mut idle, |idle| idle.is_empty());
+        let mut loan = Loan { pool: self, connection: idle.pop().flatten() };
+        drop(idle);
+        let connection = match &mut loan.connection {
+            Some(connection) => connection,
+            none => none.insert(self.retry.run(cx, || self.target.connect(cx))?),
+        };
+        work(connection.as_mut())
+    }
+
+    /// Creates the tables that are missing. No connection may be lent.
+    pub fn prepare(&self, cx: &Context) -> Result<()> {
+        self.idle.lock().fill_with(|| None);
+        self.retry.run(cx, || self.target.prepare(cx))
+    }
+
+    fn look_up<T>(&self, cx: &Context, mut call: impl FnMut(&mut dyn Lookup) -> Result<T>) -> Result<T> {
+        cx.stop.check()?;
+        self.with(cx, |connection| {
+            let lookup = connection.lookup().ok_or_else(|| Error::usage("this kind of target cannot be read back"))?;
+            self.retry.run(cx, || call(lookup))
+        })
+    }
+
+    /// Gives the answers for all keys in order, a few megabytes at a time, each with the index of its first key.
+    ///
+    /// No connection is held while `each` runs.
+    pub fn read(
+        &self,
+        cx: &Context,
+        write: usize,
+        keys: &Rows,
+        columns: &[Column],
+        mut each: impl FnMut(usize, Vec<Found>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut done, mut rest) = (0, Rows::default());
+        while done < keys.len() {
+            let asked = if done == 0 { keys } else { &rest };
+            let found = self.look_up(cx, |lookup| lookup.read(cx, write, asked, columns))?;
+            let answered = found.len();
+            if !(1..=asked.len()).contains(&answered) {
+                return Err(Error::lasting(format!("the target answered for {answered} of {} keys", asked.len())));
+            }
+            each(done, found)?;
+            done += answered;
+            rest.clear();
+            (done..keys.len()).for_each(|index| rest.push(&keys.get(index)));
+        }
+        Ok(())
+    }
+
+    /// As [`read`](Self::read), for columns that are small enough to hold all at once.
+    pub fn read_all(&self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+        let mut all = Vec::new();
+        self.read(cx, write, keys, columns, |_, mut found| {
+            all.append(&mut found);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    pub fn respell(&self, cx: &Context, write: usize, column: &Column, values: &[String]) -> Result<Vec<String>> {
+        self.look_up(cx, |lookup| lookup.respell(cx, write, column, values.to_vec()))
+    }
+
+    pub fn active_keys(&self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
+        self.look_up(cx, |lookup| lookup.active_keys(cx, write, after))
+    }
+}

@@ -1,0 +1,290 @@
+//! The entries that were open when the run began, and what each record's fate does to them.
+
+use std::sync::Arc;
+
+use bydawn_core::{Problem, Result, RowBuf};
+use bydawn_ledger::scratch::{Scratch, SpillMap};
+use bydawn_ledger::{
+    Day, Entry, Finding, FindingKind, Flags, Id, IdMap, KeySelection, OpenEntry, Origin, Queue, QueueChanges, Run,
+    Streak,
+};
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::decide::{Reason, Subject};
+use crate::excerpt::LONGEST_EXCERPT;
+use crate::job::Feed;
+use crate::positions::Positions;
+use crate::read::{LostPart, UNREADABLE_PART};
+use crate::record::Place;
+use crate::writes::Writes;
+
+const LONGEST_MESSAGE: usize = 2000;
+
+pub(crate) struct OpenQueue {
+    writes: Arc<Writes>,
+    run: Run,
+    pub positions: Positions,
+    /// By subject: each entry's id, its digest, a hash of its place, and whether the backlog has its text.
+    entries: SpillMap<4>,
+    /// By [`streak_key`]: an entry's id and its [`Streak`], and whether the target refused the record.
+    streaks: SpillMap<3>,
+    /// The same for entries from format 1, by their key and locale, since a key rule may give their records new ids.
+    old_streaks: SpillMap<3>,
+    /// By subject, the ids of the entries that this run's earlier attempts opened.
+    own_entries: SpillMap<1>,
+    /// Those of `own_entries` that have been withdrawn. An id is given out again, so that must happen only once.
+    withdrawn: Mutex<IdMap<()>>,
+    /// The items of which some writes landed and others were refused.
+    pub half_written: Arc<SpillMap<0>>,
+    /// The kinds of the entries whose records can be read again.
+    kinds: Vec<FindingKind>,
+    /// The parts that could not be read, each with its entry.
+    pub lost_parts: Vec<((u64, u32), u64)>,
+    /// For a rerun of some keys in a full list, their entries, each with the places of the keys that name it.
+    chosen: Vec<(u64, Vec<usize>)>,
+}
+
+/// Invalid and refused are one trouble, so a record that goes from one to the other keeps its count of nights.
+fn streak_key(record: Id, kind: FindingKind) -> Id {
+    if kind.is_error() { record } else { record.within(kind as u64) }
+}
+
+fn old_streak_key(key: &str, locale: &str, kind: FindingKind) -> Id {
+    streak_key(Id::of(format!("{key}\0{locale}")), kind)
+}
+
+impl OpenQueue {
+    /// A queue in which nothing is open, so that every finding is stored anew.
+    pub fn empty(writes: &Arc<Writes>, run: &Run, scratch: &Scratch) -> Self {
+        Self {
+            writes: writes.clone(),
+            run: run.clone(),
+            positions: Positions::default(),
+            entries: SpillMap::new(scratch),
+            streaks: SpillMap::new(scratch),
+            old_streaks: SpillMap::new(scratch),
+            own_entries: SpillMap::new(scratch),
+            withdrawn: Mutex::default(),
+            half_written: Arc::new(SpillMap::new(scratch)),
+            kinds: Vec::new(),
+            lost_parts: Vec::new(),
+            chosen: Vec::new(),
+        }
+    }
+
+    pub fn load(writes: &Arc<Writes>, queue: &Queue, run: &Run, scratch: &Scratch) -> Result<Self> {
+        let mut open = Self::empty(writes, run, scratch);
+        let mut half_written = SpillMap::new(scratch);
+        let is_rerun_of_keys = !run.notes.keys.is_empty() && writes.item.feed == Feed::Full;
+        let chosen = is_rerun_of_keys.then(|| KeySelection::new(&writes.keys, &run.notes.keys));
+        queue.open_before_run(|entry| {
+            entry.half_written_item.map_or(Ok(()), |item| half_written.insert(item, []))?;
+            let places = chosen.as_ref().map(|keys| keys.find_shown(entry.key).to_vec()).unwrap_or_default();
+            open.chosen.extend((!places.is_empty()).then_some((entry.id, places)));
+            open.add(&entry)
+        })?;
+        if run.attempts > 1 {
+            queue.opened_by_run(|entry| open.own_entries.insert(entry.subject, [entry.id]))?;
+        }
+        open.entries.freeze()?;
+        open.streaks.freeze()?;
+        open.half_written = Arc::new(half_written);
+        Ok(open)
+    }
+
+    /// For a plan: it reads what waits, but stores its findings in a ledger that has none of these entries.
+    pub fn forget_entries(self, scratch: &Scratch) -> Self {
+        let Self { half_written, kinds, lost_parts, .. } = self;
+        Self { half_written, kinds, lost_parts, ..Self::empty(&self.writes, &self.run, scratch) }
+    }
+
+    fn add(&mut self, entry: &OpenEntry<'_>) -> Result<()> {
+        match entry.origin {
+            Origin { run: 0, .. } => {}
+            Origin { run, part, ordinal: 0 } => self.lost_parts.push(((run, part), entry.id)),
+            _ if self.kinds.contains(&entry.kind) => {}
+            _ => self.kinds.push(entry.kind),
+        }
+        let place = self.place_hash(entry.origin, entry.position);
+        self.entries.insert(entry.subject, [entry.id, entry.digest, place, entry.has_text.into()])?;
+        let Streak { first_seen, nights, night_number } = entry.streak;
+        let nights = u64::from(Day::from(first_seen).0) << 32 | u64::from(nights);
+        let streak = [entry.id, nights, night_number << 1 | u64::from(entry.kind == FindingKind::Failed)];
+        if entry.digest == 0 && !entry.key.is_empty() {
+            self.old_streaks.insert(old_streak_key(entry.key, entry.locale, entry.kind), streak)?;
+        }
+        self.streaks.insert(streak_key(entry.record, entry.kind), streak)
+    }
+
+    /// A full list brings its records anew each night, so there it does not matter which run fetched one.
+    fn place_hash(&self, origin: Origin, position: &str) -> u64 {
+        let run = if self.writes.item.feed == Feed::Changes { origin.run } else { 0 };
+        xxh3_64_with_seed(position.as_bytes(), Id(run << 32 | u64::from(origin.part), origin.ordinal).within(0).0)
+    }
+
+    /// Whether any entry of these kinds has a record that can be read again.
+    pub fn has_waiting(&self, kinds: &[FindingKind]) -> bool {
+        kinds.iter().any(|kind| self.kinds.contains(kind))
+    }
+
+    /// In a full list a key, locale and date have one entry. In a feed of changes each waiting record has its own.
+    fn subject_id(&self, subject: &Subject) -> Id {
+        match self.writes.item.feed {
+            Feed::Changes if subject.place.origin.ordinal > 0 => {
+                subject.record.within(subject.source_hash ^ u64::from(subject.is_withheld))
+            }
+            _ => subject.record,
+        }
+    }
+
+    /// Whether the target had refused this record before.
+    pub fn was_refused(&self, subject: &Subject) -> Result<bool> {
+        Ok(self.streaks.get(subject.record)?.is_some_and(|[.., number]| number & 1 == 1))
+    }
+
+    /// Closes the entries of a record that no longer waits.
+    #[inline]
+    pub fn resolve(&self, subject: &Subject, changes: &mut QueueChanges) -> Result<()> {
+        if self.entries.is_empty() && self.own_entries.is_empty() {
+            return Ok(());
+        }
+        let id = self.subject_id(subject);
+        changes.closed.extend(self.entries.get(id)?.map(|[entry, ..]| entry));
+        self.close_others(subject, id, changes)
+    }
+
+    /// Closes what speaks of the record besides the earlier run's entry with its subject `id`.
+    fn close_others(&self, subject: &Subject, id: Id, changes: &mut QueueChanges) -> Result<()> {
+        if let Some([entry]) = self.own_entries.get(id)?
+            && self.withdrawn.lock().insert(id, ()).is_none()
+        {
+            changes.withdrawn.push(entry);
+        }
+        // Its entry has another subject if the job's keys or its kind of feed have changed.
+        changes.closed.extend(subject.entry.as_ref().map(|entry| entry.id));
+        // An entry whose record is lost is mended by any later record.
+        if id != subject.record
+            && let Some([entry, .., 0]) = self.entries.get(subject.record)?
+        {
+            changes.closed.push(entry);
+        }
+        Ok(())
+    }
+
+    /// The entries of the chosen keys that a rerun has read from a full list, which are all but the `unmet` ones.
+    pub fn entries_of_chosen_keys(&self, unmet: &[String]) -> Vec<u64> {
+        let is_met = |place: &usize| !unmet.contains(&self.run.notes.keys[*place]);
+        self.chosen.iter().filter(|(_, places)| places.iter().any(is_met)).map(|(entry, _)| *entry).collect()
+    }
+
+    /// Notes that a record waits. If its entry says just that already, the entry is left as it is.
+    pub fn report(
+        &self,
+        subject: &Subject,
+        reason: &Reason,
+        is_half_written: bool,
+        changes: &mut QueueChanges,
+    ) -> Result<()> {
+        let mut entry = self.entry(subject, reason);
+        entry.half_written_item = is_half_written.then_some(subject.item);
+        self.close_others(subject, entry.subject, changes)?;
+        match self.entries.get(entry.subject)? {
+            Some([id, digest, place, _]) if digest == entry.digest() => {
+                changes.closed.pop_if(|closed| *closed == id);
+                changes.seen.push(id);
+                if subject.entry.is_none() && place != self.place_hash(entry.origin, &entry.position) {
+                    changes.moved.push((id, entry.origin, entry.position));
+                }
+            }
+            other => {
+                changes.closed.extend(other.map(|[id, ..]| id));
+                self.continue_streak(&mut entry)?;
+                changes.opened.push(entry);
+            }
+        }
+        Ok(())
+    }
+
+    fn continue_streak(&self, entry: &mut Entry) -> Result<()> {
+        let mut earlier = self.streaks.get(streak_key(entry.record, entry.kind))?;
+        if earlier.is_none() && !self.old_streaks.is_empty() {
+            earlier = self.old_streaks.get(old_streak_key(&entry.key, &entry.locale, entry.kind))?;
+            entry.follows = earlier.map(|[id, ..]| id);
+        }
+        if let Some([_, nights, number]) = earlier {
+            let first_seen = Day((nights >> 32) as u32).date().min(self.run.night);
+            entry.streak =
+                Streak { first_seen, nights: nights as u32, night_number: number >> 1 }.continued_by(&self.run);
+        }
+        Ok(())
+    }
+
+    fn entry(&self, subject: &Subject, reason: &Reason) -> Entry {
+        let clash = reason.clashes_with.filter(|_| reason.problems.is_empty()).map(|first| self.clash(first));
+        let problems = if clash.is_some() { clash.as_slice() } else { &reason.problems };
+        let mut fields: Vec<_> = problems.iter().filter_map(|problem| problem.field.as_deref()).collect();
+        fields.dedup();
+        let in_words = |problem: &Problem| match &problem.field {
+            Some(field) if problems.len() > 1 => format!("{field}: {}", problem.message),
+            _ => problem.message.clone(),
+        };
+        let is_kept_on = self.writes.item.feed == Feed::Changes || subject.entry.is_some();
+        Entry {
+            subject: self.subject_id(subject),
+            record: subject.record,
+            kind: reason.kind,
+            key: Finding::shown_key(&reason.key.row().to_string()),
+            locale: Finding::shown_key(&reason.locale),
+            position: subject
+                .entry
+                .as_ref()
+                .map_or_else(|| self.positions.name(subject.place), |it| it.position.clone()),
+            field: fields.join(", "),
+            code: problems.first().map(|problem| problem.code.to_string()).unwrap_or_default(),
+            message: Finding::shown(&problems.iter().map(in_words).collect::<Vec<_>>().join("; "), LONGEST_MESSAGE),
+            excerpt: Finding::shown(&reason.excerpt, LONGEST_EXCERPT + 1),
+            streak: Streak::beginning_with(&self.run),
+            origin: subject.place.origin,
+            source_hash: subject.source_hash,
+            flags: Flags { repeat: subject.is_repeat, withheld: subject.is_withheld, outlives_run: is_kept_on },
+            overtaken: subject.overtaken.iter().map(|&field| self.writes.fields[field].name.clone()).collect(),
+            half_written_item: None,
+            follows: None,
+            text_of: subject.entry.as_ref().map(|entry| entry.id),
+        }
+    }
+
+    fn clash(&self, first: Place) -> Problem {
+        let item = &self.writes.item;
+        let shared = match (item.locale.is_some(), item.effective_from.is_some()) {
+            (false, false) => "key",
+            (true, false) => "key and locale",
+            (false, true) => "key and date",
+            (true, true) => "key, locale and date",
+        };
+        let first = self.positions.name(first);
+        Problem::new("duplicate", format!("{first} has the same {shared} and other values, and came first"))
+    }
+
+    /// Opens the entry for a part that cannot be read.
+    pub fn report_lost_part(&self, lost: &LostPart, changes: &mut QueueChanges) {
+        let (run, part) = lost.id;
+        let message = format!(
+            "its changes were not delivered, since it cannot be read: {}. Each run tries it again; to give it up, run \
+             once with --accept-lost",
+            lost.error.message()
+        );
+        let reason = Reason {
+            kind: FindingKind::Invalid,
+            problems: vec![Problem::new(UNREADABLE_PART, message)],
+            clashes_with: None,
+            key: RowBuf::default(),
+            locale: String::new(),
+            excerpt: String::new(),
+        };
+        let place = Place { origin: Origin { run, part, ordinal: 0 }, ..Place::default() };
+        let subject = Subject { record: Id::of(format!("part {part} of run {run}")), place, ..Subject::default() };
+        changes.opened.push(Entry { position: lost.name.clone(), ..self.entry(&subject, &reason) });
+    }
+}

@@ -1,0 +1,60 @@
+//! Sends changes that come from no record, such as deactivations and repairs.
+
+use bydawn_core::target::Change;
+use bydawn_core::{Result, Row};
+use bydawn_ledger::{Id, Mark};
+
+use super::chunk::Chunk;
+use super::sink::Sink;
+use crate::decide::{Changes, Subject};
+use crate::writes::Writes;
+
+pub(super) struct RowSender<'a> {
+    writes: &'a Writes,
+    sink: &'a mut dyn Sink,
+    is_sweep: bool,
+    pub chunk: Chunk,
+    changes: Changes,
+    item: Option<Id>,
+}
+
+/// What the queue knows a row by.
+pub(super) fn subject_of_row(writes: &Writes, write: usize, key: &Row<'_>) -> Subject {
+    let item = writes.keys.item_id(&writes.split_key(key).0);
+    Subject { record: writes.unique_row_id(write, key), item, ..Subject::default() }
+}
+
+impl<'a> RowSender<'a> {
+    pub fn new(writes: &'a Writes, sink: &'a mut dyn Sink, is_sweep: bool) -> Self {
+        Self { writes, sink, is_sweep, chunk: Chunk::default(), changes: Changes::default(), item: None }
+    }
+
+    /// Neighbouring changes of one item land together, where the target has transactions. Values count as a record.
+    pub fn push(&mut self, change: Change<'_>, mark: Mark) -> Result<()> {
+        let subject = subject_of_row(self.writes, change.write, &change.key);
+        if self.item.replace(subject.item) != Some(subject.item) {
+            if self.chunk.is_full_with(&mut self.changes, self.sink.sizes()) {
+                self.send_chunk()?;
+            }
+            self.changes.begin_item();
+        }
+        let (first, locale) = (self.changes.len(), self.writes.split_key(&change.key).1);
+        self.chunk.tally.counts.read += u64::from(change.action.writes_values());
+        self.changes.may_keep |= change.action.writes_values();
+        self.changes.push(change, mark, false);
+        self.changes.add_sender(subject, locale, first, false);
+        Ok(())
+    }
+
+    fn send_chunk(&mut self) -> Result<()> {
+        let mut chunk = Chunk { is_sweep: self.is_sweep, ..std::mem::take(&mut self.chunk) };
+        chunk.add_batch(&mut self.changes);
+        self.sink.send(chunk)
+    }
+
+    /// Sends the rest if all went well so far, and waits until what was sent is committed.
+    pub fn finish(mut self, outcome: Result<()>) -> Result<()> {
+        let outcome = outcome.and_then(|()| self.send_chunk());
+        self.sink.flush().and(outcome)
+    }
+}

@@ -1,0 +1,255 @@
+//! Deactivates the rows that a complete read did not list, unless the guard blocks it.
+
+use bydawn_core::target::{Action, Change, Found, Presence};
+use bydawn_core::{Cell, Column, Result, Row, RowBuf, Rows};
+use bydawn_ledger::encoding::{Decoder, put_bytes, put_number};
+use bydawn_ledger::scratch::{Sorter, SpillMap};
+use bydawn_ledger::{BlockedRow, Index, ItemState, Mark, Queue};
+
+use super::connected::Connected;
+use super::rows::RowSender;
+use super::sink::Sink;
+use crate::attempt::Attempt;
+use crate::decide::{Unlisted, objection};
+use crate::job::Scope;
+use crate::read::Listed;
+use crate::writes::Writes;
+
+const LOOKED_UP_AT_ONCE: (usize, usize) = (2000, 1 << 20);
+
+/// Which rows are to go.
+pub(crate) enum Absence<'a> {
+    /// Those that tonight's feed did not list. With a doubt about the read, they only wait for approval.
+    Unlisted { listed: &'a Listed, doubt: Option<&'a str> },
+    /// Those that waited for approval in this queue.
+    Approved(&'a Queue),
+}
+
+pub(crate) struct Sweep<'a> {
+    attempt: &'a Attempt,
+    target: &'a Connected,
+    run: u64,
+    /// The rows to deactivate, sorted by key.
+    candidates: Sorter,
+    writes: Vec<WriteSweep>,
+}
+
+/// What has been found for one write.
+#[derive(Default)]
+struct WriteSweep {
+    going: u64,
+    /// The rows that an earlier attempt of this run has deactivated.
+    gone: u64,
+    active: u64,
+    /// Those that are going though not flagged as active: they have no flag, or their deactivation is in doubt.
+    unflagged: u64,
+    /// Absent rows about which the target is yet to be asked, and whether a deactivation of each is in doubt.
+    unconfirmed: Rows,
+    in_doubt: Vec<bool>,
+}
+
+type IsAbsent<'a> = dyn Fn(usize, &Row<'_>) -> Result<bool> + 'a;
+
+impl<'a> Sweep<'a> {
+    pub fn new(attempt: &'a Attempt, target: &'a Connected) -> Self {
+        let run = attempt.journal.run().id;
+        let writes = target.writes.routes.iter().map(|_| WriteSweep::default()).collect();
+        Self { attempt, target, run, candidates: Sorter::new(&attempt.journal.state().scratch()), writes }
+    }
+
+    /// Returns why the deactivation was blocked, if it was. `index` is as it was before this attempt delivered anything.
+    pub fn run(mut self, absence: &Absence<'_>, index: &mut Index, sink: &mut dyn Sink) -> Result<Option<String>> {
+        let (attempt, writes) = (self.attempt, &self.target.writes);
+        let stage = &attempt.stages.deactivate;
+        stage.time(|| match absence {
+            Absence::Unlisted { listed, .. } => self.find(index, sink, &|write, key| Ok(!listed.has_row(write, key)?)),
+            Absence::Approved(queue) => {
+                let approved = approved_rows(attempt, writes, queue)?;
+                self.find(index, sink, &|write, key| approved.contains(writes.unique_row_id(write, key)))
+            }
+        })?;
+        let unlisted = writes.routes.iter().zip(&self.writes).filter_map(|(route, it)| {
+            let at_most = route.sweep?.at_most;
+            Some(Unlisted { to: &route.write.to, at_most, going: it.going, gone: it.gone, active: it.active })
+        });
+        let unlisted: Vec<_> = unlisted.collect();
+        // The log knows of deactivations that landed just before a crash, and that no commit counted.
+        attempt.journal.update(|run| run.counts.deactivated = unlisted.iter().map(|write| write.gone).sum())?;
+        let blocked = match absence {
+            Absence::Unlisted { doubt, .. } => objection(&unlisted, *doubt),
+            Absence::Approved(_) => None,
+        };
+        match &blocked {
+            Some(reason) => stage.time(|| self.block(reason))?,
+            None => self.deactivate(sink)?,
+        }
+        stage.end();
+        Ok(blocked)
+    }
+
+    fn find(&mut self, index: &mut Index, sink: &dyn Sink, is_absent: &IsAbsent<'_>) -> Result<()> {
+        let routes = &self.target.writes.routes;
+        let mut items = 0;
+        index.scan(|item| {
+            items += 1;
+            if items % 4096 == 0 {
+                self.attempt.check_stop()?;
+            }
+            for (place, row) in item.rows().iter().enumerate().filter(|(_, row)| routes[row.write].sweep.is_some()) {
+                self.writes[row.write].active += u64::from(row.state.was_active_before(self.run));
+                self.writes[row.write].gone += u64::from(row.state.was_deactivated_by(self.run));
+                if row.state.may_be_active() && is_absent(row.write, &item.key(place))? {
+                    self.add_absent(row.write, &item.key(place), row.state.is_off_in_doubt())?;
+                }
+            }
+            Ok(())
+        })?;
+        for (write, route) in routes.iter().enumerate() {
+            self.confirm(write)?;
+            if route.sweep.is_some_and(|sweep| sweep.scope == Scope::All) {
+                let sweep = &mut self.writes[write];
+                sweep.active = sweep.gone + sweep.unflagged + sink.unseen_active_rows(write);
+                self.find_foreign(write, index, is_absent)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For `scope = "all"`: the active rows that the ledger does not hold for active.
+    fn find_foreign(&mut self, write: usize, index: &mut Index, is_absent: &IsAbsent<'_>) -> Result<()> {
+        let (writes, mut item) = (&self.target.writes, ItemState::default());
+        let mut after = None;
+        loop {
+            let page = self.target.pool.active_keys(&self.attempt.target_cx, write, after.as_deref())?;
+            self.writes[write].active += page.keys.len() as u64;
+            for key in page.keys.iter() {
+                if !is_absent(write, &key)? {
+                    continue;
+                }
+                index.get(&writes.split_key(&key).0, &mut item)?;
+                let id = writes.keys.row_id(write, &key);
+                if !item.rows().iter().any(|row| (row.write, row.id) == (write, id) && row.state.may_be_active()) {
+                    self.add_absent(write, &key, false)?;
+                }
+            }
+            after = page.next;
+            if after.is_none() {
+                return self.confirm(write);
+            }
+        }
+    }
+
+    fn add_absent(&mut self, write: usize, key: &Row<'_>, in_doubt: bool) -> Result<()> {
+        let sweep = &mut self.writes[write];
+        sweep.unconfirmed.push(key);
+        sweep.in_doubt.push(in_doubt);
+        let is_full =
+            sweep.unconfirmed.len() >= LOOKED_UP_AT_ONCE.0 || sweep.unconfirmed.bytes() >= LOOKED_UP_AT_ONCE.1;
+        if is_full { self.confirm(write) } else { Ok(()) }
+    }
+
+    /// Takes the absent rows that are still active. One that someone else switched off is not ours to switch on again
+    /// later; but one whose deactivation is in doubt is ours, whatever it looks like now.
+    fn confirm(&mut self, write: usize) -> Result<()> {
+        let keys = std::mem::take(&mut self.writes[write].unconfirmed);
+        let in_doubt = std::mem::take(&mut self.writes[write].in_doubt);
+        let Some(flag) = &self.target.writes.routes[write].write.active_flag else { return Ok(()) };
+        if !self.target.abilities.readable {
+            return keys.iter().try_for_each(|key| self.add_candidate(write, &key, ""));
+        }
+        let column = [Column::new(&flag.column, flag.active.kind)];
+        let found = self.target.pool.read_all(&self.attempt.target_cx, write, &keys, &column)?;
+        self.attempt.stages.look_up.count(keys.len());
+        let is_active = |values: &RowBuf| {
+            let value = values.row().next().and_then(Cell::value);
+            value.map(|value| flag.active.kind.same(value, &flag.active.value))
+        };
+        for ((key, found), in_doubt) in keys.iter().zip(found).zip(in_doubt) {
+            let sweep = &mut self.writes[write];
+            match found {
+                // A row that was made before the job had a flag has none set.
+                Found::Row { handle, values } if in_doubt || is_active(&values) != Some(false) => {
+                    sweep.unflagged += u64::from(is_active(&values) != Some(true));
+                    self.add_candidate(write, &key, &handle)?;
+                }
+                _ => sweep.active = sweep.active.saturating_sub(1),
+            }
+        }
+        Ok(())
+    }
+
+    fn add_candidate(&mut self, write: usize, key: &Row<'_>, handle: &str) -> Result<()> {
+        let writes = &self.target.writes;
+        let (item_key, locale) = writes.split_key(key);
+        let order = [writes.keys.fold_item(&item_key).as_bytes(), &[write as u8], locale.as_bytes()].concat();
+        let mut encoded = Vec::with_capacity(key.packed().len() + handle.len() + 8);
+        put_number(&mut encoded, write as u64);
+        put_bytes(&mut encoded, key.packed());
+        put_bytes(&mut encoded, handle);
+        self.writes[write].going += 1;
+        self.candidates.push(&order, &encoded)
+    }
+
+    /// Gives each candidate's write, key and handle.
+    fn drain(self, mut each: impl FnMut(usize, Row<'_>, &str) -> Result<()>) -> Result<()> {
+        self.candidates.drain(|encoded| {
+            let mut from = Decoder(encoded);
+            each(from.number()? as usize, Row::from_packed(from.text()?), from.text()?)
+        })
+    }
+
+    fn block(self, reason: &str) -> Result<()> {
+        let (journal, writes) = (&self.attempt.journal, &self.target.writes);
+        let mut list = Queue::new(&journal.state().ledger, &journal.run()).begin_blocked_list();
+        self.drain(|write, key, _| {
+            let (item_key, locale) = writes.split_key(&key);
+            list.push(&BlockedRow { to: &writes.routes[write].write.to, item_key, locale })
+        })?;
+        list.finish(reason)
+    }
+
+    fn deactivate(self, sink: &mut dyn Sink) -> Result<()> {
+        let target = self.target;
+        let mut sender = RowSender::new(&target.writes, sink, true);
+        let outcome = self.drain(|write, key, handle| {
+            let presence = if target.abilities.readable { Presence::Present(handle) } else { Presence::Unknown };
+            let change = Change { item: 0, write, action: Action::Deactivate, presence, key, values: Row::default() };
+            sender.push(change, Mark::default())
+        });
+        sender.finish(outcome)
+    }
+}
+
+/// Calls `test` with each write that a blocked row may be of, and its key there, until that returns true.
+fn any_write_of(
+    writes: &Writes,
+    row: &BlockedRow<'_>,
+    mut test: impl FnMut(usize, &Row<'_>) -> Result<bool>,
+) -> Result<bool> {
+    let mut buffer = RowBuf::default();
+    for (write, route) in writes.routes.iter().enumerate() {
+        let is_its_write = route.write.to == row.to && writes.has_row_per_locale(write) != row.locale.is_empty();
+        if is_its_write
+            && route.sweep.is_some()
+            && test(write, &writes.row_key(write, &row.item_key, row.locale, &mut buffer))?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn approved_rows(attempt: &Attempt, writes: &Writes, queue: &Queue) -> Result<SpillMap<0>> {
+    let mut approved = SpillMap::new(&attempt.journal.state().scratch());
+    queue.blocked_rows(|row| {
+        any_write_of(writes, &row, |write, key| approved.insert(writes.unique_row_id(write, key), []).map(|()| false))
+            .map(drop)
+    })?;
+    approved.freeze()?;
+    Ok(approved)
+}
+
+/// After a rerun of some keys: the rows that it found listed after all must not be deactivated by an approval.
+pub(crate) fn spare_listed_rows(writes: &Writes, queue: &Queue, listed: &Listed) -> Result<()> {
+    queue.spare_blocked_rows(|row| any_write_of(writes, row, |write, key| listed.has_row(write, key)))
+}

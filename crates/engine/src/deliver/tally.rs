@@ -1,0 +1,130 @@
+//! Turns fates and verdicts into counts, and into changes to the queue.
+
+use std::collections::HashSet;
+
+use bydawn_core::settings::redact;
+use bydawn_core::target::Verdict;
+use bydawn_core::{Problem, Result};
+use bydawn_ledger::{Counts, FindingKind, QueueChanges};
+
+use super::queue::OpenQueue;
+use crate::decide::{Changes, Fate, Reason, Subject};
+use crate::excerpt::describe;
+use crate::writes::Writes;
+
+/// The code of an error that is about a row that should be inactive, and not about a record.
+pub(crate) const DEACTIVATION_REFUSED: &str = "deactivation_refused";
+
+/// What became of some records.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub counts: Counts,
+    pub queue: QueueChanges,
+    /// Of the records that the target had not refused before: how many were sent, and how many refused.
+    pub newly_sent: u64,
+    pub newly_refused: u64,
+    /// Items of which the target took some writes and refused others.
+    pub half_written: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Tally) {
+        self.counts += other.counts;
+        self.queue.append(other.queue);
+        self.newly_sent += other.newly_sent;
+        self.newly_refused += other.newly_refused;
+        self.half_written += other.half_written;
+    }
+
+    /// Counts a record that needs no answer from the target. Of a feed that `is_withheld` only the errors are kept.
+    #[inline]
+    pub fn settle(&mut self, open: &OpenQueue, subject: &Subject, fate: &Fate, is_withheld: bool) -> Result<()> {
+        let counts = &mut self.counts;
+        let count = match fate {
+            Fate::Unchanged => &mut counts.unchanged,
+            Fate::DeliveredEarlier { created: true } => &mut counts.created,
+            Fate::DeliveredEarlier { created: false } => &mut counts.updated,
+            Fate::Skipped | Fate::Shadowed => &mut counts.skipped,
+            Fate::Waits(reason) if reason.kind == FindingKind::Pending => &mut counts.pending,
+            Fate::Waits(reason) if reason.kind == FindingKind::Held => &mut counts.held,
+            Fate::Waits(_) => &mut counts.invalid,
+        };
+        *count += 1;
+        match fate {
+            Fate::Waits(reason) if reason.kind.is_error() || !is_withheld => {
+                open.report(subject, reason, false, &mut self.queue)
+            }
+            Fate::Shadowed => Ok(()),
+            _ if is_withheld => Ok(()),
+            _ => open.resolve(subject, &mut self.queue),
+        }
+    }
+}
+
+pub(super) fn problem_of(verdict: &Verdict) -> Option<&Problem> {
+    match verdict {
+        Verdict::Refused(problem) | Verdict::TryLater(problem) => Some(problem),
+        _ => None,
+    }
+}
+
+/// The items of which some changes landed and some did not.
+pub(super) fn half_written(changes: &Changes, verdicts: &[Verdict]) -> HashSet<u32> {
+    let has_landed = |index: usize| matches!(verdicts[index], Verdict::Landed { .. });
+    let item = |index| changes.delivery.batch.item(index);
+    let differs = |index: &usize| item(*index) == item(index - 1) && has_landed(*index) != has_landed(index - 1);
+    (1..verdicts.len()).filter(differs).map(item).collect()
+}
+
+/// Counts the records behind a batch, given the target's last word on each change.
+pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdicts: &[Verdict]) -> Result<Tally> {
+    let batch = &changes.delivery.batch;
+    let mut tally = Tally::default();
+    let mut halves = half_written(changes, verdicts);
+    for (number, sender) in changes.senders.iter().enumerate() {
+        let subject = &sender.subject;
+        let is_record = batch.action(sender.changes.start).writes_values();
+        let is_new = is_record && !open.was_refused(subject)?;
+        tally.newly_sent += u64::from(is_new);
+        let Some((index, problem)) =
+            sender.changes.clone().find_map(|index| Some((index, problem_of(&verdicts[index])?)))
+        else {
+            let made_row = |index: usize| match verdicts[index] {
+                Verdict::Landed { created: Some(created) } => created,
+                _ => changes.new_rows[index],
+            };
+            if !is_record {
+                tally.counts.deactivated += 1;
+            } else if sender.created_earlier || sender.changes.clone().any(made_row) {
+                tally.counts.created += 1;
+            } else {
+                tally.counts.updated += 1;
+            }
+            open.resolve(subject, &mut tally.queue)?;
+            continue;
+        };
+        tally.counts.failed += u64::from(is_record);
+        tally.newly_refused += u64::from(is_new);
+        let change = batch.get(index);
+        if open.half_written.contains(subject.item)? {
+            halves.insert(change.item);
+        }
+        let field = problem.field.as_deref().and_then(|column| writes.field_behind(change.write, column));
+        let problem = Problem {
+            code: if is_record { problem.code.clone() } else { DEACTIVATION_REFUSED.into() },
+            field: field.map(|field| writes.fields[field].name.clone()).or_else(|| problem.field.clone()),
+            message: redact(&problem.message),
+        };
+        let reason = Reason {
+            kind: FindingKind::Failed,
+            problems: vec![problem],
+            clashes_with: None,
+            key: writes.split_key(&change.key).0.to_buf(),
+            locale: changes.locale_of(number).to_owned(),
+            excerpt: describe(&writes.routes[change.write].write.values, change.values),
+        };
+        open.report(subject, &reason, halves.contains(&change.item), &mut tally.queue)?;
+    }
+    tally.half_written = halves.len() as u64;
+    Ok(tally)
+}

@@ -1,0 +1,230 @@
+//! One item's history, from the ledger and the retained parts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bydawn_core::format::{RawRecord, Reader};
+use bydawn_core::mapper::Mapped;
+use bydawn_core::target::{Action, Write};
+use bydawn_core::{Cell, Result, Row, RowBuf, shorten};
+use bydawn_ledger::{
+    DeliveredValues, Event, Finding, KeyRules, KeySelection, Layout, Log, Origin, Outcome, RowState, Run, State, Status,
+};
+use jiff::civil::Date;
+use serde::Serialize;
+
+use crate::deliver::{FieldChange, differences};
+use crate::job::Intake;
+use crate::positions::Positions;
+use crate::record::Place;
+
+const MOST_RECORDS: usize = 50;
+const LONGEST_RECORD: usize = 20_000;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ItemHistory {
+    pub key: String,
+    /// The item's rows as they were last delivered.
+    pub rows: Vec<DeliveredRow>,
+    /// Its records in the latest feed, and in the one that its values came from if they differ.
+    pub records: Vec<SourceRecord>,
+    /// Newest first.
+    pub runs: Vec<RunHistory>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DeliveredRow {
+    pub to: String,
+    pub key: String,
+    pub run: String,
+    pub deactivated: bool,
+    pub values: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SourceRecord {
+    pub run: String,
+    pub as_of: Date,
+    pub part: String,
+    pub position: String,
+    pub text: String,
+}
+
+/// What one run did with the item. With no writes and no findings, it sent nothing.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunHistory {
+    pub run: String,
+    pub as_of: Date,
+    pub status: Status,
+    pub undone: bool,
+    pub writes: Vec<Written>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Written {
+    pub to: String,
+    pub key: String,
+    /// `created`, `updated`, `reactivated`, `deactivated` or `in_doubt`.
+    pub outcome: &'static str,
+    pub fields: Vec<FieldChange>,
+}
+
+/// A change to one of the item's rows.
+struct Step {
+    layout: Arc<Layout>,
+    write: usize,
+    key: RowBuf,
+    values: RowBuf,
+    event: Event,
+}
+
+impl Step {
+    fn write(&self) -> &Write {
+        &self.layout.writes[self.write]
+    }
+}
+
+/// One of the item's rows after the steps so far.
+#[derive(Default)]
+struct Folded<'a> {
+    state: RowState,
+    values: DeliveredValues<'a>,
+    /// The last step that landed with values, or else the first that landed.
+    last: Option<&'a Step>,
+}
+
+/// `key` is written as the error queue shows it. Reads the latest run's destination.
+pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory> {
+    let mut history = ItemHistory { key: key.to_owned(), ..ItemHistory::default() };
+    let runs = state.history(u64::MAX)?;
+    let Some(latest) = runs.first() else { return Ok(history) };
+    let destination = state.ledger.destination_by_id(latest.destination)?;
+    let rules = destination.key_rules.for_item_columns(intake.item.key.len());
+    let selection = KeySelection::new(&rules, std::slice::from_ref(&history.key));
+
+    let steps = steps_of_item(&Log::new(&state.ledger, &destination), &rules, &selection)?;
+    let mut rows: BTreeMap<(&str, String), Folded<'_>> = BTreeMap::new();
+    let mut writes: BTreeMap<u64, Vec<Written>> = BTreeMap::new();
+    for step in &steps {
+        let name = step.layout.names[step.write].as_str();
+        let folded_key = rules.write_named(name).map(|write| rules.fold_row(write, &step.key.row()).into_owned());
+        let shown = Row::from_packed(folded_key.as_deref().unwrap_or(step.key.row().packed())).to_string();
+        writes.entry(step.event.run).or_default().push(rows.entry((name, shown)).or_default().apply(step));
+    }
+    history.rows = rows.values().filter_map(Folded::delivered).collect();
+
+    let latest_feed = runs.iter().find(|run| run.notes.fetched_all && run.undo.is_none());
+    let last_written = rows.values().filter_map(|row| row.last).map(|step| step.event.run).max();
+    let last_written =
+        runs.iter().find(|run| Some(run.id) == last_written && latest_feed.is_none_or(|it| it.id != run.id));
+    for run in latest_feed.into_iter().chain(last_written) {
+        find_records(intake, state, run, &selection, &mut history.records)?;
+    }
+    let mut findings =
+        state.ledger.findings_of_item(&runs, |key| !selection.find_shown(key).is_empty(), MOST_RECORDS)?;
+    history.runs.extend(runs.iter().map(|run| RunHistory {
+        run: run.id.to_string(),
+        as_of: run.night,
+        status: run.status,
+        undone: run.undo.is_some(),
+        writes: writes.remove(&run.id).unwrap_or_default(),
+        findings: findings.remove(&run.id).unwrap_or_default(),
+    }));
+    Ok(history)
+}
+
+/// The item's changes that may have landed, oldest first.
+fn steps_of_item(log: &Log, rules: &KeyRules, selection: &KeySelection) -> Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    log.replay_after(0, |logged| {
+        let is_ours = |&index: &usize| {
+            let (item_key, _) = rules.split(&logged.delivery.batch.get(index).key);
+            logged.outcomes[index] != Outcome::NotLanded && selection.contains(&item_key)
+        };
+        let indexes: Vec<_> = (0..logged.outcomes.len()).filter(is_ours).collect();
+        if indexes.is_empty() {
+            return Ok(());
+        }
+        let batch = log.with_values(&logged)?.batch;
+        steps.extend(indexes.into_iter().map(|index| {
+            let change = batch.get(index);
+            let (key, values) = (change.key.to_buf(), change.values.to_buf());
+            Step { layout: logged.layout.clone(), write: change.write, key, values, event: logged.event(index) }
+        }));
+        Ok(())
+    })?;
+    Ok(steps)
+}
+
+impl<'a> Folded<'a> {
+    /// Takes the row's next step, and says what it did.
+    fn apply(&mut self, step: &'a Step) -> Written {
+        let (write, Event { action, outcome, .. }) = (step.write(), step.event);
+        let was_there = self.last.is_some() && outcome != Outcome::Created;
+        let old = if was_there { self.values.in_columns(&write.values) } else { RowBuf::default() };
+        let word = match (outcome, action) {
+            (Outcome::InDoubt, _) => "in_doubt",
+            (_, Action::Deactivate | Action::Delete) => "deactivated",
+            (_, Action::WriteAndActivate) if was_there && self.state.is_off() => "reactivated",
+            (Outcome::Created | Outcome::Landed, _) if !was_there => "created",
+            _ => "updated",
+        };
+        self.state.apply(&step.event);
+        self.values.apply(&step.event, &write.values, step.values.row());
+        if outcome.has_landed() && (action.writes_values() || self.last.is_none()) {
+            self.last = Some(step);
+        }
+        let fields = differences(&write.values, old.row(), step.values.row());
+        Written { to: write.to.clone(), key: step.key.row().to_string(), outcome: word, fields }
+    }
+
+    fn delivered(&self) -> Option<DeliveredRow> {
+        let last = self.last?;
+        let (columns, values) = (self.values.columns(), self.values.in_columns(self.values.columns()));
+        let cells = columns.iter().zip(values.row()).filter(|(_, cell)| *cell != Cell::Keep);
+        Some(DeliveredRow {
+            to: last.write().to.clone(),
+            key: last.key.row().to_string(),
+            run: last.event.run.to_string(),
+            deactivated: !self.state.may_be_active(),
+            values: cells.map(|(column, cell)| (column.name.clone(), cell.value().into())).collect(),
+        })
+    }
+}
+
+/// Adds the item's records in a run's retained parts, but for those that are there already.
+fn find_records(
+    intake: &Intake,
+    state: &State,
+    run: &Run,
+    selection: &KeySelection,
+    records: &mut Vec<SourceRecord>,
+) -> Result<()> {
+    let (mut raw, mut mapped, positions) = (RawRecord::default(), Mapped::default(), Positions::default());
+    let already = records.len();
+    for part in &state.ledger.parts(run.id)? {
+        if !state.parts.has(part)? {
+            continue;
+        }
+        // The job may have changed since, or the part be the one that failed its run. The rest of the history stands.
+        let Ok(mut reader) = Reader::open(&intake.format, &part.file_name, state.parts.open(part)?) else { continue };
+        positions.add(run.id, part);
+        let mut origin = Origin { run: run.id, part: part.number, ordinal: 0 };
+        while records.len() < MOST_RECORDS && reader.next(&mut raw).unwrap_or(false) {
+            origin.ordinal += 1;
+            intake.mapper.map(&raw, run.night, &mut mapped);
+            let key: RowBuf = intake.item.key.iter().filter_map(|&field| mapped.row.row().nth(field)).collect();
+            if !selection.contains(&key.row()) {
+                continue;
+            }
+            let text = shorten(reader.original().trim(), LONGEST_RECORD).into_owned();
+            if records[..already].iter().all(|record| record.text != text) {
+                let position = positions.name(Place { origin, line: raw.line.unwrap_or(0), part_is_feed: false });
+                let part = part.part.name.clone();
+                records.push(SourceRecord { run: run.id.to_string(), as_of: run.night, part, position, text });
+            }
+        }
+    }
+    Ok(())
+}

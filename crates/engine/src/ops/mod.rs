@@ -1,0 +1,11 @@
+//! The commands around a night: a look before it, a look after it, and taking it back.
+
+mod explain;
+mod plan;
+mod undo;
+mod verify;
+
+pub use explain::{DeliveredRow, ItemHistory, RunHistory, SourceRecord, Written, explain};
+pub use plan::{Plan, PlannedAction, PlannedChange, plan};
+pub use undo::{LeftAlone, UndoCounts, undo, undoable_run};
+pub use verify::verify;

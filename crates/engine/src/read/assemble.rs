@@ -1,0 +1,238 @@
+//! Puts mapped records together as items, and hands them on in batches.
+//!
+//! Where each record is an item, they pass as they come. Otherwise the whole feed is first sorted on disk.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bydawn_core::Result;
+use bydawn_ledger::scratch::{Scratch, Sorter, SpillMap};
+use bydawn_ledger::{Id, PartRecord};
+use crossbeam_channel::Sender;
+
+use super::census::{Census, Gaps};
+use super::listed::{First, Listed};
+use crate::attempt::neighbour_stopped;
+use crate::decide::sort_key;
+use crate::job::Duplicates;
+use crate::record::{FeedNumber, Head, Record, Records, Repeat};
+use crate::writes::Writes;
+
+/// What the reader hands on.
+pub(crate) enum Flow {
+    /// The feed has been read and sorted, and its items follow. If it is withheld, nothing of it may be written.
+    Sorted {
+        records: u64,
+        is_withheld: bool,
+    },
+    Batch(Batch),
+    /// Every record of these of the run's own parts has been handed on. A page is committed at once.
+    PartsEnd {
+        parts: Vec<PartRecord>,
+        commit_now: bool,
+    },
+}
+
+pub(crate) struct Batch {
+    pub records: Records,
+    /// What the records' parts were known to lack when the batch was handed on.
+    pub gaps: Arc<Gaps>,
+}
+
+/// How the items of a feed may be ordered.
+pub(super) struct Ordering {
+    /// Whether the target takes rows in any order. If not, items keep the order of their first records.
+    pub by_key: bool,
+    /// The items that an earlier run left half written. They come first.
+    pub urgent: Arc<SpillMap<0>>,
+    /// Whether a key may come several times in one feed with records that all count.
+    pub has_partial_records: bool,
+}
+
+pub(super) struct Assembler {
+    writes: Arc<Writes>,
+    ordering: Ordering,
+    scratch: Scratch,
+    out: Sender<Flow>,
+    /// The records that are to be handed on next, while the feed is not sorted.
+    batch: Records,
+    sorting: Option<Sorting>,
+    pub listed: Listed,
+    /// Whether a key, locale and date came in two parts.
+    pub repeat_across_parts: bool,
+    /// How long it has waited for the next stage.
+    pub waited: Duration,
+}
+
+struct Sorting {
+    sorter: Sorter,
+    /// Each item's number in the order of arrival.
+    arrivals: SpillMap<1>,
+    items: u64,
+    records: u64,
+    key: Vec<u8>,
+    encoded: Vec<u8>,
+}
+
+impl Assembler {
+    pub fn new(writes: &Arc<Writes>, ordering: Ordering, scratch: &Scratch, out: Sender<Flow>) -> Self {
+        Self {
+            writes: writes.clone(),
+            ordering,
+            scratch: scratch.clone(),
+            out,
+            batch: Records::default(),
+            sorting: None,
+            listed: Listed::new(writes, scratch),
+            repeat_across_parts: false,
+            waited: Duration::ZERO,
+        }
+    }
+
+    pub fn is_sorting(&self) -> bool {
+        self.sorting.is_some()
+    }
+
+    /// Sorts the feed from its first record on. Nothing may have been handed on yet.
+    pub fn start_sorting(&mut self) -> Result<()> {
+        if !self.is_sorting() {
+            let (sorter, arrivals) = (Sorter::new(&self.scratch), SpillMap::new(&self.scratch));
+            self.sorting =
+                Some(Sorting { sorter, arrivals, items: 0, records: 0, key: Vec::new(), encoded: Vec::new() });
+            let earlier = std::mem::take(&mut self.batch);
+            self.push(earlier)?;
+        }
+        Ok(())
+    }
+
+    /// The records that wait to be handed on.
+    pub fn batch(&self) -> &Records {
+        &self.batch
+    }
+
+    pub fn push(&mut self, mut records: Records) -> Result<()> {
+        let first_wins = self.writes.item.duplicates == Duplicates::First;
+        let Some(sorting) = &mut self.sorting else {
+            self.batch.append(records);
+            return Ok(());
+        };
+        for index in 0..records.len() {
+            let record = records.get(index);
+            // Partial records are applied in order, so the sort puts the latest first. Of the whole ones the first
+            // still wins, which must then be settled here.
+            if first_wins && self.ordering.has_partial_records && !record.is_partial && can_repeat(&record) {
+                let FeedNumber(run, file) = record.place.feed();
+                let first = self.listed.claim(record.id.within(run << 32 | u64::from(file)), &record)?;
+                mark_repeat(records.head_mut(index), first);
+            }
+            sorting.push(&self.writes, &self.ordering, &records.get(index))?;
+        }
+        Ok(())
+    }
+
+    pub fn send(&mut self, flow: Flow) -> Result<()> {
+        let began = Instant::now();
+        self.out.send(flow).map_err(neighbour_stopped)?;
+        self.waited += began.elapsed();
+        Ok(())
+    }
+
+    /// Hands on the records of a feed that is not sorted, each as an item.
+    pub fn flush(&mut self, census: &Census) -> Result<()> {
+        let mut records = std::mem::take(&mut self.batch);
+        for index in 0..records.len() {
+            let record = records.get(index);
+            let first = if record.is_filtered { None } else { self.listed.claim(record.id, &record)? };
+            self.listed.list(&record, !record.is_filtered)?;
+            self.repeat_across_parts |= is_in_another_part(&record, first);
+            mark_repeat(records.head_mut(index), first);
+            records.head_mut(index).starts_item = true;
+        }
+        let Some(first) = records.iter().next().map(|record| record.place.origin) else { return Ok(()) };
+        let gaps = Arc::new(census.gaps_from((first.run, first.part)));
+        self.send(Flow::Batch(Batch { records, gaps }))
+    }
+
+    /// Hands on the items of a feed that has been sorted, and gives the number of its records.
+    pub fn drain(&mut self, census: &Census, is_withheld: bool) -> Result<u64> {
+        let Some(Sorting { sorter, records: count, .. }) = self.sorting.take() else { return Ok(0) };
+        self.send(Flow::Sorted { records: count, is_withheld })?;
+        let gaps = Arc::new(census.gaps_from((0, 0)));
+        let marks_repeats = self.writes.item.duplicates == Duplicates::First && !self.ordering.has_partial_records;
+        let (mut batch, mut head) = (Records::default(), Head::default());
+        let mut item = None;
+        let mut leader: Option<(Id, First)> = None;
+        sorter.drain(|encoded| {
+            let record = Record::decode(encoded, &mut head, |head| {
+                head.starts_item = item.replace(head.item) != Some(head.item);
+                head.is_withheld |= is_withheld;
+                if !can_repeat(head) {
+                    return;
+                }
+                let first = leader.filter(|(id, first)| *id == head.id && first.place.feed() == head.place.feed());
+                self.repeat_across_parts |= is_in_another_part(head, first.map(|it| it.1));
+                match first {
+                    None => leader = Some((head.id, First { content: head.content, place: head.place })),
+                    Some((_, first)) if marks_repeats => mark_repeat(head, Some(first)),
+                    Some(_) => {}
+                }
+            })?;
+            self.listed.list(&record, false)?;
+            match batch.push_or_cut(&record) {
+                Some(records) => self.send(Flow::Batch(Batch { records, gaps: gaps.clone() })),
+                None => Ok(()),
+            }
+        })?;
+        if !batch.is_empty() {
+            self.send(Flow::Batch(Batch { records: batch, gaps }))?;
+        }
+        Ok(count)
+    }
+}
+
+impl Sorting {
+    fn push(&mut self, writes: &Writes, ordering: &Ordering, record: &Record<'_>) -> Result<()> {
+        self.key.clear();
+        self.key.push(u8::from(!ordering.urgent.contains(record.item)?));
+        if !ordering.by_key {
+            let number = self.arrival_of(record.item)?;
+            self.key.extend_from_slice(&number.to_be_bytes()[2..]);
+        } else if record.has_key {
+            self.key.extend_from_slice(writes.keys.fold_item(&record.key).as_bytes());
+        } else {
+            // No key begins with a null.
+            self.key.push(0);
+            self.key.extend_from_slice(&record.item.to_bytes());
+        }
+        let first_wins = writes.item.duplicates == Duplicates::First && !ordering.has_partial_records;
+        sort_key(writes, record, first_wins, &mut self.key);
+        self.encoded.clear();
+        record.encode(&mut self.encoded);
+        self.records += 1;
+        self.sorter.push(&self.key, &self.encoded)
+    }
+
+    fn arrival_of(&mut self, item: Id) -> Result<u64> {
+        if let Some([number]) = self.arrivals.get(item)? {
+            return Ok(number);
+        }
+        self.items += 1;
+        self.arrivals.insert(item, [self.items])?;
+        Ok(self.items)
+    }
+}
+
+/// Whether the record competes with others of its feed. One from the backlog did so on the night that it came.
+fn can_repeat(head: &Head) -> bool {
+    !head.is_filtered && !head.is_waiting && matches!(head.repeat, Repeat::No)
+}
+
+fn mark_repeat(head: &mut Head, first: Option<First>) {
+    if let Some(first) = first {
+        head.repeat = if first.content == head.content { Repeat::Exact } else { Repeat::Clash(first.place) };
+    }
+}
+
+fn is_in_another_part(head: &Head, first: Option<First>) -> bool {
+    head.has_key && first.is_some_and(|first| first.place.origin.part != head.place.origin.part)
+}

@@ -1,0 +1,253 @@
+//! Copies waiting records from their parts into the backlog, and reads them back under today's job.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use bydawn_core::format::{Block, SourceText, Splitter};
+use bydawn_core::{Error, ErrorKind, OrFail, Problem, Result, Stop};
+use bydawn_ledger::encoding::damaged;
+use bydawn_ledger::scratch::{Scratch, Sorter};
+use bydawn_ledger::{FindingKind, KeySelection, PartRecord, Queue, State, Waiting, WaitingText};
+use serde::{Deserialize, Serialize};
+
+use super::census::PartId;
+use super::map::{BlockSource, MapTask, WaitingRecord};
+use crate::job::{Duplicates, Feed, Job};
+use crate::record::{OwnEntry, Place};
+
+const STORED_AT_ONCE: usize = 1 << 20;
+
+/// What a waiting record was read with. Stored as JSON.
+#[derive(Serialize, Deserialize)]
+struct StoredContext {
+    /// The [`Block::context`].
+    format: String,
+    /// Each of the job's fields, with the path whose absence would have overwritten it, if there was one.
+    fields: BTreeMap<String, Option<String>>,
+}
+
+fn paths_at_stake(job: &Job) -> impl Iterator<Item = (&String, Option<&String>)> {
+    let path = |field| job.mapper.input_at_stake(field).map(|input| &job.mapper.inputs()[input].path);
+    job.mapper.columns().iter().enumerate().map(move |(field, column)| (&column.name, path(field)))
+}
+
+fn context_for(job: &Job, format: &str) -> Result<String> {
+    let fields = paths_at_stake(job).map(|(name, path)| (name.clone(), path.cloned())).collect();
+    serde_json::to_string(&StoredContext { format: format.to_owned(), fields }).or_fail("noting a waiting record")
+}
+
+/// Copies the text of each open entry's record that is to be read again, so that its part can be pruned.
+///
+/// Returns the parts that could not be read, each with the reason. Their entries stay as they are.
+pub(crate) fn fill_backlog(job: &Job, state: &State, queue: &Queue, stop: &Stop) -> Result<Vec<(PartId, Error)>> {
+    let mut contexts: HashMap<Arc<str>, String> = HashMap::new();
+    let (mut texts, mut bytes) = (Vec::new(), 0);
+    let pointers = Pointers::list(queue, job.item.feed.retried_kinds(), false, &state.scratch())?;
+    let lost = pointers.read(job, state, stop, |waiting, part, block, index| {
+        if !contexts.contains_key(block.context()) {
+            contexts.insert(block.context().clone(), queue.save_context(&context_for(job, block.context())?)?);
+        }
+        let text = text_of(part, block.get(index), contexts[block.context()].clone());
+        bytes += text.text.len() + size_of::<WaitingText>();
+        texts.push((waiting.entry, text));
+        if bytes >= STORED_AT_ONCE {
+            queue.save_texts(&std::mem::take(&mut texts))?;
+            bytes = 0;
+        }
+        Ok(())
+    })?;
+    if !texts.is_empty() {
+        queue.save_texts(&texts)?;
+    }
+    Ok(lost)
+}
+
+fn text_of(part: &PartRecord, record: SourceText<'_>, context: String) -> WaitingText {
+    WaitingText { context, is_from_page: part.part.is_page, line: record.line, text: record.text.to_owned() }
+}
+
+/// The entries that only point into a part, in the order of their records.
+struct Pointers(Sorter);
+
+/// A part that is being searched for the records that entries point to.
+struct OpenPart {
+    id: PartId,
+    record: PartRecord,
+    /// `None` if the part was let go of, or could not be read.
+    splitter: Option<Box<dyn Splitter>>,
+    block: Block,
+    /// How many records came before the block.
+    before: u64,
+}
+
+impl Pointers {
+    fn list(queue: &Queue, kinds: &[FindingKind], before_run: bool, scratch: &Scratch) -> Result<Self> {
+        let (mut sorter, mut count) = (Sorter::new(scratch), 0u64);
+        queue.without_text(kinds, before_run, |waiting| {
+            count += 1;
+            let document = serde_json::to_vec(&waiting).or_fail("noting a waiting record")?;
+            if waiting.origin.ordinal == 0 { Ok(()) } else { sorter.push(&count.to_be_bytes(), &document) }
+        })?;
+        Ok(Self(sorter))
+    }
+
+    /// Gives each entry with its part, the block that has its record, and the record's index there.
+    fn read(
+        self,
+        job: &Job,
+        state: &State,
+        stop: &Stop,
+        mut each: impl FnMut(Waiting, &PartRecord, &Block, usize) -> Result<()>,
+    ) -> Result<Vec<(PartId, Error)>> {
+        let (mut open, mut lost) = (None::<OpenPart>, Vec::new());
+        self.0.drain(|document| {
+            let waiting: Waiting = serde_json::from_slice(document).map_err(|_| damaged())?;
+            let id = (waiting.origin.run, waiting.origin.part);
+            open.take_if(|part| part.id != id);
+            let is_new = open.is_none();
+            let record =
+                if is_new { state.ledger.part(id.0, id.1)?.unwrap_or_default() } else { PartRecord::default() };
+            let part = open.get_or_insert(OpenPart { id, record, splitter: None, block: Block::default(), before: 0 });
+            let opened = if is_new { part.open(job, state) } else { Ok(()) };
+            match opened.and_then(|()| part.find(waiting.origin.ordinal, stop)) {
+                Ok(Some(index)) => each(waiting, &part.record, &part.block, index),
+                Ok(None) => Ok(()),
+                Err(error) if error.kind() == ErrorKind::Stopped => Err(error),
+                Err(error) => {
+                    part.splitter = None;
+                    lost.push((id, error));
+                    Ok(())
+                }
+            }
+        })?;
+        Ok(lost)
+    }
+}
+
+impl OpenPart {
+    fn open(&mut self, job: &Job, state: &State) -> Result<()> {
+        // A full list lets go of the parts of its invalid records, and may have become a feed of changes since.
+        if state.ledger.is_retained(self.id.0, self.id.1)? {
+            self.splitter = Some(job.format.split(&self.record.file_name, state.parts.open(&self.record)?)?);
+        }
+        Ok(())
+    }
+
+    /// Moves on to the block that has a record, and gives its index there.
+    fn find(&mut self, ordinal: u64, stop: &Stop) -> Result<Option<usize>> {
+        let Some(splitter) = &mut self.splitter else { return Ok(None) };
+        while ordinal > self.before + self.block.len() as u64 {
+            stop.check()?;
+            self.before += self.block.len() as u64;
+            if !splitter.next(&mut self.block)? {
+                return Err(Error::lasting("it has fewer records than it had"));
+            }
+        }
+        Ok(Some((ordinal - self.before - 1) as usize))
+    }
+}
+
+/// The paths of a stored context that differ from today's, as [`WaitingRecord::changed_fields`] has them.
+type ChangedFields = Arc<[(usize, Option<String>)]>;
+
+/// Gathers waiting records into blocks for the mappers.
+pub(super) struct BacklogReader<'a> {
+    job: &'a Job,
+    queue: &'a Queue,
+    keys: Option<Arc<KeySelection>>,
+    contexts: HashMap<String, (Arc<str>, ChangedFields)>,
+    block: Block,
+    records: Vec<WaitingRecord>,
+}
+
+impl<'a> BacklogReader<'a> {
+    pub fn new(job: &'a Job, queue: &'a Queue, keys: Option<Arc<KeySelection>>) -> Self {
+        Self { job, queue, keys, contexts: HashMap::new(), block: Block::default(), records: Vec::new() }
+    }
+
+    /// Gives the records of these kinds that waited when the run began, but for those whose part `is_read_whole`.
+    ///
+    /// `unstored` is set if the run could not fill the backlog first, and must look into the parts of that state.
+    pub fn read(
+        mut self,
+        kinds: &[FindingKind],
+        is_read_whole: impl Fn(PartId) -> bool,
+        unstored: Option<(&State, &Scratch, &Stop)>,
+        mut each: impl FnMut(MapTask) -> Result<()>,
+    ) -> Result<()> {
+        let (job, queue) = (self.job, self.queue);
+        // An entry that an earlier attempt of this run has moved to such a part was read by it, and so must be again.
+        let is_wanted = |it: &Waiting| it.moved_by == queue.run().id || !is_read_whole((it.origin.run, it.origin.part));
+        queue.backlog(kinds, |page| {
+            for mut waiting in page.into_iter().filter(is_wanted) {
+                let text = waiting.text.take().ok_or_else(damaged)?;
+                if !self.contexts.contains_key(&text.context) {
+                    self.contexts.insert(text.context.clone(), self.load_context(&text.context)?);
+                }
+                let (context, changed_fields) = self.contexts[&text.context].clone();
+                self.push(waiting, &text, context, changed_fields).map_or(Ok(()), &mut each)?;
+            }
+            Ok(())
+        })?;
+        if let Some((state, scratch, stop)) = unstored {
+            Pointers::list(queue, kinds, true, scratch)?.read(job, state, stop, |waiting, part, block, index| {
+                if !is_wanted(&waiting) {
+                    return Ok(());
+                }
+                let text = text_of(part, block.get(index), String::new());
+                self.push(waiting, &text, block.context().clone(), Arc::default()).map_or(Ok(()), &mut each)
+            })?;
+        }
+        self.take_task().map_or(Ok(()), each)
+    }
+
+    fn load_context(&self, name: &str) -> Result<(Arc<str>, ChangedFields)> {
+        let stored: StoredContext = serde_json::from_str(&self.queue.context(name)?).map_err(|_| damaged())?;
+        let changed = paths_at_stake(self.job).enumerate().filter_map(|(field, (name, path))| {
+            match stored.fields.get(name) {
+                Some(Some(old)) if path.is_some_and(|path| path != old) => Some((field, Some(old.clone()))),
+                Some(Some(_)) => None,
+                // The field is new, or its absence meant something else then.
+                _ => path.map(|_| (field, None)),
+            }
+        });
+        Ok((stored.format.as_str().into(), changed.collect()))
+    }
+
+    /// Returns the block that the record ends, if it ends one.
+    fn push(
+        &mut self,
+        waiting: Waiting,
+        text: &WaitingText,
+        context: Arc<str>,
+        changed: ChangedFields,
+    ) -> Option<MapTask> {
+        let (item, fields) = (&self.job.item, self.job.mapper.columns());
+        let source = SourceText::new(&text.text, text.line);
+        let fits = *self.block.context() == context && self.block.has_room_for(source);
+        let ended = if fits { None } else { self.take_task() };
+        if self.block.is_empty() {
+            self.block.reset(context);
+        }
+        self.block.push(source);
+        let part_is_feed = item.feed == Feed::Changes && !text.is_from_page;
+        let overtaken = (0..fields.len()).filter(|&field| waiting.overtaken.contains(&fields[field].name)).collect();
+        let clash = (waiting.flags.repeat && item.duplicates == Duplicates::First).then(|| match &*waiting.code {
+            "duplicate" => Problem::new("duplicate", &waiting.message),
+            _ => Problem::new("duplicate", "an earlier record of its feed has the same key, and came first"),
+        });
+        self.records.push(WaitingRecord {
+            place: Place { origin: waiting.origin, line: text.line.unwrap_or(0), part_is_feed },
+            flags: waiting.flags,
+            entry: OwnEntry { id: waiting.entry, position: waiting.position, overtaken },
+            clash,
+            changed_fields: changed,
+        });
+        ended
+    }
+
+    fn take_task(&mut self) -> Option<MapTask> {
+        let source = BlockSource::Backlog(std::mem::take(&mut self.records), self.keys.clone());
+        Some(MapTask { block: std::mem::take(&mut self.block), source }).filter(|task| !task.block.is_empty())
+    }
+}

@@ -1,0 +1,90 @@
+//! What tonight's feed has listed, for finding repeats and for the sweep.
+
+use std::sync::Arc;
+
+use bydawn_core::{Result, Row, RowBuf};
+use bydawn_ledger::scratch::{Scratch, SpillMap};
+use bydawn_ledger::{Id, Origin};
+
+use crate::record::{Place, Record};
+use crate::writes::Writes;
+
+/// The first record with some key, locale and date.
+#[derive(Clone, Copy)]
+pub(super) struct First {
+    pub content: u64,
+    /// It has the line or the ordinal, whichever names it.
+    pub place: Place,
+}
+
+pub(crate) struct Listed {
+    writes: Arc<Writes>,
+    /// By id, the content and place of the record that claimed it, or zeros if the id is only listed.
+    ids: SpillMap<2>,
+    /// The items with a record whose locale could not be read. None of their locales counts as unlisted.
+    every_locale: SpillMap<0>,
+    buffer: RowBuf,
+}
+
+const IS_LINE: u64 = 1 << 39;
+const NUMBER: u64 = IS_LINE - 1;
+
+impl Listed {
+    pub(super) fn new(writes: &Arc<Writes>, scratch: &Scratch) -> Self {
+        let (ids, every_locale) = (SpillMap::new(scratch), SpillMap::new(scratch));
+        Self { writes: writes.clone(), ids, every_locale, buffer: RowBuf::default() }
+    }
+
+    /// Gives `id` to the record, unless an earlier one of its feed has it.
+    pub(super) fn claim(&mut self, id: Id, record: &Record<'_>) -> Result<Option<First>> {
+        let Place { origin, line, .. } = record.place;
+        if let Some([content, at]) = self.ids.get(id)?.filter(|[content, _]| *content != 0) {
+            let origin = Origin { run: origin.run, part: (at >> 40) as u32, ordinal: at & NUMBER };
+            let line = if at & IS_LINE == 0 { 0 } else { at & NUMBER };
+            return Ok(Some(First { content, place: Place { origin, line, ..record.place } }));
+        }
+        let number = if line == 0 { origin.ordinal & NUMBER } else { line & NUMBER | IS_LINE };
+        self.ids.insert(id, [record.content, u64::from(origin.part) << 40 | number])?;
+        Ok(None)
+    }
+
+    /// Notes the record's row in each write that deactivates. `is_claimed` says that its item's id is noted already.
+    pub(super) fn list(&mut self, record: &Record<'_>, is_claimed: bool) -> Result<()> {
+        let writes = &*self.writes;
+        for write in (0..writes.routes.len()).filter(|&write| writes.routes[write].sweep.is_some() && record.has_key) {
+            let id = match is_item_row(writes, write) {
+                true if is_claimed => continue,
+                true => record.item,
+                false => own_id(writes, write, &writes.row_key(write, &record.key, record.locale, &mut self.buffer)),
+            };
+            if !self.ids.contains(id)? {
+                self.ids.insert(id, [0, 0])?;
+            }
+            if record.locale_in_doubt {
+                self.every_locale.insert(record.item, [])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// To be called once the feed has been read, to make [`has_row`](Self::has_row) quick.
+    pub fn freeze(&mut self) -> Result<()> {
+        self.ids.freeze()
+    }
+
+    pub fn has_row(&self, write: usize, key: &Row<'_>) -> Result<bool> {
+        let writes = &*self.writes;
+        let item = || writes.keys.item_id(&writes.split_key(key).0);
+        let id = if is_item_row(writes, write) { item() } else { own_id(writes, write, key) };
+        Ok(self.ids.contains(id)? || (writes.has_row_per_locale(write) && self.every_locale.contains(item())?))
+    }
+}
+
+/// Whether a write has just one row for an item, so that the item's id can stand for that row.
+fn is_item_row(writes: &Writes, write: usize) -> bool {
+    !writes.has_row_per_locale(write) && writes.keys.shares_item_id(write)
+}
+
+fn own_id(writes: &Writes, write: usize, key: &Row<'_>) -> Id {
+    writes.keys.row_id(write, key).within(write as u64)
+}

@@ -1,0 +1,311 @@
+//! Turns a block of source text into [`Records`]: parses and maps each, holds it against the target's limits, and works
+//! out which item it belongs to. It runs on worker threads.
+
+use std::sync::Arc;
+
+use bydawn_core::format::{Block, Format, Parser, RawRecord, SourceText};
+use bydawn_core::mapper::{Mapped, Mapper, locale_letters};
+use bydawn_core::target::{Fit, WriteFacts};
+use bydawn_core::{Cell, Error, OrFail, Problem, Result, RowBuf, shorten};
+use bydawn_ledger::{Day, Flags, Id, KeySelection, Origin};
+use jiff::civil::Date;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::excerpt::LONGEST_EXCERPT;
+use crate::job::Job;
+use crate::record::{Details, Head, OwnEntry, Place, Record, Records, Repeat};
+use crate::writes::{CellIndex, Writes};
+
+const MOST_PROBLEMS: usize = 200;
+
+/// The values that the target would not keep exactly: each with its write and its field.
+pub(crate) struct Fits(Vec<(usize, usize, Fit)>);
+
+impl Fits {
+    pub fn new(writes: &Writes, facts: Vec<WriteFacts>) -> Self {
+        let of_write = |(write, facts): (usize, WriteFacts)| {
+            facts
+                .fits
+                .into_iter()
+                .filter_map(move |(column, fit)| Some((write, writes.field_behind(write, &column)?, fit)))
+        };
+        let mut fits: Vec<_> = facts.into_iter().enumerate().flat_map(of_write).collect();
+        fits.sort_by_key(|(.., fit)| fit.is_only_about_nul());
+        Self(fits)
+    }
+
+    /// Those that can object to a row without a NUL.
+    fn usual(&self) -> &[(usize, usize, Fit)] {
+        &self.0[..self.0.partition_point(|(.., fit)| !fit.is_only_about_nul())]
+    }
+}
+
+/// A block, and where its records come from.
+pub(super) struct MapTask {
+    pub block: Block,
+    pub source: BlockSource,
+}
+
+pub(super) enum BlockSource {
+    Part {
+        /// The place of the record before the block's first.
+        after: Place,
+        is_withheld: bool,
+        /// Set if only some items are wanted.
+        keys: Option<Arc<KeySelection>>,
+    },
+    /// One for each record of the block.
+    Backlog(Vec<WaitingRecord>, Option<Arc<KeySelection>>),
+}
+
+/// What the queue remembers of a record from the backlog.
+pub(super) struct WaitingRecord {
+    pub place: Place,
+    pub flags: Flags,
+    pub entry: OwnEntry,
+    /// What its entry says, if it lost to an earlier record and is to stay so.
+    pub clash: Option<Problem>,
+    /// The fields whose path has changed since it arrived, each with the path of that time, if there was one.
+    pub changed_fields: Arc<[(usize, Option<String>)]>,
+}
+
+/// What a worker made of a block.
+pub(super) struct MappedBlock {
+    pub task: MapTask,
+    pub records: Records,
+    pub census: BlockCensus,
+    /// Why the block's further records, and all after them, cannot be trusted.
+    pub error: Option<Error>,
+}
+
+/// Which fields a block's readable records had. The lists are by field.
+#[derive(Default)]
+pub(super) struct BlockCensus {
+    pub records: u64,
+    /// How many lacked a field whose absence would overwrite the target's value.
+    pub lacking: Vec<u64>,
+    /// How many had a value that `on_invalid = "null"` turned to null.
+    pub degraded: Vec<u64>,
+}
+
+pub(super) struct BlockMapper {
+    format: Arc<dyn Format>,
+    /// With the context that it was made for.
+    parser: Option<(Arc<str>, Box<dyn Parser>)>,
+    records: RecordMapper,
+}
+
+struct RecordMapper {
+    mapper: Arc<dyn Mapper>,
+    writes: Arc<Writes>,
+    fits: Arc<Fits>,
+    night: Date,
+    may_keep: bool,
+    /// Each field that is at stake, with its input.
+    at_stake: Vec<(usize, usize)>,
+    /// How many cells must be scanned to reach every field that is used for a row without a NUL.
+    reach: usize,
+    raw: RawRecord,
+    mapped: Mapped,
+    cells: CellIndex,
+    key: RowBuf,
+    identity: Vec<u8>,
+}
+
+impl BlockMapper {
+    pub fn new(job: &Job, writes: &Arc<Writes>, fits: &Arc<Fits>, night: Date) -> Self {
+        let identifying = (0..writes.fields.len()).filter(|&field| writes.identifies(field));
+        let records = RecordMapper {
+            mapper: job.mapper.clone(),
+            writes: writes.clone(),
+            fits: fits.clone(),
+            night,
+            may_keep: job.mapper.may_keep(),
+            at_stake: (0..writes.fields.len())
+                .filter_map(|field| Some((field, job.mapper.input_at_stake(field)?)))
+                .collect(),
+            reach: identifying.chain(fits.usual().iter().map(|fit| fit.1)).max().map_or(0, |last| last + 1),
+            raw: RawRecord::default(),
+            mapped: Mapped::default(),
+            cells: CellIndex::default(),
+            key: RowBuf::default(),
+            identity: Vec::new(),
+        };
+        Self { format: job.format.clone(), parser: None, records }
+    }
+
+    pub fn map(&mut self, task: MapTask) -> MappedBlock {
+        let fields = self.records.writes.fields.len();
+        let mut census = BlockCensus { records: 0, lacking: vec![0; fields], degraded: vec![0; fields] };
+        let mut records = Records::with_capacity(task.block.len(), 0);
+        let error = self.map_into(&task, &mut records, &mut census).err();
+        MappedBlock { task, records, census, error }
+    }
+
+    fn map_into(&mut self, task: &MapTask, out: &mut Records, census: &mut BlockCensus) -> Result<()> {
+        let context = task.block.context();
+        self.parser.take_if(|(known, _)| known != context);
+        let (_, parser) = match &mut self.parser {
+            Some(parser) => parser,
+            none => none.insert((context.clone(), self.format.parser(context)?)),
+        };
+        let seed = xxh3_64(context.as_bytes());
+        let mut head = Head::default();
+        for index in 0..task.block.len() {
+            let text = task.block.get(index);
+            parser.parse(text, &mut self.records.raw)?;
+            let source_hash = xxh3_64_with_seed(text.text.as_bytes(), seed);
+            let (arrival, waiting, keys) = match &task.source {
+                BlockSource::Part { after, is_withheld, keys } => {
+                    let origin = Origin { ordinal: after.origin.ordinal + 1 + index as u64, ..after.origin };
+                    let place = Place { origin, line: text.line.unwrap_or(0), ..*after };
+                    (Head { place, is_withheld: *is_withheld, source_hash, ..Head::default() }, None, keys)
+                }
+                BlockSource::Backlog(all, keys) => (all[index].head(source_hash), Some(&all[index]), keys),
+            };
+            let details = self.records.map(parser.as_mut(), text, arrival, waiting, &mut head)?;
+            let record = self.records.record(&head, &details);
+            if keys.as_ref().is_none_or(|keys| keys.contains(&record.key)) {
+                out.push(&record);
+                self.records.count(census);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl WaitingRecord {
+    fn head(&self, source_hash: u64) -> Head {
+        Head {
+            place: self.place,
+            source_hash,
+            repeat: if self.clash.is_some() { Repeat::Earlier } else { Repeat::No },
+            is_waiting: true,
+            is_withheld: self.flags.withheld,
+            ..Head::default()
+        }
+    }
+}
+
+impl RecordMapper {
+    /// Maps the record that was parsed last, fills in `head`, and gives the record's details.
+    fn map(
+        &mut self,
+        parser: &mut dyn Parser,
+        text: SourceText<'_>,
+        arrival: Head,
+        waiting: Option<&WaitingRecord>,
+        head: &mut Head,
+    ) -> Result<String> {
+        self.mapper.map(&self.raw, self.night, &mut self.mapped);
+        *head = arrival;
+        self.identify(head);
+        if !head.has_key {
+            head.item = Id::of(parser.original(text).trim());
+            head.id = head.item;
+        }
+        let entry = waiting.map(|waiting| self.recall(waiting));
+        head.is_filtered = self.mapped.filtered;
+        head.is_valid = self.mapped.problems.is_empty() || head.is_filtered;
+        head.is_partial = self.may_keep && self.mapped.row.row().any(|cell| cell == Cell::Keep);
+        if head.is_valid && entry.is_none() {
+            return Ok(String::new());
+        }
+        let mut details = Details { entry, ..Details::default() };
+        if !head.is_valid {
+            self.mapped.problems.truncate(MOST_PROBLEMS);
+            details.problems = std::mem::take(&mut self.mapped.problems);
+        }
+        if !head.is_valid && !details.problems.iter().all(|problem| problem.code == "duplicate") {
+            details.excerpt = shorten(parser.original(text).trim(), LONGEST_EXCERPT).into_owned();
+        }
+        serde_json::to_string(&details).or_fail("noting a record's problems")
+    }
+
+    /// Works out the record's ids and date, and adds a problem for each value that does not fit the target.
+    fn identify(&mut self, head: &mut Head) {
+        let (writes, item) = (&*self.writes, &self.writes.item);
+        let (values, problems) = (self.mapped.row.row(), &mut self.mapped.problems);
+        let has_nul = self.fits.0.len() > self.fits.usual().len() && values.has_nul();
+        self.cells.scan(&values, if has_nul { writes.fields.len() } else { self.reach });
+        let value = |field: usize| self.cells.value(&values, field);
+        let name = |field: usize| writes.fields[field].name.as_str();
+        let is_broken = |problems: &[Problem], field| {
+            self.raw.fault.is_some() || problems.iter().any(|problem| problem.field.as_deref() == Some(name(field)))
+        };
+
+        let locale = item.locale.as_ref().and_then(|locale| value(locale.0)).unwrap_or_default();
+        let date = item.effective_from.and_then(value).unwrap_or_default();
+        head.has_key = item.key.iter().all(|&field| value(field).is_some());
+        head.key_in_doubt = !head.has_key || item.key.iter().any(|&field| is_broken(problems, field));
+        if item.effective_from.is_some_and(|field| !is_broken(problems, field)) {
+            head.effective = Day::parse(date).max(Day::UNDATED);
+        }
+        for (write, field, fit) in if has_nul { &self.fits.0 } else { self.fits.usual() } {
+            if !is_broken(problems, *field)
+                && writes.takes(*write, locale)
+                && let Some(objection) = value(*field).and_then(|value| fit.objection(value))
+            {
+                problems.push(Problem::new("does_not_fit", objection).in_field(name(*field)));
+            }
+        }
+        head.key_is_unfit = head.key_in_doubt || item.key.iter().any(|&field| is_broken(problems, field));
+        head.locale_in_doubt = item.locale.as_ref().is_some_and(|locale| is_broken(problems, locale.0));
+
+        self.key.clear();
+        item.key.iter().for_each(|&field| self.key.push(value(field).map_or(Cell::Null, Cell::Value)));
+        head.content = xxh3_64(values.packed().as_bytes()).max(1);
+        head.item = writes.keys.item_id(&self.key.row());
+        head.id = head.item;
+        if !(locale.is_empty() && date.is_empty()) {
+            self.identity.clear();
+            self.identity.extend_from_slice(&head.item.to_bytes());
+            self.identity.extend(locale_letters(locale).chain([0]).chain(date.bytes()));
+            head.id = Id::of(&self.identity);
+        }
+    }
+
+    /// Adds what the queue remembers of a waiting record, and gives its entry.
+    fn recall(&mut self, waiting: &WaitingRecord) -> OwnEntry {
+        let mut entry = waiting.entry.clone();
+        for (field, old_path) in waiting.changed_fields.iter() {
+            let Some(input) = self.mapper.input_at_stake(*field).filter(|&input| self.raw.is_missing(input)) else {
+                continue;
+            };
+            match old_path {
+                // The record knows nothing of a field that the job has gained since, so it must not clear it.
+                None if !self.writes.identifies(*field) => entry.overtaken.push(*field),
+                None => {}
+                Some(old) => {
+                    let new = &self.mapper.inputs()[input].path;
+                    let message = format!("it arrived while the job read `{old}`, and has no `{new}`; send it again");
+                    let problem = Problem::new("missing_field", message).in_field(&self.writes.fields[*field].name);
+                    self.mapped.problems.retain(|other| other.field != problem.field);
+                    self.mapped.problems.push(problem);
+                }
+            }
+        }
+        entry.overtaken.sort_unstable();
+        entry.overtaken.dedup();
+        if self.mapped.problems.is_empty() {
+            self.mapped.problems.extend(waiting.clash.clone());
+        }
+        entry
+    }
+
+    fn record<'a>(&'a self, head: &'a Head, details: &'a str) -> Record<'a> {
+        let values = self.mapped.row.row();
+        let locale = self.writes.item.locale.as_ref().and_then(|locale| self.cells.value(&values, locale.0));
+        Record { head, key: self.key.row(), locale: locale.unwrap_or_default(), values, details }
+    }
+
+    fn count(&self, census: &mut BlockCensus) {
+        if self.raw.fault.is_none() {
+            census.records += 1;
+            for &(field, input) in &self.at_stake {
+                census.lacking[field] += u64::from(self.raw.is_missing(input));
+            }
+            self.mapped.degraded.iter().for_each(|&field| census.degraded[field] += 1);
+        }
+    }
+}

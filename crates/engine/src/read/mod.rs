@@ -1,0 +1,22 @@
+//! From the source to items: fetch whole parts, split them into blocks, map those on all cores, and assemble items.
+
+mod assemble;
+mod backlog;
+mod carried;
+mod census;
+mod fetch;
+mod listed;
+mod map;
+mod missing;
+mod reader;
+mod spool;
+
+pub(crate) use assemble::{Batch, Flow};
+pub(crate) use backlog::fill_backlog;
+pub(crate) use carried::{LostPart, UNREADABLE_PART, unreadable_alert};
+pub(crate) use census::Gaps;
+pub(crate) use fetch::{OwnParts, SharedTask};
+pub(crate) use listed::Listed;
+pub(crate) use map::Fits;
+pub(crate) use missing::{AtRisk, MissingFields};
+pub(crate) use reader::{Reader, Reading};

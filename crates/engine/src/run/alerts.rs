@@ -1,0 +1,114 @@
+//! The alerts that follow from a run's counts.
+
+use std::time::Duration;
+
+use bydawn_core::Result;
+use bydawn_ledger::{FindingKind, FindingQuery, Ledger, Run, RunKind};
+use jiff::civil::Date;
+
+use crate::deliver::DEACTIVATION_REFUSED;
+use crate::job::{Feed, Job};
+
+const DAY: Duration = Duration::from_secs(86_400);
+const FEWEST_REFUSED: u64 = 20;
+/// The volume is held against the median of so many nights, and not judged with fewer than three.
+const RECENT_NIGHTS: usize = 7;
+/// A smaller difference is noise, whatever its ratio.
+const SMALLEST_VOLUME_GAP: u64 = 20;
+
+/// Where earlier runs are, and where this run's findings are. They differ only for a plan.
+#[derive(Clone, Copy)]
+pub(super) struct Ledgers<'a> {
+    pub history: &'a Ledger,
+    pub queue: &'a Ledger,
+}
+
+/// For a run that has done all its work.
+pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()> {
+    let (settings, counts) = (&job.alerts, run.counts);
+    let (sent, refused) = (run.notes.newly_sent, run.notes.newly_refused);
+    if settings.refused && refused >= FEWEST_REFUSED && refused * 2 > sent {
+        run.alert("refused", format!("the target refused {refused} of the {sent} records that were newly sent"));
+    }
+    let tonights = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ERRORS) };
+    let groups = ledgers.queue.finding_groups(&tonights)?;
+    match groups.iter().filter(|group| group.code == DEACTIVATION_REFUSED).map(|group| group.count).sum::<u64>() {
+        0 => {}
+        rows => run.alert(DEACTIVATION_REFUSED, format!("the target refused to deactivate {rows} rows")),
+    }
+    if let Some(nights) = settings.escalate_after {
+        match ledgers.queue.count_findings(&tonights.newly_escalated(run, nights.get()))? {
+            0 => {}
+            records => {
+                run.alert("escalation", format!("{records} records have now failed for {nights} nights running"))
+            }
+        }
+    }
+    if run.kind != RunKind::Night {
+        return Ok(());
+    }
+    if settings.invalid_rate.is_passed(counts.invalid, counts.read) {
+        let limit = settings.invalid_rate.0;
+        run.alert(
+            "invalid_rate",
+            format!("{} of {} records are invalid, which is over {limit}%", counts.invalid, counts.read),
+        );
+    }
+    if settings.empty && counts.read == 0 && job.item.feed == Feed::Full {
+        run.alert("empty", "the feed has no records");
+    }
+    if let Some(factor) = settings.volume.map(u64::from)
+        && let Some((written, usual)) = volumes(ledgers.history, run)?
+        && written.abs_diff(usual) >= SMALLEST_VOLUME_GAP
+        && written.max(usual) > written.min(usual) * factor
+    {
+        run.alert("volume", format!("{written} records were written, and recent nights wrote about {usual}"));
+    }
+    if let Some(period) = settings.stale_after
+        && !run.alerts.iter().any(|alert| alert.kind == "stale_source")
+        && let Some(night) = unchanged_since(ledgers.history, run, period.0)?
+    {
+        run.alert("stale_source", format!("the feed has brought no change since the night of {night}"));
+    }
+    Ok(())
+}
+
+/// The night of the last change, if that is `period` ago. Records are compared, since a stuck export often still
+/// stamps its files anew.
+fn unchanged_since(ledger: &Ledger, run: &Run, period: Duration) -> Result<Option<Date>> {
+    let has_change = |run: &Run| run.counts.written() + run.counts.deactivated > 0;
+    if has_change(run) {
+        return Ok(None);
+    }
+    let oldest = std::cell::Cell::new((run.night, run.started));
+    ledger.find_run(run.destination, |earlier| {
+        oldest.set((earlier.night, earlier.started));
+        has_change(earlier)
+    })?;
+    let (night, started) = oldest.get();
+    // Days are counted in nights, so that a run that starts a minute early does not put the alert off.
+    let age = if period < DAY { run.started.duration_since(started) } else { run.night.duration_since(night) };
+    Ok(Duration::try_from(age).is_ok_and(|age| age >= period).then_some(night))
+}
+
+/// What was written tonight, and on a usual night. A night's runs count together.
+fn volumes(ledger: &Ledger, run: &Run) -> Result<Option<(u64, u64)>> {
+    let mut nights = std::collections::BTreeMap::from([(run.night, run.counts.written())]);
+    for earlier in ledger.runs(run.destination, run.id, 2000)? {
+        if earlier.undo.is_none() && earlier.night <= run.night {
+            *nights.entry(earlier.night).or_default() += earlier.counts.written();
+        }
+    }
+    let written = nights.remove(&run.night).unwrap_or_default();
+    let mut recent: Vec<_> = nights.into_values().rev().take(RECENT_NIGHTS).collect();
+    recent.sort_unstable();
+    Ok((recent.len() >= 3).then(|| (written, recent[recent.len() / 2])))
+}
+
+/// For a run that has ended in any way.
+pub(super) fn half_written(run: &mut Run) {
+    let items = run.notes.half_written + run.notes.interrupted_items;
+    if items > 0 {
+        run.alert("half_written", format!("{items} items got only some of their writes; the next run sends the rest"));
+    }
+}

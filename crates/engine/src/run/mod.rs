@@ -1,0 +1,12 @@
+//! One run from its beginning to its end: the order of the work, the watch over its clock, and what follows it.
+
+mod alerts;
+mod begin;
+mod connect;
+mod night;
+mod prune;
+mod supervise;
+
+pub(crate) use connect::{Mode, OpenSink};
+pub(crate) use supervise::supervise;
+pub use supervise::{Progress, run};

@@ -1,0 +1,239 @@
+//! The order of an attempt's work.
+
+use std::sync::Arc;
+
+use bydawn_core::{Error, Result, shorten};
+use bydawn_ledger::{Commit, FindingKind, Index, Queue, QueueChanges, Run, RunKind, State, fail};
+
+use super::connect::{Mode, Session, connect, keep_waiting_records};
+use crate::attempt::Attempt;
+use crate::decide::Rules;
+use crate::deliver::{
+    Absence, ClearingGuard, CurrentRows, Dispatcher, Lookups, Mending, Sweep, repair, spare_listed_rows,
+};
+use crate::job::{Feed, Job};
+use crate::options::Options;
+use crate::read::{Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART, unreadable_alert};
+
+/// What an attempt is to do. It is the same for each of a run's attempts.
+#[derive(Clone)]
+pub(super) struct Work {
+    pub job: Job,
+    pub state: State,
+    pub task: SharedTask,
+    /// Whether the task is to resend what was refused. The thread that fetches holds the task itself.
+    pub only_failed: bool,
+    pub options: Options,
+    pub mode: Mode,
+}
+
+impl Work {
+    /// Does the task. Alerts about the whole run, and its status, are left to the caller.
+    pub fn carry_out(&self, attempt: &Arc<Attempt>) -> Result<()> {
+        let mut session = connect(attempt, &self.job, &self.state, &self.mode)?;
+        let run = attempt.journal.run().clone();
+        match run.kind {
+            RunKind::Approval => {
+                let approved = Absence::Approved(&Queue::new(&self.state.ledger, &run));
+                Sweep::new(attempt, &session.target).run(&approved, &mut session.index, session.sink.as_mut())?;
+                change_queue(attempt, QueueChanges { closes_blocked: true, ..QueueChanges::default() })?;
+            }
+            RunKind::Repair => self.mend(attempt, &mut session, &Mending::Drift)?,
+            RunKind::Night | RunKind::Partial => self.sync(attempt, &mut session, &run)?,
+        }
+        if matches!(self.mode, Mode::Deliver) {
+            let Session { log, target, sink, index, queue, .. } = session;
+            // Closing a database can take a while, so the ledger's last steps are taken meanwhile.
+            std::thread::scope(|scope| {
+                drop((sink, index, queue));
+                scope.spawn(move || drop(target));
+                keep_waiting_records(attempt, &self.job, false)?;
+                Index::update(&log, &self.state.scratch()).map(drop)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn mend(&self, attempt: &Attempt, session: &mut Session, mending: &Mending<'_>) -> Result<()> {
+        session.sink.prepare()?;
+        repair(attempt, &session.target, (&session.log, &session.queue), mending, session.sink.as_mut())
+    }
+
+    /// Fills the tables that a feed of changes has lost. One that refuses a row is tried again by the next night.
+    fn refill(&self, attempt: &Attempt, session: &mut Session) -> Result<()> {
+        let keys = &session.target.writes.keys;
+        let lost: Vec<_> = session.destination.refilling.iter().filter_map(|name| keys.write_named(name)).collect();
+        let failed_before = attempt.journal.run().counts.failed;
+        self.mend(attempt, session, &Mending::Refill(&lost))?;
+        if matches!(self.mode, Mode::Deliver) {
+            session.index = Index::update(&session.log, &self.state.scratch())?;
+            if attempt.journal.run().counts.failed == failed_before {
+                session.destination.refilling.clear();
+                self.state.ledger.save_destination(&session.destination)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sync(&self, attempt: &Arc<Attempt>, session: &mut Session, run: &Run) -> Result<()> {
+        let is_night = run.kind == RunKind::Night;
+        let own = OwnParts::open(attempt, &self.job, &self.state, &self.task)?;
+        if is_night && !session.destination.refilling.is_empty() {
+            self.refill(attempt, session)?;
+        }
+        session.sink.prepare()?;
+        if is_night {
+            // Tonight's feed may list those rows again, so an approval of the old list would be unsafe.
+            change_queue(attempt, QueueChanges { closes_blocked: true, ..QueueChanges::default() })?;
+        }
+        let mut reading = self.deliver_feed(attempt, session, run, &own)?;
+        attempt.stages.deliver.end();
+        if let Some(why) = &reading.withheld {
+            attempt.journal.update(|run| run.alert("invalid_rate", why))?;
+            let error = Error::lasting(format!("{why}, so nothing was written"));
+            return Err(attempt.journal.forbid_resume(error.with_hint("See the errors, and mend the feed")));
+        }
+        match (self.job.item.feed, is_night) {
+            (Feed::Full, true) => self.end_full_list(attempt, session, &mut reading),
+            (Feed::Changes, true) => self.end_feed_of_changes(attempt, session, &reading),
+            (Feed::Full, false) if !run.notes.keys.is_empty() => {
+                let queue = Queue::new(&attempt.journal.state().ledger, run);
+                spare_listed_rows(&session.target.writes, &queue, &reading.listed)?;
+                let closed_if_unseen = session.queue.entries_of_chosen_keys(&reading.unmet_keys);
+                change_queue(attempt, QueueChanges { closed_if_unseen, ..QueueChanges::default() })
+            }
+            (_, false) => Ok(()),
+        }
+    }
+
+    /// Takes every record to its end: those of the main pass, and then the deferred ones if their fields allow it.
+    fn deliver_feed(&self, attempt: &Attempt, session: &mut Session, run: &Run, own: &OwnParts) -> Result<Reading> {
+        let (job, ledger) = (&self.job, &self.state.ledger);
+        let usual = ledger.find_run(run.destination, Run::is_complete_night)?.map(|run| run.notes.usual_fields);
+        let rules = self.rules(session, run);
+        let clearing = self.clearing_guard(attempt, session, usual.as_deref().unwrap_or_default());
+        let Session { target, facts, index, queue, sink, .. } = session;
+        let reader = Reader {
+            attempt,
+            job,
+            options: &self.options,
+            state: &self.state,
+            writes: &target.writes,
+            fits: Arc::new(Fits::new(&target.writes, std::mem::take(facts))),
+            positions: &queue.positions,
+            any_order: target.pace.any_order,
+            half_written: queue.half_written.clone(),
+            waiting_kinds: Some(self.waiting_kinds()).filter(|kinds| queue.has_waiting(kinds)).unwrap_or_default(),
+            backlog_is_filled: matches!(self.mode, Mode::Deliver),
+            lost_parts: queue.lost_parts.iter().map(|(part, _)| *part).collect(),
+        };
+        let lookups = Lookups::new(attempt, target, &rules, index, clearing);
+        let is_serial = target.abilities.transactional;
+        let mut dispatcher = Dispatcher::new(attempt, &rules, queue, lookups, sink.as_mut(), is_serial);
+
+        let (out, flow) = crossbeam_channel::bounded(2);
+        let reading = std::thread::scope(|scope| {
+            let reading = scope.spawn(|| reader.read(own, out));
+            let outcome = dispatcher.main_pass(flow);
+            // The reader may be waiting for a slow page.
+            attempt.stop_all_on_failure(outcome.clone());
+            let reading = reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            outcome.and(reading)
+        })?;
+
+        let fields = MissingFields { job, census: &reading.census, parts: &reading.parts, usual: usual.as_deref() };
+        fields.check(run.id, &dispatcher.at_risk()).map_err(|error| attempt.journal.forbid_resume(error))?;
+        dispatcher.deferred_pass()?;
+        let missing_fields = if run.notes.keys.is_empty() { fields.absent(run.id)? } else { Vec::new() };
+        missing_fields.iter().for_each(|missing| log::warn!("{missing}"));
+        attempt.journal.update(|run| {
+            run.missing_fields = missing_fields;
+            run.notes.usual_fields = reading.census.usual_fields(job).or(usual.clone()).unwrap_or_default();
+            note_reading(job, run, &reading);
+        })?;
+        Ok(reading)
+    }
+
+    fn rules(&self, session: &Session, run: &Run) -> Rules {
+        // A rerun of chosen keys reads all of their rows, as a night does.
+        let reads_some_rows = run.kind != RunKind::Night && run.notes.keys.is_empty();
+        Rules {
+            writes: session.target.writes.clone(),
+            run: run.id,
+            night: run.night.into(),
+            force: run.notes.force,
+            builds_on_earlier_nights: self.job.item.feed == Feed::Changes || reads_some_rows,
+            target_is_readable: session.target.abilities.readable,
+            needs_presence: session.facts.iter().map(|facts| facts.needs_presence).collect(),
+        }
+    }
+
+    fn clearing_guard(&self, attempt: &Attempt, session: &Session, usual: &[String]) -> ClearingGuard {
+        let target = &session.target;
+        // Where rows refer to each other, a new one must not be put off behind those that need it.
+        let may_reorder = target.pace.any_order || !target.abilities.transactional;
+        let fields = &target.writes.fields;
+        let is_refilled = self.job.item.feed == Feed::Changes;
+        let is_vacant =
+            |write: usize| session.facts[write].vacant && !(is_refilled && session.index.has_delivered(write));
+        ClearingGuard {
+            current: CurrentRows::new(target, &session.log, &attempt.journal.state().scratch()),
+            vacant: (0..session.facts.len()).map(is_vacant).collect(),
+            usual: (0..fields.len()).filter(|&field| may_reorder && usual.contains(&fields[field].name)).collect(),
+            at_risk: Default::default(),
+        }
+    }
+
+    /// The kinds of waiting records that the run reads again.
+    fn waiting_kinds(&self) -> &'static [FindingKind] {
+        match self.job.item.feed {
+            _ if self.only_failed => &[FindingKind::Failed],
+            Feed::Changes => Feed::Changes.retried_kinds(),
+            Feed::Full => &[],
+        }
+    }
+
+    fn end_full_list(&self, attempt: &Attempt, session: &mut Session, reading: &mut Reading) -> Result<()> {
+        if self.job.routes.iter().any(|route| route.sweep.is_some()) {
+            reading.listed.freeze()?;
+            let unlisted = Absence::Unlisted { listed: &reading.listed, doubt: reading.doubt.as_deref() };
+            let sweep = Sweep::new(attempt, &session.target);
+            if let Some(why) = sweep.run(&unlisted, &mut session.index, session.sink.as_mut())? {
+                attempt
+                    .journal
+                    .update(|run| run.alert("deactivation_blocked", format!("nothing was deactivated: {why}")))?;
+            }
+            fail::point("deactivated");
+        }
+        change_queue(attempt, QueueChanges { closes_unseen: true, saw_all: true, ..QueueChanges::default() })
+    }
+
+    /// Brings the queue's entries for unreadable parts up to date.
+    fn end_feed_of_changes(&self, attempt: &Attempt, session: &Session, reading: &Reading) -> Result<()> {
+        let lost = if self.options.accept_lost { &[][..] } else { &reading.lost_parts };
+        let earlier = &session.queue.lost_parts;
+        let mut queue = QueueChanges { saw_all: true, ..QueueChanges::default() };
+        let found = earlier.iter().filter(|(part, _)| lost.iter().all(|lost| lost.id != *part));
+        queue.closed.extend(found.map(|(_, entry)| entry));
+        let new: Vec<_> = lost.iter().filter(|lost| earlier.iter().all(|(part, _)| *part != lost.id)).collect();
+        new.iter().for_each(|lost| session.queue.report_lost_part(lost, &mut queue));
+        attempt.journal.commit(&Commit { queue, ..Commit::default() }, |run| {
+            new.iter().take(5).for_each(|lost| run.alert(UNREADABLE_PART, unreadable_alert(lost.id, &lost.error)));
+        })
+    }
+}
+
+fn change_queue(attempt: &Attempt, queue: QueueChanges) -> Result<()> {
+    attempt.journal.commit(&Commit { queue, ..Commit::default() }, |_| {})
+}
+
+fn note_reading(job: &Job, run: &mut Run, reading: &Reading) {
+    run.warnings = reading.census.warnings(job);
+    if reading.parts.range((run.id, 0)..).any(|(_, (part, _))| part.part.stale) {
+        run.alert("stale_source", "no new file came in time, so the last one was synced again");
+    }
+    if !reading.unmet_keys.is_empty() {
+        let keys = shorten(&reading.unmet_keys.join(", "), 1000).into_owned();
+        run.alert("key_not_found", format!("the feed has no record for these keys: {keys}"));
+    }
+}

@@ -1,0 +1,207 @@
+//! Watches over a run from the calling thread: its clock, its progress and its end.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use bydawn_core::settings::redact;
+use bydawn_core::{Error, ErrorKind, Result, StopReason};
+use bydawn_ledger::{Counts, Run, SlowCall, State, Status};
+use crossbeam_channel::RecvTimeoutError;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::begin::begin;
+use super::connect::Mode;
+use super::night::Work;
+use super::{alerts, prune};
+use crate::attempt::{Attempt, GRACE};
+use crate::job::Job;
+use crate::options::{Options, Task};
+use crate::stages::to_seconds;
+
+/// How long after a stop a call that hangs is left behind.
+const LAST_MOMENT: Duration = GRACE.saturating_add(Duration::from_secs(1));
+
+/// How far a live run has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub run: u64,
+    pub parts_fetched: u64,
+    /// Records read, which is ahead of those committed.
+    pub read: u64,
+    pub committed: Counts,
+    pub total: Option<u64>,
+}
+
+/// Runs the task to its end, whatever that is, and prunes the state. `state` must be locked.
+///
+/// A run that failed is `Ok`, with that status. `Err` means that no run began.
+pub fn run(job: &Job, state: &State, task: Task, options: &Options, watch: &mut dyn FnMut(Progress)) -> Result<Run> {
+    let run = supervise(job, state, task, options, Mode::Deliver, watch)?;
+    if run.status == Status::Complete
+        && let Err(error) = prune::prune(job, state, &run)
+    {
+        log::warn!("old state could not be pruned: {error}");
+    }
+    Ok(run)
+}
+
+pub(crate) fn supervise(
+    job: &Job,
+    state: &State,
+    task: Task,
+    options: &Options,
+    mode: Mode,
+    watch: &mut dyn FnMut(Progress),
+) -> Result<Run> {
+    let (mut may_resume, journal_state) = match &mode {
+        Mode::Deliver => (true, state.clone()),
+        Mode::Describe(temporary, _) => (false, temporary.clone()),
+    };
+    // One may go on a feed that changed since the last attempt, and one on a cursor that expires.
+    let mut fresh_starts = if may_resume { 2 } else { 0 };
+    let only_failed = matches!(task, Task::OnlyFailed);
+    let task = Arc::new(Mutex::new(task));
+    let work = Work { job: job.clone(), state: state.clone(), task, only_failed, options: options.clone(), mode };
+    loop {
+        let began = Instant::now();
+        let destination = state.ledger.destination(&job.target.identity())?;
+        let run = begin(job, state, &destination, &work.task.lock(), options, may_resume)?;
+        journal_state.ledger.save_destination(&destination)?;
+        let attempt = Arc::new(Attempt::open(&journal_state, run, options)?);
+        let (outcome, overrun) = oversee(&attempt, &work, watch);
+        // What an earlier attempt fetched may have been damaged since, or mended at the source.
+        let run = attempt.journal.run().clone();
+        let fetch_again = run.attempts > 1 && run.notes.fingerprint.is_empty();
+        let starts_over = fresh_starts > 0
+            && outcome.as_ref().is_err_and(|error| fetch_again || error.kind() == ErrorKind::StartOver);
+        let run = finish(&attempt, &work, Ending { outcome, overrun, starts_over }, began);
+        if !starts_over {
+            return Ok(run);
+        }
+        log::info!("run {} cannot go on, so a new run starts: {}", run.id, run.error.unwrap_or_default());
+        may_resume = false;
+        fresh_starts -= 1;
+    }
+}
+
+/// Returns how the work ended, and the stage whose budget ended it.
+fn oversee(attempt: &Arc<Attempt>, work: &Work, watch: &mut dyn FnMut(Progress)) -> (Result<()>, Option<&'static str>) {
+    let (report, outcome) = crossbeam_channel::bounded(1);
+    let (own_attempt, own_work) = (attempt.clone(), work.clone());
+    std::thread::spawn(move || {
+        let outcome = own_work.carry_out(&own_attempt);
+        // Both hold the run lock, which must be free by the time the run has ended.
+        drop((own_attempt, own_work));
+        report.send(outcome)
+    });
+    let (state, stop) = (attempt.journal.state(), &attempt.source_cx.stop);
+    let (mut stopping_since, mut overrun) = (None, None);
+    let outcome = loop {
+        match outcome.recv_timeout(Duration::from_millis(50)) {
+            Ok(outcome) => break outcome,
+            Err(RecvTimeoutError::Disconnected) => break Err(Error::lasting("an internal fault ended the run")),
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        attempt.stop_all_on_failure(state.check_lease());
+        if stop.reason().is_none() {
+            overrun = attempt.stages.overrun(&work.options.budgets).inspect(|_| stop.request(StopReason::Deadline));
+        } else {
+            let stopping = stopping_since.get_or_insert_with(Instant::now).elapsed();
+            if stopping > GRACE {
+                attempt.delivery_cx.stop.request(StopReason::Failure);
+            }
+            if stopping > LAST_MOMENT {
+                break Err(attempt.failure().unwrap_or_else(|| Error::new(ErrorKind::Stopped, "a call did not end")));
+            }
+        }
+        let (run, stages) = (attempt.journal.run().clone(), &attempt.stages);
+        if state.was_asked_to_stop(&run) {
+            work.options.signal.store(true, Relaxed);
+        }
+        let (parts_fetched, read) = (stages.fetch.counted(), stages.read.counted());
+        watch(Progress { run: run.id, parts_fetched, read, committed: run.counts, total: run.total });
+    };
+    stop.request(StopReason::Failure);
+    attempt.delivery_cx.stop.request(StopReason::Failure);
+    (outcome, overrun)
+}
+
+struct Ending {
+    outcome: Result<()>,
+    overrun: Option<&'static str>,
+    starts_over: bool,
+}
+
+fn finish(attempt: &Attempt, work: &Work, ending: Ending, began: Instant) -> Run {
+    let mut ended = attempt.journal.run().clone();
+    let ledgers = alerts::Ledgers { history: &work.state.ledger, queue: &attempt.journal.state().ledger };
+    let reason = attempt.source_cx.stop.reason();
+    match ending.outcome.and_then(|()| alerts::judge(&work.job, ledgers, &mut ended)) {
+        Ok(()) => ended.status = Status::Complete,
+        Err(error) if ending.starts_over => {
+            ended.status = Status::Incomplete;
+            ended.error = Some(redact(error.message()));
+        }
+        Err(error) if error.kind() == ErrorKind::Stopped && reason != Some(StopReason::Failure) => {
+            ended.status = Status::Incomplete;
+            if reason == Some(StopReason::Deadline) {
+                let what = ending
+                    .overrun
+                    .map_or("the time was up".into(), |stage| format!("the budget of `{stage}` was spent"));
+                let records = ended.counts.read;
+                ended.alert("deadline", format!("{what} after {records} records; the next run goes on from there"));
+            }
+        }
+        Err(error) => fail(&mut ended, &error),
+    }
+    alerts::half_written(&mut ended);
+    ended.ended = Some(Timestamp::now());
+    add_effort(attempt, &mut ended, began);
+    let stored = attempt.journal.update(|run| {
+        // A stage that was left behind may have committed since, and its counts go with its checkpoint.
+        *run =
+            Run { counts: run.counts, checkpoint: run.checkpoint.clone(), notes: run.notes.clone(), ..ended.clone() };
+        if ending.starts_over {
+            run.notes.fingerprint.clear();
+        }
+    });
+    match stored {
+        Ok(()) => attempt.journal.run().clone(),
+        Err(error) => {
+            if ended.status != Status::Failed {
+                fail(&mut ended, &error);
+            }
+            ended
+        }
+    }
+}
+
+fn fail(run: &mut Run, error: &Error) {
+    run.alert("failed", redact(error.message()));
+    run.status = Status::Failed;
+    run.error = Some(redact(&error.to_string()));
+}
+
+fn add_effort(attempt: &Attempt, run: &mut Run, began: Instant) {
+    let (effort, source, target) = (&mut run.effort, &attempt.source_cx.meter, &attempt.target_cx.meter);
+    effort.seconds = to_seconds(Duration::from_secs_f64(effort.seconds) + began.elapsed());
+    attempt.stages.add_to(&mut effort.stages);
+    effort.source_calls += source.calls.load(Relaxed);
+    effort.target_calls += target.calls.load(Relaxed);
+    effort.retries += source.retries.load(Relaxed) + target.retries.load(Relaxed);
+    effort.throttled += source.throttled.load(Relaxed) + target.throttled.load(Relaxed);
+    effort.peak_memory_mb = effort.peak_memory_mb.max(peak_memory_mb());
+    effort
+        .slowest
+        .extend(target.slowest().into_iter().map(|(what, took)| SlowCall { what, seconds: to_seconds(took) }));
+    effort.slowest.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    effort.slowest.truncate(5);
+}
+
+fn peak_memory_mb() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes: u64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kilobytes.div_ceil(1024))
+}

@@ -1,0 +1,61 @@
+//! All that a job remembers between runs. `docs/architecture.md` explains how the pieces fit.
+//!
+//! - The [log](Log) of deliveries is the truth about the target. [`Log::rows`] folds it into rows with values.
+//! - The [index](Index) is derived from the log, and tells a run quickly which rows are unchanged.
+//! - The [queue](Queue) lists the records that were not delivered, and its backlog keeps their text.
+//! - A [`State`] is a [`Ledger`] together with the retained parts and the run lock.
+//!
+//! All SQL is in this crate, and runs on SQLite and PostgreSQL alike.
+
+mod audit;
+mod commit;
+mod database;
+mod day;
+mod destination;
+pub mod encoding;
+pub mod fail;
+mod id;
+mod index;
+mod keys;
+mod ledger;
+mod log;
+mod migrations;
+mod moving;
+mod outbox;
+mod pruning;
+mod queue;
+mod run;
+mod runs;
+pub mod scratch;
+mod state;
+pub mod workers;
+
+/// What a place other than a folder must offer to keep a job's state. See [`State::assemble`].
+pub mod backend {
+    pub use crate::database::{Database, Durability, EachRow, Value};
+    pub use crate::state::{Locks, PartStore, PartWriter, PartsFolder};
+}
+
+pub use audit::AuditEntry;
+pub use commit::Commit;
+pub use database::Durability;
+pub use day::Day;
+pub use destination::Destination;
+pub use id::{Id, IdMap};
+pub use index::{Index, ItemState, KnownRow};
+pub use keys::{KeyRules, KeySelection};
+pub use ledger::Ledger;
+pub use log::{
+    DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Outcome, PackedDelivery, RowOrder,
+    RowState,
+};
+pub use outbox::{Notified, UnsentMessage};
+pub use queue::{
+    BlockedListWriter, BlockedRow, Entry, Finding, FindingGroup, FindingKind, FindingQuery, Flags, OpenEntry, Origin,
+    Queue, QueueChanges, Remark, Streak, Waiting, WaitingText,
+};
+pub use run::{
+    Alert, Checkpoint, Counts, Effort, MissingField, PartRecord, PartStatus, Pass, Run, RunKind, RunNotes, SlowCall,
+    StageEffort, Status, UndoState,
+};
+pub use state::{IncomingPart, Moved, Parts, State};

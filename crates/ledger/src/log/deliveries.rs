@@ -1,0 +1,230 @@
+//! The SQL of the log.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bydawn_core::target::Ticket;
+use bydawn_core::{Result, Rows};
+
+use super::delivery::{Delivery, Layout, Outcome, PackedDelivery, pack_rows, unpack_rows};
+use super::fold::Event;
+use crate::database::{Database, Durability, Value, to_document, values};
+use crate::destination::Destination;
+use crate::encoding::damaged;
+use crate::id::Id;
+use crate::keys::KeyRules;
+use crate::ledger::Ledger;
+
+/// Every batch that was sent to one destination, in order, with what became of each change.
+#[derive(Clone)]
+pub struct Log {
+    pub(crate) ledger: Ledger,
+    pub(crate) destination: Destination,
+}
+
+/// A delivery as the log has it.
+pub struct Logged {
+    pub id: u64,
+    pub run: u64,
+    pub layout: Arc<Layout>,
+    /// The target's own id for the batch.
+    pub reference: Option<String>,
+    /// Without values: [`Log::with_values`] has them.
+    pub delivery: Delivery,
+    pub outcomes: Vec<Outcome>,
+    /// Whether its outcomes were ever stored. Until then, each is in doubt.
+    pub(super) settled: bool,
+    /// False if no change leaves a column as it is.
+    pub(super) may_keep: bool,
+    heads: Vec<u8>,
+}
+
+impl Log {
+    pub fn new(ledger: &Ledger, destination: &Destination) -> Self {
+        Self { ledger: ledger.clone(), destination: destination.clone() }
+    }
+
+    pub fn key_rules(&self) -> &KeyRules {
+        &self.destination.key_rules
+    }
+
+    /// Returns the id by which deliveries refer to the layout.
+    pub fn save_layout(&self, layout: &Layout) -> Result<String> {
+        let document = to_document(layout)?;
+        let id = Id::of(&document).to_string();
+        let sql = "INSERT INTO layouts VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+        self.ledger.write(Durability::Later, |db| db.execute(sql, values![&id, &document]))?;
+        Ok(id)
+    }
+
+    /// The highest id that a delivery has had, to any destination.
+    pub fn last_delivery(&self) -> Result<u64> {
+        // Pruning may have removed deliveries that are still referred to. Their ids must not come again.
+        let forgotten = self.destination.forgotten.values().copied().max().unwrap_or(0);
+        let mut db = self.ledger.database();
+        let logged = db.number("SELECT max(id) FROM deliveries", &[])?;
+        let indexed = db.number("SELECT max(last_delivery) FROM index_segments", &[])?;
+        Ok(forgotten.max(logged).max(indexed))
+    }
+
+    /// Durably notes a batch as in doubt, with its ticket. Only after this may the batch land.
+    pub fn note(&self, id: u64, run: u64, layout: &str, packed: &PackedDelivery, ticket: &Ticket) -> Result<()> {
+        let before = (!ticket.before.is_empty()).then(|| pack_rows(ticket.before.iter()));
+        let (destination, reference) = (self.destination.id, ticket.reference.as_ref());
+        self.ledger.write(Durability::Now, |db| {
+            db.execute(
+                "INSERT INTO deliveries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+                values![id, destination, run, layout, reference, &packed.heads[..], u64::from(packed.keeps)],
+            )?;
+            put(db, "delivery_values", id, &packed.values)?;
+            before.map_or(Ok(()), |before| put(db, "delivery_undo", id, &before))
+        })
+    }
+
+    /// Stores what became of a delivery's changes. The index forgets whatever it had made of their earlier outcomes.
+    pub fn settle(&self, id: u64, outcomes: &[Outcome], durability: Durability) -> Result<()> {
+        self.ledger.write(durability, |db| {
+            let sql = "DELETE FROM index_segments WHERE destination = ?1 AND last_delivery >= ?2";
+            db.queue(sql, values![self.destination.id, id])?;
+            put_outcomes(db, id, outcomes)
+        })
+    }
+
+    /// Gives the deliveries that came after the one with this id, oldest first.
+    pub fn replay_after(&self, delivery: u64, each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
+        self.scan(delivery, "", each)
+    }
+
+    /// Gives the deliveries of the runs from `first` to `last`, oldest first.
+    pub fn replay_runs(&self, first: u64, last: u64, each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
+        self.scan(0, &format!("AND run BETWEEN {first} AND {}", last.min(i64::MAX as u64)), each)
+    }
+
+    /// Gives the deliveries that a dead run left with the target under a reference, and never heard the end of.
+    pub fn unsettled_jobs(&self, each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
+        // A run settles these before it indexes anything.
+        let sql = "SELECT max(last_delivery) FROM index_segments WHERE destination = ?1";
+        let indexed = self.ledger.database().number(sql, values![self.destination.id])?;
+        self.scan(indexed, "AND reference IS NOT NULL AND content IS NULL", each)
+    }
+
+    pub fn delivery(&self, id: u64) -> Result<Logged> {
+        let mut found = None;
+        self.scan(id.saturating_sub(1), &format!("AND id <= {id}"), |logged| {
+            found = Some(logged);
+            Ok(())
+        })?;
+        found.ok_or_else(damaged)
+    }
+
+    /// Reads a few at a time, so that `each` is free to use the ledger.
+    fn scan(&self, mut after: u64, condition: &str, mut each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
+        let layouts = self.ledger.database().rows("SELECT id, document FROM layouts", &[], |row| {
+            Ok((row[0].text()?.to_owned(), Arc::new(row[1].document::<Layout>()?)))
+        })?;
+        let layouts: HashMap<_, _> = layouts.into_iter().collect();
+        let sql = format!(
+            "SELECT id, run, layout, reference, heads, content, may_keep
+             FROM deliveries LEFT JOIN delivery_outcomes ON delivery = id
+             WHERE id > ?1 AND destination = ?2 {condition} ORDER BY id LIMIT 4"
+        );
+        loop {
+            let parameters = values![after, self.destination.id];
+            let page = self.ledger.database().rows(&sql, parameters, |row| read_packed(row, &layouts))?;
+            let Some(last) = page.last() else { return Ok(()) };
+            after = last.id;
+            for mut logged in page {
+                logged.delivery = Delivery::unpack(&logged.heads, None)?;
+                logged.outcomes.resize(logged.delivery.marks.len(), Outcome::InDoubt);
+                if logged.delivery.batch.iter().any(|change| change.write >= logged.layout.writes.len()) {
+                    return Err(damaged());
+                }
+                each(logged)?;
+            }
+        }
+    }
+
+    /// For each of a delivery's writes, its place in the key rules. `None` if the job no longer has the write, or if
+    /// its table has vanished since.
+    pub(crate) fn current_writes(&self, logged: &Logged) -> Vec<Option<usize>> {
+        let counts = |name: &String| self.destination.forgotten.get(name).is_none_or(|&last| logged.id > last);
+        logged.layout.names.iter().map(|name| self.key_rules().write_named(name).filter(|_| counts(name))).collect()
+    }
+
+    pub fn with_values(&self, logged: &Logged) -> Result<Delivery> {
+        let sql = "SELECT content FROM delivery_values WHERE delivery = ?1";
+        let unpack = |row: &[Value<'_>]| Delivery::unpack(&logged.heads, row[0].bytes());
+        self.ledger.database().rows(sql, values![logged.id], unpack)?.pop().ok_or_else(damaged)
+    }
+
+    /// What the target's rows held before a delivery, if that was kept.
+    pub fn before_images(&self, id: u64) -> Result<Option<Rows>> {
+        let sql = "SELECT content FROM delivery_undo WHERE delivery = ?1";
+        let unpack = |row: &[Value<'_>]| unpack_rows(row[0].bytes().ok_or_else(damaged)?);
+        Ok(self.ledger.database().rows(sql, values![id], unpack)?.pop())
+    }
+
+    /// The stored size of the keys that the runs from `first` to `last` have sent.
+    pub(super) fn size_of_runs(&self, first: u64, last: u64) -> Result<u64> {
+        let sql = "SELECT sum(length(heads)) FROM deliveries WHERE destination = ?1 AND run BETWEEN ?2 AND ?3";
+        self.ledger.database().number(sql, values![self.destination.id, first, last])
+    }
+
+    /// The ids of the deliveries of the runs up to `last`, in order.
+    pub(super) fn deliveries_through(&self, last: u64) -> Result<Vec<u64>> {
+        let sql = "SELECT id FROM deliveries WHERE destination = ?1 AND run <= ?2 ORDER BY id";
+        self.ledger.database().rows(sql, values![self.destination.id, last], |row| row[0].number())
+    }
+
+    /// Keeps only these of a delivery's changes, in its place in the log.
+    pub(super) fn keep_only(&self, logged: &Logged, kept: &[usize]) -> Result<()> {
+        if kept.is_empty() {
+            return self.ledger.write(Durability::Later, |db| {
+                for table in ["delivery_outcomes", "delivery_values", "delivery_undo"] {
+                    db.execute(&format!("DELETE FROM {table} WHERE delivery = ?1"), values![logged.id])?;
+                }
+                db.execute("DELETE FROM deliveries WHERE id = ?1", values![logged.id]).map(drop)
+            });
+        }
+        let packed = self.with_values(logged)?.subset(kept.iter().copied()).pack(false);
+        let outcomes: Vec<_> = kept.iter().map(|&index| logged.outcomes[index]).collect();
+        self.ledger.write(Durability::Later, |db| {
+            db.execute("UPDATE deliveries SET heads = ?2 WHERE id = ?1", values![logged.id, &packed.heads[..]])?;
+            put(db, "delivery_values", logged.id, &packed.values)?;
+            put_outcomes(db, logged.id, &outcomes)
+        })
+    }
+}
+
+/// A delivery whose changes are yet to be unpacked.
+fn read_packed(row: &[Value<'_>], layouts: &HashMap<String, Arc<Layout>>) -> Result<Logged> {
+    Ok(Logged {
+        id: row[0].number()?,
+        run: row[1].number()?,
+        layout: layouts.get(row[2].text()?).ok_or_else(damaged)?.clone(),
+        reference: row[3].optional_text().map(str::to_owned),
+        heads: row[4].bytes().ok_or_else(damaged)?.to_vec(),
+        delivery: Delivery::default(),
+        settled: row[5].bytes().is_some(),
+        outcomes: row[5].bytes().unwrap_or_default().iter().copied().map(Outcome::from_stored).collect(),
+        may_keep: row[6].number()? != 0,
+    })
+}
+
+fn put(db: &mut dyn Database, table: &str, id: u64, content: &[u8]) -> Result<()> {
+    let sql = format!("INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT (delivery) DO UPDATE SET content = ?2");
+    db.execute(&sql, values![id, content]).map(drop)
+}
+
+fn put_outcomes(db: &mut dyn Database, id: u64, outcomes: &[Outcome]) -> Result<()> {
+    put(db, "delivery_outcomes", id, &outcomes.iter().map(|outcome| *outcome as u8).collect::<Vec<_>>())
+}
+
+impl Logged {
+    /// The change at `index`, as the fold takes it.
+    #[inline]
+    pub fn event(&self, index: usize) -> Event {
+        let action = self.delivery.batch.get(index).action;
+        Event { run: self.run, action, outcome: self.outcomes[index], mark: self.delivery.marks[index] }
+    }
+}

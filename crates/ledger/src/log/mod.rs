@@ -1,0 +1,13 @@
+//! The log of deliveries, and the one fold that turns it into what each row holds.
+
+mod deliveries;
+mod delivery;
+mod fold;
+mod history;
+mod rows;
+mod thin;
+
+pub use deliveries::{Log, Logged};
+pub use delivery::{Delivery, Layout, Mark, Outcome, PackedDelivery};
+pub use fold::{DeliveredValues, Event, RowState};
+pub use rows::{DeliveredRow, RowOrder};

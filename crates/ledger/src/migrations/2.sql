@@ -1,0 +1,64 @@
+-- `document` is the whole destination, of which format 1 had only `forgotten`.
+ALTER TABLE destinations RENAME COLUMN forgotten TO document;
+UPDATE destinations SET document = '{"forgotten":' || document || '}';
+
+-- Zero if no change of the delivery leaves a column as it is, so that its values need not be read to know that.
+ALTER TABLE deliveries ADD COLUMN may_keep BIGINT NOT NULL DEFAULT 1;
+CREATE INDEX deliveries_by_run ON deliveries (destination, run);
+
+-- The index, which is derived from the log. A segment with another `basis` was made under other key rules.
+CREATE TABLE index_segments (
+    id BIGINT PRIMARY KEY, destination BIGINT NOT NULL, basis TEXT NOT NULL, last_delivery BIGINT NOT NULL,
+    document TEXT NOT NULL, directory BYTEA NOT NULL
+);
+CREATE TABLE index_pages (
+    segment BIGINT NOT NULL, number BIGINT NOT NULL, content BYTEA NOT NULL,
+    PRIMARY KEY (segment, number)
+);
+
+-- The queue. An entry is open from the `run` that wrote it until the run that it is `closed_by`.
+-- `nights` is as of the night with `night_number`. `part_run`, `part` and `ordinal` say where its record arrived,
+-- and `moved_by` is the last run that found the same record at another place.
+ALTER TABLE findings RENAME TO findings_1;
+DROP INDEX IF EXISTS findings_by_closer;
+DROP INDEX IF EXISTS findings_by_run;
+CREATE TABLE findings (
+    id INTEGER_KEY, destination BIGINT NOT NULL, run BIGINT NOT NULL, closed_by BIGINT,
+    subject BYTEA NOT NULL, record BYTEA NOT NULL, digest BYTEA,
+    kind TEXT NOT NULL, code TEXT NOT NULL, field TEXT NOT NULL, key TEXT NOT NULL, locale TEXT NOT NULL,
+    first_seen BIGINT NOT NULL, last_seen BIGINT NOT NULL, nights BIGINT NOT NULL, night_number BIGINT NOT NULL,
+    part_run BIGINT NOT NULL, part BIGINT NOT NULL, ordinal BIGINT NOT NULL,
+    flags BIGINT NOT NULL, half_written_item BYTEA, overtaken TEXT,
+    position TEXT NOT NULL, message TEXT NOT NULL, excerpt TEXT NOT NULL, moved_by BIGINT,
+    CONSTRAINT findings_by_id PRIMARY KEY (id), CONSTRAINT findings_by_subject UNIQUE (run, subject)
+);
+
+-- The ranges of ids of the entries that a run found to be as they were.
+CREATE TABLE sightings (run BIGINT NOT NULL, low BIGINT NOT NULL, high BIGINT NOT NULL);
+CREATE INDEX sightings_by_run ON sightings (run, low);
+
+-- The text of each entry's record that is to be read again, and what a parser needs besides.
+CREATE TABLE backlog (
+    entry INTEGER_KEY PRIMARY KEY, context TEXT NOT NULL, is_from_page BIGINT NOT NULL, line BIGINT,
+    text BYTEA NOT NULL
+);
+CREATE TABLE backlog_contexts (id TEXT PRIMARY KEY, document TEXT NOT NULL);
+
+-- The rows whose deactivation a run blocked.
+CREATE TABLE blocked_lists (
+    run BIGINT PRIMARY KEY, destination BIGINT NOT NULL, closed_by BIGINT, first_seen BIGINT NOT NULL,
+    document TEXT NOT NULL
+);
+CREATE TABLE blocked_pages (id TEXT PRIMARY KEY, content BYTEA NOT NULL);
+
+-- The items that an unfinished run has put off until its deferred pass.
+CREATE TABLE deferred (
+    run BIGINT NOT NULL, position BIGINT NOT NULL, content BYTEA NOT NULL,
+    PRIMARY KEY (run, position)
+);
+
+-- The files that nights have fetched. A feed of changes takes each only once.
+CREATE TABLE taken_files (
+    destination BIGINT NOT NULL, name TEXT NOT NULL, run BIGINT NOT NULL, document TEXT NOT NULL,
+    PRIMARY KEY (destination, name)
+);

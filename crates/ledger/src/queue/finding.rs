@@ -1,0 +1,119 @@
+//! The queue as people see it.
+
+use bydawn_core::{Result, shorten};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use crate::database::Value;
+use crate::encoding::damaged;
+use crate::id::Id;
+
+/// Why a record, or a deactivation, is waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    Invalid,
+    Failed,
+    Held,
+    Pending,
+    /// A row whose deactivation was blocked.
+    Absent,
+}
+
+impl FindingKind {
+    pub const ERRORS: &[Self] = &[Self::Invalid, Self::Failed];
+    pub const ALL: &[Self] = &[Self::Invalid, Self::Failed, Self::Held, Self::Pending, Self::Absent];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Invalid => "invalid",
+            Self::Failed => "failed",
+            Self::Held => "held",
+            Self::Pending => "pending",
+            Self::Absent => "absent",
+        }
+    }
+
+    pub fn is_error(self) -> bool {
+        Self::ERRORS.contains(&self)
+    }
+
+    pub(super) fn read(value: Value<'_>) -> Result<Self> {
+        Self::ALL.iter().copied().find(|kind| Some(kind.name()) == value.optional_text()).ok_or_else(damaged)
+    }
+
+    /// The kinds' names, as a list in SQL.
+    pub(crate) fn list(kinds: &[Self]) -> String {
+        kinds.iter().map(|kind| format!("'{}'", kind.name())).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// A record that a run did not deliver, and why.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub key: String,
+    pub locale: String,
+    pub position: String,
+    /// Every failing field, separated by `, `.
+    pub field: String,
+    pub code: String,
+    pub message: String,
+    pub excerpt: String,
+    /// The latest complete night that found it, or the run that was asked about.
+    #[serde(serialize_with = "as_text")]
+    pub run: u64,
+    pub first_seen: Date,
+    pub last_seen: Date,
+    /// Nights running, however often each was run.
+    pub nights: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remark: Option<Remark>,
+    #[serde(skip)]
+    pub(super) record: Id,
+}
+
+impl Finding {
+    /// At most so many characters of a text, without the NUL on which PostgreSQL, terminals and spreadsheets stumble.
+    pub fn shown(text: &str, most: usize) -> String {
+        shorten(text, most).replace('\0', "␀")
+    }
+
+    /// A key or a locale as the queue shows it.
+    pub fn shown_key(text: &str) -> String {
+        Self::shown(text, 500)
+    }
+
+    /// Names the entry among those of its run.
+    pub fn entry(&self) -> u128 {
+        u128::from_be_bytes(self.record.to_bytes())
+    }
+
+    pub fn is_escalated(&self, escalation_night: u32) -> bool {
+        self.kind.is_error() && self.nights >= escalation_night
+    }
+}
+
+fn as_text<S: serde::Serializer>(number: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(number)
+}
+
+/// The findings that share a kind, a code and a field.
+#[derive(Clone, Debug, Serialize)]
+pub struct FindingGroup {
+    pub kind: FindingKind,
+    pub code: String,
+    pub field: String,
+    pub count: u64,
+}
+
+/// A note and an owner. It stays with its record from night to night, until the record is mended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remark {
+    pub owner: String,
+    pub note: String,
+    pub by: String,
+    pub at: Timestamp,
+}

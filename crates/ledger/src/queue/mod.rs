@@ -1,0 +1,24 @@
+//! The error queue: the records that were not delivered, their backlog, and the rows that wait for approval.
+//!
+//! An entry is written when a record first fails, and is not touched while the record fails in the same way. A run
+//! only notes the ranges of entries that it has seen again.
+
+mod backlog;
+mod blocked;
+mod changes;
+mod entry;
+mod finding;
+mod open;
+mod query;
+mod remarks;
+mod select;
+
+pub use backlog::{Waiting, WaitingText};
+pub(crate) use blocked::{BlockedList, PageBuilder};
+pub use blocked::{BlockedListWriter, BlockedRow};
+pub use changes::QueueChanges;
+pub(crate) use changes::{apply, take_back};
+pub use entry::{Entry, Flags, Origin, Streak};
+pub use finding::{Finding, FindingGroup, FindingKind, Remark};
+pub use open::{OpenEntry, Queue};
+pub use select::FindingQuery;

@@ -1,0 +1,283 @@
+//! What the ledger knows about a run. These types are stored as JSON: a field may be added, with a default.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use bydawn_core::source::Part;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// Counts a job's runs from 1.
+    pub id: u64,
+    pub destination: u64,
+    pub night: Date,
+    pub kind: RunKind,
+    pub status: Status,
+    pub undo: Option<UndoState>,
+    pub scheduled: bool,
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    /// How often it was started: once, and once more for each resume.
+    pub attempts: u32,
+    pub counts: Counts,
+    /// Values that `on_invalid = "null"` turned to null, by field.
+    pub warnings: BTreeMap<String, u64>,
+    pub alerts: Vec<Alert>,
+    /// Why it failed, and what to do.
+    pub error: Option<String>,
+    pub effort: Effort,
+    /// The number of records that the source says it has.
+    pub total: Option<u64>,
+    /// Where the last commit stood, in words.
+    pub checkpoint: Option<String>,
+    /// The fields that no record had, where that cleared nothing.
+    pub missing_fields: Vec<MissingField>,
+    /// Counts the different nights on which the job has run, up to this one. Zero in runs of format 1.
+    pub night_number: u64,
+    #[serde(rename = "progress")]
+    pub notes: RunNotes,
+}
+
+/// What the engine needs to resume a run, or to judge the next.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunNotes {
+    /// Empty if the run cannot be resumed.
+    pub fingerprint: String,
+    pub force: bool,
+    /// Whether the feed had too many invalid records, so that none of it may be written.
+    #[serde(rename = "rejected")]
+    pub withheld: bool,
+    pub checkpoint: Checkpoint,
+    /// Stands for what the target said about keys and the order of rows, on which the checkpoint depends.
+    pub order: String,
+    /// The nights since the last complete one on which the job ran, and did not complete.
+    pub unfinished_nights: u32,
+    /// The keys that a partial run was asked for.
+    pub keys: Vec<String>,
+    pub fetched_all: bool,
+    /// The fields that nearly every record had.
+    pub usual_fields: Vec<String>,
+    /// Of the records that the target had not refused before: how many were sent, and how many refused.
+    pub newly_sent: u64,
+    pub newly_refused: u64,
+    /// Items of which the target took some writes and refused others.
+    pub half_written: u64,
+    /// Items whose writes the end of the latest attempt came between.
+    pub interrupted_items: u64,
+}
+
+/// Where a resumed run goes on. The run's retained parts and its job fix the order of the records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub pass: Pass,
+    /// How many of the pass's records are done.
+    pub position: u64,
+    /// How many records the run has, if it read them all before it delivered any. A resume must find as many.
+    pub records: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pass {
+    /// Goes through every record.
+    #[default]
+    Main,
+    /// Goes through the items that the main pass put off until the whole feed was known.
+    Deferred,
+}
+
+/// A field of the job that no record of a feed had.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MissingField {
+    pub field: String,
+    /// The path that the job reads.
+    pub from: String,
+    /// A path that the feed has, and that is spelt nearly the same.
+    pub nearest: Option<String>,
+}
+
+impl std::fmt::Display for MissingField {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "no record has `{}`", self.from)?;
+        if self.from != self.field {
+            write!(f, " (for {})", self.field)?;
+        }
+        self.nearest.iter().try_for_each(|nearest| write!(f, "; did you mean `{nearest}`?"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunKind {
+    /// Reads a whole feed, from the source or from retained parts.
+    #[default]
+    Night,
+    /// Resends some records.
+    Partial,
+    /// Carries out a deactivation that was blocked.
+    Approval,
+    /// Mends drift.
+    Repair,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Running,
+    Complete,
+    Failed,
+    Incomplete,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Status::Running => "running",
+            Status::Complete => "complete",
+            Status::Failed => "failed",
+            Status::Incomplete => "incomplete",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UndoState {
+    Begun,
+    Done,
+}
+
+impl Run {
+    /// Whether it read a whole feed to its end, and still stands.
+    pub fn is_complete_night(&self) -> bool {
+        self.kind == RunKind::Night && self.status == Status::Complete && self.undo.is_none()
+    }
+
+    pub fn alert(&mut self, kind: &str, message: impl Into<String>) {
+        self.alerts.push(Alert { kind: kind.to_owned(), message: message.into() });
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alert {
+    pub kind: String,
+    pub message: String,
+}
+
+/// Where the records went. `read` is the sum of all the others but `deactivated`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub read: u64,
+    pub created: u64,
+    pub updated: u64,
+    pub unchanged: u64,
+    pub pending: u64,
+    pub held: u64,
+    pub skipped: u64,
+    pub invalid: u64,
+    pub failed: u64,
+    pub deactivated: u64,
+}
+
+impl Counts {
+    pub fn written(&self) -> u64 {
+        self.created + self.updated
+    }
+
+    /// Each count that a record can end under, with its name.
+    pub fn outcomes(&self) -> [(&'static str, u64); 8] {
+        [
+            ("created", self.created),
+            ("updated", self.updated),
+            ("unchanged", self.unchanged),
+            ("pending", self.pending),
+            ("held", self.held),
+            ("skipped", self.skipped),
+            ("invalid", self.invalid),
+            ("failed", self.failed),
+        ]
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.read += other.read;
+        self.created += other.created;
+        self.updated += other.updated;
+        self.unchanged += other.unchanged;
+        self.pending += other.pending;
+        self.held += other.held;
+        self.skipped += other.skipped;
+        self.invalid += other.invalid;
+        self.failed += other.failed;
+        self.deactivated += other.deactivated;
+    }
+}
+
+/// What a run cost, over all its attempts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Effort {
+    pub seconds: f64,
+    pub stages: Vec<StageEffort>,
+    pub source_calls: u64,
+    pub target_calls: u64,
+    pub retries: u64,
+    pub throttled: u64,
+    /// Where the system tells.
+    pub peak_memory_mb: Option<u64>,
+    pub slowest: Vec<SlowCall>,
+}
+
+/// Stages overlap, so their times may add up to more than the run's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StageEffort {
+    pub stage: String,
+    /// What the stage handled: parts for `fetch`, rows for `deliver` and `deactivate`, and else records.
+    pub count: u64,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SlowCall {
+    /// A record's key, or the target's id for a batch.
+    pub what: String,
+    pub seconds: f64,
+}
+
+/// One of a run's files or pages.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PartRecord {
+    /// Counts a run's parts from 1.
+    pub number: u32,
+    pub part: Part,
+    pub status: PartStatus,
+    /// Known once it has been read.
+    pub records: Option<u64>,
+    pub bytes: u64,
+    /// When its fetch began and ended.
+    pub started: Timestamp,
+    pub ended: Timestamp,
+    /// The name that tells its format.
+    pub file_name: String,
+    /// Its name among the retained parts: a hash of its content.
+    pub stored_as: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PartStatus {
+    /// It did not arrive whole.
+    #[default]
+    Failed,
+    Fetched,
+    /// All its records are accounted for.
+    Committed,
+}

@@ -1,0 +1,85 @@
+//! Queries about runs and their parts.
+
+use bydawn_core::Result;
+use bydawn_core::source::Part;
+
+use crate::database::values;
+use crate::encoding::{Decoder, damaged};
+use crate::ledger::Ledger;
+use crate::run::{PartRecord, PartStatus, Run};
+
+impl Ledger {
+    /// The latest run, whatever its destination.
+    pub fn latest_run(&self) -> Result<Option<Run>> {
+        let sql = "SELECT document FROM runs ORDER BY id DESC LIMIT 1";
+        Ok(self.database().rows(sql, &[], |row| row[0].document())?.pop())
+    }
+
+    pub fn run(&self, id: u64) -> Result<Option<Run>> {
+        Ok(self.database().rows("SELECT document FROM runs WHERE id = ?1", values![id], |row| row[0].document())?.pop())
+    }
+
+    /// At most so many of a destination's runs before the run `before`, newest first.
+    pub fn runs(&self, destination: u64, before: u64, at_most: u64) -> Result<Vec<Run>> {
+        let sql = "SELECT document FROM runs WHERE destination = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3";
+        self.database().rows(sql, values![destination, before, at_most], |row| row[0].document())
+    }
+
+    /// A destination's newest run that passes the test.
+    pub fn find_run(&self, destination: u64, test: impl Fn(&Run) -> bool) -> Result<Option<Run>> {
+        let mut before = u64::MAX;
+        loop {
+            let runs = self.runs(destination, before, 16)?;
+            let Some(oldest) = runs.last() else { return Ok(None) };
+            before = oldest.id;
+            if let Some(run) = runs.into_iter().find(&test) {
+                return Ok(Some(run));
+            }
+        }
+    }
+
+    pub fn parts(&self, run: u64) -> Result<Vec<PartRecord>> {
+        let sql = "SELECT document FROM parts WHERE run = ?1 ORDER BY number";
+        self.database().rows(sql, values![run], |row| row[0].document())
+    }
+
+    /// A destination's oldest run that has not been pruned.
+    pub fn first_run(&self, destination: u64) -> Result<Option<Run>> {
+        let sql = "SELECT document FROM runs WHERE destination = ?1 ORDER BY id LIMIT 1";
+        Ok(self.database().rows(sql, values![destination], |row| row[0].document())?.pop())
+    }
+
+    /// The parts that a run has fetched whole.
+    pub fn fetched_parts(&self, run: u64) -> Result<Vec<PartRecord>> {
+        Ok(self.parts(run)?.into_iter().filter(|part| part.status != PartStatus::Failed).collect())
+    }
+
+    /// Whether pruning has yet to let go of a part.
+    pub fn is_retained(&self, run: u64, number: u32) -> Result<bool> {
+        let sql = "SELECT count(file) FROM parts WHERE run = ?1 AND number = ?2";
+        Ok(self.database().number(sql, values![run, number])? > 0)
+    }
+
+    pub fn part(&self, run: u64, number: u32) -> Result<Option<PartRecord>> {
+        let sql = "SELECT document FROM parts WHERE run = ?1 AND number = ?2";
+        Ok(self.database().rows(sql, values![run, number], |row| row[0].document())?.pop())
+    }
+
+    /// For each name, the latest file that a night fetched before this run. Pruning keeps these.
+    pub fn taken_files(&self, run: &Run) -> Result<Vec<Part>> {
+        let sql = "SELECT document FROM taken_files WHERE destination = ?1 AND run < ?2";
+        self.database().rows(sql, values![run.destination, run.id], |row| row[0].document())
+    }
+
+    /// Gives the positions of the items that a run's main pass has deferred, in order.
+    pub fn deferred_items(&self, run: u64, mut each: impl FnMut(u64)) -> Result<()> {
+        let sql = "SELECT content FROM deferred WHERE run = ?1 ORDER BY position";
+        self.database().query(sql, values![run], &mut |row| {
+            let mut positions = Decoder(row[0].bytes().ok_or_else(damaged)?);
+            while !positions.is_empty() {
+                each(positions.number()?);
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,32 @@
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use bydawn_core::{OrFail, Result};
+
+pub(crate) const DOING: &str = "using a scratch file in the state folder";
+
+/// Where scratch files go: beside the ledger, since the system's temporary folder may itself be memory.
+#[derive(Clone, Debug)]
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn new(folder: &Path) -> Self {
+        Self(folder.to_owned())
+    }
+
+    pub(crate) fn file(&self) -> Result<File> {
+        tempfile::tempfile_in(&self.0).or_fail(DOING)
+    }
+}
+
+#[cfg(unix)]
+pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: usize) -> std::io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset as u64)
+}
+
+/// One thread at a time reads a scratch file, so seeking is safe.
+#[cfg(not(unix))]
+pub(crate) fn read_at(mut file: &File, buffer: &mut [u8], offset: usize) -> std::io::Result<()> {
+    std::io::Seek::seek(&mut file, std::io::SeekFrom::Start(offset as u64))?;
+    std::io::Read::read_exact(&mut file, buffer)
+}

@@ -1,0 +1,82 @@
+//! Compresses a stream on several cores, as a series of LZ4 frames.
+
+use std::io::{self, Write};
+
+use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
+
+use crate::workers::Workers;
+
+const BLOCK: usize = 256 << 10;
+
+/// A block and its frame. Both buffers are reused.
+#[derive(Default)]
+struct Piece {
+    block: Vec<u8>,
+    frame: Vec<u8>,
+}
+
+fn encoder() -> FrameEncoder<Vec<u8>> {
+    FrameEncoder::with_frame_info(FrameInfo::new().block_size(BlockSize::Max256KB).block_checksums(true), Vec::new())
+}
+
+impl Piece {
+    fn compress(mut self, encoder: &mut FrameEncoder<Vec<u8>>) -> io::Result<Self> {
+        encoder.write_all(&self.block)?;
+        encoder.try_finish()?;
+        self.block.clear();
+        self.frame.clear();
+        std::mem::swap(&mut self.frame, encoder.get_mut());
+        Ok(self)
+    }
+}
+
+pub(super) struct Compressor<W> {
+    out: W,
+    filling: Piece,
+    /// Started by the first full block.
+    workers: Option<Workers<Piece, io::Result<Piece>>>,
+}
+
+impl<W: Write> Compressor<W> {
+    pub fn new(out: W) -> Self {
+        Self { out, filling: Piece::default(), workers: None }
+    }
+
+    pub fn push(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            if self.filling.block.len() == BLOCK {
+                self.hand_over_block()?;
+            }
+            let (now, later) = bytes.split_at(bytes.len().min(BLOCK - self.filling.block.len()));
+            self.filling.block.extend_from_slice(now);
+            bytes = later;
+        }
+        Ok(())
+    }
+
+    fn hand_over_block(&mut self) -> io::Result<()> {
+        let is_full = self.workers.as_ref().is_some_and(Workers::is_full);
+        let spare = if is_full { self.write_oldest()? } else { None };
+        let full = std::mem::replace(&mut self.filling, spare.unwrap_or_default());
+        let new_worker = || {
+            let mut encoder = encoder();
+            move |piece: Piece| piece.compress(&mut encoder)
+        };
+        Ok(self.workers.get_or_insert_with(|| Workers::start(new_worker)).give(full)?)
+    }
+
+    /// Returns the buffers of the frame that was written, or `None` if no frame was under way.
+    fn write_oldest(&mut self) -> io::Result<Option<Piece>> {
+        let Some(workers) = &mut self.workers else { return Ok(None) };
+        let Some(piece) = workers.take()?.transpose()? else { return Ok(None) };
+        self.out.write_all(&piece.frame)?;
+        Ok(Some(piece))
+    }
+
+    pub fn finish(mut self) -> io::Result<W> {
+        let last = std::mem::take(&mut self.filling).compress(&mut encoder())?;
+        while self.write_oldest()?.is_some() {}
+        self.out.write_all(&last.frame)?;
+        Ok(self.out)
+    }
+}

@@ -1,0 +1,14 @@
+//! A job's state: its ledger, its retained parts and its run lock.
+
+mod backend;
+mod compress;
+mod folder;
+mod handle;
+mod moving;
+mod parts;
+
+pub use backend::{Locks, PartStore, PartWriter};
+pub use folder::PartsFolder;
+pub use handle::State;
+pub use moving::Moved;
+pub use parts::{IncomingPart, Parts};

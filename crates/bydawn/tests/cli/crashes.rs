@@ -33,7 +33,7 @@ fn check(shop: &Shop, summary: &Value, nights: &[u32], expected: [u64; 4]) {
 }
 
 /// The points that every night passes, each with a pass in its midst.
-const CRASH_POINTS: [(&str, u32); 7] = [
+const CRASH_POINTS: [(&str, u32); 8] = [
     ("migrating", 1),
     ("part stored", 2),
     ("submitted", 2),
@@ -41,6 +41,7 @@ const CRASH_POINTS: [(&str, u32); 7] = [
     ("target written", 2),
     ("committed", 2),
     ("deactivated", 1),
+    ("indexing", 1),
 ];
 /// For each night: read, written, unchanged and deactivated.
 const EXPECTED: [[u64; 4]; 2] = [[60, 58, 0, 0], [61, 22, 37, 3]];
@@ -89,8 +90,7 @@ fn a_crash_while_pruning_loses_nothing(target: fn() -> Target) {
     shop.night(3, "").exits(0).counts("unchanged 59, invalid 2");
     shop.bydawn("verify job.toml").exits(0);
     shop.is_as_after(&[1, 2]);
-    // Run 2 stays for its errors, which an undo of run 3 would open again.
-    assert_eq!(shop.runs().iter().map(|run| &run["run"]).collect::<Vec<_>>(), ["3", "2"]);
+    assert_eq!(shop.runs().iter().map(|run| &run["run"]).collect::<Vec<_>>(), ["3"]);
 }
 
 on_targets!(a_crash_while_notifying_loses_no_message);

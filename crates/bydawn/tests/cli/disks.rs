@@ -65,7 +65,11 @@ fn fills_up(target: &str, options: &str, step: u64) {
         let outcome = outcome.exits(1);
         assert!(["is full", "No space left"].iter().any(|it| outcome.stderr.contains(it)), "{room} KB{outcome}");
         fs::remove_file(disk.path("filler")).unwrap();
-        disk.night(2, options).exits(0).counts(NIGHT_2);
+        // A write whose outcome did not fit is repeated, and may then count as created or as updated.
+        let counts = disk.night(2, options).exits(0).json()["counts"].take();
+        let count = |name| counts[name].as_u64().unwrap();
+        let found = [count("created") + count("updated"), count("unchanged"), count("invalid"), count("deactivated")];
+        assert_eq!(found, [22, 37, 2, 3]);
         if disk.path("shop.db").exists() {
             fs::copy(disk.path("shop.db"), shop.path("shop.db")).unwrap();
         }

@@ -124,7 +124,11 @@ fn until_answered(
 }
 
 fn settle(log: &Log, id: u64, verdicts: &[Verdict]) -> Result<()> {
-    log.settle(id, &verdicts.iter().map(Outcome::of).collect::<Vec<_>>(), Durability::Later)
+    let outcomes: Vec<_> = verdicts.iter().map(Outcome::of).collect();
+    log.settle(id, &outcomes, Durability::Later)?;
+    // Packing a batch again is worth it only for more than a few.
+    let unlanded = outcomes.iter().filter(|outcome| **outcome == Outcome::NotLanded).count();
+    if unlanded * 8 > outcomes.len() && !outcomes.contains(&Outcome::InDoubt) { log.drop_unlanded(id) } else { Ok(()) }
 }
 
 /// Asks the target what became of the jobs that a dead run left with it, so that their rows are not sent twice.

@@ -176,8 +176,8 @@ impl<'a> BacklogReader<'a> {
         mut each: impl FnMut(MapTask) -> Result<()>,
     ) -> Result<()> {
         let (job, queue) = (self.job, self.queue);
-        // An entry that an earlier attempt of this run has moved to such a part was read by it, and so must be again.
-        let is_wanted = |it: &Waiting| it.moved_by == queue.run().id || !is_read_whole((it.origin.run, it.origin.part));
+        // Every attempt of a run must read the same records, whatever an earlier one has made of their entries.
+        let is_wanted = |waiting: &Waiting| !is_read_whole(waiting.part_at_start);
         queue.backlog(kinds, |page| {
             for mut waiting in page.into_iter().filter(is_wanted) {
                 let text = waiting.text.take().ok_or_else(damaged)?;

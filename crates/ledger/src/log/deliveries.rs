@@ -90,6 +90,13 @@ impl Log {
         })
     }
 
+    /// Takes the changes that did not land out of a settled delivery, so that a refusal does not add up by the night.
+    pub fn drop_unlanded(&self, id: u64) -> Result<()> {
+        let logged = self.delivery(id)?;
+        let kept: Vec<_> = (0..logged.outcomes.len()).filter(|&it| logged.outcomes[it] != Outcome::NotLanded).collect();
+        self.keep_only(&logged, &kept)
+    }
+
     /// Gives the deliveries that came after the one with this id, oldest first.
     pub fn replay_after(&self, delivery: u64, each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
         self.scan(delivery, "", each)
@@ -188,7 +195,10 @@ impl Log {
         }
         let packed = self.with_values(logged)?.subset(kept.iter().copied()).pack(false);
         let outcomes: Vec<_> = kept.iter().map(|&index| logged.outcomes[index]).collect();
+        let before = self.before_images(logged.id)?.filter(|images| images.len() == logged.outcomes.len());
+        let before = before.map(|images| pack_rows(kept.iter().map(|&index| images.get(index))));
         self.ledger.write(Durability::Later, |db| {
+            before.as_ref().map_or(Ok(()), |before| put(db, "delivery_undo", logged.id, before))?;
             db.execute("UPDATE deliveries SET heads = ?2 WHERE id = ?1", values![logged.id, &packed.heads[..]])?;
             put(db, "delivery_values", logged.id, &packed.values)?;
             put_outcomes(db, logged.id, &outcomes)

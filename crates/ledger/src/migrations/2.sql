@@ -17,8 +17,7 @@ CREATE TABLE index_pages (
 );
 
 -- The queue. An entry is open from the `run` that wrote it until the run that it is `closed_by`.
--- `nights` is as of the night with `night_number`. `part_run`, `part` and `ordinal` say where its record arrived,
--- and `moved_by` is the last run that found the same record at another place.
+-- `nights` is as of the night with `night_number`. `part_run`, `part` and `ordinal` say where its record arrived.
 ALTER TABLE findings RENAME TO findings_1;
 DROP INDEX IF EXISTS findings_by_closer;
 DROP INDEX IF EXISTS findings_by_run;
@@ -29,7 +28,7 @@ CREATE TABLE findings (
     first_seen BIGINT NOT NULL, last_seen BIGINT NOT NULL, nights BIGINT NOT NULL, night_number BIGINT NOT NULL,
     part_run BIGINT NOT NULL, part BIGINT NOT NULL, ordinal BIGINT NOT NULL,
     flags BIGINT NOT NULL, half_written_item BYTEA, overtaken TEXT,
-    position TEXT NOT NULL, message TEXT NOT NULL, excerpt TEXT NOT NULL, moved_by BIGINT,
+    position TEXT NOT NULL, message TEXT NOT NULL, excerpt TEXT NOT NULL,
     CONSTRAINT findings_by_id PRIMARY KEY (id), CONSTRAINT findings_by_subject UNIQUE (run, subject)
 );
 
@@ -38,9 +37,10 @@ CREATE TABLE sightings (run BIGINT NOT NULL, low BIGINT NOT NULL, high BIGINT NO
 CREATE INDEX sightings_by_run ON sightings (run, low);
 
 -- The text of each entry's record that is to be read again, and what a parser needs besides.
+-- `moved_by` is the last run that found the same record at another place, and the part was `moved_from` until then.
 CREATE TABLE backlog (
     entry INTEGER_KEY PRIMARY KEY, context TEXT NOT NULL, is_from_page BIGINT NOT NULL, line BIGINT,
-    text BYTEA NOT NULL
+    text BYTEA NOT NULL, moved_by BIGINT, moved_from_run BIGINT, moved_from_part BIGINT
 );
 CREATE TABLE backlog_contexts (id TEXT PRIMARY KEY, document TEXT NOT NULL);
 

@@ -25,8 +25,8 @@ pub struct Waiting {
     pub overtaken: Vec<String>,
     pub code: String,
     pub message: String,
-    /// The last run that found the same record at another place, or zero.
-    pub moved_by: u64,
+    /// The run and the part of `origin` as they were when the run began, which may have moved the entry since.
+    pub part_at_start: (u64, u32),
     /// `None` while only the retained part has the record.
     #[serde(skip)]
     pub text: Option<WaitingText>,
@@ -41,18 +41,19 @@ pub struct WaitingText {
     pub text: String,
 }
 
-const COLUMNS: &str = "id, part_run, part, ordinal, position, flags, overtaken, code, message, moved_by";
+const COLUMNS: &str = "id, part_run, part, ordinal, position, flags, overtaken, code, message";
 
 fn read(row: &[Value<'_>]) -> Result<Waiting> {
+    let origin = read_origin(&row[1..])?;
     Ok(Waiting {
         entry: row[0].number()?,
-        origin: read_origin(&row[1..])?,
+        origin,
         position: row[4].text()?.to_owned(),
         flags: Flags::from_bits(row[5].number()?),
         overtaken: row[6].optional_text().map(|_| row[6].document()).transpose()?.unwrap_or_default(),
         code: row[7].text()?.to_owned(),
         message: row[8].text()?.to_owned(),
-        moved_by: row[9].number()?,
+        part_at_start: (origin.run, origin.part),
         text: None,
     })
 }
@@ -76,8 +77,10 @@ impl Queue {
             FindingKind::list(kinds)
         );
         let sizes = format!("SELECT entry, CAST(length(text) AS BIGINT) {from} ORDER BY entry LIMIT {}", PAGE.0);
-        let records =
-            format!("SELECT {COLUMNS}, context, is_from_page, line, text {from} AND entry <= ?4 ORDER BY entry");
+        let records = format!(
+            "SELECT {COLUMNS}, context, is_from_page, line, text, moved_by, moved_from_run, moved_from_part
+             {from} AND entry <= ?4 ORDER BY entry"
+        );
         let (destination, run) = (self.run.destination, self.run.id);
         let mut after = 0;
         loop {
@@ -90,7 +93,13 @@ impl Queue {
             for (place, &(entry, size)) in sizes.iter().enumerate() {
                 bytes += size;
                 if bytes >= PAGE.1 || place + 1 == sizes.len() {
-                    let read = |row: &[Value<'_>]| Ok(Waiting { text: Some(read_text(&row[10..])?), ..read(row)? });
+                    let read = |row: &[Value<'_>]| {
+                        let mut waiting = Waiting { text: Some(read_text(&row[9..])?), ..read(row)? };
+                        if row[13].number()? == run {
+                            waiting.part_at_start = (row[14].number()?, row[15].number()? as u32);
+                        }
+                        Ok(waiting)
+                    };
                     let page = self.ledger.database().rows(&records, values![destination, run, after, entry], read)?;
                     each(page)?;
                     after = entry;
@@ -140,7 +149,7 @@ impl Queue {
         self.ledger.write(Durability::Later, |db| {
             texts.iter().try_for_each(|(entry, it)| {
                 let row = values![*entry, &it.context, u64::from(it.is_from_page), it.line, it.text.as_bytes()];
-                db.queue("INSERT INTO backlog VALUES (?1, ?2, ?3, ?4, ?5)", row)
+                db.queue("INSERT INTO backlog VALUES (?1, ?2, ?3, ?4, ?5, NULL, NULL, NULL)", row)
             })
         })
     }

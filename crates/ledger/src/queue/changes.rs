@@ -63,9 +63,12 @@ pub(crate) fn apply(db: &mut dyn Database, run: &Run, changes: &QueueChanges) ->
         db.queue("UPDATE findings SET closed_by = NULL WHERE id BETWEEN ?2 AND ?3 AND closed_by = ?1", row)?;
     }
     for (id, origin, position) in &changes.moved {
-        let sql = "UPDATE findings SET part_run = ?2, part = ?3, ordinal = ?4, position = ?5, moved_by = ?6
-            WHERE id = ?1";
-        db.queue(sql, values![*id, origin.run, origin.part, origin.ordinal, position, run.id])?;
+        let sql = "UPDATE backlog SET (moved_by, moved_from_run, moved_from_part) =
+            (SELECT CAST(?2 AS BIGINT), part_run, part FROM findings WHERE id = ?1)
+            WHERE entry = ?1 AND coalesce(moved_by, 0) <> ?2";
+        db.queue(sql, values![*id, run.id])?;
+        let sql = "UPDATE findings SET part_run = ?2, part = ?3, ordinal = ?4, position = ?5 WHERE id = ?1";
+        db.queue(sql, values![*id, origin.run, origin.part, origin.ordinal, position])?;
     }
     if !changes.opened.is_empty() {
         let last = db.number("SELECT max(id) FROM findings", &[])?;
@@ -130,7 +133,7 @@ fn open(db: &mut dyn Database, run: &Run, id: u64, entry: &Entry) -> Result<()> 
     // A record that comes twice in one run keeps its one entry.
     let sql =
         "INSERT INTO findings VALUES (?1, ?2, ?3, NULL, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,
-        ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, NULL) ON CONFLICT DO NOTHING";
+        ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24) ON CONFLICT DO NOTHING";
     #[rustfmt::skip]
     db.queue(sql, values![
         id, run.destination, run.id, &subject[..], &record[..], &digest[..], entry.kind.name(), &entry.code,
@@ -140,8 +143,8 @@ fn open(db: &mut dyn Database, run: &Run, id: u64, entry: &Entry) -> Result<()> 
         &entry.excerpt,
     ])?;
     if let Some(earlier) = entry.text_of {
-        let sql = "INSERT INTO backlog SELECT ?1, context, is_from_page, line, text FROM backlog
-            WHERE entry = ?2 AND EXISTS (SELECT 1 FROM findings WHERE id = ?1)";
+        let sql = "INSERT INTO backlog SELECT ?1, context, is_from_page, line, text, NULL, NULL, NULL
+            FROM backlog WHERE entry = ?2 AND EXISTS (SELECT 1 FROM findings WHERE id = ?1)";
         db.queue(sql, values![id, earlier])?;
     }
     if let Some(earlier) = entry.follows {

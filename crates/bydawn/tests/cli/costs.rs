@@ -35,8 +35,13 @@ fn an_error_that_stays_adds_nothing_also_when_its_line_moves() {
     let errors = rows(100..5_100, "many");
     site.sync(1, &feed(&errors)).counts("invalid 5000");
     adds_only_a_run(&site, || drop(site.night(2, "").counts("invalid 5000")));
-    adds_only_a_run(&site, || drop(site.sync(3, &feed(&(rows([1], "1") + &errors))).counts("created 1, invalid 5000")));
-    assert_eq!(site.errors("", &["nights", "last_seen"]), ["3|2027-01-03"; 5_000]);
+    let move_down = |day: u32| site.sync(day, &feed(&(rows(3..=day as usize, "1") + &errors))).exits(0);
+    // The first move splits a few of the pages that the first night filled to the brim.
+    assert!(growth(&site, || drop(move_down(3))) <= 4 * ONE_RUN);
+    for day in [4, 5] {
+        adds_only_a_run(&site, || drop(move_down(day)));
+    }
+    assert_eq!(site.errors("", &["nights", "last_seen"]), ["5|2027-01-05"; 5_000]);
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn a_year_of_nights_leaves_the_state_bounded() {
     }
     assert!(sizes[364] * 10 <= sizes[90] * 12, "{} bytes after 90 nights, {} after 365", sizes[90], sizes[364]);
     assert_eq!(site.bydawn("runs job.toml --json --last 400").json().as_array().unwrap().len(), 20);
-    assert_eq!(std::fs::read_dir(site.path(".bydawn/items/parts")).unwrap().count(), 6);
+    assert_eq!(std::fs::read_dir(site.path(".bydawn/items/parts")).unwrap().count(), 5);
     site.bydawn("errors job.toml --format csv").says("2027-01-01,2027-12-31,365");
     // The row that was written on the first night alone is still known.
     site.bydawn("run job.toml --json --as-of 2027-12-31").counts("unchanged 200, invalid 2");

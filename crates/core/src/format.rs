@@ -47,6 +47,16 @@ pub trait Splitter: Send {
     /// A splitter does not check what is inside a record. After a record for which [`Parser::parse`] fails, it may
     /// give anything, so callers must act on records and errors in the part's order and stop at the first error.
     fn next(&mut self, out: &mut Block) -> Result<bool>;
+
+    /// Makes a last record with no line end invalid, as `cut`, in the formats that have a record a line. Call it before
+    /// `next`. That record gets a context of its own, so it is as invalid whenever it is parsed again.
+    fn require_line_end(&mut self) {}
+
+    /// Once `next` has returned false: whether the last line that is not blank has a line end. `None` if the part has
+    /// no such line, or its format does not go by lines.
+    fn has_line_end(&self) -> Option<bool> {
+        None
+    }
 }
 
 /// Reads the values of records that share one context. A record's result does not depend on those parsed before it.
@@ -217,6 +227,19 @@ pub struct Survey {
     /// For each probe, in document order, its trimmed values (the first 100). An element with children, an object
     /// or an array gives an empty string; a null gives nothing.
     pub found: Vec<Vec<String>>,
+    /// The plain values outside the records, in document order (the first 1,000).
+    pub outer_values: Vec<OuterValue>,
+    /// Whether JSON has `null` in place of the array of records. Such a page cannot be split.
+    pub has_null_records: bool,
+}
+
+/// A value that a page has outside its records, such as a total or a next link.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OuterValue {
+    /// Spelt as a probe for it would be.
+    pub path: String,
+    /// Trimmed, and shortened if it is long. A null is empty.
+    pub text: String,
 }
 
 /// What a source record has at one input.

@@ -74,6 +74,14 @@ pub trait Source: Send {
     /// The engine keeps the body that the spool received last, and only when a part is returned. After an `Err` the
     /// source has not moved, and the engine may call again for the same part.
     fn fetch(&mut self, cx: &Context, spool: &mut dyn Spool) -> Result<Option<Part>>;
+
+    /// A last look before a full list deactivates rows, after `fetch` has ended or `resume` has returned true.
+    ///
+    /// Waits until the feed's files have stayed the same for two seconds, and returns whether they are still the
+    /// `fetched` ones. If not, `start` follows. A source whose parts cannot grow after their fetch has nothing to do.
+    fn confirm_unchanged(&mut self, _cx: &Context, _fetched: &[Part]) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 /// Takes a part's bytes to their end. An [`Error`](crate::Error) carried by the body's `io::Error` keeps its kind.

@@ -15,6 +15,14 @@ pub(crate) trait Scanner {
 
     /// That record's context, in its stored form. A block ends where the scanner gives another `Arc`.
     fn context(&self) -> &Arc<str>;
+
+    /// As [`Splitter::require_line_end`].
+    fn require_line_end(&mut self) {}
+
+    /// As [`Splitter::has_line_end`].
+    fn has_line_end(&self) -> Option<bool> {
+        None
+    }
 }
 
 enum State {
@@ -68,5 +76,13 @@ impl<S: Scanner + Send> Splitter for BlockSplitter<S> {
             self.state = State::Scanning;
         }
         Ok(true)
+    }
+
+    fn require_line_end(&mut self) {
+        self.scanner.require_line_end();
+    }
+
+    fn has_line_end(&self) -> Option<bool> {
+        self.scanner.has_line_end()
     }
 }

@@ -18,13 +18,20 @@ pub(crate) enum RecordContext {
         namespaces: BTreeMap<String, String>,
     },
     Json {},
-    Jsonl {},
+    Jsonl {
+        /// Whether the record lacked a line end that was required.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        cut: bool,
+    },
     Csv {
         delimiter: char,
         header: Vec<String>,
         /// Whether the rows were cut under `multiline = false`.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         single_line: bool,
+        /// Whether the record lacked a line end that was required.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        cut: bool,
     },
     Xlsx {
         header: Vec<String>,
@@ -32,6 +39,10 @@ pub(crate) enum RecordContext {
 }
 
 impl RecordContext {
+    pub fn is_cut(&self) -> bool {
+        matches!(self, Self::Jsonl { cut: true } | Self::Csv { cut: true, .. })
+    }
+
     pub fn to_stored(&self) -> Arc<str> {
         serde_json::to_string(self).expect("a context has only strings for keys").into()
     }

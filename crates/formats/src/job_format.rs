@@ -10,6 +10,7 @@ use bydawn_core::{Error, Result};
 use crate::blocks::{BlockSplitter, Scanner};
 use crate::context::RecordContext;
 use crate::json::{self, ArrayScanner, JsonParser, Layout, LineScanner};
+use crate::last_line::CutParser;
 use crate::options::Options;
 use crate::settings::{FormatSettings, FormatType};
 use crate::survey::RecordDigest;
@@ -142,14 +143,16 @@ impl Format for JobFormat {
 
     fn parser(&self, context: &str) -> Result<Box<dyn Parser>> {
         let limits = self.options.limits;
-        Ok(match RecordContext::from_stored(context)? {
+        let context = RecordContext::from_stored(context)?;
+        let is_cut = context.is_cut();
+        let parser: Box<dyn Parser> = match context {
             RecordContext::Xml { namespaces } => {
                 let fields = checked(|mistakes| self.parse_fields(xml::Path::field, mistakes))?;
                 Box::new(XmlParser::new(namespaces, fields, limits))
             }
             RecordContext::Json {} => Box::new(self.json_parser(Layout::Array)?),
-            RecordContext::Jsonl {} => Box::new(self.json_parser(Layout::Lines)?),
-            RecordContext::Csv { delimiter, header, single_line } => {
+            RecordContext::Jsonl { .. } => Box::new(self.json_parser(Layout::Lines)?),
+            RecordContext::Csv { delimiter, header, single_line, .. } => {
                 let delimiter = Some(delimiter)
                     .filter(char::is_ascii)
                     .ok_or_else(|| Error::lasting("the stored delimiter is not ASCII"))?;
@@ -157,7 +160,8 @@ impl Format for JobFormat {
                 Box::new(CsvParser::new(header, delimiter as u8, single_line, limits))
             }
             RecordContext::Xlsx { header } => Box::new(XlsxParser::new(Header::from_stored(&header, &self.inputs)?)),
-        })
+        };
+        Ok(if is_cut { Box::new(CutParser(parser)) } else { parser })
     }
 
     fn survey(&self, file_name: &str, body: &mut dyn Read, probes: &[String]) -> Result<Survey> {

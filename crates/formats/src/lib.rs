@@ -9,6 +9,7 @@ mod buffer;
 mod context;
 mod job_format;
 mod json;
+mod last_line;
 mod leaves;
 mod limits;
 mod options;

@@ -106,7 +106,8 @@ pub fn stalled(shop: &Shop, options: &str) -> Running {
 fn resumes(shop: &Shop) {
     assert_eq!(shop.runs()[0]["status"], "incomplete");
     assert_eq!(shop.night(1, "").exits(0).counts(NIGHT_1).json()["run"], "1");
-    assert_eq!(shop.sap.take_pages_asked(), [1, 2, 2, 3]);
+    // The last page is full, so one call goes past it.
+    assert_eq!(shop.sap.take_pages_asked(), [1, 2, 2, 3, 4]);
     shop.is_as_after(&[1]);
 }
 

@@ -8,13 +8,13 @@ use bydawn_core::{Error, Result, shorten};
 
 use super::path::{self, Path, Step, after_key, join};
 use super::record_end::container_length;
-use super::tape::{Key, Tape, expected_comma_or};
+use super::tape::{Key, Kind, Tape, expected_comma_or};
 use super::view::View;
 use crate::blocks::Scanner;
 use crate::buffer::TextBuffer;
 use crate::context::RecordContext;
 use crate::options::Options;
-use crate::survey::{MOST_FOUND, RecordDigest, parse_probes};
+use crate::survey::{MOST_FOUND, OuterValues, RecordDigest, parse_probes};
 
 /// An open object or array that is not inside a record.
 struct Frame {
@@ -44,6 +44,10 @@ pub(crate) struct ArrayScanner<R> {
     is_json_lines: bool,
     /// Each probe, and what it has found.
     probes: Vec<(Path, Vec<String>)>,
+    /// Set only in a survey.
+    outer_values: Option<OuterValues>,
+    /// Whether a survey found `null` where the array of records should be.
+    has_null_records: bool,
 }
 
 impl<R: Read> ArrayScanner<R> {
@@ -60,6 +64,8 @@ impl<R: Read> ArrayScanner<R> {
             likely_records: None,
             is_json_lines: false,
             probes: Vec::new(),
+            outer_values: None,
+            has_null_records: false,
         })
     }
 
@@ -89,6 +95,7 @@ impl<R: Read> ArrayScanner<R> {
             } else {
                 self.parse_value()?;
                 self.probe();
+                self.note_outer_values(to_records == Some(0));
             }
         }
         self.finish().map(|()| false)
@@ -187,6 +194,16 @@ impl<R: Read> ArrayScanner<R> {
         }
     }
 
+    /// In a survey, notes what is in the value that was parsed last.
+    fn note_outer_values(&mut self, is_at_records: bool) {
+        let Some(values) = &mut self.outer_values else { return };
+        self.has_null_records |= is_at_records && !self.open.is_empty() && self.tape.values[0].kind == Kind::Null;
+        if !values.is_full() {
+            let path = self.open.iter().fold(String::new(), |path, at| join(&path, &at.key));
+            note_within(View { tape: &self.tape, text: self.buffer.taken() }, 0, path, self.open.len(), values);
+        }
+    }
+
     /// Checks that nothing follows the document, and that it had the array of records.
     fn finish(&mut self) -> Result<()> {
         const JSON_LINES: &str = "If it has one record a line, set `type = \"jsonl\"` under [format]";
@@ -197,7 +214,7 @@ impl<R: Read> ArrayScanner<R> {
                 false => self.buffer.fault("there is more after the end of the document"),
             });
         }
-        if self.has_met_records {
+        if self.has_met_records || self.has_null_records {
             return Ok(());
         }
         let message =
@@ -242,12 +259,35 @@ impl<R: Read> Scanner for ArrayScanner<R> {
 pub(crate) fn survey(body: impl Read, records: Path, probes: &[String], options: &Options) -> Result<Survey> {
     let mut scanner = ArrayScanner::new(body, records, options)?;
     scanner.probes = parse_probes(probes, path::parse)?.into_iter().map(|probe| (probe, Vec::new())).collect();
+    scanner.outer_values = Some(OuterValues::default());
     let mut digest = RecordDigest::default();
     while scanner.reach_record()? {
         scanner.parse_value()?;
         digest.add(scanner.buffer.taken());
     }
-    Ok(digest.finish(String::new(), scanner.probes.into_iter().map(|(_, found)| found).collect()))
+    Ok(Survey {
+        outer_values: scanner.outer_values.unwrap_or_default().finish(),
+        has_null_records: scanner.has_null_records && !scanner.has_met_records,
+        ..digest.finish(String::new(), scanner.probes.into_iter().map(|(_, found)| found).collect())
+    })
+}
+
+/// Notes a value that lies at `path`, or the plain values within it.
+fn note_within(view: View<'_>, value: usize, path: String, depth: usize, values: &mut OuterValues) {
+    if depth > OuterValues::DEEPEST || path.len() > OuterValues::LONGEST || values.is_full() {
+        return;
+    }
+    let kind = view.tape.values[value].kind;
+    if !matches!(kind, Kind::Object | Kind::Array) {
+        return values.add(path, &view.plain(value).unwrap_or_default());
+    }
+    for (position, child) in view.tape.children(value).enumerate() {
+        let key = match kind {
+            Kind::Object => view.tape.values[child].key(view.text),
+            _ => position.to_string().into(),
+        };
+        note_within(view, child, join(&path, &key), depth + 1, values);
+    }
 }
 
 /// What is left of a path at the value being read, if the path leads there.

@@ -9,20 +9,21 @@ use bydawn_core::{Error, Result};
 use crate::blocks::Scanner;
 use crate::buffer::TextBuffer;
 use crate::context::RecordContext;
+use crate::last_line::LastLine;
 use crate::options::Options;
 use crate::scan::line_end;
 
 pub(crate) struct LineScanner<R> {
     buffer: TextBuffer<R>,
-    context: Arc<str>,
+    last_line: LastLine,
     has_found_record: bool,
     line: u64,
 }
 
 impl<R: Read> LineScanner<R> {
     pub fn new(body: R, options: &Options) -> Result<Self> {
-        let context = RecordContext::Jsonl {}.to_stored();
-        Ok(Self { buffer: options.buffer(body)?, context, has_found_record: false, line: 0 })
+        let last_line = LastLine::new(|cut| RecordContext::Jsonl { cut });
+        Ok(Self { buffer: options.buffer(body)?, last_line, has_found_record: false, line: 0 })
     }
 }
 
@@ -34,6 +35,7 @@ impl<R: Read> Scanner for LineScanner<R> {
                 return Ok(false);
             }
             self.line = self.buffer.take_lines(length, 1)?;
+            self.last_line.pass(self.buffer.taken());
             let text = trim(self.buffer.taken());
             if text.is_empty() {
                 continue;
@@ -52,7 +54,15 @@ impl<R: Read> Scanner for LineScanner<R> {
     }
 
     fn context(&self) -> &Arc<str> {
-        &self.context
+        self.last_line.context()
+    }
+
+    fn require_line_end(&mut self) {
+        self.last_line.require_end();
+    }
+
+    fn has_line_end(&self) -> Option<bool> {
+        self.last_line.has_end()
     }
 }
 

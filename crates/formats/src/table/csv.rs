@@ -17,6 +17,7 @@ use super::header::Header;
 use crate::blocks::Scanner;
 use crate::buffer::TextBuffer;
 use crate::context::RecordContext;
+use crate::last_line::LastLine;
 use crate::limits::Limits;
 use crate::options::Options;
 use crate::position::locate_in_record;
@@ -25,7 +26,7 @@ use crate::simd;
 pub(crate) struct CsvScanner<R> {
     buffer: TextBuffer<R>,
     rules: RowRules,
-    context: Arc<str>,
+    last_line: LastLine,
     row: Row,
     /// The line on which `row` begins.
     line: u64,
@@ -35,12 +36,14 @@ impl<R: Read> CsvScanner<R> {
     pub fn new(body: R, inputs: &[Input], options: &Options) -> Result<Self> {
         let mut buffer = options.buffer(body)?;
         let rules = pass_header(&mut buffer, inputs, options)?;
-        let context = RecordContext::Csv {
+        let mut last_line = LastLine::new(|cut| RecordContext::Csv {
             delimiter: rules.dialect.delimiter.into(),
             header: rules.header.names().to_vec(),
             single_line: options.multiline == Some(false),
-        };
-        Ok(Self { buffer, rules, context: context.to_stored(), row: Row::default(), line: 0 })
+            cut,
+        });
+        last_line.pass(buffer.taken());
+        Ok(Self { buffer, rules, last_line, row: Row::default(), line: 0 })
     }
 }
 
@@ -54,6 +57,7 @@ impl<R: Read> Scanner for CsvScanner<R> {
             if text.is_empty() {
                 return Ok(false);
             }
+            self.last_line.pass(text);
             if !row.is_blank_from(text, 0) && !self.rules.header.is_repeated_by(|column| row.written(text, column)) {
                 return Ok(true);
             }
@@ -65,7 +69,15 @@ impl<R: Read> Scanner for CsvScanner<R> {
     }
 
     fn context(&self) -> &Arc<str> {
-        &self.context
+        self.last_line.context()
+    }
+
+    fn require_line_end(&mut self) {
+        self.last_line.require_end();
+    }
+
+    fn has_line_end(&self) -> Option<bool> {
+        self.last_line.has_end()
     }
 }
 

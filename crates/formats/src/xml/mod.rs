@@ -5,6 +5,7 @@
 mod envelope;
 mod extractor;
 mod namespaces;
+mod outer_values;
 mod outline;
 mod parser;
 mod path;

@@ -6,6 +6,7 @@ use bydawn_core::Result;
 use bydawn_core::format::Survey;
 
 use super::envelope::Envelope;
+use super::outer_values::OuterValueObserver;
 use super::path::Path;
 use super::statistics::Statistics;
 use super::walker::Walker;
@@ -23,9 +24,11 @@ pub(crate) fn survey(body: impl Read, records: Option<Path>, probes: &[String], 
     }
     let mut envelope = Envelope::new(&probes, options.limits);
     let mut digest = RecordDigest::default();
-    while walker.reach_record(&mut envelope)?.is_some() {
+    let mut outer = OuterValueObserver::default();
+    while walker.reach_record(&mut (&mut envelope, &mut outer))?.is_some() {
         digest.add(walker.take_checked_record()?);
         envelope.leave_out();
+        outer.pass_record();
     }
-    Ok(digest.finish(walker.root().to_owned(), envelope.found()?))
+    Ok(Survey { outer_values: outer.finish(), ..digest.finish(walker.root().to_owned(), envelope.found()?) })
 }

@@ -52,6 +52,23 @@ impl<T: Observer> Observer for Option<T> {
     }
 }
 
+impl<A: Observer, B: Observer> Observer for (&mut A, &mut B) {
+    fn enter(&mut self, open: &[Ancestor]) {
+        self.0.enter(open);
+        self.1.enter(open);
+    }
+
+    fn leave(&mut self, open: &[Ancestor]) {
+        self.0.leave(open);
+        self.1.leave(open);
+    }
+
+    fn text(&mut self, written: &str) {
+        self.0.text(written);
+        self.1.text(written);
+    }
+}
+
 pub(super) struct Walker<R> {
     /// The bytes that were read to find the declared encoding come first again.
     buffer: TextBuffer<Chain<Cursor<Vec<u8>>, R>>,

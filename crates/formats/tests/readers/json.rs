@@ -84,9 +84,12 @@ fn a_missing_records_path_is_not_an_empty_feed() {
     at("value").fails(text, "Did you mean `records = \"d.results\"`");
     job(&["a"]).fails(text, "Did you mean `records = \"d.results\"`");
     at("value").fails(r#"[{"a":1}]"#, "leave out `records`");
-    for text in [r#"{"error":"down"}"#, r#"{"value":null}"#, r#"{"value":{}}"#, ""] {
+    for text in [r#"{"error":"down"}"#, r#"{"value":{}}"#, ""] {
         assert!(at("value").try_read(text).is_err() && at("value").survey(text, &[]).is_err(), "{text}");
     }
+    // A survey leaves a null to the source, which knows whether the page says that the list has ended.
+    at("value").fails(r#"{"value":null}"#, "leads to no array");
+    assert!(at("value").survey(r#"{"value":null}"#, &[]).unwrap().has_null_records);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod csv;
+mod ends;
 mod json;
 mod mutations;
 mod outline;

@@ -8,6 +8,7 @@ use super::bookmark::Bookmark;
 use super::find::FoundFile;
 use super::location::Location;
 use super::ready::Wait;
+use super::settle::Sighting;
 use super::system::FileSystem;
 
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub(super) struct AllFiles {
     /// A scheduled run waits for something newer than these.
     last_night: Vec<Bookmark>,
     is_stale: bool,
+    /// The first look that found `files`.
+    sighting: Option<Sighting>,
 }
 
 impl AllFiles {
@@ -35,11 +38,16 @@ impl AllFiles {
         is_stale: bool,
     ) -> Result<Option<Self>> {
         let mut files = location.find_tonight(cx)?;
+        let sighting = Some(Sighting::now(&files));
         if files.len() < fetched.len() || !are_unchanged(cx, &mut location.system, fetched, &files)? {
             return Ok(None);
         }
         files.truncate(fetched.len());
-        Ok(Some(Self { files, fetched: fetched.len(), is_stale, ..Self::default() }))
+        Ok(Some(Self { files, fetched: fetched.len(), is_stale, sighting, ..Self::default() }))
+    }
+
+    pub fn sighting(&self) -> Option<Sighting> {
+        self.sighting.clone()
     }
 
     pub fn fetch(
@@ -52,7 +60,11 @@ impl AllFiles {
         let one_of_many = location.finder.may_find_many();
         // After the last file, one more look finds those that came during the read.
         if index == self.files.len() && (index == 0 || one_of_many) && !self.has_ended {
-            self.files = self.wait_for_files(cx, location)?;
+            let files = self.wait_for_files(cx, location)?;
+            if files != self.files {
+                self.sighting = Some(Sighting::now(&files));
+            }
+            self.files = files;
             self.wait = None;
             self.has_ended = self.files.is_empty();
         }

@@ -1,6 +1,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::time::Duration;
 
 use bydawn_core::settings::Mistakes;
 use bydawn_core::{Context, Error, Result};
@@ -48,6 +49,8 @@ impl Local {
 }
 
 impl FileSystem for Local {
+    const CLOCK_ERROR: Duration = Duration::ZERO;
+
     fn describe(&self, path: &str) -> String {
         self.root.join(path).display().to_string()
     }

@@ -8,6 +8,7 @@ mod location;
 mod new_files;
 mod ready;
 mod settings;
+mod settle;
 mod source;
 mod system;
 mod taken;

@@ -94,6 +94,10 @@ impl Ready {
         self.is_set
     }
 
+    pub fn give_up_after(&self) -> Duration {
+        self.give_up_after
+    }
+
     /// A scheduled run waits whether or not the job has `ready`.
     pub fn begin_wait(&self, is_scheduled: bool) -> Wait {
         let now = Instant::now();

@@ -7,6 +7,7 @@ use super::all_files::AllFiles;
 use super::bookmark::Bookmark;
 use super::location::Location;
 use super::new_files::NewFiles;
+use super::settle;
 use super::system::FileSystem;
 
 pub(crate) struct Files<F> {
@@ -88,5 +89,12 @@ impl<F: FileSystem> Source for Files<F> {
             Reading::All(files) => files.fetch(cx, &mut self.location, spool),
             Reading::New(files) => files.fetch(cx, &mut self.location, spool),
         }
+    }
+
+    fn confirm_unchanged(&mut self, cx: &Context, fetched: &[Part]) -> Result<bool> {
+        // A feed of changes takes a file that has grown as a new one.
+        let Reading::All(files) = &self.reading else { return Ok(true) };
+        let Some(bookmarks) = fetched.iter().map(Bookmark::of).collect::<Option<Vec<_>>>() else { return Ok(false) };
+        settle::confirm_unchanged(cx, &mut self.location, files.sighting(), &bookmarks)
     }
 }

@@ -1,12 +1,15 @@
 //! What local files, SFTP and S3 have to provide.
 
 use std::io::Read;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bydawn_core::{Context, Result};
 
 /// Paths have `/` between their parts. The empty path is the starting folder.
 pub(crate) trait FileSystem: Send {
+    /// How much older than it is a file may seem, since its time is rounded and comes from another machine's clock.
+    const CLOCK_ERROR: Duration = Duration::from_secs(60);
+
     /// A path as people know it, without credentials.
     fn describe(&self, path: &str) -> String;
 

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use bydawn_core::format::OuterValue;
 use bydawn_core::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::paging::{By, Paging};
+use super::signs::{Sign, close_path};
 
 /// What a reply holds and says of itself.
 #[derive(Debug)]
@@ -17,6 +19,15 @@ pub(super) struct Page {
     pub more: Option<String>,
     /// The cursor or link to the next page.
     pub pointer: Option<String>,
+    /// What it has outside its records, and its headers that may tell of further pages.
+    pub outer_values: Vec<OuterValue>,
+    pub has_null_records: bool,
+}
+
+impl Page {
+    fn digest(&self) -> String {
+        format!("{:032x}", self.digest)
+    }
 }
 
 /// A page that was accepted: the bookmark of its part.
@@ -28,6 +39,12 @@ pub(super) struct AcceptedPage {
     pub is_last: bool,
     pub total: Option<u64>,
     pub shifted: bool,
+    /// Whether it is the last by the stated total alone, which a call past the end has yet to confirm.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_confirming: bool,
+    /// In an open-ended list, what it says of further pages, in case none comes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    signs: Vec<Sign>,
 }
 
 /// What is remembered of the pages that were accepted, to judge the next one by.
@@ -36,6 +53,8 @@ pub(super) struct PagesRead {
     pub pages: u64,
     pub records: u64,
     pub latest: AcceptedPage,
+    /// The records of the fullest page.
+    most_records: u64,
     /// Hashes of the pages' digests and pointers.
     seen: HashSet<u128>,
 }
@@ -44,6 +63,7 @@ impl PagesRead {
     pub fn push(&mut self, page: AcceptedPage) {
         self.pages += 1;
         self.records = self.records.saturating_add(page.records);
+        self.most_records = self.most_records.max(page.records);
         self.seen.extend(page.pointer.iter().chain([&page.digest]).map(|text| xxh3_128(text.as_bytes())));
         self.latest = page;
     }
@@ -52,10 +72,23 @@ impl PagesRead {
         self.seen.contains(&xxh3_128(text.as_bytes()))
     }
 
+    /// Whether the page has just the records of an earlier one.
+    pub fn is_repeated_by(&self, page: &Page) -> bool {
+        page.records > 0 && self.has_seen(&page.digest())
+    }
+
+    /// Whether the latest page of an open-ended list looks like its last, so that the next call is one past the end.
+    ///
+    /// Short pages of equal size do not, since the service may allow no larger ones.
+    pub fn seems_ended(&self, paging: &Paging) -> bool {
+        let full = if self.pages > 1 { self.most_records } else { paging.size.map_or(0, |size| size.get()) };
+        paging.is_open_ended() && self.pages > 0 && self.latest.records < full && self.latest.signs.is_empty()
+    }
+
     /// Judges the page that follows these.
     pub fn judge(&self, paging: &Paging, page: Page) -> Result<AcceptedPage> {
-        let digest = format!("{:032x}", page.digest);
-        if page.records > 0 && self.has_seen(&digest) {
+        self.check_pointer_path(paging, &page)?;
+        if self.is_repeated_by(&page) {
             let hint =
                 "Check that the service heeds the paging; if it repeats its last page, set `paging.total` or `more`";
             return Err(Error::passing("it has the same records as an earlier page").with_hint(hint));
@@ -68,6 +101,12 @@ impl PagesRead {
         let is_short = |records| paging.size.map_or(records == 0, |size| records < size.get());
         let is_complete = total.map(|total| so_far >= total);
 
+        // A null may also stand for a failure, so it is believed only at an end that the page itself states.
+        let states_end = more.map_or(is_complete == Some(true), |more| !more);
+        if page.has_null_records && !(states_end && self.pages > 0 && shifted == self.latest.shifted) {
+            let hint = "Check `[format] records`. If this is how the list ends, set `paging.total` or `more`";
+            return Err(Error::passing("it has null in place of the array of records").with_hint(hint));
+        }
         if let Some(total) = total.filter(|total| so_far < *total && is_short(records)) {
             let message = format!("it has {records} records, which makes only {so_far} of the stated {total}");
             return Err(Error::passing(message).with_hint(SHORT_PAGE_HINT));
@@ -99,7 +138,42 @@ impl PagesRead {
         if paging.follows() {
             self.check_pointer(paging, &page, is_last)?;
         }
-        Ok(AcceptedPage { records, digest, pointer: page.pointer.filter(|_| !is_last), is_last, total, shifted })
+        let mut signs = Sign::find(paging, &page.outer_values, so_far);
+        if is_last && let Some(sign) = self.sign_against_end(paging, &signs) {
+            return Err(sign.error(paging, so_far));
+        }
+        let ends_by_total = is_last && paging.counts() && total.is_some();
+        let needs_confirming = ends_by_total && records > 0 && (!is_short(records) || !signs.is_empty());
+        signs.retain(|_| paging.is_open_ended());
+        let digest = page.digest();
+        let pointer = page.pointer.filter(|_| !is_last);
+        Ok(AcceptedPage { records, digest, pointer, is_last, total, shifted, needs_confirming, signs })
+    }
+
+    /// Of the `signs` on what would be the last page, one that the job's own paging does not answer.
+    fn sign_against_end<'a>(&'a self, paging: &Paging, signs: &'a [Sign]) -> Option<&'a Sign> {
+        let stands = |sign: &&Sign| match paging.by {
+            // The job's own flag outranks the rest: SAP, for one, also gives a cursor on the last page.
+            _ if paging.more.is_some() => sign.is_total(),
+            // A call past the end answers a link, which some services put on every page. With a total, it answers all.
+            By::Page | By::Offset => paging.total.is_none() && !sign.is_pointer(),
+            By::Cursor | By::Link | By::None => true,
+        };
+        // An empty page may leave out the total that the page before it gave.
+        signs.iter().find(stands).or_else(|| self.latest.signs.iter().find(|sign| sign.is_total()))
+    }
+
+    /// A misspelt path to the cursor or link looks like the end, and would cut every night's feed to one page.
+    fn check_pointer_path(&self, paging: &Paging, page: &Page) -> Result<()> {
+        let is_missing = self.pages == 0 && page.pointer.is_none() && !paging.is_fixed;
+        let Some(path) = paging.pointer().filter(|_| is_missing) else { return Ok(()) };
+        let close = close_path(path, &page.outer_values).filter(|close| !paging.ignore.iter().any(|it| it == close));
+        let Some(close) = close else { return Ok(()) };
+        let key = if paging.by == By::Cursor { "cursor" } else { "next" };
+        let hint = format!(
+            "Set `paging.{key} = \"{close}\"`. If that is something else, add `ignore = [\"{close}\"]` to `paging`"
+        );
+        Err(Error::lasting(format!("it has nothing at `{path}`, but has `{close}`")).with_hint(hint))
     }
 
     fn total(&self, paging: &Paging, page: &Page) -> Result<Option<u64>> {

@@ -13,6 +13,7 @@ mod reported_error;
 mod rest;
 mod service;
 mod settings;
+mod signs;
 mod soap;
 mod ws_security;
 

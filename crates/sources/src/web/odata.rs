@@ -82,6 +82,7 @@ impl OdataSettings {
             size: self.page_size,
             total: self.count.unwrap_or(true).then(|| dialect.total.into()),
             next: self.page_size.is_none().then(|| dialect.next.into()),
+            is_fixed: true,
             ..Paging::default()
         };
         let filter =

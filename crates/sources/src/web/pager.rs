@@ -2,7 +2,7 @@ use bydawn_core::source::{Earlier, Part, Source, Spool};
 use bydawn_core::{Context, Error, ErrorKind, OrFail, Result, Retry};
 
 use super::failure::Failure;
-use super::judge::{AcceptedPage, PagesRead};
+use super::judge::{AcceptedPage, Page, PagesRead};
 use super::paging::By;
 use super::service::Service;
 
@@ -16,6 +16,8 @@ pub(crate) struct Pager {
     refusals_of_old_pointer: Option<u32>,
     /// The read starts over only once, since a service that gives a second reason would go on giving them.
     has_started_over: bool,
+    /// Whether records were seen beyond the page that is due, so that no further try may take that page for the end.
+    has_records_beyond: bool,
 }
 
 impl Pager {
@@ -27,15 +29,32 @@ impl Pager {
             read: PagesRead::default(),
             refusals_of_old_pointer: None,
             has_started_over: false,
+            has_records_beyond: false,
         }
     }
 
-    fn next_page(&mut self, cx: &Context, spool: &mut dyn Spool) -> Result<AcceptedPage> {
+    /// The next page, whose body the spool then has, or `None` if a call past the end has confirmed the end.
+    fn next_page(&mut self, cx: &Context, spool: &mut dyn Spool) -> Result<Option<AcceptedPage>> {
+        let page = if self.read.latest.is_last { self.page_past_total(cx, spool)? } else { self.due_page(cx, spool)? };
+        page.map(|page| self.read.judge(&self.service.paging, page)).transpose()
+    }
+
+    fn due_page(&mut self, cx: &Context, spool: &mut dyn Spool) -> Result<Option<Page>> {
+        let is_open_ended = self.service.paging.is_open_ended();
+        let seems_ended = self.read.seems_ended(&self.service.paging) && !self.has_records_beyond;
         let expired = |error: Error| error.context("the cursor or link has expired").with_kind(ErrorKind::StartOver);
-        let page = match (self.service.fetch(cx, &self.read, spool), &mut self.refusals_of_old_pointer) {
+        let page = match (self.service.fetch(cx, &self.read, 0, spool), &mut self.refusals_of_old_pointer) {
             // Some services answer a cursor that they have forgotten with an empty list, which would pass for the end.
             (Ok(page), Some(_)) if page.records == 0 => return Err(expired(Error::lasting("the reply is empty"))),
+            (Ok(page), _) if seems_ended && self.read.is_repeated_by(&page) => return Ok(None),
             (Ok(page), _) => page,
+            // A fault that may pass is tried again, since the short page before it is no proof of the end.
+            (Err(Failure::Refused(error)), _)
+                if is_open_ended && self.read.pages > 0 && error.kind() == ErrorKind::Lasting =>
+            {
+                let hint = "If this is how the service answers past its last page, set `paging.total` or `more`";
+                return if seems_ended { Ok(None) } else { Err(error.with_hint(hint)) };
+            }
             // SAP's one fault stands for both "busy" and "bad request", so only the last retry tells of expiry.
             (Err(Failure::Refused(error)), Some(refusals)) => {
                 *refusals += 1;
@@ -45,7 +64,57 @@ impl Pager {
             (Err(Failure::Gone(error)), _) if self.read.latest.pointer.is_some() => return Err(expired(error)),
             (Err(failure), _) => return Err(failure.into()),
         };
-        self.read.judge(&self.service.paging, page)
+        if is_open_ended && page.records == 0 { self.recheck_empty(cx, page, spool).map(Some) } else { Ok(Some(page)) }
+    }
+
+    /// Asks for an empty page again, and for the one after it. Gives the page as it then stands.
+    fn recheck_empty(&mut self, cx: &Context, empty: Page, spool: &mut dyn Spool) -> Result<Page> {
+        // An empty first page is kept as the feed's one part, so its body must be the last that the spool receives.
+        let is_first = self.read.pages == 0;
+        if !is_first && let Some(page) = self.call_past_end(cx, 0, spool)? {
+            return Ok(page);
+        }
+        self.has_records_beyond = self.has_records_beyond || self.call_past_end(cx, 1, spool)?.is_some();
+        let page = if is_first { self.service.fetch(cx, &self.read, 0, spool)? } else { empty };
+        if page.records == 0 && self.has_records_beyond {
+            let hint = "Check `paging.first`. If the service's pages may be empty, set `paging.more`, or page by cursor or link";
+            let error = Error::passing("it is empty, but the page after it has records");
+            return Err(if self.service.paging.is_fixed { error } else { error.with_hint(hint) });
+        }
+        Ok(page)
+    }
+
+    /// The page after the one that reached the stated total, if the list has grown since.
+    fn page_past_total(&mut self, cx: &Context, spool: &mut dyn Spool) -> Result<Option<Page>> {
+        let page = self.call_past_end(cx, 0, spool)?;
+        let Some(page) = page else {
+            return if self.has_records_beyond {
+                Err(Error::passing("it had records, and has none now"))
+            } else {
+                Ok(None)
+            };
+        };
+        self.has_records_beyond = true;
+        let total = page.total.as_deref().and_then(|total| total.parse::<u64>().ok());
+        if total.is_some_and(|total| total >= self.read.records + page.records) {
+            return Ok(Some(page));
+        }
+        let stated = self.read.latest.total.unwrap_or_default();
+        let hint = match self.service.paging.is_fixed {
+            true => "If the service cannot count the whole list, set `count = false`",
+            false => "If `paging.total` does not count the whole list, leave it out",
+        };
+        Err(Error::lasting(format!("it has new records, though the stated total of {stated} was reached"))
+            .with_hint(hint))
+    }
+
+    /// Makes one call that should find nothing, and gives its page if that has new records.
+    ///
+    /// Services answer such a call in every way, so no refusal or fault is an error.
+    fn call_past_end(&self, cx: &Context, skip: u64, spool: &mut dyn Spool) -> Result<Option<Page>> {
+        let page = self.service.fetch(cx, &self.read, skip, spool).ok();
+        cx.stop.check()?;
+        Ok(page.filter(|page| page.records > 0 && !self.read.is_repeated_by(page)))
     }
 }
 
@@ -65,6 +134,7 @@ impl Source for Pager {
     fn start(&mut self, _: &Context, _: Earlier<'_>) -> Result<()> {
         self.read = PagesRead::default();
         self.refusals_of_old_pointer = None;
+        self.has_records_beyond = false;
         Ok(())
     }
 
@@ -75,11 +145,12 @@ impl Source for Pager {
             self.read.push(page);
         }
         self.refusals_of_old_pointer = self.service.paging.follows().then_some(0);
+        self.has_records_beyond = false;
         Ok(true)
     }
 
     fn fetch(&mut self, cx: &Context, spool: &mut dyn Spool) -> Result<Option<Part>> {
-        if self.read.latest.is_last {
+        if self.read.latest.is_last && !self.read.latest.needs_confirming {
             return Ok(None);
         }
         let is_page = self.service.paging.by != By::None;
@@ -90,10 +161,14 @@ impl Source for Pager {
             self.has_started_over |= starts_over;
             error.context(&name)
         })?;
-        if page.is_last && page.records == 0 && self.read.pages > 0 && page.shifted == self.read.latest.shifted {
+        let adds_nothing = |page: &AcceptedPage| {
+            page.is_last && page.records == 0 && self.read.pages > 0 && page.shifted == self.read.latest.shifted
+        };
+        let Some(page) = page.filter(|page| !adds_nothing(page)) else {
             self.read.latest.is_last = true;
+            self.read.latest.needs_confirming = false;
             return Ok(None);
-        }
+        };
         if self.read.pages >= self.max_pages {
             let message = format!("the list has more than {} pages", self.max_pages);
             return Err(Error::past_limit(message, "source", "max_pages"));
@@ -102,6 +177,7 @@ impl Source for Pager {
         let AcceptedPage { shifted, total, .. } = page;
         self.read.push(page);
         self.refusals_of_old_pointer = None;
+        self.has_records_beyond = false;
         Ok(Some(Part { name, one_of_many: is_page, is_page, shifted, total, stale: false, bookmark }))
     }
 }

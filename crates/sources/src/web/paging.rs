@@ -22,6 +22,13 @@ pub(super) struct Paging {
     pub cursor: Option<String>,
     /// The path to the next page's address, when paging by `link`. Default: the `Link` header's `rel="next"`.
     pub next: Option<String>,
+    /// The paths of values that look like a next link, a "more" flag or a total, and are not. A last reply that has
+    /// such a value otherwise fails the read. Default: none.
+    #[serde(default)]
+    pub ignore: Vec<String>,
+    /// Whether the kind of source fixes all this, so that a job cannot set it.
+    #[serde(skip)]
+    pub is_fixed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -56,6 +63,16 @@ impl Paging {
         matches!(self.by, By::Cursor | By::Link)
     }
 
+    /// Whether the next page is asked for by a number, so that one past the end can be asked for too.
+    pub fn counts(&self) -> bool {
+        matches!(self.by, By::Page | By::Offset)
+    }
+
+    /// Whether nothing but a page without records tells where the list ends.
+    pub fn is_open_ended(&self) -> bool {
+        self.counts() && self.total.is_none() && self.more.is_none()
+    }
+
     /// The path to the cursor or link.
     pub fn pointer(&self) -> Option<&String> {
         self.cursor.as_ref().or(self.next.as_ref())
@@ -66,7 +83,7 @@ impl Paging {
     }
 
     pub fn check(&self, mistakes: &mut Mistakes) {
-        let counts = matches!(self.by, By::Page | By::Offset);
+        let counts = self.counts();
         let rules = [
             ("size", counts && self.size.is_none(), "paging by page or offset needs `size`"),
             ("first", !counts && self.first.is_some(), "applies only to paging by page or offset"),

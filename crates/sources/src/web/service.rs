@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use bydawn_core::format::OuterValue;
 use bydawn_core::settings::{Secret, Size};
 use bydawn_core::source::Spool;
 use bydawn_core::{Context, Error, ErrorKind, Result};
@@ -16,12 +17,12 @@ use super::judge::{Page, PagesRead};
 use super::paging::{By, Paging};
 use super::payload::Payload;
 use super::reported_error::{ErrorRule, is_html, json_reason};
+use super::signs::{HEADER, HEADERS, LINK_HEADER};
 use crate::template::Template;
 use crate::unpack::unpack;
 
 /// How much of a reply is looked at for a fault before the spool gets it.
 const HEAD: u64 = 64 << 10;
-const HEADER: &str = "header:";
 
 pub(super) struct Service {
     pub client: Client,
@@ -56,15 +57,25 @@ pub(super) fn fill_url(template: &Template, night: Date, values: &[(&str, &str)]
     Ok(url)
 }
 
+/// The headers that may tell of further pages.
+fn paging_headers(response: &Response) -> impl Iterator<Item = OuterValue> {
+    let link = address::link_header(response).map(|text| OuterValue { path: LINK_HEADER.into(), text });
+    let others = HEADERS.iter().filter_map(|name| {
+        let text = response.header(&name.to_ascii_lowercase())?.trim().to_owned();
+        Some(OuterValue { path: format!("{HEADER}{name}"), text })
+    });
+    link.into_iter().chain(others)
+}
+
 impl Service {
     pub fn check(&self, cx: &Context) -> Result<String> {
-        let (response, ..) = self.call(cx, &PagesRead::default())?;
+        let (response, ..) = self.call(cx, &PagesRead::default(), 0)?;
         Ok(format!("{} answers the first request", origin(response.url())))
     }
 
-    /// Fetches the page that follows those that were `read`.
-    pub fn fetch(&self, cx: &Context, read: &PagesRead, spool: &mut dyn Spool) -> Result<Page, Failure> {
-        let (mut response, head, url) = self.call(cx, read)?;
+    /// Fetches the page that follows those that were `read`. Paging by page or offset can `skip` some pages.
+    pub fn fetch(&self, cx: &Context, read: &PagesRead, skip: u64, spool: &mut dyn Spool) -> Result<Page, Failure> {
+        let (mut response, head, url) = self.call(cx, read, skip)?;
         let is_soap = matches!(self.body, Body::Soap(_));
         let name = if is_soap { "reply.xml".into() } else { address::file_name(&response, &head) };
         let paths = self.error_rules.iter().flat_map(|rule| [&rule.path].into_iter().chain(&rule.message));
@@ -78,6 +89,11 @@ impl Service {
             reason if reason.is_empty() || error.kind() != ErrorKind::Passing => Failure::Other(error),
             reason => Failure::Refused(error.context(format_args!("the service says \"{reason}\""))),
         })?;
+        let reason = if survey.has_null_records { json_reason(&head) } else { String::new() };
+        if !reason.is_empty() {
+            let message = format!("its records are null, and the service says \"{reason}\"");
+            return Err(Failure::Refused(Error::passing(message)));
+        }
         if survey.root.eq_ignore_ascii_case("html") || (is_soap && survey.root != "Envelope") {
             return Err(Error::passing(format!("the reply is a `{}` document, not the data", survey.root)).into());
         }
@@ -109,13 +125,25 @@ impl Service {
             pointer = link.map(|link| address::conceal(&link, response.url(), &url)).transpose()?;
         }
         let (total, more) = (one(self.paging.total.as_ref())?, one(self.paging.more.as_ref())?);
-        Ok(Page { records: survey.records, digest: survey.digest, total, more, pointer })
+        let mut outer_values = survey.outer_values;
+        outer_values.extend(paging_headers(&response));
+        let has_null_records = survey.has_null_records;
+        Ok(Page {
+            records: survey.records,
+            digest: survey.digest,
+            total,
+            more,
+            pointer,
+            outer_values,
+            has_null_records,
+        })
     }
 
     /// Makes the call. Gives a reply that starts well, its first bytes, and the job's address as it was filled in.
-    fn call(&self, cx: &Context, read: &PagesRead) -> Result<(Response, Vec<u8>, Url), Failure> {
-        let page = self.paging.first.unwrap_or(1).saturating_add(read.pages).to_string();
-        let offset = self.paging.first.unwrap_or(0).saturating_add(read.records).to_string();
+    fn call(&self, cx: &Context, read: &PagesRead, skip: u64) -> Result<(Response, Vec<u8>, Url), Failure> {
+        let page = self.paging.first.unwrap_or(1).saturating_add(read.pages + skip).to_string();
+        let skipped = self.paging.size.map_or(0, |size| size.get().saturating_mul(skip));
+        let offset = self.paging.first.unwrap_or(0).saturating_add(read.records).saturating_add(skipped).to_string();
         let size = self.paging.size.map(|size| size.to_string()).unwrap_or_default();
         let pointer = read.latest.pointer.as_deref();
         let mut values =
@@ -155,7 +183,7 @@ impl Service {
             206 if self.paging.by != By::None => Ok(()),
             201..=299 => Err(Error::passing(error().message()).into()),
             410 => Err(Failure::Gone(error())),
-            400 | 404 | 409 | 422 | 500 => Err(Failure::Refused(error())),
+            400 | 404 | 409 | 416 | 422 | 500 => Err(Failure::Refused(error())),
             _ => Err(error().into()),
         }
     }

@@ -1,4 +1,5 @@
 mod changes;
+mod ends;
 mod files;
 mod ready;
 mod rest;

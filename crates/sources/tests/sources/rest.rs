@@ -119,8 +119,10 @@ fn a_key_that_the_service_echoes_is_hidden() {
 
 #[test]
 fn a_misspelt_cursor_path_does_not_cut_the_feed_to_one_page() {
-    let server = Server::scripted([page(&[1, 2], Some("c"))]);
-    let job = in_items(http(&server, "/?c={{cursor}}", "paging = { by = 'cursor', cursor = 'nxet', size = 2 }"));
+    let server = Server::start(|_| page(&[1, 2], Some("c")));
+    let job = in_items(http(&server, "/?c={{cursor}}", "paging = { by = 'cursor', cursor = 'nxet' }"));
+    assert_fails(job.read(), Lasting, "Set `paging.cursor = \"next\"`");
+    let job = in_items(http(&server, "/?c={{cursor}}", "paging = { by = 'cursor', cursor = 'after', size = 2 }"));
     assert_fails(job.read(), Passing, "Check `paging.cursor`");
 }
 

@@ -53,7 +53,7 @@ fn a_resumed_read_asks_only_for_what_it_lacks_and_still_knows_earlier_pages() {
     sap.fail(3, &[Fault::FirstPageAgain]);
     let mut resumed = job.resume(&stopped).unwrap();
     assert_fails(resumed.step(), Passing, "page 3: it has the same records");
-    assert_eq!((resumed.finish().unwrap(), sap.take_pages_asked()), (numbers(9), vec![3, 3]));
+    assert_eq!((resumed.finish().unwrap(), sap.take_pages_asked()), (numbers(9), vec![3, 3, 4]));
 }
 
 #[test]

@@ -158,11 +158,17 @@ pub fn reject(write: &Write, objections: Vec<String>, hint: &str) -> Result<()> 
 pub fn confirm(response: &mut Response) -> Result<()> {
     let mut start = Vec::new();
     response.take(256).read_to_end(&mut start)?;
+    refuse_web_page(&start)?;
+    // Only a reply that was read whole leaves its connection fit for the next call.
+    io::copy(&mut response.take(LARGEST_REPLY.0), &mut io::sink())?;
+    Ok(())
+}
+
+/// Fails if a reply that begins with `start` is a web page, such as a gateway's login form.
+pub fn refuse_web_page(start: &[u8]) -> Result<()> {
     let start = start.trim_ascii_start().to_ascii_lowercase();
     if start.starts_with(b"<!doctype html") || start.starts_with(b"<html") {
         return Err(Error::passing("a write was answered with a web page").with_hint("Check `url` and `auth`"));
     }
-    // Only a reply that was read whole leaves its connection fit for the next call.
-    io::copy(&mut response.take(LARGEST_REPLY.0), &mut io::sink())?;
     Ok(())
 }

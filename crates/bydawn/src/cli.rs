@@ -78,7 +78,11 @@ impl Cli {
     /// Returns the exit code.
     pub fn execute(self) -> Result<u8> {
         let GlobalArgs { state, parts, env_file, log_format } = self.global;
-        self.command.execute(&GlobalOptions::new(state, parts, env_file, log_format == LogFormat::Json))
+        let global = GlobalOptions::new(state, parts, env_file, log_format == LogFormat::Json);
+        if let Some(warning) = global.override_warning() {
+            log::warn!("{warning}");
+        }
+        self.command.execute(&global)
     }
 }
 

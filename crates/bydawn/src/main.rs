@@ -26,9 +26,6 @@ fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     logging::start(cli.log_format());
     ExitCode::from(cli.execute().unwrap_or_else(|error| {
-        if terminal::reader_has_left() {
-            return 0;
-        }
         log::error!("{error}");
         match error.kind() {
             ErrorKind::Usage => 2,

@@ -1,30 +1,30 @@
 //! Standard output, and questions to the user.
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bydawn_core::{Error, OrFail, Result, shorten};
 use bydawn_engine::FieldChange;
 use bydawn_report::one_line;
 
-static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
-
-/// Whether output failed because its reader, such as `head`, wanted no more. That is no error.
-pub fn reader_has_left() -> bool {
-    READER_HAS_LEFT.load(Relaxed)
-}
-
+/// Standard output, which drops what is written once its reader, such as `head`, wants no more.
+///
+/// A command therefore does all of its work, and ends with the same code, whether or not anyone reads along.
 pub struct Output(Stdout);
+
+fn unless_pipe_closed<T>(outcome: io::Result<T>, dropped: T) -> io::Result<T> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(dropped),
+        outcome => outcome,
+    }
+}
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0
-            .write(bytes)
-            .inspect_err(|error| READER_HAS_LEFT.store(error.kind() == io::ErrorKind::BrokenPipe, Relaxed))
+        unless_pipe_closed(self.0.write(bytes), bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        unless_pipe_closed(self.0.flush(), ())
     }
 }
 

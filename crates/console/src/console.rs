@@ -1,7 +1,6 @@
 //! What all requests share.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use bydawn_core::Result;
@@ -10,7 +9,7 @@ use bydawn_job::{Environment, JobFile};
 use bydawn_store::{Access, StateStore};
 use parking_lot::Mutex;
 
-use crate::access::Authenticator;
+use crate::access::{Authenticator, Login};
 use crate::http::{HttpError, HttpResult};
 use crate::job::Job;
 use crate::planner::Planner;
@@ -22,8 +21,7 @@ const RECENT_RUNS: u64 = 60;
 pub struct Options {
     /// Port 0 takes any free port.
     pub listen: SocketAddr,
-    /// Who may log in. Without it there is no login, and only a loopback address is accepted.
-    pub users: Option<PathBuf>,
+    pub login: Login,
     /// The names by which browsers reach the console, besides `localhost` and IP addresses.
     pub hosts: Vec<String>,
     pub state: StateStore,

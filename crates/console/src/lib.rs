@@ -23,7 +23,7 @@ use bydawn_core::{Error, Result};
 
 use crate::console::Console;
 
-pub use access::{Role, user_line};
+pub use access::{Login, Role, new_token, user_line};
 pub use console::Options;
 pub use pages::run_report;
 pub use scheduler::{Scheduler, ServedJob, StartRequest};
@@ -31,11 +31,11 @@ pub use scheduler::{Scheduler, ServedJob, StartRequest};
 /// Checks the options, binds, and serves on a thread of its own until the process ends. Returns the bound address.
 pub fn start(options: Options, scheduler: Arc<dyn Scheduler>) -> Result<SocketAddr> {
     let listen = options.listen;
-    if options.users.is_none() && !listen.ip().is_loopback() {
-        return Err(Error::usage(format!("the console does not listen on {listen} without a login"))
+    if matches!(options.login, Login::Token(_)) && !listen.ip().is_loopback() {
+        return Err(Error::usage(format!("the console does not listen on {listen} without a login by name"))
             .with_hint("Add a user with `bydawn user NAME >> users.txt`, and name that file with --users"));
     }
-    let authenticator = access::Authenticator::new(options.users.clone())?;
+    let authenticator = access::Authenticator::new(options.login.clone())?;
     let listener = TcpListener::bind(listen).map_err(|error| {
         Error::usage(format!("cannot listen on {listen}: {error}")).with_hint("Choose another address with --listen")
     })?;

@@ -1,7 +1,7 @@
 //! The part of the error queue that a request asks for. It is the same for the page, the CSV file and the API.
 
 use bydawn_ledger::{FindingKind, FindingQuery};
-use bydawn_report::write_findings_csv;
+use bydawn_report::{Excerpts, write_findings_csv};
 
 use crate::http::{HttpError, HttpResult, Reply, Request};
 use crate::job::Job;
@@ -95,7 +95,7 @@ impl Filter {
         let ledger = job.state.ledger;
         Reply::csv(
             &file_name,
-            Box::new(move |out| write_findings_csv(&ledger, &self.query(), self.escalation_night, out)),
+            Box::new(move |out| write_findings_csv(&ledger, &self.query(), self.escalation_night, Excerpts::All, out)),
         )
     }
 }

@@ -15,7 +15,9 @@ pub fn answer(console: &Console, request: &Request) -> Reply {
     admit(console, request, &path).unwrap_or_else(|error| {
         let reply = match (is_for_programs(&path), error.status) {
             (true, StatusCode::UNAUTHORIZED) => {
-                Reply::json(json!({ "error": error.message })).with(header::WWW_AUTHENTICATE, r#"Basic realm="bydawn""#)
+                let scheme = if console.authenticator.takes_token() { "Bearer" } else { "Basic" };
+                let challenge = format!(r#"{scheme} realm="bydawn""#);
+                Reply::json(json!({ "error": error.message })).with(header::WWW_AUTHENTICATE, challenge)
             }
             (true, _) => Reply::json(json!({ "error": error.message })),
             (false, _) => Reply::html(pages::error_page(&error)),
@@ -43,10 +45,18 @@ fn admit(console: &Console, request: &Request, path: &[&str]) -> HttpResult {
             return Ok(log_in(console, request));
         }
     }
+    let takes_token = console.authenticator.takes_token();
+    match path {
+        ["login"] if takes_token && request.field("token").is_some() => return Ok(log_in(console, request)),
+        ["metrics"] if takes_token && !request.is_post => return Ok(metrics_reply(console)),
+        _ => {}
+    }
     let Some(visitor) = console.authenticator.visitor(request)? else {
+        let wanted =
+            if takes_token { "Send `Authorization: Bearer` and the token." } else { "Send a name and a password." };
         return match path {
-            _ if is_for_programs(path) => Err(HttpError::new(StatusCode::UNAUTHORIZED, "Send a name and a password.")),
-            ["login"] => Ok(Reply::html(pages::login(request, None))),
+            _ if is_for_programs(path) => Err(HttpError::new(StatusCode::UNAUTHORIZED, wanted)),
+            ["login"] => Ok(Reply::html(pages::login(request, takes_token, None))),
             _ if request.is_post => Ok(Reply::redirect("/login")),
             _ => Ok(Reply::redirect(format!("/login?next={}", encoded(&request.target)))),
         };
@@ -58,6 +68,10 @@ fn admit(console: &Console, request: &Request, path: &[&str]) -> HttpResult {
     }
 }
 
+fn metrics_reply(console: &Console) -> Reply {
+    Reply::text("text/plain; version=0.0.4", metrics::render(console))
+}
+
 fn nothing_here() -> HttpResult {
     Err(HttpError::missing("There is nothing at this address."))
 }
@@ -67,7 +81,7 @@ fn get(cx: &PageContext<'_>, path: &[&str]) -> HttpResult {
     match path {
         [] => pages::overview(cx).map(Reply::html),
         ["login"] => Ok(Reply::redirect("/")),
-        ["metrics"] => Ok(Reply::text("text/plain; version=0.0.4", metrics::render(console))),
+        ["metrics"] => Ok(metrics_reply(console)),
         ["api", "jobs"] => api::jobs(console).map(Reply::json),
         ["api", "jobs", name, rest @ ..] => api::of_job(console, &console.job(name)?, request, rest).map(Reply::json),
         ["jobs", name, rest @ ..] => {
@@ -104,10 +118,7 @@ fn post(console: &Console, request: &Request, visitor: &Visitor, path: &[&str]) 
 }
 
 fn log_in(console: &Console, request: &Request) -> Reply {
-    match console
-        .authenticator
-        .log_in(request.text("name").unwrap_or_default(), request.field("password").unwrap_or_default())
-    {
+    match console.authenticator.log_in(request) {
         Ok(session) => {
             let is_tls = request.header("origin").is_some_and(|origin| origin.starts_with("https:"));
             let cookie =
@@ -115,6 +126,7 @@ fn log_in(console: &Console, request: &Request) -> Reply {
             let is_ours = |next: &&str| next.starts_with("/jobs/") && next.bytes().all(|it| it.is_ascii_graphic());
             Reply::redirect(request.text("next").filter(is_ours).unwrap_or("/")).with(header::SET_COOKIE, cookie)
         }
-        Err(error) => Reply::html(pages::login(request, Some(&error.message))).status(error.status),
+        Err(error) => Reply::html(pages::login(request, console.authenticator.takes_token(), Some(&error.message)))
+            .status(error.status),
     }
 }

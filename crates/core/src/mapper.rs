@@ -18,6 +18,11 @@ pub trait Mapper: Send + Sync {
     /// Whether a mapped row can have a [`Cell::Keep`](crate::Cell::Keep), which makes its record a partial one.
     fn may_keep(&self) -> bool;
 
+    /// The value that this column has in every record, if the job gives it as a constant.
+    fn constant(&self, _column: usize) -> Option<&str> {
+        None
+    }
+
     /// Changes whenever something outside the job file that affects the result does, such as a look-up table.
     fn fingerprint(&self) -> u128;
 

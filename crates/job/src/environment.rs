@@ -25,6 +25,15 @@ impl Environment {
         all
     }
 
+    /// The names in the env file for which the process's environment has another value, which wins.
+    pub fn overridden(&self) -> Vec<&str> {
+        let differs =
+            |(name, value): &(&String, &String)| std::env::var(name).is_ok_and(|exported| exported != **value);
+        let mut names: Vec<_> = self.from_file.iter().filter(differs).map(|(name, _)| name.as_str()).collect();
+        names.sort_unstable();
+        names
+    }
+
     /// Fills in `${NAME}` and `${file:PATH}`. `$${` stands for `${` itself. The error says what is lacking.
     pub(crate) fn fill(&self, text: &str, folder: &Path) -> Result<String, String> {
         let mut filled = String::new();

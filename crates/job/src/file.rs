@@ -21,6 +21,8 @@ use serde::de::DeserializeOwned;
 use crate::document::Document;
 use crate::environment::Environment;
 use crate::item::ItemSettings;
+use crate::own_rows::OwnRows;
+use crate::paths;
 use crate::schedule::ScheduleSettings;
 use crate::target::TargetSection;
 use crate::validate::Validator;
@@ -189,7 +191,9 @@ impl JobFile {
         // A preset's path is known without the source's secrets.
         let source = serde_json::from_value::<SourceSettings>(self.document.root["source"].clone()).ok();
         format.records = format.records.or_else(|| Some(source?.records_path()?.to_owned()));
-        let format = format.load(mapper.as_ref().map_or(&[], |mapper| mapper.inputs()), &mut self.mistakes);
+        let inputs = mapper.as_ref().map_or(&[][..], |mapper| mapper.inputs());
+        paths::note_unparsable(&format, &self.document.root["source"], inputs, &mut self.mistakes);
+        let format = format.load(inputs, &mut self.mistakes);
         let intake =
             format.zip(mapper).zip(item.clone()).map(|((format, mapper), item)| Intake { format, mapper, item });
         (item.map(|item| (columns, item)), intake)
@@ -200,10 +204,12 @@ impl JobFile {
         let (outline, intake) = self.load_intake();
         let section = self.section::<TargetSection>("target");
         let retention = self.section("retention").unwrap_or_default();
-        let (section, (columns, item)) = section.zip(outline)?;
+        let (mut section, (columns, item)) = section.zip(outline)?;
+        section.set_job_zone(&self.info.timezone);
         let loaded =
             self.mistakes.within(&["target"], |mistakes| section.load(&columns, &item, &self.info.folder, mistakes))?;
         let Intake { format, mapper, item } = intake?;
+        let constants = item.key.iter().map(|&field| mapper.constant(field).map(str::to_owned)).collect();
         let root = &self.document.root;
         let decisive = ["timezone", "item", "format", "fields", "rules"].map(|name| &root[name]);
         let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);
@@ -218,7 +224,7 @@ impl JobFile {
             mapper,
             item,
             routes: loaded.routes,
-            target: loaded.target.into(),
+            target: OwnRows::wrap(loaded.target, constants).into(),
             target_retry: loaded.retry,
             alerts: self.info.alerts.clone(),
             retention,
@@ -241,6 +247,21 @@ impl JobFile {
         let found =
             self.schema_mistakes.iter().chain(self.mistakes.found().iter().filter(|it| !follows_from_another(it)));
         document.report(&self.info.path, found)
+    }
+
+    /// What is no mistake, but is easily misunderstood.
+    pub fn warnings(&self) -> Vec<String> {
+        let root = &self.document.root;
+        let mut writes = root["target"]["write"].as_array().into_iter().flatten();
+        let mut warnings = Vec::new();
+        if root["rules"]["filter"].is_string() && writes.any(|write| write["deactivate"].is_object()) {
+            warnings.push(
+                "a record that `rules.filter` leaves out is still listed, so its row stays active; to switch such rows \
+                 off, send the condition as a field"
+                    .to_owned(),
+            );
+        }
+        warnings
     }
 
     /// Whether every `${…}` of a section is set.

@@ -8,9 +8,11 @@ use bydawn_core::target::{Target, TargetSettings};
 use bydawn_core::{Column, Retry};
 use bydawn_engine::job::{ItemRules, Route, Scope};
 use bydawn_sql::SqlSettings;
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::overlap::note_overlaps;
 use crate::write::WriteSettings;
 
 /// Where the records go.
@@ -57,6 +59,16 @@ pub(crate) struct LoadedTarget {
 }
 
 impl TargetSection {
+    pub fn set_job_zone(&mut self, zone: &TimeZone) {
+        match self {
+            Self::Sql(section) => section.settings.set_job_zone(zone),
+            Self::Salesforce(section) => section.settings.set_job_zone(zone),
+            Self::Netsuite(section) => section.settings.set_job_zone(zone),
+            Self::Odata(section) => section.settings.set_job_zone(zone),
+            Self::Http(section) => section.settings.set_job_zone(zone),
+        }
+    }
+
     pub fn load(
         self,
         columns: &[Column],
@@ -90,6 +102,7 @@ impl<S: TargetSettings> Section<S> {
             writes.extend(own.iter().map(|route| (route.write.clone(), section.own.clone())));
             routes.extend(own);
         }
+        note_overlaps(&routes, mistakes);
         let target = self.settings.load(writes, folder, mistakes)?;
         for route in routes.iter().filter(|route| route.sweep.is_some_and(|sweep| sweep.scope == Scope::All)) {
             if !target.abilities().readable {

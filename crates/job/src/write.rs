@@ -62,7 +62,8 @@ struct DeactivateSettings {
     inactive: Constant,
     /// Deactivation waits for approval if it would pass this share of the active rows. Default: `"10%"`.
     at_most: Option<Percent>,
-    /// The rows that this job has delivered, or any active row. Default: `"delivered"`.
+    /// The rows that this job has delivered, or any active row with the job's constants in its key.
+    /// Default: `"delivered"`.
     #[serde(default)]
     scope: Scope,
 }

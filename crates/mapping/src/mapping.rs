@@ -63,6 +63,13 @@ impl Mapper for Mapping {
         self.fields.iter().any(Field::may_keep)
     }
 
+    fn constant(&self, column: usize) -> Option<&str> {
+        match &self.origins[column] {
+            Origin::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
     fn fingerprint(&self) -> u128 {
         self.fingerprint
     }

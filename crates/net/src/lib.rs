@@ -5,6 +5,7 @@
 
 mod driver;
 pub mod http;
+mod loopback;
 pub mod postgres;
 pub mod s3;
 pub mod sftp;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bydawn_core::settings::{Mistakes, Secret};
 use bydawn_core::{Error, OrFail, Result};
 use bydawn_ledger::{FindingKind, FindingQuery, Ledger};
-use bydawn_report::{counted, grouped, write_findings_csv};
+use bydawn_report::{Excerpts, counted, grouped, write_findings_csv};
 use lettre::message::header::ContentType;
 use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
 use lettre::transport::smtp::authentication::Credentials;
@@ -48,7 +48,7 @@ pub struct EmailSettings {
     /// Who gets a mail of their own, with only the records concerned, on an `escalation` alert. Default: nobody.
     #[serde(default)]
     escalate_to: Vec<String>,
-    /// Whether the run's errors are attached as CSV. They quote the feed. Default: `true`.
+    /// Whether the run's errors are attached as CSV. They quote only fields that the job reads. Default: `true`.
     attach_errors: Option<bool>,
     /// Which runs are told of. Default: `"always"`.
     #[serde(default)]
@@ -187,7 +187,7 @@ impl Mailer {
             all => format!("Attached: the first {} of {}.", grouped(MOST_ATTACHED), counted(all, kind)),
         };
         let mut csv = Vec::new();
-        write_findings_csv(ledger, &query, self.escalation_night, &mut csv)?;
+        write_findings_csv(ledger, &query, self.escalation_night, Excerpts::OfMappedFields, &mut csv)?;
         let kind = ContentType::parse("text/csv; charset=utf-8").or_fail("attaching the errors")?;
         Ok(Some((Attachment::new(format!("errors-{}.csv", run.night)).body(csv, kind), footnote)))
     }

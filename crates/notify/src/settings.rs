@@ -48,7 +48,7 @@ pub struct Endpoint {
 impl NotifySettings {
     pub(crate) fn load(self, job: &JobContext<'_>, mistakes: &mut Mistakes) -> Option<Vec<Channel>> {
         let channel = |name: &str, audience, medium| Channel { name: name.to_owned(), audience, medium };
-        let (name, payload_format, endpoint, audience) = match self {
+        let (name, payload_format, mut endpoint, audience) = match self {
             Self::Email(settings) => {
                 let audience = settings.when.into();
                 let (usual, escalations) = settings.load(job, mistakes)?;
@@ -62,6 +62,10 @@ impl NotifySettings {
             Self::Webhook(it) => ("webhook", PayloadFormat::Json, it.endpoint, it.when.into()),
             Self::Heartbeat(endpoint) => ("heartbeat", PayloadFormat::Ping, endpoint, Audience::Monitor),
         };
+        // Whoever knows a chat's address can post to it.
+        if matches!(payload_format, PayloadFormat::Slack | PayloadFormat::Teams) {
+            endpoint.http.note_credentials();
+        }
         let url = mistakes.take(&["url"], parse_url(endpoint.url.expose()));
         let client = Box::new(endpoint.http.load(url.as_ref(), endpoint.auth, job.folder, mistakes)?);
         Some(vec![channel(name, audience, Medium::Web { client, url: url?, payload_format })])

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use bydawn_core::{Error, Result};
-use bydawn_ledger::{FindingQuery, Ledger};
+use bydawn_ledger::{FindingKind, FindingQuery, Ledger};
 
 /// A CSV file that is safe to open in a spreadsheet.
 pub struct CsvExport<W: Write>(csv::Writer<W>);
@@ -35,11 +35,20 @@ fn as_text(cell: &str) -> Cow<'_, [u8]> {
     Cow::Borrowed(cell.as_bytes())
 }
 
+/// Which excerpts an export shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Excerpts {
+    All,
+    /// Only those made of the job's fields. An invalid record's is the source's text, which has other values too.
+    OfMappedFields,
+}
+
 /// Writes every entry that matches `query`. An error is marked as escalated once it is `escalation_night` nights old.
 pub fn write_findings_csv(
     ledger: &Ledger,
     query: &FindingQuery<'_>,
     escalation_night: u32,
+    excerpts: Excerpts,
     out: impl Write,
 ) -> Result<()> {
     #[rustfmt::skip]
@@ -50,9 +59,15 @@ pub fn write_findings_csv(
     let mut export = CsvExport::new(out, &header)?;
     ledger.findings(query, |it| {
         let (owner, note) = it.remark.as_ref().map_or(("", ""), |remark| (&remark.owner, &remark.note));
+        let is_withheld = excerpts == Excerpts::OfMappedFields && it.kind == FindingKind::Invalid;
+        let excerpt = if is_withheld { "" } else { it.excerpt.as_str() };
+        // An unclosed quote can make one value of the rest of its row.
+        let may_span_columns = |text: &str| it.code == "unclosed_quote" && text.contains([',', ';', '\t', '|']);
+        let [key, locale] =
+            [&it.key, &it.locale].map(|text| if is_withheld && may_span_columns(text) { "" } else { text });
         #[rustfmt::skip]
         let row = [
-            &it.key, &it.locale, &it.position, &it.field, &it.code, &it.message, &it.excerpt,
+            key, locale, &it.position, &it.field, &it.code, &it.message, excerpt,
             &it.run.to_string(), &it.first_seen.to_string(), &it.last_seen.to_string(), &it.nights.to_string(),
             &it.is_escalated(escalation_night).to_string(), it.kind.name(), owner, note,
         ];

@@ -3,5 +3,5 @@
 mod export;
 mod words;
 
-pub use export::{CsvExport, write_findings_csv};
+pub use export::{CsvExport, Excerpts, write_findings_csv};
 pub use words::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};

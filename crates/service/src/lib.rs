@@ -9,6 +9,7 @@ mod history;
 mod messenger;
 mod options;
 mod serve;
+mod token;
 #[cfg(feature = "temporal")]
 pub mod worker;
 

@@ -39,6 +39,13 @@ impl GlobalOptions {
         self.env_file.as_deref().map_or_else(|| Ok(Environment::default()), Environment::with_file)
     }
 
+    /// Says which variables of `--env-file` are not used because they are exported with other values, if any are.
+    pub fn override_warning(&self) -> Option<String> {
+        let file = self.env_file.as_deref()?.display();
+        let names = self.environment().ok()?.overridden().join(", ");
+        (!names.is_empty()).then(|| format!("the environment overrides --env-file {file} for {names}"))
+    }
+
     pub fn load<T>(&self, job: &Path, choose: impl FnOnce(&mut JobFile) -> Option<T>) -> Result<(JobInfo, T)> {
         JobFile::load(job, &self.environment()?, choose)
     }

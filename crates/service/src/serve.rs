@@ -1,6 +1,7 @@
 //! Runs a folder's jobs on this machine: drives the scheduler by the clock, starts its runs, and serves the console.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bydawn_console::{ServedJob, StartRequest};
+use bydawn_console::{Login, ServedJob, StartRequest};
 use bydawn_core::{Error, OrFail, Result, Stop};
 use bydawn_job::JobInfo;
 use bydawn_schedule::{Action, Ending, History, Scheduler, Window};
@@ -20,6 +21,7 @@ use crate::folder::JobFolder;
 use crate::history::history;
 use crate::messenger::Messenger;
 use crate::options::GlobalOptions;
+use crate::token::console_token;
 
 const TICK: Duration = Duration::from_millis(500);
 /// When another scheduler starts the runs, only missed starts are looked for, so the jobs' states are read less often.
@@ -29,7 +31,7 @@ pub struct ServeOptions {
     /// The folder with the job files.
     pub folder: PathBuf,
     pub listen: SocketAddr,
-    /// The file of those who may log in to the console.
+    /// The file of those who may log in to the console. Without it, the console takes a token.
     pub users: Option<PathBuf>,
     /// The names by which browsers reach the console, besides `localhost` and IP addresses.
     pub hosts: Vec<String>,
@@ -40,9 +42,13 @@ pub struct ServeOptions {
 /// Returns once `stop` says so and the runs that are under way have stopped.
 pub fn serve(global: &GlobalOptions, options: ServeOptions, stop: Stop) -> Result<()> {
     let folder = JobFolder::open(&options.folder, options.users.as_deref())?;
+    let login = match options.users {
+        Some(file) => Login::Users(file),
+        None => Login::Token(console_token(global, &options.folder)?),
+    };
     let console = bydawn_console::Options {
         listen: options.listen,
-        users: options.users,
+        login: login.clone(),
         hosts: options.hosts,
         state: global.store()?.clone(),
         environment: global.environment()?,
@@ -50,6 +56,10 @@ pub fn serve(global: &GlobalOptions, options: ServeOptions, stop: Stop) -> Resul
     let at_once = options.at_once.map(NonZeroUsize::get);
     let service = Arc::new(Service::new(global.clone(), folder, at_once, stop.clone())?);
     let address = bydawn_console::start(console, service.clone())?;
+    // The link is a secret, so it is no line of the log. A closed output must not end the service.
+    if let Some(link) = login.link(address) {
+        drop(writeln!(std::io::stdout(), "To log in, open {link}"));
+    }
     log::info!("serving {} at http://{address}", options.folder.display());
     while stop.check().is_ok() {
         service.tick();

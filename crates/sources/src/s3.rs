@@ -26,6 +26,9 @@ pub struct S3Settings {
     region: Option<String>,
     /// The address of a server that is not Amazon's, as `https://storage.example.com`. Default: Amazon's.
     endpoint: Option<String>,
+    /// Lets credentials go over `http://` to another machine, where anyone on the way can read them. Default: `false`.
+    #[serde(default)]
+    allow_plain_http: bool,
     /// A PEM file of certificate authorities to trust besides the system's. Default: none.
     ca: Option<PathBuf>,
     /// The longest wait for the server's next bytes. Default: `"60s"`.
@@ -88,7 +91,12 @@ impl S3Settings {
         variables.extend(self.ca.map(|ca| ("AWS_CA_BUNDLE".to_owned(), folder.join(ca).display().to_string())));
         let timeout = self.timeout.unwrap_or(Period::seconds(60)).0;
         let server = endpoint.map(|url| format!(" at {}", origin(&url))).unwrap_or_default();
+        variables.extend(self.allow_plain_http.then(|| ("AWS_ALLOW_HTTP".to_owned(), "true".to_owned())));
         let settings = Settings { variables, timeout, retries: 0 };
+        if let Some(server) = settings.exposed_endpoint() {
+            let advice = "use https://, or add `allow_plain_http = true` beside `url`";
+            mistakes.note(&["endpoint"], format!("credentials would go to {server} unencrypted; {advice}"));
+        }
         self.files.load(S3 { name, server, settings, bucket: None }, "url", &path, mistakes)
     }
 }

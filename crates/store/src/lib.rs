@@ -2,6 +2,7 @@
 
 mod access;
 mod address;
+mod console_token;
 mod ledger;
 mod lock_keys;
 mod locks;

@@ -21,6 +21,10 @@ pub(crate) struct SharedState {
 }
 
 impl SharedState {
+    pub fn server(&self) -> &Arc<Server> {
+        &self.server
+    }
+
     /// `address` is a PostgreSQL URL after its `//`.
     pub fn new(address: &str, parts: Option<&str>, variables: &BTreeMap<String, String>) -> Result<Self> {
         let server = Arc::new(Server::new(address, variables)?);

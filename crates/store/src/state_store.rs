@@ -7,6 +7,7 @@ use bydawn_ledger::State;
 
 use crate::access::Access;
 use crate::address::is_no_folder;
+use crate::console_token;
 use crate::shared::SharedState;
 
 /// The state of any number of jobs. By default each job's is beside its file.
@@ -56,6 +57,14 @@ impl StateStore {
     pub fn check(&self, job: &str) -> Result<Option<String>> {
         let Some(Backend::Shared(shared)) = &self.0 else { return Ok(None) };
         shared.check(job).map(Some)
+    }
+
+    /// The console's token. A state that has none yet keeps `fresh`. `folder` is the one that is served.
+    pub fn console_token(&self, folder: &Path, fresh: &str) -> Result<String> {
+        match self.backend(folder) {
+            Backend::Folder(root) => console_token::keep_in_folder(&root, fresh),
+            Backend::Shared(shared) => console_token::keep_on_server(shared.server(), fresh),
+        }
     }
 
     /// Names the state for messages, without credentials. `folder` is the one that holds the job's file.

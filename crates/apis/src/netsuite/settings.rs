@@ -93,7 +93,9 @@ impl TargetSettings for NetSuiteSettings {
         };
         let concurrency = common::concurrency(self.concurrency, 3, mistakes);
         let types = Destination::load(writes, mistakes, check);
-        let client = self.http.load(home.as_ref(), None, folder, mistakes)?;
+        let mut http = self.http;
+        http.note_credentials();
+        let client = http.load(home.as_ref(), None, folder, mistakes)?;
         let root = common::below(&home?, "services/rest/");
         let token_url = common::below(&root, "auth/oauth2/v1/token");
         let client = client.with_login(NetSuiteLogin { token_url, auth: self.auth, folder: folder.to_owned() });

@@ -4,13 +4,14 @@ use std::io::Read;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use bydawn_core::settings::Mistakes;
+use bydawn_core::settings::{Mistakes, redact};
 use bydawn_core::target::{Action, Batch, Change, Fit, Verdict, Write, WriteFacts};
-use bydawn_core::{Collation, Column, Context, KeyRule, Result};
+use bydawn_core::{Collation, Column, Context, KeyRule, Result, shorten};
 use bydawn_net::http::{Client, Method, Request, Response, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::reply::reported_failure;
 use super::shape::Shape;
 use super::template::{Template, can_be_in_path};
 use crate::changes::{self, flag_cell, value_cells};
@@ -61,7 +62,7 @@ impl From<Verb> for Method {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Statuses {
-    /// The record is there. Default: any 2xx but 207.
+    /// The record is there. Default: any 2xx but 207, unless its body has `success: false` or `errors`.
     landed: Vec<u16>,
     /// The record is refused, and goes to the error queue. Default: 400, 404, 409, 410, 412, 413 and 422.
     refused: Vec<u16>,
@@ -168,7 +169,8 @@ impl Endpoint {
             }
             200..=299 => {
                 let created = (single && status == 201).then_some(true);
-                return common::confirm(&mut response).map(|()| Verdict::Landed { created });
+                let Some(reason) = reported_failure(&mut response)? else { return Ok(Verdict::Landed { created }) };
+                return Ok(changes::refused(response.error_with(&shorten(&redact(&reason), 4096)).message(), None));
             }
             404 | 410 if removal => return Ok(Verdict::Landed { created: Some(false) }),
             // An address that is the same for all records cannot be wrong for one of them.

@@ -1,6 +1,7 @@
 //! Any other API that takes JSON: one record or an array of them a call, judged by the reply's status.
 
 mod endpoint;
+mod reply;
 mod settings;
 mod shape;
 mod target;

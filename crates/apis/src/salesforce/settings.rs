@@ -95,7 +95,9 @@ impl TargetSettings for SalesforceSettings {
                 mistakes.note(&["fields", &column.name], "a key must be a field of the object itself, not of a parent");
             }
         });
-        let client = self.http.load(url.as_ref(), None, folder, mistakes)?;
+        let mut http = self.http;
+        http.note_credentials();
+        let client = http.load(url.as_ref(), None, folder, mistakes)?;
         let url = url?;
         let login = SalesforceLogin { url: url.clone(), auth: self.auth, folder: folder.to_owned() };
         let org = Org::new(client.with_login(login), url, &version);

@@ -35,21 +35,30 @@ fn print_check(subject: &str, outcome: Result<String>) -> Result<bool> {
     Ok(outcome.is_ok())
 }
 
+fn print_warnings(warnings: &[String]) -> Result<()> {
+    let mut out = stdout();
+    for warning in warnings {
+        writeln!(out, "{:7}{}", "note", one_line(warning))?;
+    }
+    Ok(out.flush()?)
+}
+
 impl CheckCommand {
     pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
-        let (info, (intake, source, job)) = global.load(&self.job, |file| {
+        let (info, (intake, source, job, warnings)) = global.load(&self.job, |file| {
             let source = (!self.offline || file.is_filled("source")).then(|| file.source()).flatten();
             let job = (!self.offline || file.is_filled("target")).then(|| file.job()).flatten();
             if !self.offline || file.is_filled("notify") {
                 file.notifier();
             }
-            Some((file.intake()?, source, job))
+            Some((file.intake()?, source, job, file.warnings()))
         })?;
         let mut words = counted(intake.mapper.columns().len() as u64, "field");
         for (section, _) in [("source", source.is_none()), ("target", job.is_none())].iter().filter(|it| it.1) {
             words += &format!("; of [{section}] only the keys were checked, since its variables are not set");
         }
         print_check("job file", Ok(words))?;
+        print_warnings(&warnings)?;
         let examples = self.job.with_extension("examples.toml");
         let examples_hold = !examples.exists() || {
             let passed = run_examples(&examples, &*intake.mapper, info.today());
@@ -61,6 +70,7 @@ impl CheckCommand {
             reached &= print_check(&format!("source {}", source.describe()), source.check(&cx))?;
             let inspected = job.target.inspect(&cx).map(|_| "no write conflicts with it".to_owned());
             reached &= print_check(&format!("target {}", job.target.identity()), inspected)?;
+            print_warnings(&job.target.warnings())?;
             if let Some(parts) = global.store()?.check(&info.name).transpose() {
                 let subject = format!("state {}", global.store()?.name(&info.folder));
                 reached &= print_check(&subject, parts.map(|parts| format!("with the parts in {parts}")))?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use bydawn_core::{Error, OrFail, Result, shorten};
 use bydawn_job::JobInfo;
 use bydawn_ledger::{Finding, FindingKind, FindingQuery, Ledger};
-use bydawn_report::{counted, group_title, grouped, one_line, write_findings_csv};
+use bydawn_report::{Excerpts, counted, group_title, grouped, one_line, write_findings_csv};
 use bydawn_service::GlobalOptions;
 
 use crate::terminal::stdout;
@@ -67,7 +67,9 @@ impl ErrorsCommand {
         let query = FindingQuery { run: self.run, ..FindingQuery::open(run.map_or(0, |run| run.destination), kinds) };
         let mut out = stdout();
         match if self.json { Format::Json } else { self.format } {
-            Format::Csv => write_findings_csv(&state.ledger, &query, job.alerts.escalation_night(), &mut out)?,
+            Format::Csv => {
+                write_findings_csv(&state.ledger, &query, job.alerts.escalation_night(), Excerpts::All, &mut out)?
+            }
             Format::Json => write_json(&mut out, &state.ledger, &query, &job)?,
             // "0 open errors" would reassure someone who has only named the wrong --state.
             Format::Text if !has_run => writeln!(out, "{} has not run yet.", job.name)?,

@@ -19,7 +19,7 @@ pub struct ServeCommand {
     /// Where the console listens. Beyond this machine, it needs --users
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
     listen: SocketAddr,
-    /// The file of those who may log in
+    /// The file of those who may log in [default: whoever has $BYDAWN_TOKEN, or else the printed link]
     #[arg(long, value_name = "FILE")]
     users: Option<PathBuf>,
     /// A name by which browsers reach the console, besides localhost and IP addresses; may be repeated

@@ -97,3 +97,17 @@ fn mail_goes_only_to_a_server_that_is_secure_and_trusted() {
     test(plain.section.replace("'none'", "'starttls'")).exits(1).says("STARTTLS");
     test(plain.section.clone()).exits(2).says("never sent without TLS");
 }
+
+#[test]
+#[ignore = "needs Python with tests/requirements.txt, named by BYDAWN_TEST_PYTHON"]
+fn a_mail_holds_no_column_that_the_job_does_not_read() {
+    let site = Site::empty();
+    let mails = MailServer::start(&site, "starttls");
+    site.write("job.toml", format!("format = {{ multiline = false }}\n{ITEMS}{}", mails.section));
+    site.write("items.csv", "id,count,salary\n1,1,unread\n2,dear,unread\n3,3,unread,unread\n\"4,4,unread\n");
+    site.night(1, "").counts("created 1, invalid 3");
+    let mail = mails.next();
+    assert_has(&mail, "text/csv", "dear");
+    assert!(!mail.to_string().contains("unread"), "{mail}");
+    site.bydawn("errors job.toml --format csv").says("unread");
+}

@@ -1,7 +1,6 @@
 //! Logins, sessions, and the tokens that protect forms.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -11,6 +10,7 @@ use hyper::StatusCode;
 use parking_lot::{Mutex, MutexGuard};
 use ring::hmac;
 
+use super::login::Login;
 use super::random::random;
 use super::users::{self, Role, User};
 use crate::http::{HttpError, HttpResult, Request};
@@ -23,7 +23,7 @@ const LOCKED_FOR: Duration = Duration::from_secs(60);
 pub struct Visitor {
     pub name: String,
     pub role: Role,
-    /// `None` where there is no login.
+    /// `None` for a program that sent the console's token with its request.
     pub session: Option<String>,
     /// The token against cross-site requests, which each of this visitor's forms must carry.
     pub token: String,
@@ -36,12 +36,13 @@ impl Visitor {
 }
 
 struct Session {
-    user: User,
+    /// `None` after a login with the console's token.
+    user: Option<User>,
     began: Instant,
 }
 
 pub struct Authenticator {
-    users: Option<PathBuf>,
+    login: Login,
     key: hmac::Key,
     sessions: Mutex<HashMap<String, Session>>,
     /// The number of logins tried since the last good one, and the time of the latest. The key is a short hash of the
@@ -50,15 +51,37 @@ pub struct Authenticator {
 }
 
 impl Authenticator {
-    pub fn new(users: Option<PathBuf>) -> Result<Self> {
-        users.as_deref().map(users::read).transpose()?;
+    pub fn new(login: Login) -> Result<Self> {
+        if let Login::Users(file) = &login {
+            users::read(file)?;
+        }
         let key = hmac::Key::new(hmac::HMAC_SHA256, &random()?);
-        Ok(Self { users, key, sessions: Mutex::default(), tries: Mutex::default() })
+        Ok(Self { login, key, sessions: Mutex::default(), tries: Mutex::default() })
+    }
+
+    /// Whether visitors log in with the console's token, and not by name.
+    pub fn takes_token(&self) -> bool {
+        matches!(self.login, Login::Token(_))
+    }
+
+    /// The signatures are compared and not the texts, so that timing does not show how much of a guess was right.
+    fn are_equal(&self, guess: &str, secret: &str) -> bool {
+        self.sign("compare", guess) == self.sign("compare", secret)
+    }
+
+    fn is_console_token(&self, guess: &str) -> bool {
+        matches!(&self.login, Login::Token(token) if self.are_equal(guess.trim(), token.expose()))
+    }
+
+    fn token_holder(&self, session: Option<&str>) -> Visitor {
+        let token = self.sign("form", session.unwrap_or_default());
+        Visitor { name: "local user".into(), role: Role::Operator, session: session.map(str::to_owned), token }
     }
 
     /// The file is read for each request, so that a change takes effect at once.
     fn users(&self) -> HttpResult<Vec<User>> {
-        self.users.as_deref().map_or(Ok(Vec::new()), users::read).map_err(|error| {
+        let Login::Users(file) = &self.login else { return Ok(Vec::new()) };
+        users::read(file).map_err(|error| {
             log::warn!("{error}");
             HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "The users file cannot be read. The server's log says why.")
         })
@@ -76,16 +99,18 @@ impl Authenticator {
 
     /// `None` if a login is needed.
     pub fn visitor(&self, request: &Request) -> HttpResult<Option<Visitor>> {
-        if self.users.is_none() {
-            let token = self.sign("form", "");
-            return Ok(Some(Visitor { name: "local user".into(), role: Role::Operator, session: None, token }));
+        let authorization = request.header("authorization").and_then(|value| value.split_once(' '));
+        if authorization
+            .is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && self.is_console_token(token))
+        {
+            return Ok(Some(self.token_holder(None)));
         }
         let mut cookies = request.header("cookie").unwrap_or_default().split(';');
         let cookie = cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
         if let Some(visitor) = self.resume(cookie.unwrap_or_default())? {
             return Ok(Some(visitor));
         }
-        let Some(credentials) = basic_credentials(request) else { return Ok(None) };
+        let Some(credentials) = basic_credentials(request).filter(|_| !self.takes_token()) else { return Ok(None) };
         // A program sends its password with every request, and hashing a password is slow, so it gets a session too.
         let session = self.sign("basic", &credentials);
         if self.resume(&session)?.is_none() {
@@ -97,6 +122,7 @@ impl Authenticator {
 
     fn resume(&self, session: &str) -> HttpResult<Option<Visitor>> {
         let Some(then) = self.sessions().get(session).map(|it| it.user.clone()) else { return Ok(None) };
+        let Some(then) = then else { return Ok(Some(self.token_holder(Some(session)))) };
         let now = self.users()?.into_iter().find(|user| user.name == then.name && user.hash == then.hash);
         let token = self.sign("form", session);
         let session = Some(session.to_owned());
@@ -104,9 +130,18 @@ impl Authenticator {
     }
 
     /// Returns the new session's id.
-    pub fn log_in(&self, name: &str, password: &str) -> HttpResult<String> {
+    pub fn log_in(&self, request: &Request) -> HttpResult<String> {
         let session = BASE64.encode(random()?);
-        self.begin(session.clone(), name, password).map(|()| session)
+        if !self.takes_token() {
+            let name = request.text("name").unwrap_or_default();
+            self.begin(session.clone(), name, request.field("password").unwrap_or_default())?;
+        } else if self.is_console_token(request.field("token").unwrap_or_default()) {
+            self.sessions().insert(session.clone(), Session { user: None, began: Instant::now() });
+        } else {
+            log::warn!("console: a login was refused");
+            return Err(HttpError::new(StatusCode::UNAUTHORIZED, "That is not the console's token."));
+        }
+        Ok(session)
     }
 
     fn begin(&self, session: String, name: &str, password: &str) -> HttpResult<()> {
@@ -129,7 +164,7 @@ impl Authenticator {
             return Err(HttpError::new(StatusCode::UNAUTHORIZED, "That name and password do not match."));
         };
         self.tries.lock().remove(&slot);
-        self.sessions().insert(session, Session { user: user.clone(), began: Instant::now() });
+        self.sessions().insert(session, Session { user: Some(user.clone()), began: Instant::now() });
         Ok(())
     }
 
@@ -138,8 +173,8 @@ impl Authenticator {
     }
 
     pub fn check_token(&self, request: &Request, visitor: &Visitor) -> HttpResult<()> {
-        // The signatures are compared and not the tokens, so that timing does not show how much of a guess was right.
-        if self.sign("compare", request.field("token").unwrap_or_default()) == self.sign("compare", &visitor.token) {
+        // No browser adds a bearer token by itself, so another site cannot have sent a request that has one.
+        if visitor.session.is_none() || self.are_equal(request.field("token").unwrap_or_default(), &visitor.token) {
             return Ok(());
         }
         Err(HttpError::forbidden("This page was out of date, so nothing was done. Go back, reload it and try again."))

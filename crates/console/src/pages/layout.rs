@@ -109,7 +109,7 @@ pub fn hidden(name: &str, value: impl maud::Render) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
 }
 
-pub fn login(request: &Request, problem: Option<&str>) -> Markup {
+pub fn login(request: &Request, takes_token: bool, problem: Option<&str>) -> Markup {
     served(
         "Log in",
         html! {},
@@ -120,11 +120,18 @@ pub fn login(request: &Request, problem: Option<&str>) -> Markup {
                     p.soft { "See how last night went." }
                     @if let Some(problem) = problem { p.notice.bad role="alert" { (problem) } }
                     (hidden("next", request.field("next").unwrap_or_default()))
-                    label {
-                        "Name" input name="name" value=[request.text("name")]
-                            autocomplete="username" autocapitalize="none" required autofocus;
+                    @if takes_token {
+                        p.soft { "Open the link that " code { "bydawn serve" } " printed, or paste its token." }
+                        label { "Token" input name="token" type="password" required autofocus; }
+                    } @else {
+                        label {
+                            "Name" input name="name" value=[request.text("name")]
+                                autocomplete="username" autocapitalize="none" required autofocus;
+                        }
+                        label {
+                            "Password" input name="password" type="password" autocomplete="current-password" required;
+                        }
                     }
-                    label { "Password" input name="password" type="password" autocomplete="current-password" required; }
                     button.primary { "Log in" }
                 }
             }

@@ -2,7 +2,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bydawn_console::{Options, StartRequest};
 
-use crate::site::{Client, Site};
+use crate::site::{Client, Site, TOKEN};
 
 /// The password is `open sesame`. Hashed by Python's hashlib, in few rounds to be quick.
 const HASH: &str = "pbkdf2-sha256.10.c2FsdHNhbHQ.LwhcGmplgO8rHFWC2HVpgcjHmpfzi2Ftrpfx-qtgQFk";
@@ -109,4 +109,28 @@ fn another_site_can_neither_read_nor_act() {
         client.host = host.into();
         client.get("/api/jobs").is(status);
     }
+}
+
+#[test]
+fn without_users_only_health_and_metrics_are_told_without_the_token() {
+    let site = Site::new();
+    site.night(1, "a,1\nb,confidential");
+    let stranger = site.serve_to_stranger();
+    stranger.get("/health").is(200);
+    stranger.get("/metrics").is(200).lacks("confidential");
+    stranger.get("/login").is(200).has(r#"name="token""#);
+    for wrong in ["", &TOKEN[1..], &format!("{TOKEN}x")] {
+        let guesser = stranger.with(&format!("Authorization: Bearer {wrong}"));
+        guesser.get("/api/jobs/shop/errors").is(401).has("Bearer realm");
+        guesser.get("/jobs/shop/errors").is(303).lacks("confidential");
+        guesser.get(&format!("/login?token={wrong}")).is(401).lacks("set-cookie");
+        guesser.send("POST", "/jobs/shop/run", "").is(303).has("location: /login");
+    }
+    assert!(site.orders.lock().is_empty());
+
+    let program = stranger.with(&format!("Authorization: Bearer {TOKEN}"));
+    program.get("/api/jobs/shop/errors").is(200).has("confidential");
+    program.send("POST", "/jobs/shop/run", "").is(303);
+    assert_eq!(site.orders.lock().len(), 1);
+    stranger.send("POST", "/login", &format!("token={TOKEN}")).is(303).has("HttpOnly");
 }

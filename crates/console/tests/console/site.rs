@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
-use bydawn_console::{Options, Scheduler, ServedJob, StartRequest};
+use bydawn_console::{Login, Options, Scheduler, ServedJob, StartRequest};
 use bydawn_core::Result;
 use bydawn_engine::Task;
 use bydawn_job::{Environment, JobFile};
@@ -22,6 +22,8 @@ type = "sql"
 url = "sqlite:shop.db"
 write = [{ to = "products", create = true, deactivate = { field = "active", active = true, inactive = false } }]
 "#;
+
+pub const TOKEN: &str = "the-token-of-the-tests";
 
 thread_local! {
     /// Not in the site, which the console's threads never let go of.
@@ -78,18 +80,29 @@ impl Site {
         assert_eq!(bydawn_engine::run(&job, &state, Task::Fetch(source), &options, &mut |_| {}).unwrap().error, None);
     }
 
-    /// There is a login if the folder has a file `users`.
+    /// The login is by name if the folder has a file `users`, and else by [`TOKEN`].
     pub fn options(&self) -> Options {
+        let users = self.folder.path().join("users");
         Options {
             listen: ([127, 0, 0, 1], 0).into(),
-            users: Some(self.folder.path().join("users")).filter(|path| path.exists()),
+            login: if users.exists() { Login::Users(users) } else { Login::Token(TOKEN.into()) },
             hosts: vec!["Sync.example".into()],
             state: self.store.clone(),
             environment: Environment::default(),
         }
     }
 
+    /// A browser, which has opened the console's link if there is one.
     pub fn serve(self: &Arc<Self>) -> Client {
+        let client = self.serve_to_stranger();
+        if matches!(self.options().login, Login::Users(_)) {
+            return client;
+        }
+        let reply = client.get(&format!("/login?token={TOKEN}")).is(303);
+        client.with(&format!("Cookie: {}", reply.between("set-cookie: ", ';')))
+    }
+
+    pub fn serve_to_stranger(self: &Arc<Self>) -> Client {
         let address = bydawn_console::start(self.options(), self.clone()).unwrap();
         Client { address, host: address.to_string(), headers: String::new() }
     }

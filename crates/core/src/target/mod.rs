@@ -14,6 +14,7 @@ mod write;
 
 use std::path::Path;
 
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -31,6 +32,9 @@ use crate::{Context, Result};
 pub trait TargetSettings: DeserializeOwned + JsonSchema {
     /// The keys that only this kind of target takes in a `[[target.write]]`.
     type WriteSettings: DeserializeOwned + JsonSchema + Clone;
+
+    /// Gives the job's time zone, before [`load`](Self::load), to a target that has columns without one.
+    fn set_job_zone(&mut self, _zone: &TimeZone) {}
 
     /// Checks the settings and builds the target, without reaching it. Paths are relative to `folder`.
     ///
@@ -56,6 +60,11 @@ pub trait Target: Send + Sync {
     /// This is the first call. Where the target has transactions, no earlier holder of the context's lease can commit
     /// once it has returned.
     fn inspect(&self, cx: &Context) -> Result<Schema>;
+
+    /// What the last inspection found that fails no run, but may cost records. `check` shows it.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Creates the missing tables that the writes may create. It comes before any batch is staged.
     ///

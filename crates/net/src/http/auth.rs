@@ -85,6 +85,12 @@ pub(crate) struct ClientCredentials {
     basic: bool,
 }
 
+impl ClientCredentials {
+    pub(crate) fn token_url(&self) -> &Url {
+        &self.token_url
+    }
+}
+
 impl Login for ClientCredentials {
     fn log_in(&self, transport: &Transport, cx: &Context) -> Result<Token> {
         let id = self.client_id.as_str();

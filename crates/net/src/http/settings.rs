@@ -14,6 +14,7 @@ use super::auth::Auth;
 use super::client::Client;
 use super::header::secret_header;
 use super::pace::Pace;
+use super::plain::{check_encrypted, names_a_credential};
 use super::tls::{ClientCertificate, Tls};
 use super::transport::{Route, Transport};
 
@@ -34,6 +35,10 @@ pub struct HttpSettings {
     pub rate_limit: Option<RateLimit>,
     /// More headers for every call. Like credentials, they go to the job's own address only. Default: none.
     pub headers: BTreeMap<String, Secret>,
+    /// Lets credentials go over `http://` to another machine, where anyone on the way can read them. Default: `false`.
+    pub allow_plain_http: bool,
+    #[serde(skip)]
+    has_other_credentials: bool,
 }
 
 /// A number of calls in a period.
@@ -54,11 +59,23 @@ impl Default for HttpSettings {
             proxy: None,
             rate_limit: None,
             headers: BTreeMap::new(),
+            allow_plain_http: false,
+            has_other_credentials: false,
         }
     }
 }
 
 impl HttpSettings {
+    /// Declares that calls carry credentials which are neither in `auth` nor in `headers`, as in a request's body.
+    pub fn note_credentials(&mut self) {
+        self.has_other_credentials = true;
+    }
+
+    fn sends_credentials(&self, home: &Url) -> bool {
+        let in_query = home.query_pairs().any(|(name, value)| names_a_credential(&name) && !value.is_empty());
+        self.has_other_credentials || in_query || self.headers.keys().any(|name| names_a_credential(name))
+    }
+
     /// Makes a client whose credentials go to the origin of `home` alone. The scope of `mistakes` is the table that
     /// holds these settings and `auth`.
     ///
@@ -82,11 +99,21 @@ impl HttpSettings {
             .iter()
             .filter_map(|(name, value)| mistakes.take(&["headers", name], secret_header(name, value.expose())))
             .collect();
+        if let Some(home) =
+            home.filter(|home| !self.allow_plain_http && (auth.is_some() || self.sends_credentials(home)))
+        {
+            mistakes.take(&["url"], check_encrypted(home));
+        }
         let login = auth.and_then(|auth| mistakes.within(&["auth"], |mistakes| auth.load(&mut headers, mistakes)));
+        if let Some(login) = login.as_ref().filter(|_| !self.allow_plain_http) {
+            mistakes.take(&["auth", "token_url"], check_encrypted(login.token_url()));
+        }
         let pace = self
             .rate_limit
             .map(|limit| Pace::new(limit.per.map_or(Duration::from_secs(1), |per| per.0) / limit.calls.get()));
-        let client = Client::new(Transport::new(home?.clone(), headers, self.timeout.0, route?, tls, pace));
+        let transport =
+            Transport::new(home?.clone(), headers, self.timeout.0, route?, tls, pace, self.allow_plain_http);
+        let client = Client::new(transport);
         (mistakes.found().len() == before).then(|| match login {
             Some(login) => client.with_login(login),
             None => client,

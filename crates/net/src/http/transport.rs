@@ -6,17 +6,19 @@ use ureq::http::{self, HeaderMap, Method};
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, RustlsConnector, TcpConnector};
 use ureq::{Agent, Proxy, ProxyProtocol};
-use url::{Host, Url};
+use url::Url;
 
 use super::address::origin;
 use super::failure::Call;
 use super::header::{Header, secret_header};
 use super::interrupt::Interruptible;
 use super::pace::Pace;
+use super::plain::check_encrypted;
 use super::request::Request;
 use super::response::Response;
 use super::tls::Tls;
 use super::token::Token;
+use crate::loopback::is_loopback;
 
 const MOST_REDIRECTS: usize = 10;
 
@@ -35,6 +37,7 @@ pub struct Transport {
     route: Route,
     tls: Tls,
     pace: Option<Pace>,
+    allow_plain_http: bool,
     /// One agent without TLS and one with it, each made when it is first needed.
     agents: [OnceLock<Agent>; 2],
 }
@@ -47,8 +50,9 @@ impl Transport {
         route: Route,
         tls: Tls,
         pace: Option<Pace>,
+        allow_plain_http: bool,
     ) -> Self {
-        Self { home, credentials, timeout, route, tls, pace, agents: Default::default() }
+        Self { home, credentials, timeout, route, tls, pace, allow_plain_http, agents: Default::default() }
     }
 
     /// Calls an OAuth 2.0 token endpoint. A refusal is lasting, and gives the issuer's reason.
@@ -56,7 +60,11 @@ impl Transport {
         let began = Instant::now();
         let request = request.header("accept", "application/json");
         let response = self.follow(cx, &request, None).map_err(|error| error.context("logging in"))?;
-        Token::from_reply(response, began)
+        let token = Token::from_reply(response, began)?;
+        if let Some(instance) = token.instance_url.as_ref().filter(|_| !self.allow_plain_http) {
+            check_encrypted(instance).map_err(|why| Error::lasting(format!("logging in: {why}")))?;
+        }
+        Ok(token)
     }
 
     /// Whether credentials may be sent to this address.
@@ -133,11 +141,7 @@ impl Transport {
     }
 
     fn proxy_for(&self, url: &Url) -> Option<&Proxy> {
-        let is_local = match url.host()? {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
-        };
+        let is_local = is_loopback(url.host_str()?);
         match &self.route {
             Route::Environment(_) if is_local => None,
             Route::Environment(proxy) | Route::Fixed(proxy) => proxy.as_ref(),

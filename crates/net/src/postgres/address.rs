@@ -12,6 +12,7 @@ use tokio_postgres::config::Host;
 
 use super::connection::Connection;
 use super::tls::Tls;
+use crate::loopback::is_loopback;
 
 /// Where a database is, and how to log in to it.
 pub struct Address {
@@ -45,6 +46,18 @@ fn split_address(address: &str) -> (&str, &str, &str) {
     let (credentials, place) = address.split_at(authority.rfind('@').unwrap_or(0));
     let (place, query) = place.split_once('?').unwrap_or((place, ""));
     (credentials, place, query)
+}
+
+/// Whether every server that may be tried is on loopback or a socket file. A `hostaddr` takes the place of its host.
+fn stays_on_this_machine(config: &Config) -> bool {
+    if !config.get_hostaddrs().is_empty() {
+        return config.get_hostaddrs().iter().all(|address| address.to_canonical().is_loopback());
+    }
+    config.get_hosts().iter().all(|host| match host {
+        Host::Tcp(name) => is_loopback(name),
+        #[cfg(unix)]
+        Host::Unix(_) => true,
+    })
 }
 
 impl Address {
@@ -103,6 +116,9 @@ impl Address {
         if config.get_keepalives_idle() == Config::new().get_keepalives_idle() {
             config.keepalives_idle(Duration::from_secs(60));
         }
+        if !stays_on_this_machine(&config) {
+            tls.note_remote();
+        }
         config.ssl_mode(tls.mode()?);
         Ok(Self { config, tls })
     }
@@ -143,6 +159,30 @@ impl Address {
     pub fn default_password(&mut self, password: &Secret) {
         if self.config.get_password().is_none() {
             self.config.password(password.expose());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_postgres::config::SslMode;
+
+    use super::*;
+
+    #[test]
+    fn another_machine_needs_tls_unless_sslmode_says_otherwise() {
+        for (url, mode, is_implied) in [
+            ("u@localhost/d", SslMode::Prefer, false),
+            ("u@[::1]:5433/d", SslMode::Prefer, false),
+            ("u@db.example.com/d?hostaddr=127.0.0.1", SslMode::Prefer, false),
+            ("u@db.example.com/d", SslMode::Require, true),
+            ("u@localhost,db.example.com/d", SslMode::Require, true),
+            ("u@localhost/d?hostaddr=192.0.2.1", SslMode::Require, true),
+            ("u@db.example.com/d?sslmode=disable", SslMode::Disable, false),
+        ] {
+            let address = Address::parse(url, None, Path::new(".")).unwrap();
+            assert_eq!(address.config.get_ssl_mode(), mode, "{url}");
+            assert_eq!(address.tls.choices().is_some(), is_implied, "{url}");
         }
     }
 }

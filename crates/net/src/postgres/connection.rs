@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use bydawn_core::{Error, OrFail, Result, StopGrace, shorten};
+use bydawn_core::{Error, ErrorKind, OrFail, Result, StopGrace, shorten};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -29,6 +29,7 @@ pub struct Connection {
 impl Connection {
     pub(super) fn open(config: &Config, tls: &Tls, timeout: Duration, mut grace: StopGrace) -> Result<Self> {
         let driver = Driver::on_callers_thread().or_fail("starting the PostgreSQL client")?;
+        let choices = tls.choices();
         let tls = tls.connector()?;
         let limit = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT).min(timeout);
         let connect = async {
@@ -36,9 +37,17 @@ impl Connection {
             tokio::spawn(connection);
             Ok(client)
         };
-        let client = drive(&driver, &mut grace, limit, connect)?.map_err(|error| match classify(error) {
-            Failure::Refused(_) => Error::lasting("the database refused a statement for the data that it holds"),
-            Failure::Other(error) => error,
+        let client = drive(&driver, &mut grace, limit, connect)?.map_err(|error: tokio_postgres::Error| {
+            let is_answer = error.as_db_error().is_some();
+            match (classify(error), choices) {
+                (Failure::Refused(_), _) => {
+                    Error::lasting("the database refused a statement for the data that it holds")
+                }
+                (Failure::Other(error), Some(choices)) if !is_answer && error.kind() == ErrorKind::Lasting => {
+                    error.with_hint(choices)
+                }
+                (Failure::Other(error), _) => error,
+            }
         })?;
         Ok(Self { client, timeout, grace: RefCell::new(grace), tls, driver })
     }

@@ -24,6 +24,7 @@ pub struct Tls {
     authorities: Option<Option<PathBuf>>,
     certificate: Option<PathBuf>,
     key: Option<PathBuf>,
+    is_remote: bool,
 }
 
 impl Tls {
@@ -40,9 +41,24 @@ impl Tls {
         Ok(true)
     }
 
-    /// Naming an authority and no mode asks for the full check.
+    /// Declares that the connection may leave this machine.
+    pub fn note_remote(&mut self) {
+        self.is_remote = true;
+    }
+
+    /// With no mode, the full check is made of another machine, and wherever an authority is named.
     fn mode_name(&self) -> &str {
-        self.mode.as_deref().unwrap_or(if self.authorities.is_some() { "verify-full" } else { "prefer" })
+        let checks = self.is_remote || self.authorities.is_some();
+        self.mode.as_deref().unwrap_or(if checks { "verify-full" } else { "prefer" })
+    }
+
+    /// What to do about a failed handshake, if the URL says nothing of TLS and the server is on another machine.
+    pub fn choices(&self) -> Option<&'static str> {
+        (self.is_remote && self.mode.is_none() && self.authorities.is_none()).then_some(
+            "With no `sslmode`, a server on another machine must show a trusted certificate. Add to the URL \
+             `?sslrootcert=ca.pem` for a private authority, `?sslmode=require` to encrypt without that check, or \
+             `?sslmode=disable` to send everything unencrypted",
+        )
     }
 
     pub fn mode(&self) -> Result<SslMode, String> {

@@ -7,6 +7,8 @@ use object_store::{BackoffConfig, Certificate, ClientOptions, RetryConfig};
 
 use super::bucket::Bucket;
 use crate::driver::Driver;
+use crate::http::origin;
+use crate::loopback::is_exposed;
 
 /// `s3://bucket/path`, where the path is taken as it is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,8 +57,27 @@ fn expectation(key: Key, value: &str) -> Option<&'static str> {
 }
 
 impl Settings {
+    fn variable(&self, wanted: &str) -> Option<&str> {
+        self.variables.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    }
+
+    /// The server to which credentials would go unencrypted, unless `AWS_ALLOW_HTTP` is `true`.
+    pub fn exposed_endpoint(&self) -> Option<String> {
+        let is_on = |name| self.variable(name).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+        if is_on("AWS_ALLOW_HTTP") || is_on("AWS_SKIP_SIGNATURE") {
+            return None;
+        }
+        let names = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
+        let endpoint = url::Url::parse(names.into_iter().find_map(|name| self.variable(name))?).ok()?;
+        is_exposed(&endpoint).then(|| origin(&endpoint))
+    }
+
     /// Makes no call yet.
     pub fn open(&self, bucket: &str) -> Result<Bucket> {
+        if let Some(server) = self.exposed_endpoint() {
+            return Err(Error::usage(format!("S3's credentials would go to {server} unencrypted"))
+                .with_hint("Use https://, or set AWS_ALLOW_HTTP=true"));
+        }
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it needs no further build tools")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut client = ClientOptions::new().with_timeout_disabled().with_read_timeout(self.timeout);

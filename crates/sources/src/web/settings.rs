@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bydawn_core::Retry;
 use bydawn_core::settings::{Mistakes, Secret, Size};
-use bydawn_net::http::{Auth, HttpSettings, origin};
+use bydawn_net::http::{Auth, HttpSettings, names_a_credential, origin};
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -54,13 +54,21 @@ impl WebSettings {
         Template::parse(text, &given.chain(self.values.keys().map(String::as_str)).collect::<Vec<_>>())
     }
 
-    pub fn load(self, protocol: Protocol, folder: &Path, mistakes: &mut Mistakes) -> Option<Pager> {
+    /// Declares that the request holds credentials.
+    pub fn note_credentials(&mut self) {
+        self.http.note_credentials();
+    }
+
+    pub fn load(mut self, protocol: Protocol, folder: &Path, mistakes: &mut Mistakes) -> Option<Pager> {
         let Protocol { name, paging, error_rules, body } = protocol;
         paging.check(mistakes);
         for own in
             ["page", "offset", "cursor", "page_size", "night"].iter().filter(|own| self.values.contains_key(**own))
         {
             mistakes.note(&["values", own], "this name is taken by a built-in placeholder");
+        }
+        if self.values.keys().any(|name| names_a_credential(name)) {
+            self.note_credentials();
         }
         let url = mistakes.take(&["url"], self.template(&self.url, &paging));
         let values: Vec<_> = self.values.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();

@@ -35,7 +35,10 @@ pub struct SoapSettings {
 }
 
 impl SoapSettings {
-    pub(crate) fn load(self, folder: &Path, mistakes: &mut Mistakes) -> Option<Pager> {
+    pub(crate) fn load(mut self, folder: &Path, mistakes: &mut Mistakes) -> Option<Pager> {
+        if self.ws_security.is_some() {
+            self.web.note_credentials();
+        }
         let paging = self.paging.unwrap_or_default();
         let action = self.action.trim().trim_matches('"').to_owned();
         if action.contains(|c: char| c.is_control() || matches!(c, '"' | '\\')) {

@@ -1,0 +1,29 @@
+//! Checks the fields' paths before any file is fetched, in a job that leaves the format's type to the source.
+
+use bydawn_core::format::Input;
+use bydawn_core::settings::Mistakes;
+use bydawn_formats::{FormatSettings, FormatType};
+use serde_json::Value;
+
+/// Notes the paths that cannot be parsed for the type that `[source]` shows its files to have, if it shows one.
+pub(crate) fn note_unparsable(format: &FormatSettings, source: &Value, inputs: &[Input], mistakes: &mut Mistakes) {
+    let Some(kind) = implied_type(source).filter(|_| format.kind.is_none()) else { return };
+    let mut found = Mistakes::default();
+    FormatSettings { kind: Some(kind), ..format.clone() }.load(inputs, &mut found);
+    for mistake in found.found().iter().filter(|it| inputs.iter().any(|input| input.setting == it.path)) {
+        let path: Vec<_> = mistake.path.iter().map(String::as_str).collect();
+        mistakes.note(&path, &mistake.message);
+    }
+}
+
+fn implied_type(source: &Value) -> Option<FormatType> {
+    let name = match source["type"].as_str()? {
+        "soap" => return Some(FormatType::Xml),
+        "odata" => return Some(FormatType::Json),
+        "file" => source["path"].as_str()?,
+        "sftp" | "s3" => source["url"].as_str()?,
+        // A web server says itself what it sends.
+        _ => return None,
+    };
+    FormatType::of_file(name.trim_end_matches(".gz"))
+}

@@ -5,8 +5,9 @@ use bydawn_core::{Cell, Row, RowBuf, Rows};
 use crate::field::Field;
 
 pub enum Before<'a> {
-    /// No cells: the change, or an earlier one of its item, made the row.
-    Absent,
+    /// The change, or an earlier one of its item, made the row. That is a `Keep` and the row's [hash](crate::created),
+    /// or no cells in what earlier releases stored.
+    Absent(Option<&'a str>),
     /// One `Keep`: the change did nothing.
     Untouched,
     /// A null, and then a stored cell for each of the binding's values, or `Keep` for one that was not touched.
@@ -18,16 +19,19 @@ pub enum Before<'a> {
 impl<'a> Before<'a> {
     pub fn parse(mut row: Row<'a>) -> Self {
         match row.next() {
-            None => Before::Absent,
-            Some(Cell::Keep) => Before::Untouched,
+            None => Before::Absent(None),
+            Some(Cell::Keep) => match row.next() {
+                Some(hash) => Before::Absent(hash.value()),
+                None => Before::Untouched,
+            },
             Some(Cell::Null) => Before::Held(row),
             Some(Cell::Value(names)) => Before::Deleted { names: Row::from_packed(names), cells: row },
         }
     }
 }
 
-pub fn push_absent(before: &mut Rows) {
-    before.push_cells([]);
+pub fn push_absent(before: &mut Rows, hash: &str) {
+    before.push_cells([Cell::Keep, Cell::Value(hash)]);
 }
 
 pub fn push_untouched(before: &mut Rows) {

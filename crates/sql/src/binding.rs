@@ -2,18 +2,22 @@
 
 use bydawn_core::target::{Action, ActiveFlag, Change, Fit, Mode, Write, WriteFacts};
 use bydawn_core::{Cell, Collation, Column, Error, KeyRule, Kind, Result};
+use jiff::tz::TimeZone;
 
 use crate::field::Field;
 use crate::fit::{fit, takes};
 use crate::key;
 use crate::name::{Name, TableName, join, quote};
-use crate::schema::{Comparison, Index, IndexColumn, Origin, Table, TableColumn};
+use crate::schema::{ColumnDefault, Comparison, Index, IndexColumn, Origin, Table, TableColumn};
+use crate::wall_clock::{WallClock, needs_zone};
 
 /// A write as the job states it.
 pub struct TableWrite {
     pub write: Write,
     pub table: TableName,
     pub create: bool,
+    /// The zone of the times in columns that keep none. `None` if the job leaves that open.
+    pub zone: Option<TimeZone>,
 }
 
 impl TableWrite {
@@ -39,6 +43,13 @@ pub struct Binding {
     pub values: Vec<Field>,
     /// All columns of the table that are not computed: what it takes to bring a deleted row back.
     pub whole_row: Vec<Field>,
+    /// The positions in `whole_row` of the key's columns, and of `values`.
+    pub key_places: Vec<usize>,
+    pub value_places: Vec<usize>,
+    /// Whether any column has a default, other than the row's number.
+    pub has_defaults: bool,
+    /// `None` if the write's instants go into their columns as they are.
+    pub clock: Option<WallClock>,
     pub flag: Option<ActiveFlag>,
     /// The positions in `key`, in the order of its index.
     pub key_order: Vec<usize>,
@@ -79,6 +90,24 @@ impl Binding {
             let is_written = n >= key.len() || write.mode == Mode::Upsert;
             misfits.extend(misfit(field, is_written, &fields[..n], write.active_flag.as_ref()));
         }
+        let zoneless: Vec<_> = fields.iter().filter(|field| needs_zone(field)).collect();
+        let clock = own.zone.as_ref().filter(|_| !zoneless.is_empty()).and_then(WallClock::new);
+        if own.zone.is_none() {
+            misfits.extend(zoneless.iter().map(|field| {
+                format!(
+                    "column `{}` keeps no time zone; name the zone of its times in the write, as `timezone = \"UTC\"` \
+                     or `timezone = \"Europe/Berlin\"`",
+                    field.column.name
+                )
+            }));
+        }
+        if let Some(column) = rest_of_unique_key(&table, &key, &values) {
+            misfits.push(format!(
+                "its rows are unique only together with `{column}`, which the write sets, so it would overwrite the \
+                 row of another `{column}`; add that field to the item's `key`, leave it out of the write's `fields`, \
+                 or give the key a unique index of its own"
+            ));
+        }
         let index = deciding_index(&table, &key);
         if let Some((index, order)) = &index {
             collate_as(index, order, &mut key);
@@ -98,13 +127,21 @@ impl Binding {
         let unique = index.unique && key_order.len() == index.columns.len();
         key_order.extend((0..key.len()).filter(|n| !key_order.contains(n)).collect::<Vec<_>>());
         let stored_columns = table.columns.iter().filter(|column| column.origin != Origin::Computed);
+        let whole_row: Vec<Field> = stored_columns.map(Field::of).collect();
+        let place = |field: &Field| whole_row.iter().position(|other| other.sql == field.sql);
+        let has_default =
+            |field: &Field| matches!(field.column.default, ColumnDefault::Uniform | ColumnDefault::Varying);
         Ok(Self {
             exists,
             mode: write.mode,
             key_rule: KeyRule::new(key.iter().map(|field| key::collation(field).unwrap_or_default())),
+            key_places: key.iter().filter_map(place).collect(),
+            value_places: values.iter().filter_map(place).collect(),
+            has_defaults: whole_row.iter().any(has_default),
+            clock,
             key,
             values,
-            whole_row: stored_columns.map(Field::of).collect(),
+            whole_row,
             flag: write.active_flag.clone(),
             key_order,
             unique,
@@ -114,8 +151,12 @@ impl Binding {
     }
 
     pub fn facts(&self) -> WriteFacts {
-        let of_value = |field: &Field| fit(field.column.storage, field.kind);
-        let of_key = |field: &Field| of_value(field).into_iter().chain(key::fit(field)).reduce(Fit::and);
+        let of_column = |field: &Field, is_key| {
+            let of_zone = self.clock_of(field).map(|clock| clock.fit(is_key));
+            fit(field.column.storage, field.kind).into_iter().chain(of_zone)
+        };
+        let of_value = |field: &Field| of_column(field, false).reduce(Fit::and);
+        let of_key = |field: &Field| of_column(field, true).chain(key::fit(field)).reduce(Fit::and);
         let keys = self.key.iter().map(|field| (field, of_key(field)));
         let values = self.values[..self.values_without_flag()].iter().map(|field| (field, of_value(field)));
         WriteFacts {
@@ -124,6 +165,19 @@ impl Binding {
             needs_presence: false,
             fits: keys.chain(values).filter_map(|(field, fit)| Some((field.name.clone(), fit?))).collect(),
         }
+    }
+
+    /// The clock by which this field's instants become wall times, if they do.
+    pub fn clock_of(&self, field: &Field) -> Option<&WallClock> {
+        self.clock.as_ref().filter(|_| needs_zone(field))
+    }
+
+    /// The `NOT NULL` columns that neither this write nor a default fills in a new row.
+    pub fn unfilled_columns(&self) -> impl Iterator<Item = &str> {
+        let is_written = |field: &Field| self.key.iter().chain(&self.values).any(|own| own.sql == field.sql);
+        let is_required = |field: &Field| field.column.not_null && field.column.default == ColumnDefault::Null;
+        let unfilled = self.whole_row.iter().filter(move |field| is_required(field) && !is_written(field));
+        unfilled.map(|field| field.column.name.as_str())
     }
 
     /// How many of `values` come before the flag.
@@ -197,6 +251,20 @@ fn key_misfit(field: &Field, write: &Write) -> Option<String> {
              rows the feed lists; key the write by a column of another type"
         )
     })
+}
+
+/// A column that the write sets, and that makes rows unique together with the key, if only such indexes serve the key.
+fn rest_of_unique_key<'a>(table: &Table, key: &[Field], values: &'a [Field]) -> Option<&'a str> {
+    let is_key = |column: &IndexColumn| key.iter().any(|field| field.column.name == column.name);
+    let first = &key.first()?.column.name;
+    let serves = |index: &&Index| index.columns.iter().take_while(|it| is_key(it)).any(|it| it.name == *first);
+    let serving = table.indexes.iter().filter(serves);
+    let is_longer = |index: &Index| index.unique && !index.columns.iter().all(is_key);
+    if !serving.clone().all(is_longer) {
+        return None;
+    }
+    let written = |column: &IndexColumn| values.iter().find(|field| field.column.name == column.name);
+    serving.flat_map(|index| &index.columns).find_map(written).map(|field| field.column.name.as_str())
 }
 
 /// The index that decides which keys are the same, with the positions in `key` of its leading columns.

@@ -1,5 +1,6 @@
 //! The [`Connection`] that both databases are behind.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bydawn_core::target::{
@@ -14,7 +15,7 @@ use crate::field::Field;
 use crate::matches::Match;
 use crate::session::{Access, Database, Lock, Search, Session};
 use crate::undo::Rollback;
-use crate::{key, stored};
+use crate::{key, stored, wall_rows};
 
 const KEYS_PER_PAGE: usize = 10_000;
 
@@ -64,8 +65,9 @@ impl SqlConnection {
 impl Connection for SqlConnection {
     fn stage<'a>(&'a mut self, cx: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
         let mut session = self.take_session(cx)?;
+        let batch = wall_rows::batch(&self.bindings, batch);
         let mut delivery =
-            Delivery { session: session.as_mut(), fetcher: &mut self.fetcher, bindings: &self.bindings, batch };
+            Delivery { session: session.as_mut(), fetcher: &mut self.fetcher, bindings: &self.bindings, batch: &batch };
         let written = delivery.stage(&mut self.filling)?;
         Ok(Box::new(Transaction {
             connection: self,
@@ -87,7 +89,7 @@ impl Connection for SqlConnection {
 /// A batch that is written and not yet committed. It owns the session, so dropping it rolls the batch back.
 struct Transaction<'a> {
     connection: &'a mut SqlConnection,
-    batch: &'a Batch,
+    batch: Cow<'a, Batch>,
     ticket: Ticket,
     /// The session and the verdicts that its commit will bring, until the commit has been tried.
     open: Option<(Box<dyn Session>, Vec<Verdict>)>,
@@ -108,7 +110,7 @@ impl Staged for Transaction<'_> {
         let Some((mut session, pending)) = self.open.take() else { return Ok(()) };
         session.watch(cx)?;
         let SqlConnection { fetcher, bindings, idle, .. } = &mut *self.connection;
-        Delivery { session: session.as_mut(), fetcher, bindings, batch: self.batch }.commit(0, pending, verdicts)?;
+        Delivery { session: session.as_mut(), fetcher, bindings, batch: &self.batch }.commit(0, pending, verdicts)?;
         *idle = Some(session);
         Ok(())
     }
@@ -124,6 +126,7 @@ impl Lookup for SqlConnection {
             let fields = columns.iter().map(|column| Field::find(&binding.table, column).map_err(misfit));
             let fields = fields.collect::<Result<Vec<_>>>()?;
             let search = Search { binding, fields: &fields, lock: Lock::None };
+            let keys = wall_rows::keys(binding, keys);
             let matches = fetcher.fetch(session, &search, &keys.iter().collect::<Vec<_>>(), 1, MOST_FETCHED_BYTES)?;
             let mut values = RowBuf::default();
             let found = |n| match matches.get(n) {
@@ -132,7 +135,7 @@ impl Lookup for SqlConnection {
                 Match::One(row) => {
                     values.clear();
                     stored::canonical_row(&fields, row, &mut values);
-                    Found::Row { handle: String::new(), values: values.clone() }
+                    Found::Row { handle: String::new(), values: wall_rows::instants(binding, &fields, &values) }
                 }
             };
             Ok((0..matches.len()).map(found).collect())
@@ -141,7 +144,11 @@ impl Lookup for SqlConnection {
 
     fn respell(&mut self, cx: &Context, write: usize, column: &Column, values: Vec<String>) -> Result<Vec<String>> {
         self.reading(cx, write, |session, _, binding| {
-            session.respell(&Field::find(&binding.table, column).map_err(Error::lasting)?, values)
+            let field = Field::find(&binding.table, column).map_err(Error::lasting)?;
+            match binding.clock_of(&field) {
+                Some(clock) => Ok(values.into_iter().map(|value| clock.read_back(&value).unwrap_or(value)).collect()),
+                None => session.respell(&field, values),
+            }
         })
     }
 
@@ -160,6 +167,7 @@ impl Undo for SqlConnection {
             return Err(Error::lasting(format!("table {table} is gone, so there is nothing to take back")));
         }
         let mut session = self.take_session(cx)?;
+        let batch = &*wall_rows::batch(&self.bindings, batch);
         let mut rollback =
             Rollback { session: session.as_mut(), fetcher: &mut self.fetcher, bindings: &self.bindings, batch, before };
         let outcomes = rollback.run(rehearse)?;
@@ -183,7 +191,11 @@ fn active_page(session: &mut dyn Session, binding: &Binding, after: Option<&str>
         for row in rows.iter().filter(|row| row.clone().last().and_then(Cell::value).is_some_and(is_active)) {
             key.clear();
             let has_key = binding.key.iter().zip(row).try_for_each(|(field, cell)| {
-                key.push(Cell::Value(&key::listed(field, cell.value()?)?));
+                let listed = key::listed(field, cell.value()?)?;
+                match binding.clock_of(field) {
+                    Some(clock) => key.push(Cell::Value(&clock.instant(&listed)?)),
+                    None => key.push(Cell::Value(&listed)),
+                }
                 Some(())
             });
             if has_key.is_some() {

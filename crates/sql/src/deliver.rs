@@ -5,8 +5,9 @@ use std::ops::Range;
 use bydawn_core::target::{Action, Batch, Mode, Verdict};
 use bydawn_core::{Cell, Problem, Result, Rows};
 
-use crate::before;
+use crate::before::{self, Before};
 use crate::binding::Binding;
+use crate::created::{ALL_NULL, CreatedRows};
 use crate::current::{CurrentRows, Fetcher, value_cells};
 use crate::items::{SharedRows, item_at, items, middle};
 use crate::matches::Match;
@@ -38,7 +39,7 @@ impl Delivery<'_> {
     pub fn stage(&mut self, filling: &mut [bool]) -> Result<Written> {
         self.session.begin(Access::Write)?;
         if let Some(written) = self.write_as_new(filling)? {
-            return Ok(written);
+            return self.with_hashes(written);
         }
         let written = self.write(0..self.batch.len())?;
         let changes = || self.batch.iter().zip(&written.verdicts);
@@ -47,6 +48,25 @@ impl Delivery<'_> {
         }
         for (change, verdict) in changes() {
             filling[change.write] &= *verdict == Verdict::Landed { created: Some(true) };
+        }
+        self.with_hashes(written)
+    }
+
+    /// Notes what the database gave each row that the batch has made.
+    fn with_hashes(&mut self, mut written: Written) -> Result<Written> {
+        let mut created =
+            CreatedRows { session: self.session, fetcher: self.fetcher, bindings: self.bindings, batch: self.batch };
+        if created.are_all_null() {
+            return Ok(written);
+        }
+        let drafted = std::mem::take(&mut written.before);
+        let is_new = |&n: &usize| matches!(Before::parse(drafted.get(n)), Before::Absent(_));
+        let hashes = created.hash_new((0..drafted.len()).filter(is_new))?;
+        for (n, row) in drafted.iter().enumerate() {
+            match hashes.get(&n) {
+                Some(hash) => before::push_absent(&mut written.before, hash),
+                None => written.before.push(&row),
+            }
         }
         Ok(written)
     }
@@ -225,7 +245,7 @@ impl<'a> Draft<'a> {
                 return false;
             }
             _ => {
-                before::push_absent(&mut self.written.before);
+                before::push_absent(&mut self.written.before, ALL_NULL);
                 let is_made_earlier = self.shared.creator(self.batch, first..n, &change).is_some();
                 if is_made_earlier { Verb::Update } else { Verb::Insert }
             }

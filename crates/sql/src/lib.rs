@@ -6,6 +6,7 @@ mod before;
 mod binding;
 mod connection;
 mod create;
+mod created;
 mod current;
 mod deliver;
 mod field;
@@ -24,5 +25,7 @@ mod sqlite;
 mod stored;
 mod target;
 mod undo;
+mod wall_clock;
+mod wall_rows;
 
 pub use settings::{SqlSettings, WriteSettings};

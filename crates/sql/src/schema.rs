@@ -32,6 +32,8 @@ pub struct TableColumn {
     pub base: String,
     pub storage: Storage,
     pub origin: Origin,
+    pub not_null: bool,
+    pub default: ColumnDefault,
     /// How it compares text, unless an index says otherwise.
     pub comparison: Comparison,
     /// The values that it can have, if its type is an enum.
@@ -46,6 +48,18 @@ pub enum Origin {
     Identity,
     /// The database computes them from other columns.
     Computed,
+}
+
+/// What a new row gets in a column that its statement leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnDefault {
+    Null,
+    /// The same value as every other row of its transaction.
+    Uniform,
+    /// The next number.
+    Counter,
+    /// A value that may differ from row to row.
+    Varying,
 }
 
 /// How a database compares text under one collation.

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use bydawn_core::target::{Mode, Target, TargetSettings, Write};
+use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,6 +13,7 @@ use crate::postgres::Postgres;
 use crate::session::{Database, Timeouts};
 use crate::sqlite::Sqlite;
 use crate::target::SqlTarget;
+use crate::wall_clock::is_utc;
 
 /// A SQLite file or a PostgreSQL database.
 #[derive(Deserialize, JsonSchema)]
@@ -29,6 +31,8 @@ pub struct SqlSettings {
     /// How many batches PostgreSQL gets at once, 1 or 2, if no table has a trigger, foreign key, sequence or second
     /// unique index. Default: 2.
     concurrency: Option<usize>,
+    #[serde(skip)]
+    job_zone: Option<TimeZone>,
 }
 
 /// The keys of a write that only a SQL target takes.
@@ -37,10 +41,17 @@ pub struct WriteSettings {
     /// Creates the table if it is missing, and a SQLite file with it. Default: `false`, so a missing table is an error.
     #[serde(default)]
     pub create: bool,
+    /// The zone of the times in a `timestamp` column, which keeps none, such as `"Europe/Berlin"` or `"UTC"`. A
+    /// `datetime` field needs it for such a column, unless the job's zone is UTC.
+    pub timezone: Option<String>,
 }
 
 impl TargetSettings for SqlSettings {
     type WriteSettings = WriteSettings;
+
+    fn set_job_zone(&mut self, zone: &TimeZone) {
+        self.job_zone = Some(zone.clone());
+    }
 
     fn load(
         self,
@@ -52,11 +63,17 @@ impl TargetSettings for SqlSettings {
         if !(1..=2).contains(&asked) {
             mistakes.note(&["concurrency"], "expected 1 or 2");
         }
+        let implied_zone = self.job_zone.as_ref().is_none_or(is_utc).then_some(TimeZone::UTC);
         let database = mistakes.take(&["url"], self.database(folder));
         let check = |(write, settings): (Write, WriteSettings)| {
             mistakes.within(&["write", &write.position.to_string()], |mistakes| {
                 let table = mistakes.take(&["to"], TableName::parse(&write.to))?;
-                Some(TableWrite { table, write, create: settings.create })
+                let unknown = |_| r#"expected a time zone such as "Europe/Berlin" or "UTC""#;
+                let zone = match &settings.timezone {
+                    Some(name) => Some(mistakes.take(&["timezone"], TimeZone::get(name).map_err(unknown))?),
+                    None => implied_zone.clone(),
+                };
+                Some(TableWrite { table, write, create: settings.create, zone })
             })
         };
         let writes: Vec<Option<TableWrite>> = writes.into_iter().map(check).collect();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bydawn_core::settings::suggestion;
-use bydawn_core::target::{Abilities, Connection, Pace, Schema, Target};
+use bydawn_core::target::{Abilities, Connection, Mode, Pace, Schema, Target};
 use bydawn_core::{Context, Error, Result};
 use parking_lot::Mutex;
 
@@ -138,6 +138,26 @@ impl Target for SqlTarget {
         *last = None;
         let bindings = &self.inspected(cx, &mut last)?.bindings;
         Ok(Schema { writes: bindings.iter().map(Binding::facts).collect(), pace: self.pace(bindings) })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let last = self.inspection.lock();
+        let bindings = last.as_ref().map_or(&[][..], |inspection| &inspection.bindings);
+        let mut warnings = Vec::new();
+        for (n, binding) in bindings.iter().enumerate().filter(|(_, binding)| binding.mode == Mode::Upsert) {
+            if bindings[..n].iter().any(|earlier| earlier.mode == Mode::Upsert && earlier.shares_rows_with(binding)) {
+                continue;
+            }
+            let table = &self.writes[n].table;
+            let proviso = if binding.table.has_triggers { ", unless a trigger fills it" } else { "" };
+            warnings.extend(binding.unfilled_columns().map(|column| {
+                format!(
+                    "column `{column}` of `{table}` is NOT NULL with no default, and the write leaves it out, so every \
+                     new row is refused{proviso}; send it a field, or set `mode = \"update\"`"
+                )
+            }));
+        }
+        warnings
     }
 
     fn prepare(&self, cx: &Context) -> Result<()> {

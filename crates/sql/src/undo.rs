@@ -1,5 +1,6 @@
 //! Takes a batch back, from what its rows held before.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use bydawn_core::target::{Batch, Change, Undone};
@@ -7,6 +8,7 @@ use bydawn_core::{Cell, Error, Result, Row, RowBuf, Rows};
 
 use crate::before::Before;
 use crate::binding::Binding;
+use crate::created::{Coverage, CreatedRows};
 use crate::current::{CurrentRows, Fetcher, value_cells};
 use crate::field::Field;
 use crate::items::{SharedRows, items, middle};
@@ -69,17 +71,36 @@ impl<'a> Rollback<'a> {
     /// Locks the rows and compares them, a few megabytes at a time, with what the changes wrote.
     fn reversals(&mut self, mut changes: Range<usize>) -> Result<Vec<Reversal<'a>>> {
         let mut reversals = Vec::with_capacity(changes.len());
+        let hashes = self.hashes(changes.clone())?;
         while !changes.is_empty() {
             let current =
                 CurrentRows::fetch(self.session, self.fetcher, self.bindings, self.batch, changes.clone(), &[])?;
             for n in current.changes() {
                 let change = self.batch.get(n);
                 let before = Before::parse(self.before.get(n));
-                reversals.push(reversal(self.session, &self.bindings[change.write], &change, before, current.get(n))?);
+                let binding = &self.bindings[change.write];
+                let hash_now = hashes.get(&n).map(String::as_str);
+                reversals.push(reversal(self.session, binding, &change, before, current.get(n), hash_now)?);
             }
             changes.start = current.changes().end;
         }
         Ok(reversals)
+    }
+
+    /// The hashes that the rows which `changes` made have now, each covering what its stored hash covers.
+    fn hashes(&mut self, changes: Range<usize>) -> Result<HashMap<usize, String>> {
+        let before = self.before;
+        let mut created =
+            CreatedRows { session: self.session, fetcher: self.fetcher, bindings: self.bindings, batch: self.batch };
+        let mut hashes = HashMap::new();
+        for coverage in [Coverage::Unwritten, Coverage::Whole] {
+            let has_hash = |&n: &usize| match Before::parse(before.get(n)) {
+                Before::Absent(Some(hash)) => Coverage::of(hash) == coverage,
+                _ => false,
+            };
+            hashes.extend(created.hash_now(changes.clone().filter(has_hash), coverage)?);
+        }
+        Ok(hashes)
     }
 
     /// Writes the reversals, which are those of `changes`, in the opposite order of the delivery.
@@ -91,7 +112,7 @@ impl<'a> Rollback<'a> {
         for item in items(self.batch, changes.clone()).collect::<Vec<_>>().into_iter().rev() {
             for n in item.clone().rev() {
                 let change = self.batch.get(n);
-                let found_no_row = matches!(Before::parse(self.before.get(n)), Before::Absent);
+                let found_no_row = matches!(Before::parse(self.before.get(n)), Before::Absent(_));
                 let creator = if found_no_row { shared.creator(self.batch, item.start..n, &change) } else { None };
                 followers.extend(creator.map(|creator| (n, creator)));
                 match &reversals[n - changes.start] {
@@ -127,15 +148,20 @@ fn reversal<'a>(
     change: &Change<'_>,
     before: Before<'a>,
     now: Match<Row<'_>>,
+    hash_now: Option<&str>,
 ) -> Result<Reversal<'a>> {
+    let hash_then = if let Before::Absent(hash) = before { hash } else { None };
     let (now, reversal) = match (before, now) {
-        (Before::Untouched, _) | (Before::Absent, Match::Absent) => return Ok(Reversal::Nothing),
+        (Before::Untouched, _) | (Before::Absent(_), Match::Absent) => return Ok(Reversal::Nothing),
         (_, Match::Several) => return Ok(Reversal::LeaveAlone("several rows have this key now".into())),
         (Before::Deleted { names, cells }, now) => return Ok(reinsertion(binding, names, cells, now)),
         (Before::Held(_), Match::Absent) => return Ok(Reversal::LeaveAlone("it has been deleted since".into())),
-        (Before::Absent, Match::One(now)) => (now, Reversal::Delete),
+        (Before::Absent(_), Match::One(now)) => (now, Reversal::Delete),
         (Before::Held(held), Match::One(now)) => (now, Reversal::Restore(held)),
     };
+    if hash_then.is_some_and(|then| Coverage::of(then) == Coverage::Whole) && hash_then == hash_now {
+        return Ok(reversal);
+    }
     let now = value_cells(binding, change.action, now);
     if matches!(&reversal, Reversal::Restore(held) if is_as_before(held.clone(), now.clone())) {
         return Ok(Reversal::Nothing);
@@ -145,6 +171,9 @@ fn reversal<'a>(
         if !still_holds(session, field, sent, now)? {
             return Ok(Reversal::LeaveAlone(format!("`{}` has been edited since", field.name)));
         }
+    }
+    if hash_then.is_some() && hash_then != hash_now {
+        return Ok(Reversal::LeaveAlone("it has been edited since, in a column that the run did not write".into()));
     }
     Ok(reversal)
 }

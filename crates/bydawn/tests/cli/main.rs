@@ -11,6 +11,7 @@ mod crm;
 mod csv_forms;
 mod cut_links;
 mod deactivation;
+mod defaults;
 mod disks;
 mod drafting;
 mod fixtures;

@@ -8,7 +8,7 @@ use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 use super::collation;
 use super::link::Link;
 use crate::name::{TableName, quote};
-use crate::schema::{Index, IndexColumn, Origin, Referrer, Storage, Table, TableColumn};
+use crate::schema::{ColumnDefault, Index, IndexColumn, Origin, Referrer, Storage, Table, TableColumn};
 use crate::session::Described;
 
 /// In bytes. PostgreSQL cuts a longer name without a word.
@@ -29,9 +29,12 @@ const COLUMNS: &str = "
     SELECT a.attname::text, format_type(a.atttypid, a.atttypmod), format_type(t.oid, -1), t.typname::text, modifier,
         a.attgenerated <> '', a.attidentity = 'a',
         CASE WHEN NOT c.collisdeterministic THEN c.collnamespace::regnamespace || '.' || quote_ident(c.collname) END,
-        CASE WHEN t.typtype = 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid) END
+        CASE WHEN t.typtype = 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid) END,
+        a.attnotnull OR own.typnotnull, a.attidentity <> '', coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault)
     FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype <> 'd'
         JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = number
+        JOIN pg_type own ON own.oid = a.atttypid
+        LEFT JOIN pg_attrdef d ON d.adrelid = $1 AND d.adnum = number
         LEFT JOIN pg_collation c ON c.oid = a.attcollation
     ORDER BY number";
 
@@ -144,9 +147,25 @@ fn column(link: &Link, row: &Row) -> Result<TableColumn> {
         base: get(row, 2)?,
         storage: storage(&type_name, get(row, 4)?),
         origin,
+        not_null: get(row, 9)?,
+        default: if get(row, 10)? {
+            ColumnDefault::Counter
+        } else {
+            default(get::<Option<String>>(row, 11)?.as_deref())
+        },
         comparison: collation::comparison(link, type_name == "citext", nondeterministic.as_deref())?,
         labels: get(row, 8)?,
     })
+}
+
+/// An expression that calls no function is constant within a transaction, as are `now()` and `CURRENT_TIMESTAMP`.
+fn default(expression: Option<&str>) -> ColumnDefault {
+    match expression {
+        None => ColumnDefault::Null,
+        Some(text) if text.starts_with("nextval(") => ColumnDefault::Counter,
+        Some(text) if text == "now()" || !text.contains('(') => ColumnDefault::Uniform,
+        Some(_) => ColumnDefault::Varying,
+    }
 }
 
 fn index(link: &Link, row: &Row, table: &[TableColumn]) -> Result<Index> {

@@ -18,7 +18,7 @@ use bydawn_net::postgres::{Address, AddressError};
 use self::catalog::LONGEST_NAME;
 use self::link::Link;
 use crate::name::TableName;
-use crate::schema::{Comparison, Origin, Storage, TableColumn};
+use crate::schema::{ColumnDefault, Comparison, Origin, Storage, TableColumn};
 use crate::session::{Database, Session, Timeouts};
 
 pub struct Postgres {
@@ -73,6 +73,8 @@ impl Database for Postgres {
             base: declared.into(),
             storage,
             origin: Origin::Written,
+            not_null: false,
+            default: ColumnDefault::Null,
             comparison: Comparison::EXACT,
             labels: None,
         })

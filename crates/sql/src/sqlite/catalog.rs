@@ -4,8 +4,14 @@ use bydawn_core::Collation;
 use rusqlite::{Connection, Params, Result, Row};
 
 use crate::name::{TableName, quote};
-use crate::schema::{Comparison, Index, IndexColumn, Origin, Referrer, Storage, Table, TableColumn};
+use crate::schema::{ColumnDefault, Comparison, Index, IndexColumn, Origin, Referrer, Storage, Table, TableColumn};
 use crate::session::Described;
+
+/// A primary key that has no index is the row's own number.
+const COLUMNS: &str = r#"
+    SELECT name, type, hidden > 0, "notnull", dflt_value,
+        pk > 0 AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
+    FROM pragma_table_xinfo(?1)"#;
 
 /// SQLite's own rules for a column's affinity, in their order.
 pub fn column(name: String, declared: String, generated: bool, strict: bool) -> TableColumn {
@@ -21,7 +27,24 @@ pub fn column(name: String, declared: String, generated: bool, strict: bool) -> 
         Storage::Affinity { integers: !has(&["REAL", "FLOA", "DOUB"]) }
     };
     let origin = if generated { Origin::Computed } else { Origin::Written };
-    TableColumn { name, base: upper, declared, storage, origin, comparison: Comparison::EXACT, labels: None }
+    TableColumn {
+        name,
+        base: upper,
+        declared,
+        storage,
+        origin,
+        not_null: false,
+        default: ColumnDefault::Null,
+        comparison: Comparison::EXACT,
+        labels: None,
+    }
+}
+
+/// An expression that is no plain literal, such as `CURRENT_TIMESTAMP`, is worked out for each row.
+fn default(expression: Option<&str>) -> ColumnDefault {
+    let Some(text) = expression.filter(|text| !text.eq_ignore_ascii_case("null")) else { return ColumnDefault::Null };
+    let is_constant = !text.contains('(') && !text.to_ascii_uppercase().contains("CURRENT_");
+    if is_constant { ColumnDefault::Uniform } else { ColumnDefault::Varying }
 }
 
 /// Any collation but SQLite's own three lives in the program that made the file.
@@ -41,8 +64,10 @@ pub fn describe(db: &Connection, wanted: &TableName) -> Result<Described> {
         let others = tables.into_iter().map(|(name, _)| name).collect();
         return Ok(Described::Missing { sql: quote(&wanted.name.text), others });
     };
-    let mut columns = all(db, "SELECT name, type, hidden > 0 FROM pragma_table_xinfo(?1)", [name], |row| {
-        Ok(column(row.get(0)?, row.get(1)?, row.get(2)?, *strict))
+    let mut columns = all(db, COLUMNS, [name], |row| {
+        let expression: Option<String> = row.get(4)?;
+        let default = if row.get(5)? { ColumnDefault::Counter } else { default(expression.as_deref()) };
+        Ok(TableColumn { not_null: row.get(3)?, default, ..column(row.get(0)?, row.get(1)?, row.get(2)?, *strict) })
     })?;
     for column in &mut columns {
         // The columns of a view have no such data.

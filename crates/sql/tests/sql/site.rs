@@ -100,7 +100,7 @@ pub fn load(
     create: bool,
 ) -> Result<Box<dyn Target>, String> {
     let (settings, mut mistakes) = (serde_json::from_value::<SqlSettings>(settings).unwrap(), Mistakes::default());
-    let writes = writes.iter().map(|write| (write.clone(), WriteSettings { create })).collect();
+    let writes = writes.iter().map(|write| (write.clone(), WriteSettings { create, timezone: None })).collect();
     settings.load(writes, folder, &mut mistakes).ok_or_else(|| mistakes.found()[0].message.clone())
 }
 

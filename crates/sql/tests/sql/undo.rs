@@ -1,3 +1,4 @@
+use bydawn_core::Rows;
 use bydawn_core::target::{Target, Undone};
 use bydawn_testkit::replay::context;
 
@@ -6,6 +7,8 @@ use crate::site::{Sent, Site, connect, flagged, localised, send, write};
 on_both!(
     undo_restores_deletes_and_reactivates_and_can_be_repeated,
     a_row_edited_since_is_left_alone,
+    a_created_row_that_was_edited_in_any_column_is_left_alone,
+    a_row_that_an_earlier_release_created_goes_by_its_written_columns,
     a_delete_never_reaches_other_peoples_rows,
     a_row_that_two_writes_made_goes_as_one,
 );
@@ -42,6 +45,36 @@ fn a_row_edited_since_is_left_alone(site: &Site) {
     );
     assert_eq!(undo(target.as_ref(), &sent, false), [0, 2, 3]);
     assert_eq!(site.sql("SELECT * FROM t ORDER BY 1"), ["1|theirs|theirs", "2|old|theirs", "4|theirs|theirs"]);
+}
+
+fn a_created_row_that_was_edited_in_any_column_is_left_alone(site: &Site) {
+    let random = site.either("(hex(randomblob(8)))", "md5(random()::text)");
+    let trigger = site.either(
+        "CREATE TRIGGER fill AFTER INSERT ON t BEGIN UPDATE t SET a = upper(a), note = id WHERE id = new.id; END",
+        "CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS
+             $$ BEGIN new.a = upper(new.a); new.note = new.id; RETURN new; END $$;
+         CREATE TRIGGER fill BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fill()",
+    );
+    for (default, more) in [("NULL", "SELECT 1"), ("'none'", "SELECT 1"), (random, "SELECT 1"), ("NULL", trigger)] {
+        site.sql(&format!("CREATE TABLE t (id text PRIMARY KEY, a text, b text, note text DEFAULT {default}); {more}"));
+        let target = site.target(&[write("t", &["a", "b"])]);
+        let sent = send(target.as_ref(), ["0 1 = x|y", "0 2 = x|y", "0 3 = x|KEEP", "0 4 = x|KEEP", "0 5 = x|y"]);
+        site.sql("UPDATE t SET note = 'typed' WHERE id = '1'; UPDATE t SET b = 'typed' WHERE id = '3'");
+        assert_eq!(undo(target.as_ref(), &sent, false), [0, 2], "{default} {more}");
+        assert_eq!(site.sql("SELECT id FROM t ORDER BY 1"), ["1", "3"]);
+        site.sql("DROP TABLE t");
+    }
+}
+
+fn a_row_that_an_earlier_release_created_goes_by_its_written_columns(site: &Site) {
+    site.sql("CREATE TABLE t (id text PRIMARY KEY, a text, note text DEFAULT 'none')");
+    let target = site.target(&[write("t", &["a"])]);
+    let mut sent = send(target.as_ref(), ["0 1 = x", "0 2 = x"]);
+    sent.before = Rows::default();
+    (0..2).for_each(|_| sent.before.push_cells([]));
+    site.sql("UPDATE t SET a = 'typed' WHERE id = '2'");
+    assert_eq!(undo(target.as_ref(), &sent, false), [1]);
+    assert_eq!(site.sql("SELECT id FROM t"), ["2"]);
 }
 
 fn a_delete_never_reaches_other_peoples_rows(site: &Site) {

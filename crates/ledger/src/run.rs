@@ -69,6 +69,8 @@ pub struct RunNotes {
     pub half_written: u64,
     /// Items whose writes the end of the latest attempt came between.
     pub interrupted_items: u64,
+    /// By table, the active rows that the run found before it deactivated any. Empty until it has looked.
+    pub active_rows: BTreeMap<String, u64>,
 }
 
 /// Where a resumed run goes on. The run's retained parts and its job fix the order of the records.
@@ -269,6 +271,10 @@ pub struct PartRecord {
     pub file_name: String,
     /// Its name among the retained parts: a hash of its content.
     pub stored_as: Option<String>,
+    /// Whether earlier runs had shown, when it was fetched, that a last line without its end means a cut.
+    pub needs_line_end: bool,
+    /// Whether its last line has a line end. Known once it has been read, in formats that go by lines.
+    pub has_line_end: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

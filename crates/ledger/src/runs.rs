@@ -25,6 +25,22 @@ impl Ledger {
         self.database().rows(sql, values![destination, before, at_most], |row| row[0].document())
     }
 
+    /// The runs that went to a run's destination before it, newest first. They are loaded a few at a time.
+    pub fn runs_before(&self, run: &Run) -> impl Iterator<Item = Result<Run>> {
+        let destination = run.destination;
+        let mut before = run.id;
+        let mut loaded = Vec::new().into_iter();
+        std::iter::from_fn(move || {
+            if loaded.len() == 0 {
+                match self.runs(destination, before, 16) {
+                    Ok(runs) => loaded = runs.into_iter(),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+            loaded.next().inspect(|run| before = run.id).map(Ok)
+        })
+    }
+
     /// A destination's newest run that passes the test.
     pub fn find_run(&self, destination: u64, test: impl Fn(&Run) -> bool) -> Result<Option<Run>> {
         let mut before = u64::MAX;

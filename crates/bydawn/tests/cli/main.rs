@@ -14,6 +14,7 @@ mod deactivation;
 mod defaults;
 mod disks;
 mod drafting;
+mod ends;
 mod fixtures;
 mod hostile;
 mod keys;

@@ -236,6 +236,7 @@ fn a_run_that_was_killed_half_way_is_finished_overtaken_or_undone(store: &Store)
     // The batch in doubt may have landed, so going back to the old values is a change.
     let site = store.restore("1-killed");
     fs::remove_file(site.path("feed-1.csv.gz")).unwrap();
+    site.write("feed-1.csv", HEADER);
     site.write("feed-2.csv", format!("{HEADER}A,Pump,1.5\nB,Valve,2\nC,Hose,3\nD,Clamp,4\nE,Nut,5\n"));
     night_writes(&site, 3, "", &["C", "F"]).exits(0);
     assert_eq!(

@@ -6,6 +6,8 @@ mod decisions;
 mod diff;
 mod guard;
 mod judge;
+mod line_ends;
+mod numbering;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -16,5 +18,7 @@ pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Subject};
 pub(crate) use diff::Buffers;
 pub(crate) use guard::{Unlisted, objection};
 pub(crate) use judge::{ItemProgress, decide};
+pub(crate) use line_ends::LineEnds;
+pub(crate) use numbering::new_gap;
 pub(crate) use rules::{Known, Rules};
 pub(crate) use versions::sort_key;

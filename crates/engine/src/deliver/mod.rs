@@ -16,6 +16,7 @@ mod rows;
 mod sink;
 mod sweep;
 mod tally;
+mod tonight;
 
 pub(crate) use chunk::{Chunk, Sizes};
 pub(crate) use clearing::ClearingGuard;
@@ -32,3 +33,4 @@ pub(crate) use repair::{Mending, repair};
 pub(crate) use sink::Sink;
 pub(crate) use sweep::{Absence, Sweep, spare_listed_rows};
 pub(crate) use tally::{DEACTIVATION_REFUSED, tally};
+pub(crate) use tonight::EarlierTonight;

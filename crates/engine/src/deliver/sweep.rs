@@ -9,6 +9,7 @@ use bydawn_ledger::{BlockedRow, Index, ItemState, Mark, Queue};
 use super::connected::Connected;
 use super::rows::RowSender;
 use super::sink::Sink;
+use super::tonight::EarlierTonight;
 use crate::attempt::Attempt;
 use crate::decide::{Unlisted, objection};
 use crate::job::Scope;
@@ -20,7 +21,13 @@ const LOOKED_UP_AT_ONCE: (usize, usize) = (2000, 1 << 20);
 /// Which rows are to go.
 pub(crate) enum Absence<'a> {
     /// Those that tonight's feed did not list. With a doubt about the read, they only wait for approval.
-    Unlisted { listed: &'a Listed, doubt: Option<&'a str> },
+    Unlisted {
+        listed: &'a Listed,
+        doubt: Option<&'a str>,
+        earlier: &'a EarlierTonight,
+        /// Called only if rows are to go, before any does. It fails if the feed has proved not to be whole.
+        confirm_feed: &'a dyn Fn() -> Result<()>,
+    },
     /// Those that waited for approval in this queue.
     Approved(&'a Queue),
 }
@@ -40,6 +47,8 @@ struct WriteSweep {
     going: u64,
     /// The rows that an earlier attempt of this run has deactivated.
     gone: u64,
+    /// Those that the night's earlier runs have deactivated, and that are still not listed.
+    gone_earlier: u64,
     active: u64,
     /// Those that are going though not flagged as active: they have no flag, or their deactivation is in doubt.
     unflagged: u64,
@@ -61,22 +70,39 @@ impl<'a> Sweep<'a> {
     pub fn run(mut self, absence: &Absence<'_>, index: &mut Index, sink: &mut dyn Sink) -> Result<Option<String>> {
         let (attempt, writes) = (self.attempt, &self.target.writes);
         let stage = &attempt.stages.deactivate;
+        let none = EarlierTonight::default();
+        let earlier = match absence {
+            Absence::Unlisted { earlier, .. } => earlier,
+            Absence::Approved(_) => &none,
+        };
         stage.time(|| match absence {
-            Absence::Unlisted { listed, .. } => self.find(index, sink, &|write, key| Ok(!listed.has_row(write, key)?)),
+            Absence::Unlisted { listed, .. } => {
+                self.find(index, sink, earlier, &|write, key| Ok(!listed.has_row(write, key)?))
+            }
             Absence::Approved(queue) => {
                 let approved = approved_rows(attempt, writes, queue)?;
-                self.find(index, sink, &|write, key| approved.contains(writes.unique_row_id(write, key)))
+                self.find(index, sink, earlier, &|write, key| approved.contains(writes.unique_row_id(write, key)))
             }
         })?;
         let unlisted = writes.routes.iter().zip(&self.writes).filter_map(|(route, it)| {
             let at_most = route.sweep?.at_most;
-            Some(Unlisted { to: &route.write.to, at_most, going: it.going, gone: it.gone, active: it.active })
+            let to = &route.write.to;
+            let WriteSweep { going, gone, gone_earlier, active, .. } = *it;
+            Some(Unlisted { to, at_most, going, gone, gone_earlier, active, active_at_start: earlier.active_rows(to) })
         });
         let unlisted: Vec<_> = unlisted.collect();
         // The log knows of deactivations that landed just before a crash, and that no commit counted.
-        attempt.journal.update(|run| run.counts.deactivated = unlisted.iter().map(|write| write.gone).sum())?;
+        attempt.journal.update(|run| {
+            run.counts.deactivated = unlisted.iter().map(|write| write.gone).sum();
+            run.notes.active_rows = unlisted.iter().map(|write| (write.to.to_owned(), write.active_now())).collect();
+        })?;
         let blocked = match absence {
-            Absence::Unlisted { doubt, .. } => objection(&unlisted, *doubt),
+            Absence::Unlisted { doubt, confirm_feed, .. } => {
+                if unlisted.iter().any(|write| write.going > 0) {
+                    confirm_feed()?;
+                }
+                objection(&unlisted, *doubt)
+            }
             Absence::Approved(_) => None,
         };
         match &blocked {
@@ -87,7 +113,13 @@ impl<'a> Sweep<'a> {
         Ok(blocked)
     }
 
-    fn find(&mut self, index: &mut Index, sink: &dyn Sink, is_absent: &IsAbsent<'_>) -> Result<()> {
+    fn find(
+        &mut self,
+        index: &mut Index,
+        sink: &dyn Sink,
+        earlier: &EarlierTonight,
+        is_absent: &IsAbsent<'_>,
+    ) -> Result<()> {
         let routes = &self.target.writes.routes;
         let mut items = 0;
         index.scan(|item| {
@@ -98,6 +130,9 @@ impl<'a> Sweep<'a> {
             for (place, row) in item.rows().iter().enumerate().filter(|(_, row)| routes[row.write].sweep.is_some()) {
                 self.writes[row.write].active += u64::from(row.state.was_active_before(self.run));
                 self.writes[row.write].gone += u64::from(row.state.was_deactivated_by(self.run));
+                if earlier.has_deactivated(&row.state) && is_absent(row.write, &item.key(place))? {
+                    self.writes[row.write].gone_earlier += 1;
+                }
                 if row.state.may_be_active() && is_absent(row.write, &item.key(place))? {
                     self.add_absent(row.write, &item.key(place), row.state.is_off_in_doubt())?;
                 }

@@ -11,6 +11,7 @@ use bydawn_ledger::{FindingKind, KeySelection, PartRecord, Queue, State, Waiting
 use serde::{Deserialize, Serialize};
 
 use super::census::PartId;
+use super::ends::split_part;
 use super::map::{BlockSource, MapTask, WaitingRecord};
 use crate::job::{Duplicates, Feed, Job};
 use crate::record::{OwnEntry, Place};
@@ -128,7 +129,7 @@ impl OpenPart {
     fn open(&mut self, job: &Job, state: &State) -> Result<()> {
         // A full list lets go of the parts of its invalid records, and may have become a feed of changes since.
         if state.ledger.is_retained(self.id.0, self.id.1)? {
-            self.splitter = Some(job.format.split(&self.record.file_name, state.parts.open(&self.record)?)?);
+            self.splitter = Some(split_part(&*job.format, &state.parts, &self.record)?);
         }
         Ok(())
     }

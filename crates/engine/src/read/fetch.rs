@@ -11,8 +11,10 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+use super::ends::recent_line_ends;
 use super::spool::PartSpool;
 use crate::attempt::{Attempt, start_over};
+use crate::decide::LineEnds;
 use crate::job::{Feed, Job};
 use crate::options::Task;
 
@@ -55,10 +57,11 @@ impl OwnParts {
         let fetched = parts.len() as u32;
         parts.into_iter().for_each(|part| drop(out.send(Ok(Some(part)))));
         if more_to_fetch {
+            let line_ends = recent_line_ends(&state.ledger, &run)?;
             let (attempt, task, format) = (attempt.clone(), task.clone(), job.format.clone());
             std::thread::spawn(move || {
                 let Task::Fetch(source) = &mut *task.lock() else { return };
-                let outcome = fetch_rest(&attempt, &format, source.as_mut(), fetched, &out);
+                let outcome = fetch_rest(&attempt, &format, source.as_mut(), fetched, &line_ends, &out);
                 // The attempt holds the run lock, which must be free by the time the run has ended.
                 drop(attempt);
                 drop(out.send(outcome.map(|()| None)));
@@ -86,6 +89,21 @@ impl OwnParts {
             }
         }
     }
+}
+
+/// Before rows are deactivated: starts a new run if the source's files prove to have been still growing.
+pub(crate) fn confirm_unchanged(attempt: &Attempt, task: &SharedTask) -> Result<()> {
+    let Task::Fetch(source) = &mut *task.lock() else { return Ok(()) };
+    let run = attempt.journal.run().id;
+    let fetched = attempt.journal.state().ledger.fetched_parts(run)?;
+    let fetched: Vec<_> = fetched.into_iter().map(|record| record.part).collect();
+    let cx = &attempt.source_cx;
+    if source.retry().run(cx, || source.confirm_unchanged(cx, &fetched))? {
+        return Ok(());
+    }
+    // A replay of these parts must not take them for a whole feed either.
+    attempt.journal.update(|run| run.notes.fetched_all = false)?;
+    Err(start_over("the feed has changed since it was fetched"))
 }
 
 /// What a source is told about earlier runs.
@@ -158,6 +176,7 @@ fn fetch_rest(
     format: &Arc<dyn Format>,
     source: &mut dyn Source,
     fetched: u32,
+    line_ends: &LineEnds,
     out: &Sender<Message>,
 ) -> Result<()> {
     let (cx, parts, stage) = (&attempt.source_cx, &attempt.journal.state().parts, &attempt.stages.fetch);
@@ -173,6 +192,7 @@ fn fetch_rest(
         let outcome = stage.time(|| {
             let Some(part) = source.retry().run(cx, || source.fetch(cx, &mut spool))? else { return Ok(false) };
             let (file_name, incoming) = spool.take()?;
+            record.needs_line_end = line_ends.is_expected_of(&part.name);
             record.part = part;
             record.file_name = file_name;
             record.bytes = incoming.bytes;

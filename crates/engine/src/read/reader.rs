@@ -15,6 +15,7 @@ use super::assemble::{Assembler, Flow, Ordering};
 use super::backlog::BacklogReader;
 use super::carried::{CarriedSearch, LostPart, runs_to_carry};
 use super::census::{Census, PartId};
+use super::ends::{is_one_of_files, sign_of_cut, split_part};
 use super::fetch::OwnParts;
 use super::listed::Listed;
 use super::map::{BlockMapper, BlockSource, Fits, MapTask, MappedBlock};
@@ -87,7 +88,11 @@ impl Reader<'_> {
             }
             pass.read_backlog()?;
         }
-        pass.finish(withheld, lost_parts)
+        let mut reading = pass.finish(withheld, lost_parts)?;
+        if self.job.item.feed == Feed::Full {
+            reading.doubt = sign_of_cut(&self.state.ledger, &run, &own_parts)?.or(reading.doubt);
+        }
+        Ok(reading)
     }
 
     /// Whether an item may have several records, or the whole feed must be known before any of it is delivered.
@@ -113,6 +118,13 @@ impl Reader<'_> {
     fn selection(&self, keys: &[String]) -> Option<Arc<KeySelection>> {
         (!keys.is_empty()).then(|| Arc::new(KeySelection::new(&self.writes.keys, keys)))
     }
+}
+
+/// What is known of a part once it has been split to its end.
+#[derive(Default)]
+struct PartEnd {
+    records: u64,
+    has_line_end: Option<bool>,
 }
 
 /// A read that is under way.
@@ -179,12 +191,18 @@ impl<'a> Pass<'a> {
         let mut all = Vec::new();
         while let Some(mut part) = own.next()? {
             self.busy_time();
-            let is_one_of_files = part.part.one_of_many && !part.part.is_page;
-            if all.is_empty() && is_one_of_files && self.reader.job.item.feed == Feed::Changes {
+            let feed = self.reader.job.item.feed;
+            if all.is_empty() && is_one_of_files(&part) && feed == Feed::Changes {
                 self.assembler.start_sorting()?;
             }
-            let records = self.read_part(self.run.id, &part, &own.store, false, self.keys.clone());
-            part.records = Some(records.map_err(|error| attempt.journal.forbid_resume(error))?);
+            // A file of no bytes blocks deactivation, but does not keep the other files of a full list from being read.
+            let end = if feed == Feed::Full && is_one_of_files(&part) && part.bytes == 0 {
+                PartEnd::default()
+            } else {
+                self.read_own_part(&part, own)?
+            };
+            part.records = Some(end.records);
+            part.has_line_end = end.has_line_end;
             part.status = PartStatus::Committed;
             self.ended.push(part.clone());
             // A page is committed before the next arrives. Small files are better delivered many at a time.
@@ -198,12 +216,21 @@ impl<'a> Pass<'a> {
             all.push(part);
             attempt.stages.read.add_time(self.busy_time());
         }
+        if let Some(first) = all.first().filter(|_| self.parts.is_empty()) {
+            // With nothing but such files, the format says whether no bytes are an empty list or a fault.
+            self.read_own_part(first, own)?;
+        }
         self.busy_time();
         self.collect_all().map_err(|error| attempt.journal.forbid_resume(error))?;
         Ok(all)
     }
 
-    /// Gives the part's blocks to the workers, and returns how many records it has.
+    fn read_own_part(&mut self, part: &PartRecord, own: &OwnParts) -> Result<PartEnd> {
+        let end = self.read_part(self.run.id, part, &own.store, false, self.keys.clone());
+        end.map_err(|error| self.reader.attempt.journal.forbid_resume(error))
+    }
+
+    /// Gives the part's blocks to the workers.
     fn read_part(
         &mut self,
         run: u64,
@@ -211,13 +238,13 @@ impl<'a> Pass<'a> {
         store: &Parts,
         is_withheld: bool,
         keys: Option<Arc<KeySelection>>,
-    ) -> Result<u64> {
+    ) -> Result<PartEnd> {
         let job = self.reader.job;
         self.reader.positions.add(run, part);
         self.parts.insert((run, part.number), (part.clone(), store.clone()));
         let part_is_feed = job.item.feed == Feed::Changes && !part.part.is_page;
         let mut after = Place { origin: Origin { run, part: part.number, ordinal: 0 }, line: 0, part_is_feed };
-        let mut splitter = store.open(part).and_then(|body| job.format.split(&part.file_name, body));
+        let mut splitter = split_part(&*job.format, store, part);
         loop {
             self.reader.attempt.check_stop()?;
             let mut block = self.spare_blocks.pop().unwrap_or_default();
@@ -225,7 +252,8 @@ impl<'a> Pass<'a> {
                 Ok(true) => {}
                 Ok(false) => {
                     self.spare_blocks.push(block);
-                    return Ok(after.origin.ordinal);
+                    let has_line_end = splitter?.has_line_end();
+                    return Ok(PartEnd { records: after.origin.ordinal, has_line_end });
                 }
                 // A broken record before this point explains whatever the splitter has made of the rest.
                 Err(error) => return self.collect_all().and(Err(error.context(&part.part.name))),

@@ -9,11 +9,14 @@ use super::connect::{Mode, Session, connect, keep_waiting_records};
 use crate::attempt::Attempt;
 use crate::decide::Rules;
 use crate::deliver::{
-    Absence, ClearingGuard, CurrentRows, Dispatcher, Lookups, Mending, Sweep, repair, spare_listed_rows,
+    Absence, ClearingGuard, CurrentRows, Dispatcher, EarlierTonight, Lookups, Mending, Sweep, repair, spare_listed_rows,
 };
 use crate::job::{Feed, Job};
 use crate::options::Options;
-use crate::read::{Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART, unreadable_alert};
+use crate::read::{
+    DEACTIVATION_BLOCKED, Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART,
+    confirm_unchanged, unreadable_alert,
+};
 
 /// What an attempt is to do. It is the same for each of a run's attempts.
 #[derive(Clone)]
@@ -196,12 +199,21 @@ impl Work {
     fn end_full_list(&self, attempt: &Attempt, session: &mut Session, reading: &mut Reading) -> Result<()> {
         if self.job.routes.iter().any(|route| route.sweep.is_some()) {
             reading.listed.freeze()?;
-            let unlisted = Absence::Unlisted { listed: &reading.listed, doubt: reading.doubt.as_deref() };
+            let run = attempt.journal.run().clone();
+            let unlisted = Absence::Unlisted {
+                listed: &reading.listed,
+                doubt: reading.doubt.as_deref(),
+                earlier: &EarlierTonight::read(&self.state.ledger, &run)?,
+                confirm_feed: &|| match self.mode {
+                    Mode::Deliver => confirm_unchanged(attempt, &self.task),
+                    Mode::Describe(..) => Ok(()),
+                },
+            };
             let sweep = Sweep::new(attempt, &session.target);
             if let Some(why) = sweep.run(&unlisted, &mut session.index, session.sink.as_mut())? {
                 attempt
                     .journal
-                    .update(|run| run.alert("deactivation_blocked", format!("nothing was deactivated: {why}")))?;
+                    .update(|run| run.alert(DEACTIVATION_BLOCKED, format!("nothing was deactivated: {why}")))?;
             }
             fail::point("deactivated");
         }

@@ -75,7 +75,18 @@ pub struct Model {
     pub last_complete: u64,
     /// The rows that someone else has overwritten or deleted.
     pub damaged: BTreeSet<RowKey>,
+    pub tonight: Tonight,
     beliefs: BTreeMap<RowKey, Belief>,
+}
+
+/// What `at_most` is measured by: the runs of the latest night, since its last approval.
+#[derive(Clone, Default)]
+pub struct Tonight {
+    pub night: Option<i32>,
+    /// The rows that those runs have deactivated, and for which nothing has been sent since.
+    pub deactivated: BTreeSet<RowKey>,
+    /// By write, the active rows that the first complete read found.
+    pub active_at_start: Option<[usize; 2]>,
 }
 
 /// One run, as it should go if nothing stops it.
@@ -91,6 +102,8 @@ pub struct Forecast<'a> {
     pub promised: BTreeMap<RowKey, Cells>,
     pub queue: BTreeMap<Subject, Entry>,
     pub blocked: bool,
+    /// By write, the active rows before any is deactivated.
+    pub active: [usize; 2],
 }
 
 /// The rows that take values from a record, each with its own of the record's `cells`.
@@ -110,7 +123,19 @@ impl Model {
     pub fn forecast<'a>(&'a self, setup: Setup, refusing: &'a BTreeSet<RowKey>, night: i32) -> Forecast<'a> {
         let (counts, writes, refused, promised) = Default::default();
         let queue = self.queue.clone();
-        Forecast { before: self, setup, refusing, night, counts, writes, refused, promised, queue, blocked: false }
+        Forecast {
+            before: self,
+            setup,
+            refusing,
+            night,
+            counts,
+            writes,
+            refused,
+            promised,
+            queue,
+            blocked: false,
+            active: [0; 2],
+        }
     }
 
     /// Follows a write to the target, whose answer may never have come.
@@ -118,6 +143,11 @@ impl Model {
         let (Sent { row, landed, answered }, old) = (sent, self.rows.get(&sent.row).copied());
         if *answered && !landed {
             return;
+        }
+        if *answered && matches!(write, Write::Deactivate) && self.tonight.night.is_some() {
+            self.tonight.deactivated.insert(row.clone());
+        } else {
+            self.tonight.deactivated.remove(row);
         }
         let belief = self.beliefs.entry(row.clone()).or_default();
         let stored = match write {
@@ -378,9 +408,15 @@ impl Forecast<'_> {
         };
         let active: BTreeSet<_> =
             after.rows.keys().chain(after.beliefs.keys()).filter(counts_as_active).chain(&going).collect();
+        self.active = [0, 1].map(|write| active.iter().filter(|it| it.0 == write).count());
+        let tonight = Some(&self.before.tonight).filter(|tonight| tonight.night == Some(self.night));
+        let tonight = tonight.cloned().unwrap_or_default();
         let too_many = (0..2).any(|write| {
-            let (going, active) = (going.iter().filter(|it| it.0 == write), active.iter().filter(|it| it.0 == write));
-            going.count() * 100 > active.count() * self.setup.at_most
+            let going = going.iter().filter(|it| it.0 == write).count();
+            let gone = tonight.deactivated.iter().filter(|it| it.0 == write && is_absent(it)).count();
+            let at_start = tonight.active_at_start.map(|it| it[write]).filter(|it| *it > 0).unwrap_or(usize::MAX);
+            let active = (self.active[write] + gone).min(at_start).max(going + gone);
+            going > 0 && (going + gone) * 100 > active * self.setup.at_most
         });
         let kept: Vec<_> = feed.iter().filter(|record| !record.filtered).collect();
         let shifted =

@@ -8,7 +8,7 @@ use bydawn_engine::{Options, Task};
 use bydawn_ledger::{Counts, Finding, FindingKind, FindingQuery, PartStatus, Run, RunKind, Status};
 
 use crate::feed::{PAGE, Record, day};
-use crate::model::{Command, Entry, Forecast, Model, Owner, Subject};
+use crate::model::{Command, Entry, Forecast, Model, Owner, Subject, Tonight};
 use crate::site::{Setup, Site};
 use crate::store::{Fault, RowKey, Stored, key_number};
 
@@ -150,6 +150,18 @@ impl Trial {
         let refusing = site.target().refusing.clone();
         let forecast = before.forecast(self.site.setup, &refusing, self.site.night);
         let forecast = forecast.of(command, feed, &self.carried(run.id));
+        let tonight = &mut self.model.tonight;
+        match command {
+            Command::Approve => *tonight = Tonight::default(),
+            Command::Night { .. } if tonight.night != Some(self.site.night) => {
+                *tonight = Tonight { night: Some(self.site.night), ..Tonight::default() };
+            }
+            _ => {}
+        }
+        // Whether a stopped run came as far as counting the active rows is up to its threads.
+        if run.kind == RunKind::Night && !run.notes.active_rows.is_empty() {
+            tonight.active_at_start.get_or_insert(forecast.active);
+        }
         let landed = self.follow_the_target(&forecast);
         if run.status == Status::Complete {
             self.check_complete(&run, &forecast, &landed, faults[0].is_some());

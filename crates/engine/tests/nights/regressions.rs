@@ -205,6 +205,8 @@ fn a_new_row_in_doubt_that_someone_else_switched_off_stays_off() {
 fn a_plan_judges_the_guard_as_the_run_will() {
     let mut site = Site::new(Setup { scope: Scope::All, at_most: 50, ..PLAIN });
     site.next_night(&[Record::new(1, 1)], None);
+    // Like the run, the plan is for a new night, since `at_most` counts all of a night's runs together.
+    site.night += 1;
     let feed = site.publish(&[Record::new(2, 1)]);
     let (task, each) = (site.fetch(&feed, None), Box::new(|_| Ok(())));
     let plan = bydawn_engine::plan(&site.job(), &site.state, task, &site.options(), each, &mut |_| {}).unwrap();

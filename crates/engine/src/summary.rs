@@ -14,6 +14,8 @@ use serde::Serialize;
 pub struct Summary {
     pub run: String,
     pub job: String,
+    /// The target that the run went to, for people to read.
+    pub destination: String,
     pub as_of: Date,
     pub status: Status,
     pub alerts: Vec<Alert>,
@@ -50,6 +52,7 @@ impl Summary {
         Self {
             run: run.id.to_string(),
             job: job.to_owned(),
+            destination: run.destination_name.clone(),
             as_of: run.night,
             status: run.status,
             alerts: run.alerts.clone(),
@@ -78,7 +81,11 @@ impl Summary {
             started: it.started,
             ended: it.ended,
         });
-        Ok(Self { errors: ledger.finding_groups(&errors)?, parts: parts.collect(), ..Self::brief(job, run) })
+        let mut brief = Self::brief(job, run);
+        if brief.destination.is_empty() {
+            brief.destination = ledger.destination_by_id(run.destination)?.name;
+        }
+        Ok(Self { errors: ledger.finding_groups(&errors)?, parts: parts.collect(), ..brief })
     }
 
     pub fn exit_code(&self) -> u8 {

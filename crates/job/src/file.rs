@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::{Mistake, Mistakes, suggestion};
 use bydawn_core::source::Source;
+use bydawn_core::target::Address;
 use bydawn_core::{Column, Context, Error, Result};
 use bydawn_engine::job::{AlertSettings, ItemRules};
 use bydawn_engine::{Budgets, Intake, Job};
@@ -16,6 +17,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::document::Document;
@@ -33,6 +35,10 @@ const LARGEST_FILE: u64 = 4 << 20;
 #[derive(Clone, Debug)]
 pub struct JobInfo {
     pub name: String,
+    /// Whether the file sets `name`. Otherwise the job is called after its file.
+    pub has_name: bool,
+    /// How it reaches its target. `None` if `[target]` has a mistake, or a variable that is not set.
+    pub address: Option<Address>,
     pub path: PathBuf,
     /// What the job's paths are relative to.
     pub folder: PathBuf,
@@ -88,6 +94,8 @@ impl JobFile {
         validator.check(&mut document.root, &crate::sections::SCHEMA);
         let info = JobInfo {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            has_name: false,
+            address: None,
             path: path.to_owned(),
             folder: folder.to_owned(),
             timezone: TimeZone::UTC,
@@ -126,6 +134,11 @@ impl JobFile {
     fn load_info(&mut self) {
         if let Some(name) = self.section("name") {
             self.info.name = name;
+            self.info.has_name = true;
+        }
+        if self.is_filled("target") {
+            let target = TargetSection::deserialize(&self.document.root["target"]).ok();
+            self.info.address = target.and_then(|target| target.address(&self.info.folder));
         }
         let name = &self.info.name;
         if name.is_empty()

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use bydawn_core::target::{
-    Abilities, Batch, Connection, Found, KeyPage, Lookup, Schema, Staged, Target, Undo, Verdict,
+    Abilities, Address, Batch, Connection, Found, KeyPage, Lookup, Schema, ServerFacts, Staged, Target, Undo, Verdict,
 };
 use bydawn_core::{Column, Context, Error, KeyRule, Result, Row, Rows};
 use parking_lot::Mutex;
@@ -48,6 +48,14 @@ impl OwnRows {
 impl Target for OwnRows {
     fn identity(&self) -> String {
         self.inner.identity()
+    }
+
+    fn address(&self) -> Address {
+        self.inner.address()
+    }
+
+    fn server(&self) -> ServerFacts {
+        self.inner.server()
     }
 
     fn abilities(&self) -> Abilities {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bydawn_apis::{NetSuiteSettings, ODataSettings, RestSettings, SalesforceSettings};
 use bydawn_core::settings::Mistakes;
-use bydawn_core::target::{Target, TargetSettings};
+use bydawn_core::target::{Address, Target, TargetSettings};
 use bydawn_core::{Column, Retry};
 use bydawn_engine::job::{ItemRules, Route, Scope};
 use bydawn_sql::SqlSettings;
@@ -67,6 +67,19 @@ impl TargetSection {
             Self::Odata(section) => section.settings.set_job_zone(zone),
             Self::Http(section) => section.settings.set_job_zone(zone),
         }
+    }
+
+    /// The target's address, for commands that have no use for its writes.
+    pub fn address(self, folder: &Path) -> Option<Address> {
+        let mistakes = &mut Mistakes::default();
+        let target = match self {
+            Self::Sql(section) => section.settings.load(Vec::new(), folder, mistakes),
+            Self::Salesforce(section) => section.settings.load(Vec::new(), folder, mistakes),
+            Self::Netsuite(section) => section.settings.load(Vec::new(), folder, mistakes),
+            Self::Odata(section) => section.settings.load(Vec::new(), folder, mistakes),
+            Self::Http(section) => section.settings.load(Vec::new(), folder, mistakes),
+        };
+        Some(target?.address())
     }
 
     pub fn load(

@@ -1,11 +1,12 @@
 //! Destinations: the target systems that a job has written to. Each has a log, an index and a queue of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use bydawn_core::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::database::{Durability, Value, to_document, values};
+use crate::database::{Database, Durability, Value, to_document, values};
 use crate::keys::KeyRules;
 use crate::ledger::Ledger;
 
@@ -14,7 +15,15 @@ use crate::ledger::Ledger;
 #[serde(default)]
 pub struct Destination {
     pub id: u64,
-    pub identity: String,
+    /// Its latest address, for people to read.
+    pub name: String,
+    /// The addresses that last led here, the latest at the end. `None` in a ledger of format 1, which knew a
+    /// destination by its `name`.
+    pub addresses: Option<Vec<KnownAddress>>,
+    /// `None` until a run has reached it.
+    pub server: Option<KnownServer>,
+    /// Whether the target may be another copy than the one that the log describes, until a night has compared them.
+    pub needs_comparison: bool,
     /// As the target stated them in the latest run.
     pub key_rules: KeyRules,
     /// By write, the last delivery that no longer counts because its table vanished.
@@ -25,19 +34,42 @@ pub struct Destination {
     pub thinned_through: u64,
 }
 
+/// An address as the ledger keeps it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KnownAddress {
+    pub name: String,
+    /// A digest of the login's name.
+    pub user: Option<String>,
+    /// For a file, the way to it from the state's folder.
+    pub from_state: Option<PathBuf>,
+}
+
+/// What the server said about itself in the latest run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KnownServer {
+    pub id: Option<String>,
+    pub generation: String,
+    /// For each `to` that the job has ever had, the full name of its table.
+    pub tables: BTreeMap<String, String>,
+}
+
 fn read(row: &[Value<'_>]) -> Result<Destination> {
-    Ok(Destination { id: row[0].number()?, identity: row[1].text()?.to_owned(), ..row[2].document()? })
+    let mut destination = Destination { id: row[0].number()?, ..row[2].document()? };
+    if destination.name.is_empty() {
+        destination.name = row[1].text()?.to_owned();
+    }
+    Ok(destination)
+}
+
+fn save(db: &mut dyn Database, destination: &Destination) -> Result<()> {
+    // The column `identity` is unique, and only format 1 had a use for it.
+    let sql = "INSERT INTO destinations VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET document = ?3";
+    db.execute(sql, values![destination.id, &destination.id.to_string(), &to_document(destination)?]).map(drop)
 }
 
 impl Ledger {
-    /// The known destination, or a new one that is not stored yet.
-    pub fn destination(&self, identity: &str) -> Result<Destination> {
-        let known = self.destinations()?;
-        let id = known.iter().map(|it| it.id).max().unwrap_or(0) + 1;
-        let found = known.into_iter().find(|it| it.identity == identity);
-        Ok(found.unwrap_or_else(|| Destination { id, identity: identity.to_owned(), ..Destination::default() }))
-    }
-
     /// The destination that a run went to.
     pub fn destination_by_id(&self, id: u64) -> Result<Destination> {
         Ok(self.destinations()?.into_iter().find(|it| it.id == id).unwrap_or_default())
@@ -48,12 +80,15 @@ impl Ledger {
     }
 
     pub fn save_destination(&self, destination: &Destination) -> Result<()> {
-        if self.destinations()?.contains(destination) {
+        self.save_destinations(std::slice::from_ref(destination))
+    }
+
+    /// Stores them in one transaction, if any has changed.
+    pub(crate) fn save_destinations(&self, destinations: &[Destination]) -> Result<()> {
+        let stored = self.destinations()?;
+        if destinations.iter().all(|it| stored.contains(it)) {
             return Ok(());
         }
-        let sql = "INSERT INTO destinations VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET document = ?3";
-        let document = to_document(destination)?;
-        self.write(Durability::Now, |db| db.execute(sql, values![destination.id, &destination.identity, &document]))?;
-        Ok(())
+        self.write(Durability::Now, |db| destinations.iter().try_for_each(|it| save(db, it)))
     }
 }

@@ -16,13 +16,21 @@ pub struct KeyRules {
     item: KeyRule,
     /// Each write's name in the log, and its rule.
     writes: Vec<(String, KeyRule)>,
+    /// Each `to` that the job once had for one of its present tables, with the `to` that it has now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    respelt: Vec<(String, String)>,
 }
 
 impl KeyRules {
     /// Two keys are one item if any write takes them for one row, since they would else overwrite each other there.
     pub fn new(item_columns: usize, writes: Vec<(String, KeyRule)>) -> Self {
         let item = writes.iter().fold(KeyRule::default(), |item, (_, rule)| item.loosest(&rule.first(item_columns)));
-        Self { item_columns, item, writes }
+        Self { item_columns, item, writes, respelt: Vec::new() }
+    }
+
+    /// Has what was sent under an earlier spelling of a table count for the write that spells it the present way.
+    pub fn with_respelt_tables(self, respelt: Vec<(String, String)>) -> Self {
+        Self { respelt, ..self }
     }
 
     /// These rules if they are for keys of so many columns. Otherwise nothing is known, and keys are compared exactly.
@@ -38,8 +46,15 @@ impl KeyRules {
         &self.writes[write].0
     }
 
+    /// A write's name is its `to`, and then its key in brackets.
     pub fn write_named(&self, name: &str) -> Option<usize> {
-        self.writes.iter().position(|(other, _)| other == name)
+        let position = |name: &str| self.writes.iter().position(|(other, _)| other == name);
+        position(name).or_else(|| {
+            self.respelt.iter().find_map(|(old, new)| {
+                let key = name.strip_prefix(old.as_str()).filter(|key| key.starts_with('('))?;
+                position(&format!("{new}{key}"))
+            })
+        })
     }
 
     /// Splits a row's key into its item's key and the rest, which is the locale if the write has a row for each.

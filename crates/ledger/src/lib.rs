@@ -15,6 +15,7 @@ mod destination;
 pub mod encoding;
 pub mod fail;
 mod id;
+mod identify;
 mod index;
 mod keys;
 mod ledger;
@@ -40,7 +41,7 @@ pub use audit::AuditEntry;
 pub use commit::Commit;
 pub use database::Durability;
 pub use day::Day;
-pub use destination::Destination;
+pub use destination::{Destination, KnownAddress, KnownServer};
 pub use id::{Id, IdMap};
 pub use index::{Index, ItemState, KnownRow};
 pub use keys::{KeyRules, KeySelection};
@@ -55,7 +56,7 @@ pub use queue::{
     Queue, QueueChanges, Remark, Streak, Waiting, WaitingText,
 };
 pub use run::{
-    Alert, Checkpoint, Counts, Effort, MissingField, PartRecord, PartStatus, Pass, Run, RunKind, RunNotes, SlowCall,
-    StageEffort, Status, UndoState,
+    Alert, Checkpoint, Counts, Effort, JobPath, MissingField, PartRecord, PartStatus, Pass, Run, RunKind, RunNotes,
+    SlowCall, StageEffort, Status, UndoState,
 };
 pub use state::{IncomingPart, Moved, Parts, State};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::path::PathBuf;
 
 use bydawn_core::source::Part;
 use jiff::Timestamp;
@@ -14,6 +15,10 @@ pub struct Run {
     /// Counts a job's runs from 1.
     pub id: u64,
     pub destination: u64,
+    /// The target's address and tables as this run found them, for people to read. Empty in runs of format 1.
+    pub destination_name: String,
+    /// The job file that it was started with. `None` in runs of format 1.
+    pub job_file: Option<JobPath>,
     pub night: Date,
     pub kind: RunKind,
     pub status: Status,
@@ -42,6 +47,15 @@ pub struct Run {
     pub notes: RunNotes,
 }
 
+/// Where a job file was.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobPath {
+    pub absolute: PathBuf,
+    /// The way to it from the state, if that is a folder.
+    pub from_state: Option<PathBuf>,
+}
+
 /// What the engine needs to resume a run, or to judge the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -49,6 +63,8 @@ pub struct RunNotes {
     /// Empty if the run cannot be resumed.
     pub fingerprint: String,
     pub force: bool,
+    /// Whether the target was reached in a new way, so that a night ends by comparing every delivered row with it.
+    pub compares: bool,
     /// Whether the feed had too many invalid records, so that none of it may be written.
     #[serde(rename = "rejected")]
     pub withheld: bool,

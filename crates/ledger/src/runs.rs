@@ -3,7 +3,7 @@
 use bydawn_core::Result;
 use bydawn_core::source::Part;
 
-use crate::database::values;
+use crate::database::{Durability, values};
 use crate::encoding::{Decoder, damaged};
 use crate::ledger::Ledger;
 use crate::run::{PartRecord, PartStatus, Run};
@@ -17,6 +17,11 @@ impl Ledger {
 
     pub fn run(&self, id: u64) -> Result<Option<Run>> {
         Ok(self.database().rows("SELECT document FROM runs WHERE id = ?1", values![id], |row| row[0].document())?.pop())
+    }
+
+    /// Removes a run that has stored nothing but its own record, so that another can have its id.
+    pub fn discard_run(&self, id: u64) -> Result<()> {
+        self.write(Durability::Now, |db| db.execute("DELETE FROM runs WHERE id = ?1", values![id]).map(drop))
     }
 
     /// At most so many of a destination's runs before the run `before`, newest first.

@@ -55,7 +55,10 @@ impl Notice {
         };
         notice.add("Alerts", summary.alerts.iter().map(words));
         let took = duration(summary.effort.seconds);
-        notice.add(&format!("Run {}, in {took}", summary.run), [counts_in_words(&summary.counts)]);
+        notice.add(
+            &format!("Run {}, in {took}", summary.run),
+            [counts_in_words(&summary.counts), format!("Into {}", summary.destination)],
+        );
         let groups = summary.errors.iter().take(MOST_GROUPS);
         let more = summary.errors.len().saturating_sub(MOST_GROUPS) as u64;
         let more = (more > 0).then(|| format!("and {}", counted(more, "more kind")));

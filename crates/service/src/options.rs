@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use bydawn_core::Result;
+use bydawn_engine::Job;
 use bydawn_job::{Environment, JobFile, JobInfo};
 use bydawn_ledger::State;
 use bydawn_store::{Access, StateStore, without_password};
+
+use crate::ownership::{check_first_run, check_owner};
 
 const STATE: &str = "BYDAWN_STATE";
 const PARTS: &str = "BYDAWN_PARTS";
@@ -73,8 +76,16 @@ impl GlobalOptions {
         Ok(self.store.get_or_init(|| store))
     }
 
+    /// Refuses a state that belongs to another job file.
     pub fn open_state(&self, job: &JobInfo, access: Access) -> Result<State> {
-        self.store()?.open(&job.folder, &job.name, access)
+        let state = self.store()?.open(&job.folder, &job.name, access)?.for_job(&job.path, job.address.as_ref());
+        check_owner(job, &state)?;
+        Ok(state)
+    }
+
+    /// Refuses the first run of what seems to be a renamed job.
+    pub fn check_first_run(&self, info: &JobInfo, job: &Job, state: &State) -> Result<()> {
+        check_first_run(self.store()?, &self.environment()?, (info, job), state)
     }
 
     pub fn read_state(&self, job: &JobInfo) -> Result<State> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bydawn_core::target::{Address, ServerFacts};
 use bydawn_core::{Context, Error, Kind, Problem, Result, Row, Rows, Stop};
 
 use crate::binding::Binding;
@@ -19,7 +20,7 @@ pub struct Timeouts {
 
 /// A file or a server, which need not be reachable.
 pub trait Database: Send + Sync {
-    fn identity(&self) -> String;
+    fn address(&self) -> Address;
 
     /// How many transactions can usefully write at once.
     fn most_writers(&self) -> usize {
@@ -31,7 +32,7 @@ pub trait Database: Send + Sync {
 
     /// The error for a `connect` that gave `None`.
     fn no_file(&self) -> Error {
-        Error::lasting(format!("the file of {} is not there", self.identity()))
+        Error::lasting(format!("the file of {} is not there", self.address().name))
             .with_hint("Check the target's `url`, or set `create = true` on every write")
     }
 
@@ -49,6 +50,11 @@ pub trait Session: Send {
 
     /// Ends or outwaits the write transactions of earlier holders of the lease with this key.
     fn evict(&mut self, key: i64) -> Result<()>;
+
+    /// What the server says about itself, without the tables. A file has nothing to say.
+    fn server(&mut self) -> Result<ServerFacts> {
+        Ok(ServerFacts::default())
+    }
 
     fn describe(&mut self, name: &TableName) -> Result<Described>;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bydawn_core::settings::suggestion;
-use bydawn_core::target::{Abilities, Connection, Mode, Pace, Schema, Target};
+use bydawn_core::target::{Abilities, Address, Connection, Mode, Pace, Schema, ServerFacts, Target};
 use bydawn_core::{Context, Error, Result};
 use parking_lot::Mutex;
 
@@ -27,6 +27,7 @@ pub struct SqlTarget {
 /// The tables as they were last seen.
 struct Inspection {
     bindings: Arc<[Binding]>,
+    server: ServerFacts,
     /// The session that saw them, until the first connection takes it over.
     session: Option<Box<dyn Session>>,
 }
@@ -46,7 +47,7 @@ impl SqlTarget {
                 Ok(Described::Missing { sql: quote(&creator.table.name.text), others: Vec::new() })
             };
             let tables = self.writes.iter().map(missing).collect::<Result<_>>()?;
-            return Ok(Inspection { bindings: self.bind(tables)?, session: None });
+            return Ok(Inspection { bindings: self.bind(tables)?, server: ServerFacts::default(), session: None });
         };
         session.watch(cx)?;
         // From here on, no earlier holder of the lease can commit: its transaction has ended, and it can begin no other.
@@ -60,8 +61,9 @@ impl SqlTarget {
     fn inspect_with(&self, mut session: Box<dyn Session>) -> Result<Inspection> {
         session.begin(Access::Read)?;
         let tables = self.writes.iter().map(|own| session.describe(&own.table)).collect::<Result<_>>()?;
+        let server = session.server()?;
         session.run("ROLLBACK")?;
-        Ok(Inspection { bindings: self.bind(tables)?, session: Some(session) })
+        Ok(Inspection { bindings: self.bind(tables)?, server, session: Some(session) })
     }
 
     /// The last inspection, or a new one if there is none.
@@ -126,7 +128,17 @@ impl SqlTarget {
 
 impl Target for SqlTarget {
     fn identity(&self) -> String {
-        self.database.identity()
+        self.address().name
+    }
+
+    fn address(&self) -> Address {
+        self.database.address()
+    }
+
+    fn server(&self) -> ServerFacts {
+        let last = self.inspection.lock();
+        let Some(Inspection { bindings, server, .. }) = last.as_ref() else { return ServerFacts::default() };
+        ServerFacts { tables: bindings.iter().map(|binding| binding.table.sql.clone()).collect(), ..server.clone() }
     }
 
     fn abilities(&self) -> Abilities {
@@ -184,7 +196,7 @@ impl Target for SqlTarget {
 
     fn connect(&self, cx: &Context) -> Result<Box<dyn Connection>> {
         let mut last = self.inspection.lock();
-        let Inspection { bindings, session } = self.inspected(cx, &mut last)?;
+        let Inspection { bindings, session, .. } = self.inspected(cx, &mut last)?;
         Ok(Box::new(SqlConnection::new(self.database.clone(), bindings.clone(), session.take())))
     }
 }

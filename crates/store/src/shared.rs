@@ -69,6 +69,14 @@ impl SharedState {
         State::assemble(ledger, Arc::new(parts), Arc::new(locks))
     }
 
+    /// A name that was too long for a schema's is missed.
+    pub fn job_names(&self) -> Result<Vec<String>> {
+        // A job's name cannot hold a slash.
+        let sql = "SELECT string_agg(substr(nspname, 8), '/') FROM pg_namespace WHERE starts_with(nspname, 'bydawn_')";
+        let row = self.server.connect("pg_catalog")?.row(sql)?;
+        Ok(row.iter().flatten().flatten().flat_map(|names| names.split('/')).map(str::to_owned).collect())
+    }
+
     /// Reaches the database and the place of the job's parts, and changes nothing. Returns that place.
     pub fn check(&self, job: &str) -> Result<String> {
         let schema = Schema::of(self.server.clone(), job);

@@ -46,6 +46,19 @@ impl StateStore {
         matches!(self.0, Some(Backend::Shared(_)))
     }
 
+    /// Whether each job's state is beside its file.
+    pub fn is_beside_jobs(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// The jobs that have a state where a job in `folder` has its own.
+    pub fn job_names(&self, folder: &Path) -> Result<Vec<String>> {
+        match self.backend(folder) {
+            Backend::Folder(root) => Ok(State::job_names(&root)),
+            Backend::Shared(shared) => shared.job_names(),
+        }
+    }
+
     /// Once `stop` says so, no call to a shared state is waited for more than a few seconds.
     pub fn set_stop(&self, stop: Stop) {
         if let Some(Backend::Shared(shared)) = &self.0 {

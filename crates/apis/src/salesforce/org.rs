@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bydawn_core::{Context, Error, ErrorKind, Result};
 use bydawn_net::http::{Client, Request, Response, Url, origin};
+use parking_lot::Mutex;
 
 use crate::common::{error_body, quotable};
 
@@ -13,15 +14,34 @@ pub struct Org {
     root: String,
     /// Whether a login has been accepted, so that a later refusal is a lapse and not a lack of rights.
     admitted: AtomicBool,
+    id: Mutex<Option<String>>,
 }
 
 impl Org {
     pub fn new(client: Client, home: Url, version: &str) -> Self {
-        Self { client, home, root: format!("/services/data/v{version}/"), admitted: AtomicBool::new(false) }
+        Self {
+            client,
+            home,
+            root: format!("/services/data/v{version}/"),
+            admitted: AtomicBool::new(false),
+            id: Mutex::default(),
+        }
     }
 
     pub fn origin(&self) -> String {
         origin(&self.home)
+    }
+
+    /// Notes the org's id if the login names it, as in `https://login.salesforce.com/id/ORG/USER`.
+    pub fn identify(&self, cx: &Context) -> Result<()> {
+        let url = self.client.token(cx)?.and_then(|token| token.identity_url.clone());
+        *self.id.lock() = url.and_then(|url| Some(url.path().strip_prefix("/id/")?.split_once('/')?.0.to_owned()));
+        Ok(())
+    }
+
+    /// A sandbox gets a new one when it is refreshed, and an org keeps its own when its domain is renamed.
+    pub fn id(&self) -> Option<String> {
+        self.id.lock().clone()
     }
 
     /// The address of a path under the API's root, or of an absolute path, at the instance that the login named.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bydawn_core::target::{
-    Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target, Ticket,
-    Verdict,
+    Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, ServerFacts, Staged, Target,
+    Ticket, Verdict,
 };
 use bydawn_core::{Column, Context, Result, Rows};
 
@@ -52,11 +52,16 @@ impl Target for Salesforce {
         format!("salesforce {}", self.org.origin())
     }
 
+    fn server(&self) -> ServerFacts {
+        ServerFacts { id: self.org.id(), ..ServerFacts::default() }
+    }
+
     fn abilities(&self) -> Abilities {
         Abilities { transactional: false, readable: true, undoable: false }
     }
 
     fn inspect(&self, cx: &Context) -> Result<Schema> {
+        self.org.identify(cx)?;
         let writes = self.objects.iter().map(|object| describe::inspect(&self.org, cx, object));
         let pace = Pace {
             batch_rows: self.batch_rows,

@@ -37,7 +37,7 @@ impl ApproveCommand {
     pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
         let (info, job) = global.load(&self.job, JobFile::job)?;
         let state = global.lock_state(&info)?;
-        let waiting = FindingQuery::open(state.ledger.destination(&job.target.identity())?.id, &[FindingKind::Absent]);
+        let waiting = FindingQuery::open(state.destination_at(&job.target.address())?.id, &[FindingKind::Absent]);
         let mut first = None;
         state.ledger.findings(&FindingQuery { page: Some((1, 0)), ..waiting.clone() }, |finding| {
             first = Some(finding);

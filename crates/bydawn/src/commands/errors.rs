@@ -7,6 +7,7 @@ use bydawn_ledger::{Finding, FindingKind, FindingQuery, Ledger};
 use bydawn_report::{Excerpts, counted, group_title, grouped, one_line, write_findings_csv};
 use bydawn_service::GlobalOptions;
 
+use super::summary::no_runs_in_words;
 use crate::terminal::stdout;
 
 const EXAMPLES: u64 = 5;
@@ -54,7 +55,7 @@ impl ErrorsCommand {
         let (job, state) = global.open_ledger(&self.job)?;
         let run = match self.run {
             Some(id) => Some(state.ledger.run(id)?.ok_or_else(|| Error::usage(format!("there is no run {id}")))?),
-            None => state.ledger.latest_run()?,
+            None => state.latest_run()?,
         };
         let (kinds, noun, flag): (&[_], _, _) = match self {
             Self { held: true, .. } => (&[FindingKind::Held], "held record", " --held"),
@@ -72,7 +73,7 @@ impl ErrorsCommand {
             }
             Format::Json => write_json(&mut out, &state.ledger, &query, &job)?,
             // "0 open errors" would reassure someone who has only named the wrong --state.
-            Format::Text if !has_run => writeln!(out, "{} has not run yet.", job.name)?,
+            Format::Text if !has_run => writeln!(out, "{}", no_runs_in_words(&job, &state)?)?,
             Format::Text => {
                 if write_groups(&mut out, &state.ledger, &query, &job, noun)? > 0 {
                     let run = self.run.map(|run| format!(" --run {run}")).unwrap_or_default();

@@ -45,6 +45,9 @@ pub struct NightArgs {
     /// Give up the retained parts that a feed of changes can no longer read
     #[arg(long)]
     accept_lost: bool,
+    /// Start a job with no name from nothing, though a job whose file is gone has written to the same tables
+    #[arg(long)]
+    pub fresh: bool,
 }
 
 pub fn date(text: &str) -> Result<Date, &'static str> {

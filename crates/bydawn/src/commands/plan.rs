@@ -83,6 +83,9 @@ impl PlanCommand {
         let (info, (job, task)) = global.load(&self.night.job, |file| self.night.choose(file))?;
         let options = self.night.options(&info, &job)?;
         let state = global.read_state(&info)?;
+        if !self.night.fresh {
+            global.check_first_run(&info, &job, &state)?;
+        }
         let diff = Arc::new(Mutex::new(Diff {
             export: self.csv.as_deref().map(start_export).transpose()?,
             show: self.show,

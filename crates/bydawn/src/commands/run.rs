@@ -73,6 +73,9 @@ impl RunCommand {
         }
         global.store()?.set_stop(Stop::new(options.deadline, options.signal.clone()));
         let state = global.lock_state(&info)?;
+        if !self.night.fresh {
+            global.check_first_run(&info, &job, &state)?;
+        }
         if let Some(window) = self.start.and_then(|start| window(&info, start))
             && history(&state)?.completes(&window)
         {

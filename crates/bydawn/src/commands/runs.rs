@@ -6,6 +6,7 @@ use bydawn_engine::Summary;
 use bydawn_report::{counted, counts_in_words, duration, headline, one_line};
 use bydawn_service::GlobalOptions;
 
+use super::summary::no_runs_in_words;
 use crate::terminal::{print_json, stdout};
 
 /// List a job's runs, newest first
@@ -32,9 +33,10 @@ impl RunsCommand {
         }
         let mut out = stdout();
         match runs.first() {
-            None => writeln!(out, "{} has not run yet.", job.name)?,
+            None => writeln!(out, "{}", no_runs_in_words(&job, &state)?)?,
             Some(latest) => {
-                writeln!(out, "{} into {}\n", job.name, state.ledger.destination_by_id(latest.destination)?.identity)?;
+                let destination = Summary::of(&job.name, latest, &state.ledger)?.destination;
+                writeln!(out, "{} into {}\n", job.name, one_line(&destination))?;
                 writeln!(out, "{:>5}  {:10}  {:16}  {:>11}  Outcome", "Run", "Night", "Started", "Took")?;
             }
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use bydawn_core::Result;
 use bydawn_engine::Summary;
 use bydawn_job::JobInfo;
-use bydawn_ledger::Effort;
+use bydawn_ledger::{Effort, State};
 use bydawn_report::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};
 use bydawn_service::GlobalOptions;
 
@@ -41,9 +41,20 @@ pub fn print_summary(global: &GlobalOptions, job: &JobInfo, summary: &Summary) -
     Ok(out.flush()?)
 }
 
-/// The counts, errors and alerts.
+/// What a command says if no run has gone to the target that the job names.
+pub fn no_runs_in_words(job: &JobInfo, state: &State) -> Result<String> {
+    Ok(match job.address.as_ref().zip(state.ledger.latest_run()?) {
+        Some((address, _)) => {
+            format!("{} has runs, but none that reached {} by this address and login.", job.name, address.name)
+        }
+        None => format!("{} has not run yet.", job.name),
+    })
+}
+
+/// The counts, destination, errors and alerts.
 pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
     writeln!(out, "  {}", counts_in_words(&summary.counts))?;
+    writeln!(out, "  Into {}", one_line(&summary.destination))?;
     for group in summary.errors.iter().take(MOST_GROUPS) {
         writeln!(out, "  {:>9} × {}", grouped(group.count), one_line(&group_title(group)))?;
     }

@@ -32,11 +32,10 @@ impl VerifyCommand {
         let (info, job) = global.load(&self.job, JobFile::job)?;
         // A live run's writes would look like drift.
         let state = global.lock_state(&info)?;
-        let destination = state.ledger.destination(&job.target.identity())?.id;
-        if state.ledger.runs(destination, u64::MAX, 1)?.is_empty() {
+        let Some(latest) = bydawn_engine::latest_run(&job, &state, &info.context())? else {
             return Err(Error::usage("no run has gone to this target, so there is nothing to compare it with")
                 .with_hint("Check --state and the target's address"));
-        }
+        };
         let mut out = stdout();
         let mut drifted = 0;
         if self.json {
@@ -66,7 +65,7 @@ impl VerifyCommand {
             log::info!("to mend them: {}", global.command_line("verify JOB --repair", &info));
             return Ok(3);
         }
-        let night = state.ledger.latest_run()?.map_or_else(|| info.today(), |run| run.night);
+        let night = latest.night;
         let options = Options { night, signal: stop_signal()?, ..Options::default() };
         let summary = perform(global, &info, &job, &state, Task::Repair, &options, false)?;
         Ok(if summary.exit_code() == 0 && !summary.errors.is_empty() { 3 } else { summary.exit_code() })

@@ -3,6 +3,7 @@
 
 mod backups;
 mod change_feeds;
+mod changing;
 mod clocks;
 mod console;
 mod costs;

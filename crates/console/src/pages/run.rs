@@ -82,6 +82,7 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Ma
                 }
                 @if run.attempts > 1 { (fact("Resumed", counted((run.attempts - 1).into(), "time"))) }
             }
+            p.soft { "Into " (summary.destination) }
             @if let Some(place) = run.checkpoint.as_ref().filter(|_| run.status != Status::Complete) {
                 p.soft { "Saved up to " (place) "." }
             }

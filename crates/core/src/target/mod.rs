@@ -5,6 +5,7 @@
 //!
 //! Any call may be repeated after an error that can pass. A target never retries by itself.
 
+mod address;
 mod answer;
 mod batch;
 mod connection;
@@ -18,6 +19,7 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+pub use address::{Address, ServerFacts};
 pub use answer::{Found, KeyPage, Ticket, Undone, Verdict};
 pub use batch::{Action, Batch, Change, Presence};
 pub use connection::{Connection, Lookup, MOST_FETCHED_BYTES, Staged, Undo};
@@ -49,8 +51,18 @@ pub trait TargetSettings: DeserializeOwned + JsonSchema {
 
 /// A system that takes the job's writes, which it knows by their index.
 pub trait Target: Send + Sync {
-    /// Which system this is, readably and without credentials. What the ledger knows belongs to one identity.
+    /// Which system this is, readably and without credentials.
     fn identity(&self) -> String;
+
+    /// How the job reaches it. The name is its [`identity`](Self::identity).
+    fn address(&self) -> Address {
+        Address::named(self.identity())
+    }
+
+    /// What the system said about itself in the last inspection. The ledger knows a destination by this.
+    fn server(&self) -> ServerFacts {
+        ServerFacts::default()
+    }
 
     /// What this kind of target can do. It is known without reaching the target.
     fn abilities(&self) -> Abilities;

@@ -1,10 +1,11 @@
 //! A job's target once it has been inspected.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bydawn_core::target::{Abilities, Pace, WriteFacts};
+use bydawn_core::target::{Abilities, Pace, ServerFacts, WriteFacts};
 use bydawn_core::{Context, Result};
-use bydawn_ledger::{Destination, Ledger};
+use bydawn_ledger::{Destination, KnownServer, State};
 
 use super::pool::Pool;
 use crate::job::Job;
@@ -33,8 +34,29 @@ impl Connected {
         Ok((connected, schema.writes))
     }
 
-    /// The ledger's destination for this target, with the key rules that the target has now.
-    pub fn destination(&self, job: &Job, ledger: &Ledger) -> Result<Destination> {
-        Ok(Destination { key_rules: self.writes.keys.clone(), ..ledger.destination(&job.target.identity())? })
+    /// The ledger's destination for this target, with the key rules that the target has now. Stores nothing.
+    pub fn destination(&self, job: &Job, state: &State) -> Result<Destination> {
+        let ServerFacts { id, generation, tables } = job.target.server();
+        let tables: BTreeMap<_, _> = job.routes.iter().map(|route| route.write.to.clone()).zip(tables).collect();
+        let server = KnownServer { id, generation, tables: tables.clone() };
+        let mut destination = state.ledger.identify(&state.known_address(&job.target.address()), server)?;
+        let mut respelt = Vec::new();
+        for (old, table) in destination.server.iter().flat_map(|server| &server.tables) {
+            let spellings = tables.iter().filter(|(_, present)| *present == table && !tables.contains_key(old));
+            respelt.extend(spellings.map(|(new, _)| (old.clone(), new.clone())));
+        }
+        destination.key_rules = self.writes.keys.clone().with_respelt_tables(respelt);
+        destination.needs_comparison &= self.abilities.readable;
+        Ok(destination)
+    }
+
+    /// The target's address for a summary, with its tables where the address does not tell which they are.
+    pub fn label(&self, job: &Job) -> String {
+        let address = job.target.address();
+        let tables: BTreeSet<_> = job.target.server().tables.iter().map(|table| table.replace('"', "")).collect();
+        if address.file.is_some() || tables.is_empty() {
+            return address.name;
+        }
+        format!("{} ({})", address.name, Vec::from_iter(tables).join(", "))
     }
 }

@@ -12,6 +12,7 @@ use super::queue::OpenQueue;
 use super::rows::{RowSender, subject_of_row};
 use super::sink::Sink;
 use crate::attempt::Attempt;
+use crate::read::Listed;
 
 /// Which rows are sent again.
 pub(crate) enum Mending<'a> {
@@ -19,6 +20,8 @@ pub(crate) enum Mending<'a> {
     Drift,
     /// Each of these writes that is missing or has other values, since a partial record may have made it anew.
     Refill(&'a [usize]),
+    /// Each that differs in what may be another copy of the target. Of a full list, only the listed rows get values.
+    NewCopy(Option<&'a Listed>),
 }
 
 /// Each row that is sent counts as a record.
@@ -31,16 +34,21 @@ pub(crate) fn repair(
 ) -> Result<()> {
     let (writes, scratch) = (&target.writes, attempt.journal.state().scratch());
     let wanted = |write| match mending {
-        Mending::Drift => true,
+        Mending::Drift | Mending::NewCopy(_) => true,
         Mending::Refill(lost) => lost.contains(&write),
     };
     // A batch holds a key once, so a row that must also be switched off again waits for a second round.
     let (mut to_switch_off, mut count) = (Sorter::new(&scratch), 0u64);
     let mut sender = RowSender::new(writes, sink, false);
     let outcome = compare(target, &attempt.target_cx, (log, &scratch), RowOrder::AsDelivered, wanted, |row| {
-        if row.switched_on && matches!(mending, Mending::Drift) {
+        if row.switched_on && !matches!(mending, Mending::Refill(_)) {
             count += 1;
             to_switch_off.push(&count.to_be_bytes(), &encode(&row))?;
+        }
+        if let Mending::NewCopy(Some(listed)) = mending
+            && !listed.has_row(row.write, &row.key)?
+        {
+            return Ok(());
         }
         if row.is_missing() || !row.fields.is_empty() {
             return sender.push(resend(&row, writes.routes[row.write].write.active_flag.is_some()), row.state.mark());

@@ -94,7 +94,7 @@ struct Folded<'a> {
     last: Option<&'a Step>,
 }
 
-/// `key` is written as the error queue shows it. Reads the latest run's destination.
+/// `key` is written as the error queue shows it. Reads the destination that the state was opened for.
 pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory> {
     let mut history = ItemHistory { key: key.to_owned(), ..ItemHistory::default() };
     let runs = state.history(u64::MAX)?;
@@ -108,6 +108,7 @@ pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory>
     let mut writes: BTreeMap<u64, Vec<Written>> = BTreeMap::new();
     for step in &steps {
         let name = step.layout.names[step.write].as_str();
+        let name = rules.write_named(name).map_or(name, |write| rules.write_name(write));
         let folded_key = rules.write_named(name).map(|write| rules.fold_row(write, &step.key.row()).into_owned());
         let shown = Row::from_packed(folded_key.as_deref().unwrap_or(step.key.row().packed())).to_string();
         writes.entry(step.event.run).or_default().push(rows.entry((name, shown)).or_default().apply(step));

@@ -1,11 +1,13 @@
 //! The commands around a night: a look before it, a look after it, and taking it back.
 
 mod explain;
+mod latest;
 mod plan;
 mod undo;
 mod verify;
 
 pub use explain::{DeliveredRow, ItemHistory, RunHistory, SourceRecord, Written, explain};
+pub use latest::latest_run;
 pub use plan::{Plan, PlannedAction, PlannedChange, plan};
 pub use undo::{LeftAlone, UndoCounts, undo, undoable_run};
 pub use verify::verify;

@@ -37,7 +37,7 @@ pub fn undoable_run(job: &Job, state: &State, chosen: Option<u64>) -> Result<Run
              deactivated if the job deactivates",
         ));
     }
-    let destination = ledger.destination(&job.target.identity())?.id;
+    let destination = state.destination_at(&job.target.address())?.id;
     let latest =
         ledger.find_run(destination, |_| true)?.ok_or_else(|| Error::usage("no run has gone to this target"))?;
     let standing = ledger.find_run(destination, |run| run.undo != Some(UndoState::Done))?;
@@ -65,6 +65,14 @@ pub fn undo(
     let log = Log::new(ledger, &ledger.destination_by_id(run.destination)?);
     let deliveries = deliveries_of(job, &log, run)?;
     let (target, _) = Connected::inspect(job, cx)?;
+    let reached = target.destination(job, state)?;
+    if reached.id != run.destination {
+        return Err(Error::usage(format!("run {} did not go to {}", run.id, target.label(job)))
+            .with_hint("Undo it with the address and the user that it had"));
+    }
+    if !rehearse {
+        ledger.save_arrival(&reached)?;
+    }
     let mut run = Run { undo: Some(UndoState::Begun), ..run.clone() };
     if !rehearse {
         ledger.commit(&run, &Commit::default(), Durability::Now)?;

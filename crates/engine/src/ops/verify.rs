@@ -9,7 +9,7 @@ use crate::job::Job;
 /// Reports each row that has drifted, and returns how many rows were compared. Writes nothing.
 pub fn verify(job: &Job, state: &State, cx: &Context, mut each: impl FnMut(Drift) -> Result<()>) -> Result<u64> {
     let (target, _) = Connected::inspect(job, cx)?;
-    let log = Log::new(&state.ledger, &target.destination(job, &state.ledger)?);
+    let log = Log::new(&state.ledger, &target.destination(job, state)?);
     compare(
         &target,
         cx,

@@ -75,7 +75,7 @@ struct Sorting {
 }
 
 impl Assembler {
-    pub fn new(writes: &Arc<Writes>, ordering: Ordering, scratch: &Scratch, out: Sender<Flow>) -> Self {
+    pub fn new(writes: &Arc<Writes>, ordering: Ordering, listed: Listed, scratch: &Scratch, out: Sender<Flow>) -> Self {
         Self {
             writes: writes.clone(),
             ordering,
@@ -83,7 +83,7 @@ impl Assembler {
             out,
             batch: Records::default(),
             sorting: None,
-            listed: Listed::new(writes, scratch),
+            listed,
             repeat_across_parts: false,
             waited: Duration::ZERO,
         }

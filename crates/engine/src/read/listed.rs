@@ -23,6 +23,8 @@ pub(crate) struct Listed {
     ids: SpillMap<2>,
     /// The items with a record whose locale could not be read. None of their locales counts as unlisted.
     every_locale: SpillMap<0>,
+    /// Whether the rows of writes that do not deactivate are noted too.
+    all_writes: bool,
     buffer: RowBuf,
 }
 
@@ -30,9 +32,9 @@ const IS_LINE: u64 = 1 << 39;
 const NUMBER: u64 = IS_LINE - 1;
 
 impl Listed {
-    pub(super) fn new(writes: &Arc<Writes>, scratch: &Scratch) -> Self {
+    pub(super) fn new(writes: &Arc<Writes>, scratch: &Scratch, all_writes: bool) -> Self {
         let (ids, every_locale) = (SpillMap::new(scratch), SpillMap::new(scratch));
-        Self { writes: writes.clone(), ids, every_locale, buffer: RowBuf::default() }
+        Self { writes: writes.clone(), ids, every_locale, all_writes, buffer: RowBuf::default() }
     }
 
     /// Gives `id` to the record, unless an earlier one of its feed has it.
@@ -51,7 +53,8 @@ impl Listed {
     /// Notes the record's row in each write that deactivates. `is_claimed` says that its item's id is noted already.
     pub(super) fn list(&mut self, record: &Record<'_>, is_claimed: bool) -> Result<()> {
         let writes = &*self.writes;
-        for write in (0..writes.routes.len()).filter(|&write| writes.routes[write].sweep.is_some() && record.has_key) {
+        let is_noted = |write: &usize| (self.all_writes || writes.routes[*write].sweep.is_some()) && record.has_key;
+        for write in (0..writes.routes.len()).filter(is_noted) {
             let id = match is_item_row(writes, write) {
                 true if is_claimed => continue,
                 true => record.item,

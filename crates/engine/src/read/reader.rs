@@ -161,12 +161,14 @@ impl<'a> Pass<'a> {
             urgent: reader.half_written.clone(),
             has_partial_records: reader.has_partial_records(),
         };
+        let scratch = reader.attempt.journal.state().scratch();
+        let listed = Listed::new(writes, &scratch, run.notes.compares);
         Self {
             reader,
             run,
             workers: Workers::start(new_worker),
             spare_blocks: Vec::new(),
-            assembler: Assembler::new(writes, ordering, &reader.attempt.journal.state().scratch(), out),
+            assembler: Assembler::new(writes, ordering, listed, &scratch, out),
             census: Census::new(job, &options.accept_missing),
             parts: BTreeMap::new(),
             ended: Vec::new(),

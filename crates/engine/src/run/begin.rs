@@ -48,6 +48,7 @@ pub(super) fn begin(
             Run {
                 id: next_id,
                 destination: destination.id,
+                destination_name: job.target.identity(),
                 night: options.night,
                 night_number,
                 kind,
@@ -64,6 +65,7 @@ pub(super) fn begin(
         }
     };
     run.notes.interrupted_items = 0;
+    run.job_file = state.job_file();
     run.attempts += 1;
     run.scheduled |= options.scheduled;
     Ok(Run { status: Status::Running, ended: None, error: None, alerts: Vec::new(), ..run })

@@ -6,6 +6,7 @@ use bydawn_core::Result;
 use bydawn_core::target::WriteFacts;
 use bydawn_ledger::{Destination, Id, Index, Log, Queue, RunKind, State};
 
+use super::destination::confirm;
 use crate::attempt::{Attempt, start_over};
 use crate::deliver::{Connected, Lanes, OpenQueue, Sink, settle_jobs_of_dead_runs};
 use crate::job::{Feed, Job};
@@ -37,11 +38,12 @@ pub(super) struct Session {
 pub(super) fn connect(attempt: &Arc<Attempt>, job: &Job, state: &State, mode: &Mode) -> Result<Session> {
     let (cx, scratch) = (&attempt.target_cx, attempt.journal.state().scratch());
     let (target, facts) = Connected::inspect(job, cx)?;
-    let mut destination = target.destination(job, &state.ledger)?;
+    let mut destination = target.destination(job, state)?;
+    confirm(attempt, &destination, target.label(job))?;
     check_order(attempt, &target)?;
     let open_index = |destination: &Destination| {
         let log = Log::new(&state.ledger, destination);
-        attempt.journal.state().ledger.save_destination(destination)?;
+        attempt.journal.state().ledger.save_arrival(destination)?;
         let index = match mode {
             Mode::Deliver => {
                 settle_jobs_of_dead_runs(&target.pool, cx, &log, &layout(&job.routes))?;

@@ -3,6 +3,7 @@
 mod alerts;
 mod begin;
 mod connect;
+mod destination;
 mod night;
 mod prune;
 mod supervise;

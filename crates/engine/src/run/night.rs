@@ -64,7 +64,7 @@ impl Work {
 
     /// Fills the tables that a feed of changes has lost. One that refuses a row is tried again by the next night.
     fn refill(&self, attempt: &Attempt, session: &mut Session) -> Result<()> {
-        let keys = &session.target.writes.keys;
+        let keys = &session.destination.key_rules;
         let lost: Vec<_> = session.destination.refilling.iter().filter_map(|name| keys.write_named(name)).collect();
         let failed_before = attempt.journal.run().counts.failed;
         self.mend(attempt, session, &Mending::Refill(&lost))?;
@@ -76,6 +76,19 @@ impl Work {
             }
         }
         Ok(())
+    }
+
+    /// Brings a target that was reached in a new way into line with the log. This comes after the feed, so that values
+    /// which went to another copy and have been replaced since are never sent to this one.
+    fn compare_new_copy(&self, attempt: &Attempt, session: &mut Session, mending: &Mending<'_>) -> Result<()> {
+        if !session.destination.needs_comparison {
+            return Ok(());
+        }
+        log::info!("the target's address or server has changed, so every delivered row is compared with it");
+        let failed_before = attempt.journal.run().counts.failed;
+        self.mend(attempt, session, mending)?;
+        session.destination.needs_comparison = attempt.journal.run().counts.failed > failed_before;
+        attempt.journal.state().ledger.save_destination(&session.destination)
     }
 
     fn sync(&self, attempt: &Arc<Attempt>, session: &mut Session, run: &Run) -> Result<()> {
@@ -97,8 +110,14 @@ impl Work {
             return Err(attempt.journal.forbid_resume(error.with_hint("See the errors, and mend the feed")));
         }
         match (self.job.item.feed, is_night) {
-            (Feed::Full, true) => self.end_full_list(attempt, session, &mut reading),
-            (Feed::Changes, true) => self.end_feed_of_changes(attempt, session, &reading),
+            (Feed::Full, true) => {
+                self.end_full_list(attempt, session, &mut reading)?;
+                self.compare_new_copy(attempt, session, &Mending::NewCopy(Some(&reading.listed)))
+            }
+            (Feed::Changes, true) => {
+                self.end_feed_of_changes(attempt, session, &reading)?;
+                self.compare_new_copy(attempt, session, &Mending::NewCopy(None))
+            }
             (Feed::Full, false) if !run.notes.keys.is_empty() => {
                 let queue = Queue::new(&attempt.journal.state().ledger, run);
                 spare_listed_rows(&session.target.writes, &queue, &reading.listed)?;

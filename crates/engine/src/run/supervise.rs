@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::begin::begin;
 use super::connect::Mode;
+use super::destination::OtherDestination;
 use super::night::Work;
 use super::{alerts, prune};
 use crate::attempt::{Attempt, GRACE};
@@ -64,15 +65,30 @@ pub(crate) fn supervise(
     let only_failed = matches!(task, Task::OnlyFailed);
     let task = Arc::new(Mutex::new(task));
     let work = Work { job: job.clone(), state: state.clone(), task, only_failed, options: options.clone(), mode };
+    let mut destination = state.destination_at(&job.target.address())?;
+    let mut is_confirmed = false;
     loop {
         let began = Instant::now();
-        let destination = state.ledger.destination(&job.target.identity())?;
         let run = begin(job, state, &destination, &work.task.lock(), options, may_resume)?;
-        journal_state.ledger.save_destination(&destination)?;
+        if journal_state.ledger.destination_by_id(destination.id)?.id != destination.id {
+            journal_state.ledger.save_destination(&destination)?;
+        }
         let attempt = Arc::new(Attempt::open(&journal_state, run, options)?);
         let (outcome, overrun) = oversee(&attempt, &work, watch);
-        // What an earlier attempt fetched may have been damaged since, or mended at the source.
         let run = attempt.journal.run().clone();
+        let other = outcome.as_ref().err().and_then(Error::source_as::<OtherDestination>);
+        if let Some(OtherDestination(reached)) = other.filter(|_| !is_confirmed) {
+            destination = reached.clone();
+            is_confirmed = true;
+            if run.attempts == 1 {
+                journal_state.ledger.discard_run(run.id)?;
+            } else {
+                finish(&attempt, &work, Ending { outcome, overrun, starts_over: true }, began);
+            }
+            journal_state.ledger.save_arrival(&destination)?;
+            continue;
+        }
+        // What an earlier attempt fetched may have been damaged since, or mended at the source.
         let fetch_again = run.attempts > 1 && run.notes.fingerprint.is_empty();
         let starts_over = fresh_starts > 0
             && outcome.as_ref().is_err_and(|error| fetch_again || error.kind() == ErrorKind::StartOver);

@@ -204,8 +204,8 @@ impl Site {
     /// Checks that the stored index says what a replay of the whole log says.
     pub fn check_index(&self) {
         let (ledger, scratch) = (&self.state.ledger, self.state.scratch());
-        let log = Log::new(ledger, &ledger.destination("memory").unwrap());
-        let (rules, forgotten) = (log.key_rules(), ledger.destination("memory").unwrap().forgotten);
+        let log = Log::new(ledger, &ledger.destination_by_id(1).unwrap());
+        let (rules, forgotten) = (log.key_rules(), ledger.destination_by_id(1).unwrap().forgotten);
         let mut replayed: BTreeMap<_, RowState> = BTreeMap::new();
         let replay = |logged: Logged| {
             for (index, change) in logged.delivery.batch.iter().enumerate() {

@@ -39,6 +39,15 @@ pub struct Logged {
     heads: Vec<u8>,
 }
 
+impl Ledger {
+    /// The `to` of each write in the batches that were sent to a destination.
+    pub fn written_tables(&self, destination: u64) -> Result<Vec<String>> {
+        let sql = "SELECT document FROM layouts WHERE id IN (SELECT layout FROM deliveries WHERE destination = ?1)";
+        let layouts = self.database().rows(sql, values![destination], |row| row[0].document::<Layout>())?;
+        Ok(layouts.into_iter().flat_map(|layout| layout.writes).map(|write| write.to).collect())
+    }
+}
+
 impl Log {
     pub fn new(ledger: &Ledger, destination: &Destination) -> Self {
         Self { ledger: ledger.clone(), destination: destination.clone() }
@@ -154,8 +163,12 @@ impl Log {
     /// For each of a delivery's writes, its place in the key rules. `None` if the job no longer has the write, or if
     /// its table has vanished since.
     pub(crate) fn current_writes(&self, logged: &Logged) -> Vec<Option<usize>> {
-        let counts = |name: &String| self.destination.forgotten.get(name).is_none_or(|&last| logged.id > last);
-        logged.layout.names.iter().map(|name| self.key_rules().write_named(name).filter(|_| counts(name))).collect()
+        let rules = self.key_rules();
+        let counts = |write: &usize| {
+            let mut forgotten = self.destination.forgotten.iter();
+            forgotten.all(|(name, &last)| logged.id > last || rules.write_named(name) != Some(*write))
+        };
+        logged.layout.names.iter().map(|name| rules.write_named(name).filter(counts)).collect()
     }
 
     pub fn with_values(&self, logged: &Logged) -> Result<Delivery> {

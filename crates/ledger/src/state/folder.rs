@@ -52,6 +52,13 @@ impl State {
         Self::open(folder.clone(), Some(&folder.join(LEDGER)), None)
     }
 
+    /// The jobs that have a ledger under `root`.
+    pub fn job_names(root: &Path) -> Vec<String> {
+        let entries = fs::read_dir(root).into_iter().flatten().flatten();
+        let with_ledger = entries.filter(|entry| entry.path().join(LEDGER).is_file());
+        with_ledger.filter_map(|entry| entry.file_name().into_string().ok()).collect()
+    }
+
     /// An empty state that is removed when it is dropped.
     pub fn temporary() -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("bydawn-").tempdir().or_fail("making a temporary folder")?;
@@ -65,7 +72,7 @@ impl State {
         drop(ledger.map(|file| private_file().create_new(true).open(file)));
         let ledger = Ledger::open(ledger).map_err(|error| error.context(folder.display()))?;
         let parts = Arc::new(PartsFolder(folder.join("parts")));
-        Ok(Self::new(ledger, parts, folder.clone(), Arc::new(LockFiles { folder, _held: held })))
+        Ok(Self::new(ledger, parts, Some(folder.clone()), Arc::new(LockFiles { folder, _held: held })))
     }
 }
 

@@ -1,13 +1,17 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bydawn_core::target::Address;
 use bydawn_core::{Lease, Result};
 
 use super::backend::{Locks, PartStore};
 use super::parts::Parts;
+use super::paths;
 use crate::database::Database;
+use crate::destination::{Destination, KnownAddress};
+use crate::id::Id;
 use crate::ledger::Ledger;
-use crate::run::{Run, Status};
+use crate::run::{JobPath, Run, Status};
 use crate::scratch::Scratch;
 
 /// One job's state.
@@ -15,7 +19,11 @@ use crate::scratch::Scratch;
 pub struct State {
     pub ledger: Ledger,
     pub parts: Parts,
-    scratch: PathBuf,
+    /// `None` if the state is not kept in a folder.
+    folder: Option<PathBuf>,
+    /// The job file that the state was opened for, and the target that it names.
+    job_file: Option<PathBuf>,
+    address: Option<Address>,
     /// Declared last, so that the run lock outlives the ledger's connection.
     locks: Arc<dyn Locks>,
 }
@@ -33,15 +41,61 @@ impl State {
         locks: Arc<dyn Locks>,
     ) -> Result<Self> {
         let ledger = database.map_or_else(|| Ledger::open(None), Ledger::on)?;
-        Ok(Self::new(ledger, parts, std::env::temp_dir(), locks))
+        Ok(Self::new(ledger, parts, None, locks))
     }
 
-    pub(super) fn new(ledger: Ledger, parts: Arc<dyn PartStore>, scratch: PathBuf, locks: Arc<dyn Locks>) -> Self {
-        Self { ledger, parts: Parts::new(parts), scratch, locks }
+    pub(super) fn new(
+        ledger: Ledger,
+        parts: Arc<dyn PartStore>,
+        folder: Option<PathBuf>,
+        locks: Arc<dyn Locks>,
+    ) -> Self {
+        Self { ledger, parts: Parts::new(parts), folder, job_file: None, address: None, locks }
+    }
+
+    /// Says which job file the state is used for, and which target that names if its variables are set.
+    pub fn for_job(self, file: &Path, address: Option<&Address>) -> Self {
+        Self { job_file: std::path::absolute(file).ok(), address: address.cloned(), ..self }
+    }
+
+    /// The job file that the state is used for, as a run records it.
+    pub fn job_file(&self) -> Option<JobPath> {
+        let absolute = self.job_file.clone().filter(|file| file.to_str().is_some())?;
+        Some(JobPath { from_state: self.way_to(&absolute), absolute })
+    }
+
+    /// Where the job file of the latest run would be now, supposing that it has moved wherever the state has.
+    pub fn owner(&self) -> Result<Option<PathBuf>> {
+        let Some(file) = self.ledger.latest_run()?.and_then(|run| run.job_file) else { return Ok(None) };
+        let beside = self.folder.as_ref().zip(file.from_state).and_then(|(folder, way)| paths::follow(folder, &way));
+        Ok(Some(beside.unwrap_or(file.absolute)))
+    }
+
+    fn way_to(&self, file: &Path) -> Option<PathBuf> {
+        paths::from_folder(self.folder.as_ref()?, file)
+    }
+
+    pub fn known_address(&self, address: &Address) -> KnownAddress {
+        KnownAddress {
+            name: address.name.clone(),
+            user: address.user.as_ref().map(|user| Id::of(user).to_string()),
+            from_state: address.file.as_ref().and_then(|file| self.way_to(file)),
+        }
+    }
+
+    /// The destination that this address last led to, or else a new one that is not stored yet.
+    pub fn destination_at(&self, address: &Address) -> Result<Destination> {
+        self.ledger.destination_at(&self.known_address(address))
+    }
+
+    /// The latest run to the target that the job names. If that is not known, the latest of all.
+    pub fn latest_run(&self) -> Result<Option<Run>> {
+        let Some(address) = &self.address else { return self.ledger.latest_run() };
+        Ok(self.ledger.runs(self.destination_at(address)?.id, u64::MAX, 1)?.pop())
     }
 
     pub fn scratch(&self) -> Scratch {
-        Scratch::new(&self.scratch)
+        Scratch::new(&self.folder.clone().unwrap_or_else(std::env::temp_dir))
     }
 
     pub fn lease(&self) -> Option<Arc<dyn Lease>> {
@@ -85,13 +139,15 @@ impl State {
         self.locks.stop_request().is_some_and(|request| request == attempt_of(run))
     }
 
-    /// At most so many runs of the latest run's destination, newest first. A run that died shows as incomplete.
+    /// At most so many runs up to the [latest](Self::latest_run), of its destination, newest first. A run that died shows
+    /// as incomplete.
     pub fn history(&self, at_most: u64) -> Result<Vec<Run>> {
         // Asked before and after, so that a run that starts or ends meanwhile is not taken for dead.
         let was_live = self.is_live();
-        let Some(latest) = self.ledger.latest_run()? else { return Ok(Vec::new()) };
+        let Some(latest) = self.latest_run()? else { return Ok(Vec::new()) };
         let mut runs = self.ledger.runs(latest.destination, latest.id + 1, at_most)?;
-        let live = was_live || self.is_live();
+        let is_last_of_all = self.ledger.latest_run()?.is_some_and(|run| run.id == latest.id);
+        let live = is_last_of_all && (was_live || self.is_live());
         for run in runs.iter_mut().filter(|run| run.status == Status::Running && !(live && run.id == latest.id)) {
             run.status = Status::Incomplete;
         }

@@ -6,6 +6,7 @@ mod folder;
 mod handle;
 mod moving;
 mod parts;
+mod paths;
 
 pub use backend::{Locks, PartStore, PartWriter};
 pub use folder::PartsFolder;

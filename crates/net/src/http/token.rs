@@ -15,6 +15,8 @@ pub struct Token {
     renew_at: Option<Instant>,
     /// The reply's `instance_url`: where Salesforce wants the token used.
     pub instance_url: Option<Url>,
+    /// The reply's `id`: the address by which Salesforce knows the org and the user.
+    pub identity_url: Option<Url>,
 }
 
 impl Token {
@@ -37,6 +39,7 @@ impl Token {
         // A tenth early, so that it does not lapse on its way.
         let renew_at = lifetime.and_then(|seconds| began.checked_add(Duration::from_secs(seconds) / 10 * 9));
         let instance_url = reply["instance_url"].as_str().and_then(|url| parse_url(url).ok());
-        Ok(Self { value: value.into(), renew_at, instance_url })
+        let identity_url = reply["id"].as_str().and_then(|url| parse_url(url).ok());
+        Ok(Self { value: value.into(), renew_at, instance_url, identity_url })
     }
 }

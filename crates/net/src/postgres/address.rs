@@ -123,6 +123,10 @@ impl Address {
         Ok(Self { config, tls })
     }
 
+    pub fn user(&self) -> Option<&str> {
+        self.config.get_user()
+    }
+
     /// The hosts and the database in one fixed spelling, without credentials.
     pub fn identity(&self) -> String {
         let config = &self.config;

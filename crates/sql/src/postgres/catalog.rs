@@ -1,6 +1,7 @@
 //! Reads a table's definition.
 
 use bydawn_core::settings::suggestion;
+use bydawn_core::target::ServerFacts;
 use bydawn_core::{Error, OrFail, Result};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
@@ -72,6 +73,23 @@ const REFERRERS: &str = "
         JOIN pg_attribute its ON its.attrelid = k.conrelid AND its.attnum = pair.its
         JOIN pg_attribute ours ON ours.attrelid = k.confrelid AND ours.attnum = pair.ours
     WHERE k.contype = 'f' AND k.confrelid = $1 AND k.confdeltype NOT IN ('a', 'r') GROUP BY k.oid, 1";
+
+/// Some services withhold these functions, and calling one that is withheld would fail the transaction.
+const MAY_ASK_FOR_CLUSTER: &str = "
+    SELECT count(*) = 2 FROM pg_proc WHERE proname IN ('pg_control_system', 'pg_control_checkpoint')
+        AND pronamespace = 'pg_catalog'::regnamespace AND has_function_privilege(oid, 'EXECUTE')";
+
+/// A database that is made anew gets another oid, and a cluster that is recovered to an earlier time another timeline.
+const CLUSTER: &str = "
+    SELECT (pg_control_system()).system_identifier || '/' || datname, oid || '/' || (pg_control_checkpoint()).timeline_id
+    FROM pg_database WHERE datname = current_database()";
+
+pub fn server(link: &Link) -> Result<ServerFacts> {
+    let may_ask = rows(link, MAY_ASK_FOR_CLUSTER, &[])?.first().map_or(Ok(false), |row| get(row, 0))?;
+    let cluster = if may_ask { rows(link, CLUSTER, &[])?.pop() } else { None };
+    let Some(row) = cluster else { return Ok(ServerFacts::default()) };
+    Ok(ServerFacts { id: get(&row, 0)?, generation: get(&row, 1)?, tables: Vec::new() })
+}
 
 pub fn describe(link: &Link, wanted: &TableName) -> Result<Described> {
     let schemas = schemas(link, wanted)?;

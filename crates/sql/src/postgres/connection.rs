@@ -1,5 +1,6 @@
 //! A connection as a [`Session`]: its transactions and its locks.
 
+use bydawn_core::target::ServerFacts;
 use bydawn_core::{Context, Problem, Result, Row, Rows, StopGrace};
 
 use super::link::Link;
@@ -39,6 +40,10 @@ impl Session for Link {
             self.lock_millis()
         );
         Ok(self.execute(&wait)?)
+    }
+
+    fn server(&mut self) -> Result<ServerFacts> {
+        catalog::server(self)
     }
 
     fn describe(&mut self, name: &TableName) -> Result<Described> {

@@ -12,7 +12,7 @@ mod read;
 use std::path::Path;
 
 use bydawn_core::settings::Secret;
-use bydawn_core::{Error, Kind, Result, Stop};
+use bydawn_core::{Error, Kind, Result, Stop, target};
 use bydawn_net::postgres::{Address, AddressError};
 
 use self::catalog::LONGEST_NAME;
@@ -40,8 +40,8 @@ impl Postgres {
 }
 
 impl Database for Postgres {
-    fn identity(&self) -> String {
-        self.address.identity()
+    fn address(&self) -> target::Address {
+        target::Address { name: self.address.identity(), user: self.address.user().map(str::to_owned), file: None }
     }
 
     /// So that the server has work while the other batch is being prepared or noted. More would cost memory.

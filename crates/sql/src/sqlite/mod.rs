@@ -9,6 +9,7 @@ mod write;
 
 use std::path::{Component, Path, PathBuf};
 
+use bydawn_core::target::Address;
 use bydawn_core::{Error, Kind, OrFail, Result, Stop};
 
 use crate::name::TableName;
@@ -31,8 +32,9 @@ impl Sqlite {
 }
 
 impl Database for Sqlite {
-    fn identity(&self) -> String {
-        format!("sqlite:{}", resolve(&self.path, MOST_LINKS).display())
+    fn address(&self) -> Address {
+        let file = resolve(&self.path, MOST_LINKS);
+        Address { name: format!("sqlite:{}", file.display()), user: None, file: Some(file) }
     }
 
     fn connect(&self, stop: &Stop, create: bool) -> Result<Option<Box<dyn Session>>> {

@@ -43,10 +43,8 @@ impl Org {
         }
         self.logins.push(self.calls_per_login);
         let (token, host) = (format!("session-{}", self.logins.len() - 1), request.header("host").unwrap());
-        Reply::json(
-            200,
-            &json!({ "access_token": token, "instance_url": format!("http://{host}"), "token_type": "Bearer" }),
-        )
+        let (instance, id) = (format!("http://{host}"), format!("http://{host}/id/{}/005000000000001AAA", self.id));
+        Reply::json(200, &json!({ "access_token": token, "instance_url": instance, "id": id, "token_type": "Bearer" }))
     }
 }
 

@@ -10,6 +10,7 @@ use crate::fake::Tables;
 use crate::http::Reply;
 
 pub struct Org {
+    pub id: String,
     /// `Account` and `Opportunity`. Text compares without case, as in SOQL.
     pub tables: Tables,
     pub jobs: Vec<Job>,
@@ -36,6 +37,7 @@ impl Default for Org {
         };
         let indexes = "CREATE INDEX key ON Opportunity (External_Id__c); CREATE INDEX id ON Opportunity (Id);";
         Self {
+            id: "00D000000000001EAA".into(),
             tables: Tables::new(&format!("{}{}{indexes}", table("Account"), table("Opportunity"))),
             jobs: Vec::new(),
             endings: HashMap::new(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bydawn_core::format::Format;
 use bydawn_core::mapper::Mapper;
 use bydawn_core::settings::{Percent, Period, Size};
-use bydawn_core::target::{Target, Write};
+use bydawn_core::target::{Found, Target, Write};
 use bydawn_core::{Literal, Retry};
 use bydawn_ledger::FindingKind;
 use schemars::JsonSchema;
@@ -101,6 +101,16 @@ pub struct Route {
     pub sweep: Option<Sweep>,
 }
 
+impl Route {
+    /// Whether `skip_if` holds, given what the target has in the write's consulted columns.
+    pub(crate) fn skips(&self, found: &Found) -> bool {
+        let Found::Row { values, .. } = found else { return false };
+        let mut pairs = self.skip_if.iter().zip(values.row());
+        !self.skip_if.is_empty()
+            && pairs.all(|(wanted, cell)| cell.value().is_some_and(|value| wanted.kind.same(value, &wanted.value)))
+    }
+}
+
 /// Which of an item's rows a write takes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Locales {
@@ -137,7 +147,7 @@ pub struct AlertSettings {
     pub stop_at_invalid_rate: Option<Percent>,
     /// Alert when a full list has no records. Default: `true`.
     pub empty: bool,
-    /// Alert when the target refuses most of the records newly sent, and at least 20. Default: `true`.
+    /// Alert when the target refuses most of the records newly sent and at least 20, or all and at least 5. Default: `true`.
     pub refused: bool,
     /// Alert on the night that a record has failed for this many nights running. Default: off.
     pub escalate_after: Option<NonZeroU32>,

@@ -23,7 +23,7 @@ pub use deliver::{Drift, FieldChange};
 pub use job::{Intake, Job};
 pub use ops::{
     DeliveredRow, ItemHistory, LeftAlone, Plan, PlannedAction, PlannedChange, RunHistory, SourceRecord, UndoCounts,
-    Written, explain, latest_run, plan, undo, undoable_run, verify,
+    Verified, Written, explain, last_run_that_wrote, latest_run, plan, undo, undoable_run, verify,
 };
 pub use options::{Options, Task};
 pub use run::{Progress, run};

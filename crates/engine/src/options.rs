@@ -19,6 +19,8 @@ pub enum Task {
     Approve,
     /// Sends again what the target no longer holds as it was delivered.
     Repair,
+    /// Takes what the target holds as right, for each row until its record changes.
+    Accept,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -28,6 +28,8 @@ pub struct Summary {
     pub warnings: BTreeMap<String, u64>,
     /// The fields that no record had, where that cleared nothing.
     pub missing_fields: Vec<MissingField>,
+    /// Further warnings, in words.
+    pub notices: Vec<String>,
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
     pub attempts: u32,
@@ -63,6 +65,7 @@ impl Summary {
             errors: Vec::new(),
             warnings: run.warnings.clone(),
             missing_fields: run.missing_fields.clone(),
+            notices: run.notices.clone(),
             started: run.started,
             ended: run.ended,
             attempts: run.attempts,

@@ -30,6 +30,8 @@ pub struct Destination {
     pub forgotten: BTreeMap<String, u64>,
     /// The writes whose table vanished under a feed of changes, and has not been filled again to the last row.
     pub refilling: BTreeSet<String>,
+    /// The writes of whose sample most rows were missing, until every missing row has been dealt with.
+    pub lacking_rows: BTreeSet<String>,
     /// The last run whose deliveries have been thinned.
     pub thinned_through: u64,
 }

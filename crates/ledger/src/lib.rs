@@ -47,8 +47,8 @@ pub use index::{Index, ItemState, KnownRow};
 pub use keys::{KeyRules, KeySelection};
 pub use ledger::Ledger;
 pub use log::{
-    DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Outcome, PackedDelivery, RowOrder,
-    RowState,
+    DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Observations, Outcome, PackedDelivery,
+    RowOrder, RowState,
 };
 pub use outbox::{Notified, UnsentMessage};
 pub use queue::{

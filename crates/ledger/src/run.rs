@@ -41,6 +41,8 @@ pub struct Run {
     pub checkpoint: Option<String>,
     /// The fields that no record had, where that cleared nothing.
     pub missing_fields: Vec<MissingField>,
+    /// Further warnings, in words. They raise no alert.
+    pub notices: Vec<String>,
     /// Counts the different nights on which the job has run, up to this one. Zero in runs of format 1.
     pub night_number: u64,
     #[serde(rename = "progress")]
@@ -85,6 +87,10 @@ pub struct RunNotes {
     pub half_written: u64,
     /// Items whose writes the end of the latest attempt came between.
     pub interrupted_items: u64,
+    /// The share of the run's counts that landed past the checkpoint. A resume takes it off, and counts it anew.
+    pub past_checkpoint: Counts,
+    /// For each write whose sample had mostly drifted when the run began, what was found.
+    pub drifted_samples: Vec<String>,
     /// By table, the active rows that the run found before it deactivated any. Empty until it has looked.
     pub active_rows: BTreeMap<String, u64>,
 }
@@ -141,6 +147,8 @@ pub enum RunKind {
     Approval,
     /// Mends drift.
     Repair,
+    /// Takes drift as right.
+    Acceptance,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -179,6 +187,22 @@ impl Run {
 
     pub fn alert(&mut self, kind: &str, message: impl Into<String>) {
         self.alerts.push(Alert { kind: kind.to_owned(), message: message.into() });
+    }
+
+    /// Adds a warning, unless an earlier attempt has.
+    pub fn notice(&mut self, message: String) {
+        if !self.notices.contains(&message) {
+            self.notices.push(message);
+        }
+    }
+
+    /// Leaves only the counts that the checkpoint covers.
+    pub fn uncount_past_checkpoint(&mut self) {
+        let past = std::mem::take(&mut self.notes.past_checkpoint);
+        self.counts.read -= past.read;
+        self.counts.created -= past.created;
+        self.counts.updated -= past.updated;
+        self.counts.deactivated -= past.deactivated;
     }
 }
 

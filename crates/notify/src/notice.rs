@@ -65,8 +65,12 @@ impl Notice {
         notice.add("Errors", groups.map(|it| format!("{} × {}", grouped(it.count), group_title(it))).chain(more));
         let warnings = summary.warnings.iter().take(MOST_GROUPS);
         let warnings = warnings.map(|(field, n)| format!("{} of {field} became null", counted(*n, "value")));
-        notice
-            .add("Warnings", warnings.chain(summary.missing_fields.iter().take(MOST_GROUPS).map(ToString::to_string)));
+        notice.add(
+            "Warnings",
+            warnings
+                .chain(summary.missing_fields.iter().take(MOST_GROUPS).map(ToString::to_string))
+                .chain(summary.notices.iter().cloned()),
+        );
         let steps = next_steps(summary).into_iter().map(|(words, command)| {
             let night = if command.starts_with("run") { format!(" --as-of {}", summary.as_of) } else { String::new() };
             format!("{words}: bydawn {}{night}", command.replacen("JOB", job_file, 1))

@@ -47,6 +47,7 @@ pub fn headline(summary: &Summary) -> String {
         RunKind::Partial => " (partial run)",
         RunKind::Approval => " (approved deactivation)",
         RunKind::Repair => " (repair)",
+        RunKind::Acceptance => " (accepted drift)",
     };
     outcome + kind
 }
@@ -81,12 +82,21 @@ pub fn next_steps(summary: &Summary) -> Vec<(&'static str, &'static str)> {
     let counts = summary.counts;
     let is_complete = summary.status == Status::Complete;
     let blocked = summary.alerts.iter().any(|alert| alert.kind == "deactivation_blocked");
+    let differs = summary.alerts.iter().any(|alert| alert.kind == "target_differs");
+    let again = match summary.kind {
+        RunKind::Repair => "verify JOB --repair",
+        RunKind::Acceptance => "verify JOB --accept",
+        RunKind::Approval => "approve JOB",
+        RunKind::Night | RunKind::Partial => "run JOB",
+    };
+    let resend = if summary.kind == RunKind::Repair { again } else { "run JOB --only-failed" };
     let steps = [
-        (summary.status == Status::Failed, "Mend the cause, and go on", "run JOB"),
-        (summary.status == Status::Incomplete, "Go on from where it stopped", "run JOB"),
+        (summary.status == Status::Failed, "Mend the cause, and go on", again),
+        (summary.status == Status::Incomplete, "Go on from where it stopped", again),
+        (differs, "See the rows that differ", "verify JOB"),
         (blocked, "See the rows, and approve if it is right", "approve JOB"),
         (!summary.errors.is_empty(), "See what is wrong", "errors JOB"),
-        (is_complete && counts.failed > 0, "Resend what the target refused", "run JOB --only-failed"),
+        (is_complete && counts.failed > 0, "Resend what the target refused", resend),
         (is_complete && counts.held > 0, "See what is held back", "errors JOB --held"),
     ];
     steps.into_iter().filter(|step| step.0).map(|(_, words, command)| (words, command)).collect()

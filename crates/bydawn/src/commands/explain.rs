@@ -63,6 +63,7 @@ fn print(history: &ItemHistory, key_fields: &str) -> Result<()> {
         };
         writeln!(out, "In the feed of run {} (night of {}), at {}:", record.run, record.as_of, one_line(&place))?;
         record.text.lines().try_for_each(|line| writeln!(out, "  {}", one_line(line)))?;
+        record.skipped.iter().try_for_each(|why| writeln!(out, "Skipped: {why}."))?;
         writeln!(out)?;
     }
     writeln!(out, "Night by night:")?;

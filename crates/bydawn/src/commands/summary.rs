@@ -67,6 +67,9 @@ pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
     for missing in &summary.missing_fields {
         writeln!(out, "  Warning: {}", one_line(&missing.to_string()))?;
     }
+    for notice in &summary.notices {
+        writeln!(out, "  Warning: {}", one_line(notice))?;
+    }
     for alert in &summary.alerts {
         writeln!(out, "  Alert ({}): {}", alert.kind, one_line(&alert.message))?;
     }

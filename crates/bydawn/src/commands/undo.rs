@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::Result;
-use bydawn_engine::{LeftAlone, UndoCounts, undo, undoable_run};
+use bydawn_engine::{LeftAlone, UndoCounts, last_run_that_wrote, undo, undoable_run};
 use bydawn_job::JobFile;
 use bydawn_ledger::RunKind;
 use bydawn_report::{counted, grouped, one_line};
@@ -39,6 +39,13 @@ impl UndoCommand {
             let others = others.map(|(count, words)| format!("{} {words}", grouped(count)));
             format!("{} restored, {}", counted(counts.restored, "row"), others.join(", "))
         };
+        if let Some(earlier) = last_run_that_wrote(&state, &run)? {
+            say(format!(
+                "Run {} wrote nothing. The latest run that did is run {} (night of {}). To reach it, undo each run back to \
+                 it in turn, with --run.",
+                run.id, earlier.id, earlier.night
+            ));
+        }
         if !self.yes {
             let counts = undo(&job, &state, &run, &cx, true, list_row)?;
             say(format!("Undoing run {} (night of {}) would leave {}.", run.id, run.night, in_words(counts)));

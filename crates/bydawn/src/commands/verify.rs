@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::run::perform;
 use crate::signals::stop_signal;
-use crate::terminal::{quoted, stdout};
+use crate::terminal::{confirm, quoted, stdout};
 
 /// Compare the target with what was delivered, and name the rows that drifted
 #[derive(clap::Args)]
@@ -22,8 +22,14 @@ pub struct VerifyCommand {
     /// Send the delivered values of those rows again
     #[arg(long)]
     repair: bool,
-    /// Print one JSON object, with each row that drifted
+    /// Take the target's values as right, for each row until its record changes
     #[arg(long, conflicts_with = "repair")]
+    accept: bool,
+    /// Repair without asking, even if most rows have drifted
+    #[arg(long, short, requires = "repair")]
+    yes: bool,
+    /// Print one JSON object, with each row that drifted
+    #[arg(long, conflicts_with_all = ["repair", "accept"])]
     json: bool,
 }
 
@@ -38,12 +44,14 @@ impl VerifyCommand {
         };
         let mut out = stdout();
         let mut drifted = 0;
+        let mut ambiguous = 0;
         if self.json {
             // Written piece by piece, since every row may have drifted.
             write!(out, r#"{{"drift":["#)?;
         }
-        let compared = bydawn_engine::verify(&job, &state, &info.context(), |drift| {
+        let verified = bydawn_engine::verify(&job, &state, &info.context(), |drift| {
             drifted += 1;
+            ambiguous += u64::from(drift.several);
             if !self.json {
                 return Ok(writeln!(out, "{}", in_words(&drift))?);
             }
@@ -51,24 +59,36 @@ impl VerifyCommand {
             serde_json::to_writer(&mut out, &drift).or_fail("printing")
         });
         if self.json {
-            let rows = json!(compared.as_ref().ok());
-            let error = json!(compared.as_ref().err().map(Error::message).map(redact));
+            let rows = json!(verified.as_ref().ok().map(|it| it.compared));
+            let error = json!(verified.as_ref().err().map(Error::message).map(redact));
             writeln!(out, r#"],"drifted":{drifted},"compared":{rows},"error":{error}}}"#)?;
         }
         out.flush()?;
-        let compared = compared?;
-        log::info!("{} of {} drifted", grouped(drifted), counted(compared, "delivered row"));
+        let verified = verified?;
+        log::info!("{} of {} drifted", grouped(drifted), counted(verified.compared, "delivered row"));
         if drifted == 0 {
             return Ok(0);
         }
-        if !self.repair {
+        if !self.repair && !self.accept {
             log::info!("to mend them: {}", global.command_line("verify JOB --repair", &info));
+            log::info!("to keep them as they are: {}", global.command_line("verify JOB --accept", &info));
             return Ok(3);
         }
+        if self.repair && verified.mostly_drifted && !self.yes {
+            log::warn!(
+                "so much has drifted that it may be the state that is out of date, as after its restore; a repair would \
+                 then put older values into the target"
+            );
+            if !confirm(&format!("Overwrite {}?", counted(drifted, "row")))? {
+                return Ok(3);
+            }
+        }
+        let task = if self.accept { Task::Accept } else { Task::Repair };
         let night = latest.night;
         let options = Options { night, signal: stop_signal()?, ..Options::default() };
-        let summary = perform(global, &info, &job, &state, Task::Repair, &options, false)?;
-        Ok(if summary.exit_code() == 0 && !summary.errors.is_empty() { 3 } else { summary.exit_code() })
+        let summary = perform(global, &info, &job, &state, task, &options, false)?;
+        let some_remain = ambiguous > 0 || !summary.errors.is_empty();
+        Ok(if summary.exit_code() == 0 && some_remain { 3 } else { summary.exit_code() })
     }
 }
 
@@ -77,6 +97,11 @@ fn in_words(drift: &Drift) -> String {
         .fields
         .iter()
         .map(|it| format!("{} is {}, not {}", it.field, quoted(it.old.as_deref()), quoted(it.new.as_deref())));
-    let what = if drift.missing { "the row is gone".to_owned() } else { fields.collect::<Vec<_>>().join("; ") };
-    one_line(&format!("{} {}: {what}", drift.to, drift.key))
+    let what = match drift {
+        Drift { missing: true, .. } => "the row is gone".to_owned(),
+        Drift { several: true, .. } => "several rows have this key".to_owned(),
+        _ => fields.collect::<Vec<_>>().join("; "),
+    };
+    let protected = if drift.protected { " (`skip_if` holds, so a repair leaves it)" } else { "" };
+    one_line(&format!("{} {}: {what}{protected}", drift.to, drift.key))
 }

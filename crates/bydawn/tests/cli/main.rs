@@ -15,6 +15,7 @@ mod deactivation;
 mod defaults;
 mod disks;
 mod drafting;
+mod drift;
 mod ends;
 mod fixtures;
 mod hostile;

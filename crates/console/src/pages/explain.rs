@@ -79,6 +79,7 @@ fn timeline(job: &Job, history: &ItemHistory) -> Markup {
                 h2 { "In the feed of " (words::day(record.as_of)) }
                 p.hint { @if !record.position.starts_with(&record.part) { (record.part) ", " } (record.position) }
                 pre { (record.text) }
+                @if let Some(why) = record.skipped { p.hint { "Skipped: " (why) "." } }
             }
         }
     }

@@ -71,6 +71,9 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Ma
                     @if let Some(nearest) = &missing.nearest { " The feed has " code { (nearest) } "." }
                 }
             }
+            @for notice in &run.notices {
+                p.notice.idle { (words::capitalised(notice)) }
+            }
             dl.facts {
                 div {
                     dt { "Night" } dd { (words::day(run.night)) } dd.hint { "Run " (run.id) " · " (words::kind(run)) }

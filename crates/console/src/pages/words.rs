@@ -64,6 +64,7 @@ pub fn kind(run: &Run) -> &'static str {
         RunKind::Partial => "Retry",
         RunKind::Approval => "Approved deactivation",
         RunKind::Repair => "Repair",
+        RunKind::Acceptance => "Accepted drift",
     }
 }
 

@@ -72,14 +72,7 @@ impl Answers {
 
     /// Whether some write's `skip_if` holds.
     pub(super) fn skips(&self, record: usize, routes: &[Route]) -> bool {
-        routes.iter().enumerate().any(|(write, route)| match self.get(record, write) {
-            Some(Found::Row { values, .. }) if !route.skip_if.is_empty() => route
-                .skip_if
-                .iter()
-                .zip(values.row())
-                .all(|(wanted, cell)| cell.value().is_some_and(|value| wanted.kind.same(value, &wanted.value))),
-            _ => false,
-        })
+        routes.iter().enumerate().any(|(write, route)| self.get(record, write).is_some_and(|found| route.skips(found)))
     }
 
     /// Why the record cannot be written, if its key matches no row where it must, or several.

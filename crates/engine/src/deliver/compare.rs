@@ -3,10 +3,11 @@
 use bydawn_core::target::{Found, Write};
 use bydawn_core::{Cell, Column, Context, Error, Result, Row, RowBuf, Rows};
 use bydawn_ledger::scratch::Scratch;
-use bydawn_ledger::{Log, RowOrder, RowState};
+use bydawn_ledger::{DeliveredRow, IdMap, Log, RowOrder, RowState};
 use serde::Serialize;
 
 use super::connected::Connected;
+use crate::job::Locales;
 
 /// So many rows, or bytes of delivered values, are read back at once.
 const READ_AT_ONCE: (usize, usize) = (1000, 2 << 20);
@@ -17,6 +18,10 @@ pub struct Drift {
     pub to: String,
     pub key: String,
     pub missing: bool,
+    /// Whether the target has several rows with the key, so that none was compared.
+    pub several: bool,
+    /// Whether `skip_if` holds for the row's item, so that a repair leaves the row alone.
+    pub protected: bool,
     pub fields: Vec<FieldChange>,
 }
 
@@ -54,12 +59,20 @@ pub(crate) struct Compared<'a> {
     pub fields: Vec<FieldChange>,
     /// Whether this job deactivated the row, and it is active.
     pub switched_on: bool,
+    /// Whether the target has several rows with the key.
+    pub several: bool,
+    /// Whether `skip_if` holds for its item. That is asked only for a row that has drifted.
+    pub protected: bool,
 }
 
 impl Compared<'_> {
     /// An inactive row that someone has cleared away is not missed.
     pub fn is_missing(&self) -> bool {
-        self.handle.is_none() && !self.state.is_off()
+        self.handle.is_none() && !self.state.is_off() && !self.state.is_accepted()
+    }
+
+    pub fn has_drifted(&self) -> bool {
+        self.is_missing() || self.switched_on || self.several || !self.fields.is_empty()
     }
 
     pub fn into_drift(mut self, write: &Write) -> Option<Drift> {
@@ -67,9 +80,45 @@ impl Compared<'_> {
             let (old, new) = (Some(flag.active.value.clone()), Some(flag.inactive.value.clone()));
             self.fields.push(FieldChange { field: flag.column.clone(), old, new });
         }
-        let missing = self.is_missing();
-        let has_drifted = missing || !self.fields.is_empty();
-        has_drifted.then(|| Drift { to: write.to.clone(), key: self.key.to_string(), missing, fields: self.fields })
+        self.has_drifted().then(|| Drift {
+            to: write.to.clone(),
+            key: self.key.to_string(),
+            missing: self.is_missing(),
+            several: self.several,
+            protected: self.protected,
+            fields: self.fields,
+        })
+    }
+}
+
+/// How a set of one write's rows compared. Rows that `skip_if` protects are left out.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct DriftCounts {
+    pub rows: u64,
+    pub missing: u64,
+    /// The rows that are there with other values.
+    pub changed: u64,
+}
+
+impl DriftCounts {
+    /// Fewer changed rows may well be edits by hand, whatever their share.
+    const FEWEST_CHANGED: u64 = 20;
+
+    pub fn add(&mut self, row: &Compared<'_>) {
+        if !row.protected {
+            self.rows += 1;
+            self.missing += u64::from(row.is_missing());
+            self.changed += u64::from(!row.fields.is_empty());
+        }
+    }
+
+    pub fn is_mostly_missing(&self) -> bool {
+        self.missing * 2 > self.rows
+    }
+
+    /// Whether the ledger seems to describe another target, or this one at another time.
+    pub fn has_mostly_drifted(&self) -> bool {
+        self.changed >= Self::FEWEST_CHANGED && (self.changed + self.missing) * 2 > self.rows
     }
 }
 
@@ -91,6 +140,20 @@ pub(crate) fn compare(
     (log, scratch): (&Log, &Scratch),
     order: RowOrder,
     wanted: impl Fn(usize) -> bool,
+    each: impl FnMut(Compared<'_>) -> Result<()>,
+) -> Result<u64> {
+    let rows =
+        |take: &mut TakeRow<'_>| log.rows(order, scratch, |row| if wanted(row.write) { take(row) } else { Ok(()) });
+    compare_rows(target, cx, rows, each)
+}
+
+pub(super) type TakeRow<'a> = dyn FnMut(DeliveredRow<'_>) -> Result<()> + 'a;
+
+/// As [`compare`], for the delivered rows that `rows` gives.
+pub(super) fn compare_rows(
+    target: &Connected,
+    cx: &Context,
+    rows: impl FnOnce(&mut TakeRow<'_>) -> Result<()>,
     mut each: impl FnMut(Compared<'_>) -> Result<()>,
 ) -> Result<u64> {
     if !target.abilities.readable {
@@ -106,10 +169,7 @@ pub(crate) fn compare(
             .enumerate()
             .try_for_each(|(write, rows)| read_back(target, cx, write, &std::mem::take(rows), &mut each))
     };
-    log.rows(order, scratch, |row| {
-        if !wanted(row.write) {
-            return Ok(());
-        }
+    rows(&mut |row| {
         compared += 1;
         let (columns, rows) = (&routes[row.write].write.values, &mut pending[row.write]);
         let doubtful = columns.iter().filter(|column| row.values.is_doubtful(column)).map(|column| column.name.clone());
@@ -142,8 +202,17 @@ fn read_back(
         for (index, found) in (first..).zip(found) {
             let (state, doubtful) = &rows.states[index];
             let (key, values) = (rows.keys.get(index), rows.values.get(index));
-            let mut row =
-                Compared { write, key, values, state: *state, handle: None, fields: Vec::new(), switched_on: false };
+            let mut row = Compared {
+                write,
+                key,
+                values,
+                state: *state,
+                handle: None,
+                fields: Vec::new(),
+                switched_on: false,
+                several: found == Found::Several,
+                protected: false,
+            };
             match found {
                 Found::Nothing => {}
                 Found::Several => row.handle = Some(String::new()),
@@ -151,7 +220,8 @@ fn read_back(
                     row.handle = Some(handle);
                     row.fields = differences(columns, theirs.row(), row.values.clone());
                     row.fields.retain(|change| !doubtful.contains(&change.field));
-                    row.switched_on = state.is_off() && !state.is_off_in_doubt() && is_active(&theirs);
+                    let should_be_off = state.is_off() && !state.is_off_in_doubt() && !state.is_accepted();
+                    row.switched_on = should_be_off && is_active(&theirs);
                 }
             }
             compared.push(row);
@@ -159,8 +229,39 @@ fn read_back(
         for column in columns {
             drop_respellings(&mut compared, column, |sent| target.pool.respell(cx, write, column, sent))?;
         }
+        mark_protected(target, cx, &mut compared)?;
         compared.into_iter().try_for_each(&mut *each)
     })
+}
+
+/// Asks of each drifted row what a run would ask of its record: whether any write's `skip_if` holds.
+fn mark_protected(target: &Connected, cx: &Context, rows: &mut [Compared<'_>]) -> Result<()> {
+    let writes = &target.writes;
+    let mut drifted: Vec<_> = rows.iter_mut().filter(|row| row.has_drifted()).collect();
+    for (write, route) in writes.routes.iter().enumerate().filter(|(_, route)| !route.skip_if.is_empty()) {
+        let mut keys = Rows::default();
+        let mut buffer = RowBuf::default();
+        let mut places = IdMap::default();
+        let mut place_of_row = Vec::new();
+        for row in &drifted {
+            let (item_key, own_locale) = writes.split_key(&row.key);
+            let locale = match &writes.routes[row.write].locales {
+                Locales::Each => own_locale,
+                Locales::Only(locale) => locale,
+                Locales::Default => writes.default_locale(),
+            };
+            let key = writes.row_key(write, &item_key, locale, &mut buffer);
+            place_of_row.push(*places.entry(writes.keys.row_id(write, &key)).or_insert_with(|| {
+                keys.push(&key);
+                keys.len() - 1
+            }));
+        }
+        let found = target.pool.read_all(cx, write, &keys, &route.write.consulted)?;
+        for (row, place) in drifted.iter_mut().zip(place_of_row) {
+            row.protected |= route.skips(&found[place]);
+        }
+    }
+    Ok(())
 }
 
 /// Drops the differences that are only the target's own spelling of a delivered value, as of JSON or a UUID.

@@ -100,6 +100,9 @@ impl Sink for Lanes {
             tallies.push(tally);
         }
         before_handover()?;
+        if self.running.is_none() {
+            self.lane.protocol.catch_up()?;
+        }
         let running = self.running.get_or_insert_with(|| Running::start(&self.lane));
         tasks.into_iter().try_for_each(|task| running.tasks.send(task).map_err(neighbour_stopped))?;
         running.chunks.send((chunk, tallies)).map_err(neighbour_stopped)

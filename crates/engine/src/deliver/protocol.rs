@@ -30,6 +30,12 @@ impl Protocol {
         })
     }
 
+    /// To be called while nothing is under way, if the log may have gained deliveries that this did not send.
+    pub fn catch_up(&self) -> Result<()> {
+        self.last_delivery.fetch_max(self.log.last_delivery()?, Relaxed);
+        Ok(())
+    }
+
     /// Sends the changes until each has landed or is refused. Only a spent [`Verdict::TryLater`] is left besides.
     ///
     /// `packed` is the delivery as the log stores it, if that is ready.

@@ -22,9 +22,11 @@ pub(crate) enum Mending<'a> {
     Refill(&'a [usize]),
     /// Each that differs in what may be another copy of the target. Of a full list, only the listed rows get values.
     NewCopy(Option<&'a Listed>),
+    /// Each of these writes that is missing.
+    Missing(&'a [usize]),
 }
 
-/// Each row that is sent counts as a record.
+/// Each row that is sent counts as a record, and so does each that is skipped because `skip_if` holds.
 pub(crate) fn repair(
     attempt: &Attempt,
     target: &Connected,
@@ -35,13 +37,21 @@ pub(crate) fn repair(
     let (writes, scratch) = (&target.writes, attempt.journal.state().scratch());
     let wanted = |write| match mending {
         Mending::Drift | Mending::NewCopy(_) => true,
-        Mending::Refill(lost) => lost.contains(&write),
+        Mending::Refill(lost) | Mending::Missing(lost) => lost.contains(&write),
     };
     // A batch holds a key once, so a row that must also be switched off again waits for a second round.
     let (mut to_switch_off, mut count) = (Sorter::new(&scratch), 0u64);
     let mut sender = RowSender::new(writes, sink, false);
     let outcome = compare(target, &attempt.target_cx, (log, &scratch), RowOrder::AsDelivered, wanted, |row| {
-        if row.switched_on && !matches!(mending, Mending::Refill(_)) {
+        if matches!(mending, Mending::Missing(_)) && !row.is_missing() && row.has_drifted() {
+            return Ok(());
+        }
+        if row.protected {
+            sender.chunk.tally.counts.read += 1;
+            sender.chunk.tally.counts.skipped += 1;
+            return Ok(());
+        }
+        if row.switched_on && matches!(mending, Mending::Drift | Mending::NewCopy(_)) {
             count += 1;
             to_switch_off.push(&count.to_be_bytes(), &encode(&row))?;
         }

@@ -26,7 +26,7 @@ impl EarlierTonight {
                     earlier.active_rows.extend(run.notes.active_rows);
                 }
                 RunKind::Night | RunKind::Approval => break,
-                RunKind::Partial | RunKind::Repair => {}
+                RunKind::Partial | RunKind::Repair | RunKind::Acceptance => {}
             }
         }
         Ok(earlier)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bydawn_core::format::{RawRecord, Reader};
-use bydawn_core::mapper::Mapped;
+use bydawn_core::mapper::{Mapped, same_locale};
 use bydawn_core::target::{Action, Write};
 use bydawn_core::{Cell, Result, Row, RowBuf, shorten};
 use bydawn_ledger::{
@@ -14,7 +14,7 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::deliver::{FieldChange, differences};
-use crate::job::Intake;
+use crate::job::{Duplicates, Feed, Intake, ItemRules};
 use crate::positions::Positions;
 use crate::record::Place;
 
@@ -48,6 +48,8 @@ pub struct SourceRecord {
     pub part: String,
     pub position: String,
     pub text: String,
+    /// Why the record is skipped, where the feed and the ledger show that.
+    pub skipped: Option<&'static str>,
 }
 
 /// What one run did with the item. With no writes and no findings, it sent nothing.
@@ -65,7 +67,8 @@ pub struct RunHistory {
 pub struct Written {
     pub to: String,
     pub key: String,
-    /// `created`, `updated`, `reactivated`, `deactivated` or `in_doubt`.
+    /// `created`, `updated`, `reactivated`, `deactivated` or `in_doubt`. Nothing was sent for `accepted` (by
+    /// `verify --accept`) and `forgotten` (the row was missing, or has passed to another job).
     pub outcome: &'static str,
     pub fields: Vec<FieldChange>,
 }
@@ -132,7 +135,50 @@ pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory>
         writes: writes.remove(&run.id).unwrap_or_default(),
         findings: findings.remove(&run.id).unwrap_or_default(),
     }));
+    if let Some(run) = latest_feed.filter(|run| run.is_complete_night() && steps.is_empty()) {
+        explain_silence(&mut history, run);
+    }
     Ok(history)
+}
+
+/// A record that was never sent, and for which a complete run has no finding, was skipped for one of two reasons.
+fn explain_silence(history: &mut ItemHistory, run: &Run) {
+    let id = run.id.to_string();
+    let has_findings = history.runs.iter().any(|it| it.run == id && !it.findings.is_empty());
+    if run.counts.skipped > 0 && !has_findings {
+        for record in history.records.iter_mut().filter(|record| record.run == id) {
+            record.skipped.get_or_insert("`skip_if` held in the target, or no write takes its locale");
+        }
+    }
+}
+
+/// Why the item's record at `place` is skipped, as far as its `records` in one night's feed tell.
+fn why_skipped(item: &ItemRules, night: Date, records: &[Mapped], place: usize) -> Option<&'static str> {
+    let own = &records[place];
+    if own.filtered {
+        return Some("the job's filter leaves it out");
+    }
+    let cell = |record: &Mapped, field: Option<usize>| {
+        field.and_then(|field| record.row.row().nth(field)?.value().map(str::to_owned)).unwrap_or_default()
+    };
+    let locale = |record| cell(record, item.locale.as_ref().map(|locale| locale.0));
+    let date = |record| cell(record, item.effective_from);
+    let is_due = |record| date(record) <= night.to_string();
+    // In a feed of changes, an older record may still fill in what a newer one leaves out.
+    if item.feed == Feed::Changes || !own.problems.is_empty() {
+        return None;
+    }
+    let rivals = records.iter().enumerate().filter(|(_, other)| !other.filtered && other.problems.is_empty());
+    let last_wins = item.duplicates == Duplicates::Last;
+    rivals.filter(|(_, other)| same_locale(&locale(other), &locale(own))).find_map(|(other_place, other)| {
+        if date(other) > date(own) && is_due(other) {
+            Some("a record with a later date is due")
+        } else if last_wins && other_place > place && date(other) == date(own) {
+            Some("a later record has the same key")
+        } else {
+            (!last_wins && other_place < place && other.row == own.row).then_some("it repeats an earlier record")
+        }
+    })
 }
 
 /// The item's changes that may have landed, oldest first.
@@ -166,6 +212,8 @@ impl<'a> Folded<'a> {
         let old = if was_there { self.values.in_columns(&write.values) } else { RowBuf::default() };
         let word = match (outcome, action) {
             (Outcome::InDoubt, _) => "in_doubt",
+            (Outcome::Observed, Action::Delete) => "forgotten",
+            (Outcome::Observed, _) => "accepted",
             (_, Action::Deactivate | Action::Delete) => "deactivated",
             (_, Action::WriteAndActivate) if was_there && self.state.is_off() => "reactivated",
             (Outcome::Created | Outcome::Landed, _) if !was_there => "created",
@@ -173,7 +221,9 @@ impl<'a> Folded<'a> {
         };
         self.state.apply(&step.event);
         self.values.apply(&step.event, &write.values, step.values.row());
-        if outcome.has_landed() && (action.writes_values() || self.last.is_none()) {
+        if outcome == Outcome::Observed && action == Action::Delete {
+            self.last = None;
+        } else if outcome.has_landed() && (action.writes_values() || self.last.is_none()) {
             self.last = Some(step);
         }
         let fields = differences(&write.values, old.row(), step.values.row());
@@ -204,6 +254,9 @@ fn find_records(
 ) -> Result<()> {
     let (mut raw, mut mapped, positions) = (RawRecord::default(), Mapped::default(), Positions::default());
     let already = records.len();
+    // Each of the item's records in this feed, and the places among them of those that are added.
+    let mut all = Vec::new();
+    let mut added = Vec::new();
     for part in &state.ledger.parts(run.id)? {
         if !state.parts.has(part)? {
             continue;
@@ -223,9 +276,23 @@ fn find_records(
             if records[..already].iter().all(|record| record.text != text) {
                 let position = positions.name(Place { origin, line: raw.line.unwrap_or(0), part_is_feed: false });
                 let part = part.part.name.clone();
-                records.push(SourceRecord { run: run.id.to_string(), as_of: run.night, part, position, text });
+                records.push(SourceRecord {
+                    run: run.id.to_string(),
+                    as_of: run.night,
+                    part,
+                    position,
+                    text,
+                    skipped: None,
+                });
+                added.push(all.len());
+            }
+            if all.len() < MOST_RECORDS {
+                all.push(mapped.clone());
             }
         }
+    }
+    for (record, place) in records[already..].iter_mut().zip(added).filter(|(_, place)| *place < all.len()) {
+        record.skipped = why_skipped(&intake.item, run.night, &all, place);
     }
     Ok(())
 }

@@ -9,5 +9,5 @@ mod verify;
 pub use explain::{DeliveredRow, ItemHistory, RunHistory, SourceRecord, Written, explain};
 pub use latest::latest_run;
 pub use plan::{Plan, PlannedAction, PlannedChange, plan};
-pub use undo::{LeftAlone, UndoCounts, undo, undoable_run};
-pub use verify::verify;
+pub use undo::{LeftAlone, UndoCounts, last_run_that_wrote, undo, undoable_run};
+pub use verify::{Verified, verify};

@@ -51,6 +51,16 @@ pub fn undoable_run(job: &Job, state: &State, chosen: Option<u64>) -> Result<Run
     }
 }
 
+/// If `run` changed nothing in the target, the latest run before it that did and still stands.
+pub fn last_run_that_wrote(state: &State, run: &Run) -> Result<Option<Run>> {
+    let has_written = |run: &Run| run.counts.written() + run.counts.deactivated > 0;
+    if has_written(run) {
+        return Ok(None);
+    }
+    let stands = |earlier: &Run| earlier.id < run.id && earlier.undo != Some(UndoState::Done);
+    state.ledger.find_run(run.destination, |earlier| stands(earlier) && has_written(earlier))
+}
+
 /// With `rehearse`, only tells what it would do. Otherwise `state` must be locked. Safe to repeat after a kill.
 pub fn undo(
     job: &Job,
@@ -131,6 +141,13 @@ fn take_back(
 ) -> Result<Vec<(usize, Undone)>> {
     let landed: Vec<_> = (0..logged.outcomes.len()).filter(|&it| logged.outcomes[it] != Outcome::NotLanded).collect();
     if landed.is_empty() {
+        return Ok(Vec::new());
+    }
+    if logged.outcomes.contains(&Outcome::Observed) {
+        // Nothing was sent, so only the ledger goes back.
+        if !rehearse {
+            log.settle(logged.id, &vec![Outcome::NotLanded; logged.outcomes.len()], Durability::Now)?;
+        }
         return Ok(Vec::new());
     }
     let images = log.before_images(logged.id)?.filter(|images| images.len() == logged.outcomes.len());

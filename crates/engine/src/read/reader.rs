@@ -58,6 +58,8 @@ pub(crate) struct Reading {
     pub doubt: Option<String>,
     /// Why nothing was written.
     pub withheld: Option<String>,
+    /// Whether the run's own parts have records, and the job's filter leaves them all out.
+    pub is_all_filtered: bool,
     /// The chosen keys that no record had.
     pub unmet_keys: Vec<String>,
     /// The parts of earlier runs that should have been read again, and could not be.
@@ -144,6 +146,7 @@ struct Pass<'a> {
     /// Of the run's own records: how many there are, how many are invalid, and how many may have another key.
     records: u64,
     invalid: u64,
+    filtered: u64,
     doubtful_keys: u64,
     /// When the clock of the present stage last ran out, and how long the assembler had waited by then.
     clocked: (Instant, Duration),
@@ -177,6 +180,7 @@ impl<'a> Pass<'a> {
             has_handed_on: false,
             records: 0,
             invalid: 0,
+            filtered: 0,
             doubtful_keys: 0,
             clocked: (Instant::now(), Duration::ZERO),
         }
@@ -334,6 +338,7 @@ impl<'a> Pass<'a> {
         for record in records.iter() {
             self.records += 1;
             self.invalid += u64::from(!record.is_valid);
+            self.filtered += u64::from(record.is_filtered);
             self.doubtful_keys += u64::from(record.key_in_doubt && !record.is_filtered);
             let met = self.keys.iter().flat_map(|keys| keys.find(&record.key));
             met.for_each(|&place| self.met_keys[place] = true);
@@ -385,6 +390,7 @@ impl<'a> Pass<'a> {
         };
         let unmet = self.reader.options.keys.iter().zip(&self.met_keys).filter(|(_, is_met)| !**is_met);
         Ok(Reading {
+            is_all_filtered: self.records > 0 && self.filtered == self.records,
             unmet_keys: unmet.map(|(key, _)| key.clone()).collect(),
             census: self.census,
             parts: self.parts,

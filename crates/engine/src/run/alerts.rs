@@ -10,7 +10,9 @@ use crate::deliver::DEACTIVATION_REFUSED;
 use crate::job::{Feed, Job};
 
 const DAY: Duration = Duration::from_secs(86_400);
+/// So many refusals raise an alert if they are most of what was newly sent, and so many if they are all of it.
 const FEWEST_REFUSED: u64 = 20;
+const FEWEST_IF_ALL_REFUSED: u64 = 5;
 /// The volume is held against the median of so many nights, and not judged with fewer than three.
 const RECENT_NIGHTS: usize = 7;
 /// A smaller difference is noise, whatever its ratio.
@@ -27,7 +29,9 @@ pub(super) struct Ledgers<'a> {
 pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()> {
     let (settings, counts) = (&job.alerts, run.counts);
     let (sent, refused) = (run.notes.newly_sent, run.notes.newly_refused);
-    if settings.refused && refused >= FEWEST_REFUSED && refused * 2 > sent {
+    let most_are_refused = refused >= FEWEST_REFUSED && refused * 2 > sent;
+    let all_are_refused = refused >= FEWEST_IF_ALL_REFUSED && refused == sent;
+    if settings.refused && (most_are_refused || all_are_refused) {
         run.alert("refused", format!("the target refused {refused} of the {sent} records that were newly sent"));
     }
     let tonights = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ERRORS) };
@@ -46,6 +50,11 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
     }
     if run.kind != RunKind::Night {
         return Ok(());
+    }
+    // A forced run of a full list has just put the feed's values everywhere.
+    let is_overwritten = run.notes.force && job.item.feed == Feed::Full;
+    if !run.notes.drifted_samples.is_empty() && !is_overwritten {
+        run.alert("target_differs", target_differs(job.item.feed, &run.notes.drifted_samples));
     }
     if settings.invalid_rate.is_passed(counts.invalid, counts.read) {
         let limit = settings.invalid_rate.0;
@@ -71,6 +80,20 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
         run.alert("stale_source", format!("the feed has brought no change since the night of {night}"));
     }
     Ok(())
+}
+
+fn target_differs(feed: Feed, samples: &[String]) -> String {
+    let overwrite = match feed {
+        Feed::Full => "To send every record, use `run --force`",
+        Feed::Changes => {
+            "To send the delivered values again, use `verify --repair` (`run --force` sends only tonight's)"
+        }
+    };
+    format!(
+        "{} were not as they had been delivered, as after a restore of the target or the state. {overwrite}; to keep \
+         the target's values, `verify --accept`",
+        samples.join(" and ")
+    )
 }
 
 /// The night of the last change, if that is `period` ago. Records are compared, since a stuck export often still

@@ -66,6 +66,7 @@ pub(super) fn begin(
     };
     run.notes.interrupted_items = 0;
     run.job_file = state.job_file();
+    run.uncount_past_checkpoint();
     run.attempts += 1;
     run.scheduled |= options.scheduled;
     Ok(Run { status: Status::Running, ended: None, error: None, alerts: Vec::new(), ..run })
@@ -82,7 +83,7 @@ fn check(state: &State, destination: &Destination, task: &Task, options: &Option
     if let Some(latest) = ledger.find_run(destination.id, Run::is_complete_night)?
         && latest.night > options.night
         && !options.rewind
-        && !matches!(task, Task::Approve | Task::Repair)
+        && !matches!(task, Task::Approve | Task::Repair | Task::Accept)
     {
         let message = format!("{} is before {}, the latest complete night", options.night, latest.night);
         return Err(Error::usage(message).with_hint("To take the target back to that night, add --rewind"));
@@ -92,6 +93,7 @@ fn check(state: &State, destination: &Destination, task: &Task, options: &Option
         Task::Fetch(_) => Ok(whole_unless_keys),
         Task::OnlyFailed => Ok(RunKind::Partial),
         Task::Repair => Ok(RunKind::Repair),
+        Task::Accept => Ok(RunKind::Acceptance),
         Task::Approve if ledger.count_findings(&FindingQuery::open(destination.id, &[FindingKind::Absent]))? == 0 => {
             Err(Error::usage("no deactivation is waiting for approval"))
         }

@@ -104,7 +104,8 @@ fn note_lost_tables(
     destination: &mut Destination,
 ) -> Result<bool> {
     let run = attempt.journal.run().clone();
-    let is_lost = |write: &usize| facts[*write].vacant && index.has_delivered(*write) && run.kind != RunKind::Repair;
+    let compares_all = matches!(run.kind, RunKind::Repair | RunKind::Acceptance);
+    let is_lost = |write: &usize| facts[*write].vacant && index.has_delivered(*write) && !compares_all;
     let lost: Vec<_> = (0..facts.len()).filter(is_lost).collect();
     for &write in &lost {
         let (to, name) = (&job.routes[write].write.to, destination.key_rules.write_name(write).to_owned());

@@ -6,6 +6,7 @@ mod connect;
 mod destination;
 mod night;
 mod prune;
+mod spot_check;
 mod supervise;
 
 pub(crate) use connect::{Mode, OpenSink};

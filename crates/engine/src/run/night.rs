@@ -6,10 +6,12 @@ use bydawn_core::{Error, Result, shorten};
 use bydawn_ledger::{Commit, FindingKind, Index, Queue, QueueChanges, Run, RunKind, State, fail};
 
 use super::connect::{Mode, Session, connect, keep_waiting_records};
+use super::spot_check::spot_check;
 use crate::attempt::Attempt;
 use crate::decide::Rules;
 use crate::deliver::{
-    Absence, ClearingGuard, CurrentRows, Dispatcher, EarlierTonight, Lookups, Mending, Sweep, repair, spare_listed_rows,
+    Absence, ClearingGuard, CurrentRows, Dispatcher, EarlierTonight, Lookups, Mending, Sweep, accept_drift, repair,
+    spare_listed_rows,
 };
 use crate::job::{Feed, Job};
 use crate::options::Options;
@@ -42,6 +44,7 @@ impl Work {
                 change_queue(attempt, QueueChanges { closes_blocked: true, ..QueueChanges::default() })?;
             }
             RunKind::Repair => self.mend(attempt, &mut session, &Mending::Drift)?,
+            RunKind::Acceptance => accept_drift(attempt, &session.target, &session.log)?,
             RunKind::Night | RunKind::Partial => self.sync(attempt, &mut session, &run)?,
         }
         if matches!(self.mode, Mode::Deliver) {
@@ -94,6 +97,9 @@ impl Work {
     fn sync(&self, attempt: &Arc<Attempt>, session: &mut Session, run: &Run) -> Result<()> {
         let is_night = run.kind == RunKind::Night;
         let own = OwnParts::open(attempt, &self.job, &self.state, &self.task)?;
+        if is_night {
+            spot_check(attempt, session, &self.state, &self.mode)?;
+        }
         if is_night && !session.destination.refilling.is_empty() {
             self.refill(attempt, session)?;
         }
@@ -262,6 +268,9 @@ fn note_reading(job: &Job, run: &mut Run, reading: &Reading) {
     run.warnings = reading.census.warnings(job);
     if reading.parts.range((run.id, 0)..).any(|(_, (part, _))| part.part.stale) {
         run.alert("stale_source", "no new file came in time, so the last one was synced again");
+    }
+    if reading.is_all_filtered {
+        run.notice("the filter leaves out every record of the feed".to_owned());
     }
     if !reading.unmet_keys.is_empty() {
         let keys = shorten(&reading.unmet_keys.join(", "), 1000).into_owned();

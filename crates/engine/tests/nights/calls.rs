@@ -112,7 +112,8 @@ fn only_the_rows_that_are_to_change_are_looked_up_and_in_bulk() {
     let mut site = Site::new(API);
     site.next_night(&items(6), None);
     site.next_night(&[Record::new(1, 1), Record::new(2, 2), Record::new(3, 2)], None);
-    assert_eq!(site.target().look_ups, [6, 2, 3]);
+    // The second night begins with its sample.
+    assert_eq!(site.target().look_ups, [6, 6, 2, 3]);
 }
 
 #[test]

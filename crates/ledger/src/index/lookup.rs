@@ -7,7 +7,7 @@ use super::segment::{Cursor, Segment, SegmentWriter, merge};
 use super::stored::{self, SegmentFacts};
 use super::update::{Tail, find};
 use crate::encoding::damaged;
-use crate::log::Log;
+use crate::log::{Log, RowState};
 use crate::scratch::Scratch;
 
 /// A segment is merged with the newer ones once they have at least this share of its items.
@@ -124,6 +124,18 @@ impl Index {
         let rules = self.log.key_rules();
         let item = rules.fold_item(item_key);
         out.decode(rules, &item, find(&self.segments, &mut self.cursors, &item)?.unwrap_or_default())
+    }
+
+    /// The state of one row, for a few look-ups in no order. Unlike [`get`](Self::get), it never copies the index.
+    pub fn row(&self, write: usize, row_key: &Row<'_>) -> Result<RowState> {
+        let rules = self.log.key_rules();
+        let item = rules.fold_item(&rules.split(row_key).0);
+        let mut cursors: Vec<_> = self.segments.iter().map(|_| Cursor::default()).collect();
+        let mut state = ItemState::default();
+        state.decode(rules, &item, find(&self.segments, &mut cursors, &item)?.unwrap_or_default())?;
+        let id = rules.row_id(write, row_key);
+        let row = state.rows().iter().find(|row| row.write == write && row.id == id);
+        Ok(row.map(|row| row.state).unwrap_or_default())
     }
 
     /// Gives every item, in the order of the keys.

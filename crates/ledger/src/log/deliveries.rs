@@ -90,6 +90,26 @@ impl Log {
         })
     }
 
+    /// Stores changes that were not sent, but found in the target, as the next delivery.
+    pub(super) fn note_observed(&self, run: u64, layout: &str, delivery: &Delivery) -> Result<()> {
+        let id = self.last_delivery()? + 1;
+        let packed = delivery.pack(true);
+        self.ledger.write(Durability::Now, |db| {
+            db.execute(
+                "INSERT INTO deliveries VALUES (?1, ?2, ?3, ?4, NULL, ?5, ?6)",
+                values![id, self.destination.id, run, layout, &packed.heads[..], u64::from(packed.keeps)],
+            )?;
+            put(db, "delivery_values", id, &packed.values)?;
+            put_outcomes(db, id, &vec![Outcome::Observed; delivery.batch.len()])
+        })
+    }
+
+    /// The latest run before this one that has a delivery, or zero.
+    pub fn last_delivering_run(&self, before: u64) -> Result<u64> {
+        let sql = "SELECT max(run) FROM deliveries WHERE destination = ?1 AND run < ?2";
+        self.ledger.database().number(sql, values![self.destination.id, before])
+    }
+
     /// Stores what became of a delivery's changes. The index forgets whatever it had made of their earlier outcomes.
     pub fn settle(&self, id: u64, outcomes: &[Outcome], durability: Durability) -> Result<()> {
         self.ledger.write(durability, |db| {
@@ -190,10 +210,10 @@ impl Log {
         self.ledger.database().number(sql, values![self.destination.id, first, last])
     }
 
-    /// The ids of the deliveries of the runs up to `last`, in order.
-    pub(super) fn deliveries_through(&self, last: u64) -> Result<Vec<u64>> {
-        let sql = "SELECT id FROM deliveries WHERE destination = ?1 AND run <= ?2 ORDER BY id";
-        self.ledger.database().rows(sql, values![self.destination.id, last], |row| row[0].number())
+    /// The ids of the deliveries of the runs from `first` to `last`, in order.
+    pub(super) fn deliveries_of_runs(&self, first: u64, last: u64) -> Result<Vec<u64>> {
+        let sql = "SELECT id FROM deliveries WHERE destination = ?1 AND run BETWEEN ?2 AND ?3 ORDER BY id";
+        self.ledger.database().rows(sql, values![self.destination.id, first, last], |row| row[0].number())
     }
 
     /// Keeps only these of a delivery's changes, in its place in the log.

@@ -130,11 +130,13 @@ pub enum Outcome {
     Updated = 3,
     /// The target did not say which.
     Landed = 4,
+    /// Nothing was sent. The change is what the target was found to hold: see [`Observations`](super::Observations).
+    Observed = 5,
 }
 
 impl Outcome {
     pub(super) fn from_stored(byte: u8) -> Self {
-        [Self::NotLanded, Self::Created, Self::Updated, Self::Landed]
+        [Self::NotLanded, Self::Created, Self::Updated, Self::Landed, Self::Observed]
             .into_iter()
             .find(|outcome| *outcome as u8 == byte)
             .unwrap_or(Self::InDoubt)

@@ -64,6 +64,8 @@ const CREATED: u16 = 1 << 6;
 const WAS_ACTIVE: u16 = 1 << 7;
 const DEACTIVATED: u16 = 1 << 8;
 const ABOUT_RUN: u16 = WRITTEN | CREATED | WAS_ACTIVE | DEACTIVATED;
+/// A person has accepted that the row is missing, or that it is active again.
+const ACCEPTED: u16 = 1 << 9;
 
 impl RowState {
     /// Takes the row's next event in the order of the log.
@@ -79,7 +81,11 @@ impl RowState {
             self.run = event.run;
         }
         let landed = event.outcome.has_landed();
+        let is_observed = event.outcome == Outcome::Observed;
+        self.set(ACCEPTED, false);
         match event.action {
+            Action::Deactivate if is_observed => self.set(ACCEPTED, true),
+            Action::Delete if is_observed => *self = Self { run: self.run, ..Self::default() },
             Action::Write | Action::WriteAndActivate => self.write(event),
             Action::Deactivate => {
                 self.set(SENT | OFF, true);
@@ -140,6 +146,16 @@ impl RowState {
 
     pub fn is_off_in_doubt(&self) -> bool {
         self.has(OFF_IN_DOUBT)
+    }
+
+    /// Whether it is no drift if the row is missing, or active though this job deactivated it.
+    pub fn is_accepted(&self) -> bool {
+        self.has(ACCEPTED)
+    }
+
+    /// The last run that may have touched the row, or zero.
+    pub fn last_run(&self) -> u64 {
+        self.run
     }
 
     pub fn may_be_active(&self) -> bool {

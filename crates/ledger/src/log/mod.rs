@@ -4,10 +4,13 @@ mod deliveries;
 mod delivery;
 mod fold;
 mod history;
+mod observations;
 mod rows;
+mod sample;
 mod thin;
 
 pub use deliveries::{Log, Logged};
 pub use delivery::{Delivery, Layout, Mark, Outcome, PackedDelivery};
 pub use fold::{DeliveredValues, Event, RowState};
+pub use observations::Observations;
 pub use rows::{DeliveredRow, RowOrder};

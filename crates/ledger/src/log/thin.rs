@@ -23,7 +23,7 @@ impl Log {
             history.needed_positions().iter().try_for_each(|position| needed.push(&position.0, &position.0))
         })?;
 
-        let mut deliveries = self.deliveries_through(last)?.into_iter().peekable();
+        let mut deliveries = self.deliveries_of_runs(0, last)?.into_iter().peekable();
         let mut kept = Vec::new();
         needed.drain(|position| {
             let position = Position(Decoder(position).array()?);

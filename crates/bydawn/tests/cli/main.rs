@@ -37,6 +37,7 @@ mod record_apis;
 mod reference;
 mod reruns;
 mod retention;
+mod retries;
 mod review;
 mod row_order;
 mod secrets;

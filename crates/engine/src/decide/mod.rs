@@ -14,7 +14,7 @@ mod tests;
 mod versions;
 
 pub(crate) use answers::{Answers, needs_answer};
-pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Subject};
+pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Sender, Subject};
 pub(crate) use diff::Buffers;
 pub(crate) use guard::{Unlisted, objection};
 pub(crate) use judge::{ItemProgress, decide};

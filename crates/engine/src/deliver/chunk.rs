@@ -75,9 +75,8 @@ impl Chunk {
             .then(|| Chunk { tally: Tally { queue: queue.take_early_share(), ..Tally::default() }, ..Chunk::default() })
     }
 
-    /// Stores the chunk's counts, entries and checkpoint as one. `tallies` are those of its batches.
-    pub fn commit(mut self, attempt: &Attempt, tallies: impl IntoIterator<Item = Tally>) -> Result<()> {
-        tallies.into_iter().for_each(|tally| self.tally.add(tally));
+    /// Stores the chunk's counts, entries and checkpoint as one. Its tally must include those of its batches.
+    pub fn commit(self, attempt: &Attempt) -> Result<()> {
         let Tally { counts, queue, newly_sent, newly_refused, half_written } = self.tally;
         let commit = Commit { parts: self.parts, takes_files: false, queue, deferred: self.deferred };
         let stage = &attempt.stages.commit;

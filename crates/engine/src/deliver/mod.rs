@@ -2,10 +2,12 @@
 
 mod chunk;
 mod clearing;
+mod committer;
 mod compare;
 mod connected;
 mod current;
 mod dispatch;
+mod lane;
 mod lanes;
 mod lookup;
 mod observe;

@@ -36,25 +36,34 @@ impl Protocol {
         Ok(())
     }
 
-    /// Sends the changes until each has landed or is refused. Only a spent [`Verdict::TryLater`] is left besides.
+    /// Sends the changes until the target has answered for each. [`Verdict::TryLater`] is an answer: the caller decides
+    /// when to try again. After an error, `verdicts` still tell what is known to have landed.
     ///
     /// `packed` is the delivery as the log stores it, if that is ready.
-    pub fn send(&self, cx: &Context, delivery: &Delivery, packed: Option<PackedDelivery>) -> Result<Vec<Verdict>> {
+    pub fn send(
+        &self,
+        cx: &Context,
+        delivery: &Delivery,
+        packed: Option<PackedDelivery>,
+        verdicts: &mut [Verdict],
+    ) -> Result<()> {
         let retry = self.pool.retry;
-        let mut verdicts = self.try_once(cx, delivery, packed)?;
+        let is_silent = |verdict: &Verdict| matches!(verdict, Verdict::Open | Verdict::NotSent);
+        self.try_once(cx, delivery, packed, verdicts)?;
         for tries in 1..retry.attempts.get() {
-            let is_final = |verdict: &Verdict| matches!(verdict, Verdict::Landed { .. } | Verdict::Refused(_));
-            let again: Vec<_> = (0..verdicts.len()).filter(|&index| !is_final(&verdicts[index])).collect();
+            let again: Vec<_> = (0..verdicts.len()).filter(|&index| is_silent(&verdicts[index])).collect();
             if again.is_empty() {
                 break;
             }
             cx.meter.retries.fetch_add(1, Relaxed);
             cx.stop.sleep(retry.wait(tries))?;
-            let answers = self.try_once(cx, &delivery.subset(again.iter().copied()), None)?;
+            let mut answers = vec![Verdict::Open; again.len()];
+            let outcome = self.try_once(cx, &delivery.subset(again.iter().copied()), None, &mut answers);
             again.into_iter().zip(answers).for_each(|(index, verdict)| verdicts[index] = verdict);
+            outcome?;
         }
-        match verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Open | Verdict::NotSent)).count() {
-            0 => Ok(verdicts),
+        match verdicts.iter().filter(|verdict| is_silent(verdict)).count() {
+            0 => Ok(()),
             silent => {
                 Err(Error::lasting(format!("the target gave no answer for {silent} rows in {} tries", retry.attempts)))
             }
@@ -62,32 +71,40 @@ impl Protocol {
     }
 
     /// A target takes only the first changes if the rows' old values are large. The rest follow as further batches.
-    fn try_once(&self, cx: &Context, delivery: &Delivery, mut packed: Option<PackedDelivery>) -> Result<Vec<Verdict>> {
-        let mut verdicts = Vec::new();
+    fn try_once(
+        &self,
+        cx: &Context,
+        delivery: &Delivery,
+        mut packed: Option<PackedDelivery>,
+        verdicts: &mut [Verdict],
+    ) -> Result<()> {
+        let mut done = 0;
         let mut rest = Cow::Borrowed(delivery);
         loop {
-            let mut answers = self.pool.with(cx, |connection| {
+            let open = &mut verdicts[done..];
+            done += self.pool.with(cx, |connection| {
                 cx.stop.check()?;
                 // Only a failure to stage is tried again here. What follows it has retries of its own.
                 self.pool
                     .retry
-                    .run(cx, || Ok(self.land(cx, &rest, connection.stage(cx, &rest.batch)?, packed.take())))?
+                    .run(cx, || Ok(self.land(cx, &rest, connection.stage(cx, &rest.batch)?, packed.take(), open)))?
             })?;
-            verdicts.append(&mut answers);
-            if verdicts.len() == delivery.batch.len() {
-                return Ok(verdicts);
+            if done == delivery.batch.len() {
+                return Ok(());
             }
-            rest = Cow::Owned(delivery.subset(verdicts.len()..delivery.batch.len()));
+            rest = Cow::Owned(delivery.subset(done..delivery.batch.len()));
         }
     }
 
+    /// Sets the verdicts of the changes that were staged, and returns how many those are.
     fn land(
         &self,
         cx: &Context,
         delivery: &Delivery,
         mut staged: Box<dyn Staged + '_>,
         packed: Option<PackedDelivery>,
-    ) -> Result<Vec<Verdict>> {
+        verdicts: &mut [Verdict],
+    ) -> Result<usize> {
         fail::point("submitted");
         cx.stop.check()?;
         let changes = staged.changes();
@@ -102,14 +119,14 @@ impl Protocol {
         self.log.note(id, self.run, &self.layout_id, &packed, staged.ticket())?;
         drop(packed);
         fail::point("doubt noted");
-        let mut verdicts = vec![Verdict::Open; changes];
-        let outcome = until_answered(self.pool.retry, cx, &mut verdicts, |verdicts| staged.commit(cx, verdicts));
+        let verdicts = &mut verdicts[..changes];
+        let outcome = until_answered(self.pool.retry, cx, verdicts, |verdicts| staged.commit(cx, verdicts));
         fail::point("target written");
         // A job that the target knows by its own id is left for the next run to ask about.
         if outcome.is_ok() || staged.ticket().reference.is_none() {
-            settle(&self.log, id, &verdicts)?;
+            settle(&self.log, id, verdicts)?;
         }
-        outcome.map(|()| verdicts)
+        outcome.map(|()| changes)
     }
 }
 

@@ -8,7 +8,7 @@ use bydawn_core::{Problem, Result};
 use bydawn_ledger::{Counts, FindingKind, QueueChanges};
 
 use super::queue::OpenQueue;
-use crate::decide::{Changes, Fate, Reason, Subject};
+use crate::decide::{Changes, Fate, Reason, Sender, Subject};
 use crate::excerpt::describe;
 use crate::writes::Writes;
 
@@ -76,6 +76,33 @@ pub(super) fn half_written(changes: &Changes, verdicts: &[Verdict]) -> HashSet<u
     (1..verdicts.len()).filter(differs).map(item).collect()
 }
 
+/// Counts the sender of changes that have all landed.
+fn count_landed(changes: &Changes, sender: &Sender, verdicts: &[Verdict], counts: &mut Counts) {
+    let made_row = |index: usize| match verdicts[index] {
+        Verdict::Landed { created: Some(created) } => created,
+        _ => changes.new_rows[index],
+    };
+    if !changes.delivery.batch.action(sender.changes.start).writes_values() {
+        counts.deactivated += 1;
+    } else if sender.created_earlier || sender.changes.clone().any(made_row) {
+        counts.created += 1;
+    } else {
+        counts.updated += 1;
+    }
+}
+
+/// Counts only those of a batch's records and deactivations that are known to have landed whole.
+pub(super) fn landed(changes: &Changes, verdicts: &[Verdict]) -> Counts {
+    let mut counts = Counts::default();
+    for sender in &changes.senders {
+        if verdicts[sender.changes.clone()].iter().all(|verdict| matches!(verdict, Verdict::Landed { .. })) {
+            count_landed(changes, sender, verdicts, &mut counts);
+        }
+    }
+    counts.read = counts.written();
+    counts
+}
+
 /// Counts the records behind a batch, given the target's last word on each change.
 pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdicts: &[Verdict]) -> Result<Tally> {
     let batch = &changes.delivery.batch;
@@ -89,17 +116,7 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
         let Some((index, problem)) =
             sender.changes.clone().find_map(|index| Some((index, problem_of(&verdicts[index])?)))
         else {
-            let made_row = |index: usize| match verdicts[index] {
-                Verdict::Landed { created: Some(created) } => created,
-                _ => changes.new_rows[index],
-            };
-            if !is_record {
-                tally.counts.deactivated += 1;
-            } else if sender.created_earlier || sender.changes.clone().any(made_row) {
-                tally.counts.created += 1;
-            } else {
-                tally.counts.updated += 1;
-            }
+            count_landed(changes, sender, verdicts, &mut tally.counts);
             open.resolve(subject, &mut tally.queue)?;
             continue;
         };

@@ -114,12 +114,11 @@ impl Sink for Describer {
     }
 
     fn send_after(&mut self, mut chunk: Chunk, _: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        let mut tallies = Vec::new();
         for changes in std::mem::take(&mut chunk.batches) {
             let verdicts = self.describe_all(&changes)?;
-            tallies.push(tally(&self.target.writes, &self.queue, &changes, &verdicts)?);
+            chunk.tally.add(tally(&self.target.writes, &self.queue, &changes, &verdicts)?);
         }
-        chunk.commit(&self.attempt, tallies)
+        chunk.commit(&self.attempt)
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -15,7 +15,8 @@ fn night_in_two_attempts(site: &mut Site, records: &[Record]) -> Counts {
     site.target().stalls.insert(1, vec![Verdict::Open; Retry::default().attempts.get() as usize]);
     let feed = site.publish(records);
     let [first, second] = [(); 2].map(|()| site.run(site.fetch(&feed, None), &site.options(), None));
-    assert_eq!((first.status, first.counts.read, second.status), (Status::Failed, 0, Status::Complete));
+    assert_eq!((first.status, first.checkpoint, second.status), (Status::Failed, None, Status::Complete));
+    assert_eq!(first.counts.written() as usize, records.len() - 1);
     second.counts
 }
 

@@ -110,10 +110,13 @@ impl Trial {
             self.verify();
         }
         self.nights.insert(self.site.night);
+        // The model cannot know which rows a sample has. While no row is missing, no sample may change anything.
+        let skips_samples = self.model.drifted().iter().any(|row| !self.model.rows.contains_key(row));
         let (site, mut attempts) = (&mut self.site, Vec::<Run>::new());
         let suffix = if site.setup.caseless { "x" } else { "" };
         let keys = if let Command::Key(key) = command { vec![format!("{key}{suffix}")] } else { Vec::new() };
-        let options = Options { force: command == Command::Night { force: true }, keys, ..site.options() };
+        let options =
+            Options { force: command == Command::Night { force: true }, keys, skips_samples, ..site.options() };
         for &fault in faults {
             let task = match command {
                 Command::OnlyFailed => Task::OnlyFailed,

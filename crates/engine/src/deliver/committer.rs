@@ -1,0 +1,116 @@
+//! Commits the chunks in order, and retries at the end the changes that met a fault of their own.
+//!
+//! A record that always gets a 500 must not hold up the sound ones behind it. So its chunk, and every later one, waits
+//! in memory while the lanes go on. All such records then share the pauses between their tries.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use bydawn_core::Result;
+use crossbeam_channel::Receiver;
+use parking_lot::Mutex;
+
+use super::chunk::Chunk;
+use super::lane::{Lane, PendingBatch, Sent};
+use crate::attempt::neighbour_stopped;
+
+/// The retries come early once the chunks that wait take about so much memory.
+const MOST_WAITING_BYTES: usize = 32 << 20;
+
+/// A chunk whose batches have been handed to the lanes, and where each one's answer will come.
+pub(super) type ChunkUnderWay = (Chunk, Vec<Receiver<Sent>>);
+
+/// A chunk of which each batch has been tried.
+struct Answered {
+    /// Its tally includes the batches that are done.
+    chunk: Chunk,
+    done: Vec<u64>,
+    to_retry: Vec<PendingBatch>,
+}
+
+impl Answered {
+    fn add(&mut self, sent: Sent) {
+        match sent {
+            Sent::Done(number, tally) => {
+                self.chunk.tally.add(*tally);
+                self.done.push(number);
+            }
+            Sent::ToRetry(batch) => self.to_retry.push(*batch),
+        }
+    }
+
+    /// Roughly the memory that it takes.
+    fn bytes(&self) -> usize {
+        let queue = &self.chunk.tally.queue;
+        let ids = queue.seen.len() + queue.closed.len() + self.chunk.deferred.len();
+        let entries = queue.opened.len() + queue.moved.len() + self.chunk.parts.len();
+        let batches: usize = self.to_retry.iter().map(PendingBatch::bytes).sum();
+        (entries + 1) * 1000 + ids * 8 + batches
+    }
+}
+
+/// Returns once the sender has gone and all is committed.
+pub(super) fn commit_in_order(lane: &Lane, chunks: &Receiver<ChunkUnderWay>) -> Result<()> {
+    let mut waiting = Vec::new();
+    let outcome = take_all(lane, chunks, &mut waiting);
+    waiting.iter().flat_map(|answered| &answered.to_retry).for_each(|batch| lane.abandon(batch));
+    outcome
+}
+
+fn take_all(lane: &Lane, chunks: &Receiver<ChunkUnderWay>, waiting: &mut Vec<Answered>) -> Result<()> {
+    let mut bytes = 0;
+    for (chunk, answers) in chunks {
+        let mut answered = Answered { chunk, done: Vec::new(), to_retry: Vec::new() };
+        for answer in answers {
+            answered.add(answer.recv().map_err(neighbour_stopped)?);
+        }
+        bytes += answered.bytes();
+        waiting.push(answered);
+        if waiting[0].to_retry.is_empty() || bytes >= MOST_WAITING_BYTES {
+            retry_and_commit(lane, waiting)?;
+            bytes = 0;
+        }
+    }
+    retry_and_commit(lane, waiting)
+}
+
+fn retry_and_commit(lane: &Lane, waiting: &mut Vec<Answered>) -> Result<()> {
+    let cx = &lane.attempt.target_cx;
+    let mut tries = 0;
+    while waiting.iter().any(|answered| !answered.to_retry.is_empty()) {
+        tries += 1;
+        cx.stop.sleep(lane.target.pool.retry.wait(tries))?;
+        retry_once(lane, waiting)?;
+    }
+    waiting.drain(..).try_for_each(|Answered { chunk, done, .. }| {
+        chunk.commit(&lane.attempt)?;
+        lane.note_committed(&done);
+        Ok(())
+    })
+}
+
+/// Gives each waiting batch another try, as many at once as the target allows.
+fn retry_once(lane: &Lane, waiting: &mut [Answered]) -> Result<()> {
+    let mut batches = Vec::new();
+    for (place, answered) in waiting.iter_mut().enumerate() {
+        batches.extend(answered.to_retry.drain(..).map(|batch| (place, batch)));
+    }
+    let threads = lane.target.pace.concurrency.clamp(1, batches.len().max(1));
+    let batches = Mutex::new(batches.into_iter());
+    let waiting = Mutex::new(waiting);
+    let next = || batches.lock().next();
+    let work = || {
+        while let Some((place, batch)) = next() {
+            lane.attempt.target_cx.meter.retries.fetch_add(1, Relaxed);
+            let sent = lane.send(batch)?;
+            waiting.lock()[place].add(sent);
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| lane.attempt.stop_all_on_failure(work()));
+        }
+    });
+    batches.into_inner().for_each(|(_, batch)| lane.abandon(&batch));
+    lane.attempt.failure().map_or(Ok(()), Err)
+}

@@ -1,0 +1,203 @@
+//! Takes one batch to the target, and gives what became of it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use bydawn_core::target::Verdict;
+use bydawn_core::{Problem, Result};
+use bydawn_ledger::{Counts, Log, PackedDelivery};
+use parking_lot::Mutex;
+
+use super::connected::Connected;
+use super::protocol::Protocol;
+use super::queue::OpenQueue;
+use super::tally::{Tally, half_written, landed, tally};
+use crate::attempt::Attempt;
+use crate::decide::Changes;
+use crate::job::Locales;
+use crate::writes::layout;
+
+/// What every lane works with.
+pub(super) struct Lane {
+    pub attempt: Arc<Attempt>,
+    pub target: Connected,
+    queue: Arc<OpenQueue>,
+    protocol: Protocol,
+    /// By batch, what has landed and is not committed yet.
+    uncommitted: Mutex<BTreeMap<u64, Counts>>,
+}
+
+/// A batch, with the target's answers so far.
+pub(super) struct PendingBatch {
+    number: u64,
+    changes: Changes,
+    packed: Option<PackedDelivery>,
+    is_sweep: bool,
+    verdicts: Vec<Verdict>,
+    tries: u32,
+}
+
+impl PendingBatch {
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.changes.bytes() + self.changes.len() * 300
+    }
+}
+
+/// How a try at a batch ended.
+pub(super) enum Sent {
+    /// The batch's number, and what became of its records.
+    Done(u64, Box<Tally>),
+    /// Some changes met a fault of their own that may pass, and have tries left.
+    ToRetry(Box<PendingBatch>),
+}
+
+impl Lane {
+    pub fn new(attempt: &Arc<Attempt>, target: &Connected, queue: &Arc<OpenQueue>, log: &Log) -> Result<Self> {
+        let run = attempt.journal.run().id;
+        Ok(Self {
+            attempt: attempt.clone(),
+            target: target.clone(),
+            queue: queue.clone(),
+            protocol: Protocol::new(&target.pool, log, &layout(&target.writes.routes), run)?,
+            uncommitted: Mutex::default(),
+        })
+    }
+
+    /// To be called before the first batch, and before the first after each pause.
+    pub fn begin(&self) -> Result<()> {
+        self.protocol.catch_up()
+    }
+
+    /// Whether a batch of whole items can go to the target as it is.
+    fn sends_items_whole(&self) -> bool {
+        let writes = &self.target.writes;
+        self.target.abilities.transactional || (writes.routes.len() == 1 && writes.item.locale.is_none())
+    }
+
+    /// `number` tells the batch from the attempt's others.
+    pub fn pack(&self, number: u64, changes: Changes, is_sweep: bool) -> PendingBatch {
+        let packed = self.sends_items_whole().then(|| changes.delivery.pack(changes.may_keep));
+        let verdicts = vec![Verdict::Open; changes.len()];
+        PendingBatch { number, changes, packed, is_sweep, verdicts, tries: 0 }
+    }
+
+    /// Tries each change once that has no final answer yet.
+    pub fn send(&self, mut pending: PendingBatch) -> Result<Sent> {
+        let stages = &self.attempt.stages;
+        let stage = if pending.is_sweep { &stages.deactivate } else { &stages.deliver };
+        self.attempt.check_stop()?;
+        stage.time(|| {
+            let outcome = self.deliver(&mut pending);
+            self.uncommitted.lock().insert(pending.number, landed(&pending.changes, &pending.verdicts));
+            outcome?;
+            pending.tries += 1;
+            let may_retry = pending.tries < self.target.pool.retry.attempts.get();
+            if may_retry && pending.verdicts.iter().any(|verdict| matches!(verdict, Verdict::TryLater(_))) {
+                return Ok(Sent::ToRetry(Box::new(pending)));
+            }
+            stage.count(pending.changes.len());
+            let tally = tally(&self.target.writes, &self.queue, &pending.changes, &pending.verdicts)?;
+            Ok(Sent::Done(pending.number, Box::new(tally)))
+        })
+    }
+
+    pub fn note_committed(&self, batches: &[u64]) {
+        self.uncommitted.lock().retain(|number, _| !batches.contains(number));
+    }
+
+    /// For an attempt that is ending early: counts what has landed past its checkpoint. Nothing may be under way.
+    pub fn count_uncommitted(&self) -> Result<()> {
+        let mut counts = Counts::default();
+        std::mem::take(&mut *self.uncommitted.lock()).into_values().for_each(|landed| counts += landed);
+        if counts == Counts::default() {
+            return Ok(());
+        }
+        self.attempt.journal.update(|run| {
+            run.counts += counts;
+            run.notes.past_checkpoint += counts;
+        })
+    }
+
+    fn deliver(&self, pending: &mut PendingBatch) -> Result<()> {
+        let PendingBatch { changes, packed, verdicts, .. } = pending;
+        if let Some(packed) = packed.take() {
+            return self.protocol.send(&self.attempt.delivery_cx, &changes.delivery, Some(packed), verdicts);
+        }
+        for verdict in verdicts.iter_mut().filter(|verdict| matches!(verdict, Verdict::TryLater(_))) {
+            *verdict = Verdict::Open;
+        }
+        if self.sends_items_whole() {
+            let open: Vec<_> = (0..verdicts.len()).filter(|&index| verdicts[index] == Verdict::Open).collect();
+            return self.send_some(changes, &open, verdicts);
+        }
+        self.deliver_write_by_write(changes, verdicts).inspect_err(|_| self.count_interrupted(changes, verdicts))
+    }
+
+    /// For a batch that waits for another try, and will not get it.
+    pub fn abandon(&self, pending: &PendingBatch) {
+        self.count_interrupted(&pending.changes, &pending.verdicts);
+    }
+
+    fn count_interrupted(&self, changes: &Changes, verdicts: &[Verdict]) {
+        let interrupted = half_written(changes, verdicts).len() as u64;
+        if interrupted > 0 {
+            // The count is only for an alert, so the error that ended the delivery is the one to report.
+            let _ = self.attempt.journal.update(|run| run.notes.interrupted_items += interrupted);
+        }
+    }
+
+    fn send_some(&self, changes: &Changes, indexes: &[usize], verdicts: &mut [Verdict]) -> Result<()> {
+        let delivery = changes.delivery.subset(indexes.iter().copied());
+        let packed = Some(delivery.pack(changes.may_keep));
+        let mut answers = vec![Verdict::Open; indexes.len()];
+        let outcome = self.protocol.send(&self.attempt.delivery_cx, &delivery, packed, &mut answers);
+        indexes.iter().zip(answers).for_each(|(&index, verdict)| verdicts[index] = verdict);
+        outcome
+    }
+
+    /// Without a transaction, default-locale writes go first, and a change that does not land stops its item's later
+    /// writes. Those share its fate: they are refused, or tried again with it.
+    fn deliver_write_by_write(&self, changes: &Changes, verdicts: &mut [Verdict]) -> Result<()> {
+        let (writes, batch) = (&self.target.writes, &changes.delivery.batch);
+        let mut order: Vec<_> = (0..writes.routes.len()).collect();
+        order.sort_by_key(|&write| match &writes.routes[write].locales {
+            Locales::Default => 0,
+            Locales::Only(locale) if writes.is_default_locale(locale) => 0,
+            _ => 1,
+        });
+        let mut stopped: HashMap<u32, Verdict> = HashMap::new();
+        for write in order {
+            let own: Vec<_> = (0..batch.len()).filter(|&index| batch.get(index).write == write).collect();
+            let mut due = Vec::new();
+            for &index in &own {
+                match stopped.get(&batch.item(index)) {
+                    _ if verdicts[index] != Verdict::Open => {}
+                    Some(verdict) => verdicts[index] = verdict.clone(),
+                    None => due.push(index),
+                }
+            }
+            for due in due.chunks(self.target.pace.batch_rows.max(1)) {
+                self.send_some(changes, due, verdicts)?;
+            }
+            for index in own {
+                if let Some(verdict) = verdict_on_later_writes(&verdicts[index], &writes.routes[write].write.to) {
+                    stopped.entry(batch.item(index)).or_insert(verdict);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a change's verdict in the write to `to` means for its item's later writes. `None` if they may go.
+fn verdict_on_later_writes(verdict: &Verdict, to: &str) -> Option<Verdict> {
+    let not_sent = |Problem { code, message, .. }: &Problem| {
+        Problem::new(code.clone(), format!("not sent, since the item's write to `{to}` failed: {message}"))
+    };
+    match verdict {
+        Verdict::Refused(problem) => Some(Verdict::Refused(not_sent(problem))),
+        Verdict::TryLater(problem) => Some(Verdict::TryLater(not_sent(problem))),
+        _ => None,
+    }
+}

@@ -12,8 +12,14 @@ pub trait Mapper: Send + Sync {
     /// What the format must read, in the order of a raw record. No path is listed twice.
     fn inputs(&self) -> &[Input];
 
-    /// The input whose disappearance from the feed would silently overwrite this column, if there is one.
-    fn input_at_stake(&self, column: usize) -> Option<usize>;
+    /// The input that a column is read from. For an expression, that is the first which it needs.
+    fn own_input(&self, column: usize) -> Option<usize>;
+
+    /// The inputs whose absence would overwrite this column although no setting says so, also through other columns.
+    fn needed_inputs(&self, column: usize) -> &[usize];
+
+    /// The inputs that the filter needs in the same sense.
+    fn filter_inputs(&self) -> &[usize];
 
     /// Whether a mapped row can have a [`Cell::Keep`](crate::Cell::Keep), which makes its record a partial one.
     fn may_keep(&self) -> bool;

@@ -41,6 +41,25 @@ impl Kind {
         }
     }
 
+    /// Whether a text is spelt as a value of this kind is.
+    pub fn is_canonical(self, text: &str) -> bool {
+        fn reads_back<T: std::str::FromStr + ToString>(text: &str) -> bool {
+            text.parse::<T>().is_ok_and(|value| value.to_string() == text)
+        }
+        match self {
+            Self::Text => true,
+            Self::Integer => reads_back::<i64>(text),
+            Self::Decimal => {
+                let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
+                let has_fraction = !fraction.is_empty() && fraction.bytes().all(|byte| byte.is_ascii_digit());
+                has_fraction && (reads_back::<i128>(whole) || whole == "-0")
+            }
+            Self::Boolean => reads_back::<bool>(text),
+            Self::Date => reads_back::<jiff::civil::Date>(text),
+            Self::Datetime => reads_back::<jiff::Timestamp>(text),
+        }
+    }
+
     /// Whether two canonical values mean the same.
     pub fn same(self, a: &str, b: &str) -> bool {
         self.essence(a) == self.essence(b)

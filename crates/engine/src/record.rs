@@ -102,6 +102,8 @@ pub(crate) struct OwnEntry {
     pub position: String,
     /// The fields that the record must not set, since later records have.
     pub overtaken: Vec<usize>,
+    /// Whether its key, locale or date reads otherwise than when it arrived, so that later records passed it unseen.
+    pub has_new_identity: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -225,8 +227,8 @@ pub(crate) struct Records {
 }
 
 impl Records {
-    const MOST: usize = 4000;
-    const MOST_BYTES: usize = 768 << 10;
+    const MOST: usize = 2000;
+    const MOST_BYTES: usize = 512 << 10;
 
     pub fn with_capacity(records: usize, bytes: usize) -> Self {
         Self { heads: Vec::with_capacity(records), text: String::with_capacity(bytes), ends_within_item: false }
@@ -243,6 +245,15 @@ impl Records {
 
     pub fn is_empty(&self) -> bool {
         self.heads.is_empty()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Whether it is large enough to go on as it is, which spares a copy into a full one.
+    pub fn is_worth_handing_on(&self) -> bool {
+        self.len() >= Self::MOST / 4 || self.text.len() >= Self::MOST_BYTES / 8
     }
 
     pub fn is_full(&self) -> bool {

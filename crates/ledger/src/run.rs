@@ -59,6 +59,9 @@ pub struct RunNotes {
     pub unfinished_nights: u32,
     /// The keys that a partial run was asked for.
     pub keys: Vec<String>,
+    /// The writes whose lost table it filled again, which an undo of it loses once more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refilled: Vec<String>,
     pub fetched_all: bool,
     /// The fields that nearly every record had.
     pub usual_fields: Vec<String>,

@@ -36,7 +36,8 @@ pub fn load(
     let mut scope = Scope { columns: &columns, inputs: &mut inputs, zone: timezone };
     let mut origins = Vec::new();
     let mut loaded = Vec::new();
-    let mut at_stake = Vec::new();
+    let mut own_inputs = Vec::new();
+    let mut needed_inputs = Vec::new();
     let mut computed = Vec::new();
     for (column, (name, settings)) in fields.into_iter().enumerate() {
         let settings = settings.into_table();
@@ -46,13 +47,13 @@ pub fn load(
             effective_from: roles.effective_from.as_ref() == Some(&name),
         };
         let (field, constant) = mistakes.within(&["fields", &name], |found| Field::load(&settings, role, &job, found));
-        let (origin, stake) = if let Some(source) = &settings.expr {
+        let (origin, own_input) = if let Some(source) = &settings.expr {
             let setting = ["fields", &name, "expr"];
             let expression =
                 mistakes.take(&setting, compile(source, Value::accepted_by(settings.kind), &setting, &mut scope));
-            let stake = expression.as_ref().and_then(|expression| expression.needed_inputs.first().copied());
+            let first = expression.as_ref().and_then(|expression| expression.needed_inputs.first().copied());
             computed.extend(expression.map(|expression| (column, expression)));
-            (Origin::Computed, stake)
+            (Origin::Computed, first)
         } else if settings.value.is_some() {
             (Origin::Constant(constant.unwrap_or_default().into()), None)
         } else {
@@ -62,17 +63,29 @@ pub fn load(
                 mistakes.note(&setting, "expected the name of a column, or a path");
             }
             let input = scope.inputs.add(path, settings.may_be_absent(), &setting);
-            let stake = (!settings.may_be_absent()).then_some(input);
-            (if field.plain { Origin::Plain(input) } else { Origin::Input(input) }, stake)
+            (if field.plain { Origin::Plain(input) } else { Origin::Input(input) }, Some(input))
         };
         origins.push(origin);
-        at_stake.push(stake);
+        own_inputs.push(own_input);
+        needed_inputs.push(Vec::from_iter(own_input.filter(|_| !settings.may_be_absent())));
         loaded.push(field);
     }
     let program = Program::load(computed, &rules, &mut scope, mistakes);
+    let filter_inputs = program.as_ref().map(|program| program.trace_inputs(&mut needed_inputs)).unwrap_or_default();
     let fingerprint = fingerprint(&loaded);
     let zone = timezone.clone();
-    let mapping = Mapping { columns, origins, fields: loaded, at_stake, inputs: inputs.0, fingerprint, program, zone };
+    let mapping = Mapping {
+        columns,
+        origins,
+        fields: loaded,
+        own_inputs,
+        needed_inputs,
+        filter_inputs,
+        inputs: inputs.0,
+        fingerprint,
+        program,
+        zone,
+    };
     (mistakes.found().len() == earlier_mistakes).then(|| Arc::new(mapping) as _)
 }
 

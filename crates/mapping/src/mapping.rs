@@ -39,7 +39,9 @@ pub(crate) struct Mapping {
     pub columns: Vec<Column>,
     pub origins: Vec<Origin>,
     pub fields: Vec<Field>,
-    pub at_stake: Vec<Option<usize>>,
+    pub own_inputs: Vec<Option<usize>>,
+    pub needed_inputs: Vec<Vec<usize>>,
+    pub filter_inputs: Vec<usize>,
     pub inputs: Vec<Input>,
     pub fingerprint: u128,
     pub program: Option<Program>,
@@ -55,8 +57,16 @@ impl Mapper for Mapping {
         &self.inputs
     }
 
-    fn input_at_stake(&self, column: usize) -> Option<usize> {
-        self.at_stake.get(column).copied().flatten()
+    fn own_input(&self, column: usize) -> Option<usize> {
+        self.own_inputs[column]
+    }
+
+    fn needed_inputs(&self, column: usize) -> &[usize] {
+        &self.needed_inputs[column]
+    }
+
+    fn filter_inputs(&self) -> &[usize] {
+        &self.filter_inputs
     }
 
     fn may_keep(&self) -> bool {

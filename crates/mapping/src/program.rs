@@ -42,6 +42,21 @@ impl Program {
         (!computed.is_empty() || filter.is_some() || !checks.is_empty()).then_some(Self { computed, filter, checks })
     }
 
+    /// Gives each computed column the inputs that it needs, itself or through other columns, and returns the filter's.
+    pub fn trace_inputs(&self, needed_by_column: &mut [Vec<usize>]) -> Vec<usize> {
+        let needed_by = |expression: &Expression, needed_by_column: &[Vec<usize>]| {
+            let through_columns = expression.columns.iter().flat_map(|&column| &needed_by_column[column]);
+            let mut inputs: Vec<_> = expression.needed_inputs.iter().chain(through_columns).copied().collect();
+            inputs.sort_unstable();
+            inputs.dedup();
+            inputs
+        };
+        for (column, expression) in &self.computed {
+            needed_by_column[*column] = needed_by(expression, needed_by_column);
+        }
+        self.filter.as_ref().map(|filter| needed_by(filter, needed_by_column)).unwrap_or_default()
+    }
+
     /// Adds the problems of the filter and the checks, and says whether the filter leaves the record out.
     pub fn judge(&self, record: Record<'_>, problems: &mut Vec<Problem>) -> bool {
         let holds = |test: &Expression| test.evaluate(record)?.boolean();

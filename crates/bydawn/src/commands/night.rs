@@ -66,7 +66,8 @@ impl NightArgs {
 
     pub fn options(&self, info: &JobInfo, job: &Job) -> Result<Options> {
         let fields = || job.mapper.columns().iter().map(|column| column.name.as_str());
-        if let Some(unknown) = self.accept_missing.iter().find(|name| !fields().any(|field| field == *name)) {
+        let names = || fields().chain(job.mapper.inputs().iter().map(|input| input.path.as_str()));
+        if let Some(unknown) = self.accept_missing.iter().find(|name| !names().any(|known| known == *name)) {
             return Err(Error::usage(format!(
                 "--accept-missing: the job has no field `{unknown}`{}",
                 suggestion(unknown, fields())

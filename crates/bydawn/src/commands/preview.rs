@@ -107,7 +107,7 @@ fn write_record(out: &mut impl Write, mapper: &dyn Mapper, raw: &RawRecord, mapp
     let width = mapper.columns().iter().map(|column| column.name.chars().count()).max().unwrap_or(0);
     for (index, (column, cell)) in mapper.columns().iter().zip(mapped.row.row()).enumerate() {
         let own = || mapper.inputs().iter().position(|input| input.setting.get(1) == Some(&column.name));
-        let written = mapper.input_at_stake(index).or_else(own).map(|input| as_written(raw.get(input)));
+        let written = mapper.own_input(index).or_else(own).map(|input| as_written(raw.get(input)));
         let result = match mapped.problems.iter().find(|it| it.field.as_ref() == Some(&column.name)) {
             Some(problem) => format!("INVALID: {}", one_line(&problem.message)),
             None if cell == Cell::Keep => "(the target's value is kept)".to_owned(),

@@ -2,6 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::Result;
+use bydawn_engine::job::Feed;
 use bydawn_engine::{LeftAlone, UndoCounts, undo, undoable_run};
 use bydawn_job::JobFile;
 use bydawn_ledger::RunKind;
@@ -50,6 +51,12 @@ impl UndoCommand {
         say(format!("Run {} (night of {}) is undone: {}.", run.id, run.night, in_words(counts)));
         if run.kind != RunKind::Repair && counts.restored + counts.removed + counts.reactivated > 0 {
             say("The next run sends these changes again, unless the feed or the job is mended first.".to_owned());
+            if job.item.feed == Feed::Changes {
+                say(format!(
+                    "A mended file replaces the old one if it has its name, and is run --as-of {}.",
+                    run.night
+                ));
+            }
         }
         Ok(0)
     }

@@ -35,7 +35,7 @@ fn an_error_that_stays_adds_nothing_also_when_its_line_moves() {
     let errors = rows(100..5_100, "many");
     site.sync(1, &feed(&errors)).counts("invalid 5000");
     adds_only_a_run(&site, || drop(site.night(2, "").counts("invalid 5000")));
-    let move_down = |day: u32| site.sync(day, &feed(&(rows(3..=day as usize, "1") + &errors))).exits(0);
+    let move_down = |day: u32| site.sync(day, &feed(&(rows(3..=day as usize, "1") + &errors))).exits(3);
     // The first move splits a few of the pages that the first night filled to the brim.
     assert!(growth(&site, || drop(move_down(3))) <= 4 * ONE_RUN);
     for day in [4, 5] {

@@ -16,6 +16,7 @@ mod drafting;
 mod fixtures;
 mod hostile;
 mod keys;
+mod late_changes;
 mod limits;
 mod mail;
 mod manual;

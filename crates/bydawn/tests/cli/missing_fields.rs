@@ -167,3 +167,38 @@ fn with_nothing_to_clear_it_is_a_warning() {
     let is_logged = outcome.stderr.lines().any(|line| line.contains("warning") && line.contains("price"));
     assert!(is_logged || outcome.json()["warnings"].to_string().contains("price"), "{outcome}");
 }
+
+#[test]
+fn a_field_that_only_an_expression_reads_is_guarded_too() {
+    for price in ["'upper(cost)'", "'coalesce(source.list, source.cost)'"] {
+        let fields = format!("id = {{}}\ncost = {{}}\nprice.expr = {price}");
+        let site = Job { fields: &fields, write: "fields = ['price']", ..PRICES }.in_sqlite();
+        site.sync(1, &jsonl("id=1,cost=2")).exits(0);
+        site.sync(2, &jsonl("id=1,cost=3")).exits(0).counts("updated 1");
+        site.sync(3, &jsonl("id=1,costs=3")).exits(1).says("did you mean `costs`");
+        assert_eq!(site.rows("price"), ["3"]);
+    }
+}
+
+#[test]
+fn a_filter_whose_field_is_renamed_loses_no_change() {
+    let (item, more) = ("key = 'id'\nfeed = 'changes'", "[rules]\nfilter = \"source.state == 'ok'\"");
+    let site = Job { item, more, ..PRICES }.in_sqlite();
+    site.sync(1, &jsonl("id=1,price=1,state=ok id=2,price=1")).exits(0).counts("created 1, skipped 1");
+    site.sync(2, &jsonl("id=1,price=2,State=ok")).exits(1).says("did you mean `State`");
+    site.replace("job.toml", "source.state", "source.State");
+    site.sync(3, &jsonl("id=3,price=3,State=ok")).exits(0);
+    assert_eq!(site.rows("id, price"), ["1|2", "3|3"]);
+}
+
+#[test]
+fn a_record_that_must_wait_is_checked_on_the_night_when_it_arrives() {
+    let item = "key = 'id'\nfeed = 'changes'\neffective_from = 'from'";
+    let site = Job { item, fields: "id = {}\nfrom.type = 'date'\nprice = {}", ..PRICES }.in_sqlite();
+    site.sync(1, &jsonl("id=1,from=2027-01-01,price=5")).exits(0);
+    site.sync(2, &jsonl("id=1,from=2027-01-03,prise=6")).exits(1).says("did you mean `prise`");
+    site.sync(3, &jsonl("id=2,from=2027-01-03,price=1")).exits(1).says("coalesce(source.new, source.old)");
+    site.replace("job.toml", "price = {}", "price.expr = 'coalesce(source.price, source.prise)'");
+    site.night(3, "--accept-missing price").exits(0);
+    assert_eq!(site.rows("id, price"), ["1|6", "2|1"]);
+}

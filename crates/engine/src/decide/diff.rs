@@ -7,7 +7,7 @@ use bydawn_ledger::{Mark, RowState};
 use super::answers::Answers;
 use super::decisions::{Decisions, Fate, Subject};
 use super::rules::{Known, Rules};
-use crate::record::Record;
+use crate::record::{Item, Record};
 use crate::writes::CellIndex;
 
 /// Reused from record to record, so that a diff allocates nothing.
@@ -35,6 +35,24 @@ impl Buffers {
         let key = rules.writes.row_key(write, &record.key, record.locale, &mut self.key);
         let values = projection.values(&record.values, &self.cells, &mut self.values);
         !is_current(rules, write, &state, projection.hash(&key, &values))
+    }
+
+    /// Adds the changes that those of the item's records which `out` has left waiting would call for if they were due.
+    ///
+    /// A field with a problem is kept, since the record cannot be sent while it has that problem.
+    pub fn diff_waiting(&mut self, rules: &Rules, item: &Item<'_>, known: Known<'_>, out: &mut Decisions) {
+        let waits = |(subject, fate)| if let Fate::Waits(reason) = fate { Some((subject, reason)) } else { None };
+        let waiting: Vec<_> = out.settled.drain(..).filter_map(waits).collect();
+        let mut records = item.records().map(|(_, record)| record);
+        for (mut subject, reason) in waiting {
+            let Some(record) = records.find(|record| record.place.origin == subject.place.origin) else { continue };
+            let is_broken = |name: &String| reason.problems.iter().any(|it| it.field.as_ref() == Some(name));
+            let fields = &rules.writes.fields;
+            subject.overtaken.extend((0..fields.len()).filter(|&field| is_broken(&fields[field].name)));
+            if !record.key_is_unfit && !record.locale_in_doubt {
+                self.diff(rules, &record, known, (&Answers::default(), 0), [subject], out);
+            }
+        }
     }
 
     /// Adds the changes that a due record calls for. They speak for `subjects`, which are settled if there are none.

@@ -2,7 +2,7 @@
 
 use bydawn_core::mapper::same_locale;
 use bydawn_core::{Cell, Error, Problem, RowBuf};
-use bydawn_ledger::{Day, FindingKind, Id};
+use bydawn_ledger::{Day, FindingKind, Id, RowState};
 
 use super::answers::Answers;
 use super::decisions::{Decisions, Fate, Reason, Subject};
@@ -11,6 +11,9 @@ use super::rules::{Known, Rules};
 use super::versions::{Versions, remaining_problems};
 use crate::excerpt::describe;
 use crate::record::{FeedNumber, Head, Item, Record, Repeat};
+
+/// The code for a waiting record that later ones may have overtaken in fields that nobody noted.
+pub(crate) const OVERTAKEN: &str = "overtaken";
 
 /// Gives each of the item's records a fate, or a share in the changes.
 ///
@@ -43,6 +46,8 @@ pub(crate) struct ItemProgress {
     translation: LocaleProgress,
     translation_locale: String,
     merged: Option<Merged>,
+    /// The date of the last record that was sent.
+    sent_date: Day,
     due_rows: u32,
     due_bytes: u64,
     buffers: Buffers,
@@ -62,6 +67,8 @@ impl ItemProgress {
 struct LocaleProgress {
     /// Whether a valid record that is due has been met. Older ones cannot win.
     is_won: bool,
+    /// Whether that record is sent.
+    is_sent: bool,
     /// The latest invalid record that would have won, and its id.
     invalid_winner: Option<(FeedNumber, Id)>,
     /// The latest invalid record whose date could not be read, so that it may be the one that should win.
@@ -127,11 +134,20 @@ impl Judge<'_> {
             let has_own_entry = rules.is_feed_of_changes() || record.is_waiting;
             return self.out.settled.push((subject, if has_own_entry { Fate::Skipped } else { Fate::Shadowed }));
         }
-        match self.judge(index, record, &subject.overtaken) {
-            Verdict::Wins => self.send(index, record, subject),
+        let verdict = if self.may_be_overtaken_unseen(record, &subject) {
+            self.judge_overtaken_unseen()
+        } else {
+            self.judge(index, record, &subject.overtaken)
+        };
+        match verdict {
+            Verdict::Wins => {
+                self.locale(record).is_sent = true;
+                self.send(index, record, subject);
+            }
             Verdict::FillsIn => self.fill_in(record, subject),
             Verdict::Skipped => self.out.settled.push((subject, Fate::Skipped)),
             Verdict::Waits(kind, problems) => {
+                self.note_later_date(record, &mut subject.overtaken);
                 let excerpt = Some(record.details().excerpt).filter(|excerpt| !excerpt.is_empty());
                 let reason = Reason {
                     kind,
@@ -144,6 +160,49 @@ impl Judge<'_> {
                 self.out.settled.push((subject, Fate::Waits(Box::new(reason))));
             }
         }
+    }
+
+    /// Whether a waiting record turns out to belong to a row that has been written since it arrived.
+    fn may_be_overtaken_unseen(&self, record: &Record<'_>, subject: &Subject) -> bool {
+        let is_later = |state: RowState| {
+            state.was_written_after(record.place.origin.run) && state.mark().effective >= record.effective
+        };
+        subject.entry.as_ref().is_some_and(|entry| entry.has_new_identity)
+            && !(record.key_in_doubt || record.locale_in_doubt)
+            && matches!(record.repeat, Repeat::No)
+            && self.known.any_row(self.rules, record, record.locale, is_later)
+    }
+
+    fn judge_overtaken_unseen(&self) -> Verdict {
+        let message = "its row has been written since it arrived; send it again if its values still hold";
+        let waits = Verdict::Waits(FindingKind::Invalid, vec![Problem::new(OVERTAKEN, message)]);
+        if self.rules.may_keep { waits } else { Verdict::Skipped }
+    }
+
+    /// Notes the fields in which a row of a later date, which is sent tonight, overtakes a record that waits on.
+    fn note_later_date(&mut self, record: &Record<'_>, overtaken: &mut Vec<usize>) {
+        let rules = self.rules;
+        let Some(date) = rules.writes.item.effective_from.filter(|_| rules.may_keep) else { return };
+        let is_older = self.progress.sent_date > record.effective && record.effective > Day::UNDATED;
+        if !rules.is_feed_of_changes()
+            || !self.locale(record).is_sent
+            || !is_older
+            || self.is_superseded_by_date(record, overtaken)
+        {
+            return;
+        }
+        let later = self.progress.merged.as_ref().map(|merged| merged.values.row().collect::<Vec<_>>());
+        let is_set = |field: usize| later.as_ref().is_none_or(|cells| cells[field] != Cell::Keep);
+        let fields = 0..rules.writes.fields.len();
+        overtaken.extend(fields.filter(|&field| field == date || (is_set(field) && !rules.writes.identifies(field))));
+        overtaken.sort_unstable();
+        overtaken.dedup();
+    }
+
+    /// Whether a row of a later date has been delivered, and it is not known which fields that row has set.
+    fn is_superseded_by_date(&self, record: &Record<'_>, overtaken: &[usize]) -> bool {
+        let has_noted_later_date = self.rules.writes.item.effective_from.is_some_and(|date| overtaken.contains(&date));
+        !has_noted_later_date && self.is_outdated(record)
     }
 
     fn locale(&mut self, record: &Record<'_>) -> &mut LocaleProgress {
@@ -178,11 +237,11 @@ impl Judge<'_> {
             let run = record.place.origin.run;
             return held("withheld", format!("run {run} had too many invalid records, so nothing of it is written"));
         }
-        self.judge_due(record)
+        self.judge_due(record, overtaken)
     }
 
     /// For a valid record whose date has come.
-    fn judge_due(&mut self, record: &Record<'_>) -> Verdict {
+    fn judge_due(&mut self, record: &Record<'_>, overtaken: &[usize]) -> Verdict {
         let (rules, default_locale) = (self.rules, self.rules.writes.default_locale());
         let (default, own) = (self.progress.default, *self.locale(record));
         if own.is_won {
@@ -210,10 +269,17 @@ impl Judge<'_> {
         let came_later = |(feed, _): &(FeedNumber, Id)| *feed >= record.place.feed();
         *self.locale(record) = LocaleProgress {
             is_won: true,
+            is_sent: false,
             invalid_winner: own.invalid_winner.filter(came_later),
             invalid_undated: own.invalid_undated.filter(came_later),
         };
-        if self.is_outdated(record) { Verdict::Skipped } else { self.admit(record) }
+        let sets = |(field, cell)| cell != Cell::Keep && !overtaken.contains(&field) && !rules.writes.identifies(field);
+        let has_nothing_left = || self.is_outdated(record) && !record.values.clone().enumerate().any(sets);
+        if self.is_superseded_by_date(record, overtaken) || has_nothing_left() {
+            Verdict::Skipped
+        } else {
+            self.admit(record)
+        }
     }
 
     /// Whether an earlier night delivered a row of a later date, which tonight's feed need not list.
@@ -246,6 +312,7 @@ impl Judge<'_> {
     }
 
     fn send(&mut self, index: usize, record: &Record<'_>, subject: Subject) {
+        self.progress.sent_date = record.effective;
         if subject.overtaken.is_empty() && !(record.is_partial && self.rules.is_feed_of_changes()) {
             return self.progress.buffers.diff(
                 self.rules,
@@ -257,13 +324,25 @@ impl Judge<'_> {
             );
         }
         self.progress.merged = Some(Merged {
-            head: Head { is_partial: true, ..*record.head },
+            head: Head { is_partial: true, effective: self.latest_date(record), ..*record.head },
             key: record.key.to_buf(),
             locale: record.locale.to_owned(),
             values: own_cells(record, &subject).collect(),
             answers: self.answers.only(index),
             subjects: vec![subject],
         });
+    }
+
+    /// The date that the row has once the record is sent. An older record only fills in what later ones have kept.
+    fn latest_date(&self, record: &Record<'_>) -> Day {
+        let latest = std::cell::Cell::new(record.effective);
+        if self.is_outdated(record) {
+            self.known.any_row(self.rules, record, record.locale, |state| {
+                latest.set(latest.get().max(state.mark().effective));
+                false
+            });
+        }
+        latest.get()
     }
 
     fn fill_in(&mut self, record: &Record<'_>, subject: Subject) {

@@ -15,6 +15,6 @@ pub(crate) use answers::{Answers, needs_answer};
 pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Subject};
 pub(crate) use diff::Buffers;
 pub(crate) use guard::{Unlisted, objection};
-pub(crate) use judge::{ItemProgress, decide};
+pub(crate) use judge::{ItemProgress, OVERTAKEN, decide};
 pub(crate) use rules::{Known, Rules};
 pub(crate) use versions::sort_key;

@@ -20,6 +20,8 @@ pub(crate) struct Rules {
     /// Whether rows that the feed lacks may still stand, having been delivered before.
     pub builds_on_earlier_nights: bool,
     pub target_is_readable: bool,
+    /// Whether a record can keep fields as they are.
+    pub may_keep: bool,
     /// For each write, whether the target must be asked about a row before it takes a change to it.
     pub needs_presence: Vec<bool>,
 }

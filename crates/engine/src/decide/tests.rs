@@ -38,6 +38,7 @@ fn rules(feed: Feed) -> Rules {
         night: Day(20270110),
         force: false,
         builds_on_earlier_nights: feed == Feed::Changes,
+        may_keep: true,
         target_is_readable: true,
         needs_presence: vec![false],
     }

@@ -3,31 +3,36 @@
 //! Such an item is deferred. Once the whole feed is known, the field is judged to be rare, or the run fails.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use bydawn_core::mapper::Mapper;
 use bydawn_core::target::Found;
 use bydawn_core::{Cell, Context, Result, Rows};
 use bydawn_ledger::Id;
 
 use super::current::CurrentRows;
 use crate::decide::{Changes, Known, Rules};
-use crate::read::{AtRisk, Gaps};
+use crate::read::{AtRisk, Gaps, Loss};
 
 pub(crate) struct ClearingGuard {
     pub current: CurrentRows,
     /// For each write, whether its table had no rows when the run began.
     pub vacant: Vec<bool>,
-    /// The fields for whose lack a change is deferred even if it clears nothing, since they are nearly always there.
+    pub mapper: Arc<dyn Mapper>,
+    /// The inputs that nearly every record had on the last complete night.
     pub usual: Vec<usize>,
+    /// Whether a change that lacks a usual input is deferred even if it clears nothing.
+    pub may_reorder: bool,
     pub at_risk: AtRisk,
 }
 
-/// A change whose record lacks some of the fields that it sends.
+/// A change whose part lacks some of the inputs that its values need.
 struct Suspect {
     change: usize,
     item: Id,
     part: (u64, u32),
-    /// Those fields' places among the write's values.
-    places: Vec<usize>,
+    /// Each such input, after the place of a value that needs it among the write's values.
+    lacked: Vec<(usize, usize)>,
 }
 
 impl ClearingGuard {
@@ -42,18 +47,19 @@ impl ClearingGuard {
     ) -> Result<BTreeSet<Id>> {
         let mut deferred = BTreeSet::new();
         for write in 0..rules.writes.routes.len() {
-            let route = &rules.writes.routes[write];
-            let mut suspects = suspects(rules, write, changes, gaps);
-            let lacks_usual = |it: &&Suspect| it.places.iter().any(|&place| self.usual.contains(&route.fields[place]));
-            deferred.extend(suspects.iter().filter(lacks_usual).map(|suspect| suspect.item));
+            let mut suspects = suspects(&*self.mapper, rules, write, changes, gaps);
+            if self.may_reorder {
+                let lacks_usual = |it: &&Suspect| it.lacked.iter().any(|(_, input)| self.usual.contains(input));
+                deferred.extend(suspects.iter().filter(lacks_usual).map(|suspect| suspect.item));
+            }
             if self.vacant[write] {
                 continue;
             }
             if !rules.target_is_readable {
                 // The ledger need not be searched for a row that it has never delivered.
                 for unknown in suspects.extract_if(.., |it| !is_delivered(rules, changes, it, known_of_change)) {
-                    for &place in &unknown.places {
-                        self.at_risk.entry((unknown.part, route.fields[place])).or_insert(false);
+                    for &(_, input) in &unknown.lacked {
+                        self.at_risk.entry((unknown.part, input)).or_insert(Loss::Possible);
                     }
                     deferred.insert(unknown.item);
                 }
@@ -73,7 +79,7 @@ impl ClearingGuard {
         deferred: &mut BTreeSet<Id>,
     ) -> Result<()> {
         let (route, batch) = (&rules.writes.routes[write], &changes.delivery.batch);
-        let places: BTreeSet<_> = suspects.iter().flat_map(|suspect| &suspect.places).copied().collect();
+        let places: BTreeSet<_> = suspects.iter().flat_map(|suspect| &suspect.lacked).map(|it| it.0).collect();
         let columns: Vec<_> = places.iter().map(|&place| route.write.values[place].clone()).collect();
         let mut keys = Rows::default();
         suspects.iter().for_each(|suspect| keys.push(&batch.get(suspect.change).key));
@@ -84,9 +90,15 @@ impl ClearingGuard {
                 let Cell::Value(old) = old else { continue };
                 let stays =
                     new[place] == Cell::Keep || new[place].value().is_some_and(|new| column.kind.same(old, new));
-                if !stays && suspect.places.contains(&place) {
-                    self.at_risk.insert((suspect.part, route.fields[place]), true);
-                    deferred.insert(suspect.item);
+                // An expression's other inputs may be what has changed its value.
+                let has_other_inputs = self.mapper.needed_inputs(route.fields[place]).len() > 1;
+                let may_be_meant = has_other_inputs && new[place] != Cell::Null;
+                for &(_, input) in suspect.lacked.iter().filter(|it| it.0 == place && !stays) {
+                    let is_certain = !may_be_meant || self.usual.contains(&input);
+                    if is_certain {
+                        self.at_risk.insert((suspect.part, input), Loss::Certain);
+                        deferred.insert(suspect.item);
+                    }
                 }
             }
             Ok(())
@@ -94,18 +106,19 @@ impl ClearingGuard {
     }
 }
 
-fn suspects(rules: &Rules, write: usize, changes: &Changes, gaps: &Gaps) -> Vec<Suspect> {
+fn suspects(mapper: &dyn Mapper, rules: &Rules, write: usize, changes: &Changes, gaps: &Gaps) -> Vec<Suspect> {
     let fields = &rules.writes.routes[write].fields;
     let mut suspects = Vec::new();
-    // A waiting record was judged with its feed.
+    // A record from the backlog was checked on the night when it arrived.
     for sender in changes.senders.iter().filter(|sender| sender.subject.entry.is_none()) {
         let subject = &sender.subject;
         let part = (subject.place.origin.run, subject.place.origin.part);
-        let is_lacked =
-            |place: &usize| gaps.of(part).contains(&fields[*place]) && !subject.overtaken.contains(&fields[*place]);
+        let needed = |place: usize| mapper.needed_inputs(fields[place]).iter().map(move |&input| (place, input));
+        let is_set = |place: &usize| !subject.overtaken.contains(&fields[*place]);
         for change in sender.changes.clone().filter(|&change| changes.delivery.batch.get(change).write == write) {
-            let places: Vec<_> = (0..fields.len()).filter(is_lacked).collect();
-            suspects.extend((!places.is_empty()).then_some(Suspect { change, item: subject.item, part, places }));
+            let inputs = (0..fields.len()).filter(is_set).flat_map(needed);
+            let lacked: Vec<_> = inputs.filter(|(_, input)| gaps.of(part).contains(input)).collect();
+            suspects.extend((!lacked.is_empty()).then_some(Suspect { change, item: subject.item, part, lacked }));
         }
     }
     suspects

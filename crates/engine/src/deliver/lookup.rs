@@ -162,6 +162,9 @@ impl<'a> Lookups<'a> {
         let (mut trial, mut known_of_change) = (Decisions::default(), Vec::new());
         for (item, _, known) in prepared.items().filter(|(_, handling, _)| *handling != Handling::Done) {
             decide(self.rules, &item, known, &prepared.answers, &mut self.trial_progress, &mut trial);
+            if self.rules.is_feed_of_changes() {
+                self.buffers.diff_waiting(self.rules, &item, known, &mut trial);
+            }
             known_of_change.resize(trial.changes.len(), known);
             trial.settled.clear();
         }

@@ -17,8 +17,8 @@ use crate::attempt::Attempt;
 pub(crate) enum Mending<'a> {
     /// Each that differs.
     Drift,
-    /// Each of these writes that is missing or has other values, since a partial record may have made it anew.
-    Refill(&'a [usize]),
+    /// Each of these writes that is missing. If a partial record may have made a row anew, also each that differs.
+    Refill { writes: &'a [usize], may_be_partial: bool },
 }
 
 /// Each row that is sent counts as a record.
@@ -32,7 +32,7 @@ pub(crate) fn repair(
     let (writes, scratch) = (&target.writes, attempt.journal.state().scratch());
     let wanted = |write| match mending {
         Mending::Drift => true,
-        Mending::Refill(lost) => lost.contains(&write),
+        Mending::Refill { writes, .. } => writes.contains(&write),
     };
     // A batch holds a key once, so a row that must also be switched off again waits for a second round.
     let (mut to_switch_off, mut count) = (Sorter::new(&scratch), 0u64);
@@ -42,7 +42,8 @@ pub(crate) fn repair(
             count += 1;
             to_switch_off.push(&count.to_be_bytes(), &encode(&row))?;
         }
-        if row.is_missing() || !row.fields.is_empty() {
+        let spares_edits = matches!(mending, Mending::Refill { may_be_partial: false, .. });
+        if row.is_missing() || !(row.fields.is_empty() || spares_edits) {
             return sender.push(resend(&row, writes.routes[row.write].write.active_flag.is_some()), row.state.mark());
         }
         if row.switched_on {

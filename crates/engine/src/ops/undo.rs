@@ -62,12 +62,15 @@ pub fn undo(
 ) -> Result<UndoCounts> {
     let ledger = &state.ledger;
     let cx = &Context { lease: state.lease(), ..cx.clone() };
-    let log = Log::new(ledger, &ledger.destination_by_id(run.destination)?);
+    let mut destination = ledger.destination_by_id(run.destination)?;
+    let log = Log::new(ledger, &destination);
     let deliveries = deliveries_of(job, &log, run)?;
     let (target, _) = Connected::inspect(job, cx)?;
     let mut run = Run { undo: Some(UndoState::Begun), ..run.clone() };
     if !rehearse {
         ledger.commit(&run, &Commit::default(), Durability::Now)?;
+        destination.refilling.extend(run.notes.refilled.iter().cloned());
+        ledger.save_destination(&destination)?;
     }
     let mut counts = UndoCounts::default();
     for id in deliveries.into_iter().rev() {

@@ -123,6 +123,8 @@ impl Assembler {
             if first_wins && self.ordering.has_partial_records && !record.is_partial && can_repeat(&record) {
                 let FeedNumber(run, file) = record.place.feed();
                 let first = self.listed.claim(record.id.within(run << 32 | u64::from(file)), &record)?;
+                // An exact repeat is no mere copy here: it takes back what partial records have set in between.
+                let first = first.filter(|first| first.content != record.content);
                 mark_repeat(records.head_mut(index), first);
             }
             sorting.push(&self.writes, &self.ordering, &records.get(index))?;

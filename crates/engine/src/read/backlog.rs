@@ -7,11 +7,12 @@ use bydawn_core::format::{Block, SourceText, Splitter};
 use bydawn_core::{Error, ErrorKind, OrFail, Problem, Result, Stop};
 use bydawn_ledger::encoding::damaged;
 use bydawn_ledger::scratch::{Scratch, Sorter};
-use bydawn_ledger::{FindingKind, KeySelection, PartRecord, Queue, State, Waiting, WaitingText};
+use bydawn_ledger::{FindingKind, Id, KeySelection, PartRecord, Queue, State, Waiting, WaitingText};
 use serde::{Deserialize, Serialize};
 
 use super::census::PartId;
 use super::map::{BlockSource, MapTask, WaitingRecord};
+use crate::decide::OVERTAKEN;
 use crate::job::{Duplicates, Feed, Job};
 use crate::record::{OwnEntry, Place};
 
@@ -22,17 +23,27 @@ const STORED_AT_ONCE: usize = 1 << 20;
 struct StoredContext {
     /// The [`Block::context`].
     format: String,
-    /// Each of the job's fields, with the path whose absence would have overwritten it, if there was one.
-    fields: BTreeMap<String, Option<String>>,
+    fields: BTreeMap<String, StoredField>,
 }
 
-fn paths_at_stake(job: &Job) -> impl Iterator<Item = (&String, Option<&String>)> {
-    let path = |field| job.mapper.input_at_stake(field).map(|input| &job.mapper.inputs()[input].path);
-    job.mapper.columns().iter().enumerate().map(move |(field, column)| (&column.name, path(field)))
+#[derive(Serialize, Deserialize)]
+struct StoredField {
+    path: Option<String>,
+    /// Whether the job said nothing about the path's absence.
+    is_needed: bool,
+}
+
+fn stored_field(job: &Job, field: usize) -> StoredField {
+    let input = job.mapper.own_input(field);
+    StoredField {
+        path: input.map(|input| job.mapper.inputs()[input].path.clone()),
+        is_needed: input.is_some_and(|input| job.mapper.needed_inputs(field).contains(&input)),
+    }
 }
 
 fn context_for(job: &Job, format: &str) -> Result<String> {
-    let fields = paths_at_stake(job).map(|(name, path)| (name.clone(), path.cloned())).collect();
+    let columns = job.mapper.columns().iter().enumerate();
+    let fields = columns.map(|(field, column)| (column.name.clone(), stored_field(job, field))).collect();
     serde_json::to_string(&StoredContext { format: format.to_owned(), fields }).or_fail("noting a waiting record")
 }
 
@@ -147,8 +158,13 @@ impl OpenPart {
     }
 }
 
-/// The paths of a stored context that differ from today's, as [`WaitingRecord::changed_fields`] has them.
-type ChangedFields = Arc<[(usize, Option<String>)]>;
+/// How today's fields differ from those of a stored context.
+#[derive(Clone, Default)]
+struct ChangedFields {
+    /// As [`WaitingRecord::changed_fields`] has them.
+    paths: Arc<[(usize, Option<String>)]>,
+    added: Arc<[usize]>,
+}
 
 /// Gathers waiting records into blocks for the mappers.
 pub(super) struct BacklogReader<'a> {
@@ -195,7 +211,7 @@ impl<'a> BacklogReader<'a> {
                     return Ok(());
                 }
                 let text = text_of(part, block.get(index), String::new());
-                self.push(waiting, &text, block.context().clone(), Arc::default()).map_or(Ok(()), &mut each)
+                self.push(waiting, &text, block.context().clone(), ChangedFields::default()).map_or(Ok(()), &mut each)
             })?;
         }
         self.take_task().map_or(Ok(()), each)
@@ -203,15 +219,20 @@ impl<'a> BacklogReader<'a> {
 
     fn load_context(&self, name: &str) -> Result<(Arc<str>, ChangedFields)> {
         let stored: StoredContext = serde_json::from_str(&self.queue.context(name)?).map_err(|_| damaged())?;
-        let changed = paths_at_stake(self.job).enumerate().filter_map(|(field, (name, path))| {
-            match stored.fields.get(name) {
-                Some(Some(old)) if path.is_some_and(|path| path != old) => Some((field, Some(old.clone()))),
-                Some(Some(_)) => None,
+        let (mut paths, mut added) = (Vec::new(), Vec::new());
+        for (field, column) in self.job.mapper.columns().iter().enumerate() {
+            let (then, now) = (stored.fields.get(&column.name), stored_field(self.job, field));
+            added.extend(then.is_none().then_some(field));
+            match then {
+                Some(StoredField { path: Some(old), .. }) if now.path.as_ref() != Some(old) => {
+                    paths.push((field, Some(old.clone())));
+                }
+                Some(StoredField { is_needed: true, .. }) => {}
                 // The field is new, or its absence meant something else then.
-                _ => path.map(|_| (field, None)),
+                _ => paths.extend(now.is_needed.then_some((field, None))),
             }
-        });
-        Ok((stored.format.as_str().into(), changed.collect()))
+        }
+        Ok((stored.format.as_str().into(), ChangedFields { paths: paths.into(), added: added.into() }))
     }
 
     /// Returns the block that the record ends, if it ends one.
@@ -231,7 +252,12 @@ impl<'a> BacklogReader<'a> {
         }
         self.block.push(source);
         let part_is_feed = item.feed == Feed::Changes && !text.is_from_page;
-        let overtaken = (0..fields.len()).filter(|&field| waiting.overtaken.contains(&fields[field].name)).collect();
+        let mut overtaken: Vec<_> =
+            (0..fields.len()).filter(|&field| waiting.overtaken.contains(&fields[field].name)).collect();
+        // A field in which it was overtaken is gone, and may have been renamed to any of the added ones.
+        if overtaken.len() < waiting.overtaken.len() {
+            overtaken.extend(changed.added.iter().filter(|field| !item.key.contains(field)));
+        }
         let clash = (waiting.flags.repeat && item.duplicates == Duplicates::First).then(|| match &*waiting.code {
             "duplicate" => Problem::new("duplicate", &waiting.message),
             _ => Problem::new("duplicate", "an earlier record of its feed has the same key, and came first"),
@@ -239,9 +265,15 @@ impl<'a> BacklogReader<'a> {
         self.records.push(WaitingRecord {
             place: Place { origin: waiting.origin, line: text.line.unwrap_or(0), part_is_feed },
             flags: waiting.flags,
-            entry: OwnEntry { id: waiting.entry, position: waiting.position, overtaken },
+            entry: OwnEntry {
+                id: waiting.entry,
+                position: waiting.position,
+                overtaken,
+                has_new_identity: waiting.code == OVERTAKEN,
+            },
+            id: Id::from_bytes(waiting.record),
             clash,
-            changed_fields: changed,
+            changed_fields: changed.paths,
         });
         ended
     }

@@ -89,18 +89,21 @@ impl CarriedSearch<'_> {
             if is_known_lost || self.own.iter().any(|own| own.stored_as == part.stored_as) {
                 continue;
             }
+            let later = all[place + 1..].iter().map(|(run, part)| (run, part));
+            let later = later.chain(self.own.iter().map(|part| (self.tonight, part)));
+            let mut namesakes = later.filter(|(_, other)| is_same_file(other, part));
+            // Whoever undoes a night and sends its file again for that night has mended the file.
+            if run.undo.is_some() && namesakes.clone().any(|(other_run, _)| other_run.night == run.night) {
+                continue;
+            }
             let Some(error) = self.read_through(part)? else {
                 let (is_withheld, keys) = (run.notes.withheld, run.notes.keys.clone());
                 carried.parts.push(CarriedPart { run: run.id, part: part.clone(), is_withheld, keys });
                 continue;
             };
-            let later = all[place + 1..].iter().map(|(run, part)| (run, part));
-            let mut later = later.chain(self.own.iter().map(|part| (self.tonight, part)));
             // A broken file that the source has sent again is no loss. Nor is what a complete night has dealt with.
-            let replaces = |(other_run, other): (&Run, &PartRecord)| {
-                is_same_file(other, part) && (other_run.night == run.night || other.part.one_of_many)
-            };
-            if run.kind == RunKind::Night && !run.is_complete_night() && !later.any(replaces) {
+            let is_sent_again = namesakes.any(|(by, other)| by.night == run.night || other.part.one_of_many);
+            if run.kind == RunKind::Night && !run.is_complete_night() && !is_sent_again {
                 carried.lost.push(LostPart { id: (run.id, part.number), name: part.part.name.clone(), error });
             }
         }

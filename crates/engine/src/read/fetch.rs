@@ -104,10 +104,17 @@ impl Past {
         let last_night = last_night.map(|it| ledger.fetched_parts(it.id)).transpose()?.unwrap_or_default();
         let mut past =
             Self { last_night: last_night.into_iter().map(|it| it.part).collect(), changes: None, files: Vec::new() };
-        if job.item.feed == Feed::Changes && run.kind == RunKind::Night && !run.notes.force {
-            past.files = ledger.taken_files(run)?;
+        if job.item.feed == Feed::Changes && run.kind == RunKind::Night {
+            let complete_night = ledger.find_run(run.destination, Run::is_complete_night)?.map(|it| it.night);
+            let has_missed_nights = complete_night.is_some_and(|night| (run.night - night).get_days() > 1);
+            // A forced run takes files again, but it must not pass over those of missed nights.
+            match run.notes.force {
+                true if !has_missed_nights => return Ok(past),
+                true => {}
+                false => past.files = ledger.taken_files(run)?,
+            }
             past.changes = Some(Taken {
-                complete_night: ledger.find_run(run.destination, Run::is_complete_night)?.map(|it| it.night),
+                complete_night,
                 first_night: ledger.first_run(run.destination)?.map_or(run.night, |it| it.night),
                 files: &[],
             });

@@ -63,6 +63,8 @@ pub(super) struct WaitingRecord {
     pub place: Place,
     pub flags: Flags,
     pub entry: OwnEntry,
+    /// What stood for its key, locale and date when it was last read.
+    pub id: Id,
     /// What its entry says, if it lost to an earlier record and is to stay so.
     pub clash: Option<Problem>,
     /// The fields whose path has changed since it arrived, each with the path of that time, if there was one.
@@ -78,14 +80,22 @@ pub(super) struct MappedBlock {
     pub error: Option<Error>,
 }
 
-/// Which fields a block's readable records had. The lists are by field.
-#[derive(Default)]
+/// Which inputs a block's readable records had.
 pub(super) struct BlockCensus {
     pub records: u64,
-    /// How many lacked a field whose absence would overwrite the target's value.
+    /// By input, how many lacked it.
     pub lacking: Vec<u64>,
-    /// How many had a value that `on_invalid = "null"` turned to null.
+    /// By field, how many had a value that `on_invalid = "null"` turned to null.
     pub degraded: Vec<u64>,
+    /// Whether the filter left any of them out.
+    pub has_filtered: bool,
+}
+
+impl BlockCensus {
+    pub fn new(mapper: &dyn Mapper) -> Self {
+        let (inputs, fields) = (mapper.inputs().len(), mapper.columns().len());
+        Self { records: 0, lacking: vec![0; inputs], degraded: vec![0; fields], has_filtered: false }
+    }
 }
 
 pub(super) struct BlockMapper {
@@ -93,6 +103,8 @@ pub(super) struct BlockMapper {
     /// With the context that it was made for.
     parser: Option<(Arc<str>, Box<dyn Parser>)>,
     records: RecordMapper,
+    /// The bytes that the last block came to, as a guess at the next.
+    last_size: usize,
 }
 
 struct RecordMapper {
@@ -101,8 +113,6 @@ struct RecordMapper {
     fits: Arc<Fits>,
     night: Date,
     may_keep: bool,
-    /// Each field that is at stake, with its input.
-    at_stake: Vec<(usize, usize)>,
     /// How many cells must be scanned to reach every field that is used for a row without a NUL.
     reach: usize,
     raw: RawRecord,
@@ -121,9 +131,6 @@ impl BlockMapper {
             fits: fits.clone(),
             night,
             may_keep: job.mapper.may_keep(),
-            at_stake: (0..writes.fields.len())
-                .filter_map(|field| Some((field, job.mapper.input_at_stake(field)?)))
-                .collect(),
             reach: identifying.chain(fits.usual().iter().map(|fit| fit.1)).max().map_or(0, |last| last + 1),
             raw: RawRecord::default(),
             mapped: Mapped::default(),
@@ -131,14 +138,14 @@ impl BlockMapper {
             key: RowBuf::default(),
             identity: Vec::new(),
         };
-        Self { format: job.format.clone(), parser: None, records }
+        Self { format: job.format.clone(), parser: None, records, last_size: 0 }
     }
 
     pub fn map(&mut self, task: MapTask) -> MappedBlock {
-        let fields = self.records.writes.fields.len();
-        let mut census = BlockCensus { records: 0, lacking: vec![0; fields], degraded: vec![0; fields] };
-        let mut records = Records::with_capacity(task.block.len(), 0);
+        let mut census = BlockCensus::new(&*self.records.mapper);
+        let mut records = Records::with_capacity(task.block.len(), self.last_size + self.last_size / 16);
         let error = self.map_into(&task, &mut records, &mut census).err();
+        self.last_size = records.bytes();
         MappedBlock { task, records, census, error }
     }
 
@@ -204,7 +211,7 @@ impl RecordMapper {
             head.item = Id::of(parser.original(text).trim());
             head.id = head.item;
         }
-        let entry = waiting.map(|waiting| self.recall(waiting));
+        let entry = waiting.map(|waiting| self.recall(waiting, head.id));
         head.is_filtered = self.mapped.filtered;
         head.is_valid = self.mapped.problems.is_empty() || head.is_filtered;
         head.is_partial = self.may_keep && self.mapped.row.row().any(|cell| cell == Cell::Keep);
@@ -266,10 +273,11 @@ impl RecordMapper {
     }
 
     /// Adds what the queue remembers of a waiting record, and gives its entry.
-    fn recall(&mut self, waiting: &WaitingRecord) -> OwnEntry {
+    fn recall(&mut self, waiting: &WaitingRecord, id: Id) -> OwnEntry {
         let mut entry = waiting.entry.clone();
+        entry.has_new_identity |= id != waiting.id;
         for (field, old_path) in waiting.changed_fields.iter() {
-            let Some(input) = self.mapper.input_at_stake(*field).filter(|&input| self.raw.is_missing(input)) else {
+            let Some(input) = self.mapper.own_input(*field).filter(|&input| self.raw.is_missing(input)) else {
                 continue;
             };
             match old_path {
@@ -302,8 +310,9 @@ impl RecordMapper {
     fn count(&self, census: &mut BlockCensus) {
         if self.raw.fault.is_none() {
             census.records += 1;
-            for &(field, input) in &self.at_stake {
-                census.lacking[field] += u64::from(self.raw.is_missing(input));
+            census.has_filtered |= self.mapped.filtered;
+            for (input, lacking) in census.lacking.iter_mut().enumerate() {
+                *lacking += u64::from(self.raw.is_missing(input));
             }
             self.mapped.degraded.iter().for_each(|&field| census.degraded[field] += 1);
         }

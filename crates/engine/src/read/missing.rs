@@ -7,16 +7,22 @@ use bydawn_core::settings::nearest;
 use bydawn_core::{Error, Result};
 use bydawn_ledger::{MissingField, PartRecord, Parts};
 
-use super::census::{Census, PartId};
+use super::census::{Census, PartId, input_name};
 use crate::job::Job;
 
 /// How many of a part's first records, and how many of their names, are searched for a similar name.
 const SEARCHED: usize = 5000;
 
-/// The fields that would be cleared if the deferred items were sent, by the part that lacks them.
-///
-/// The flag is false if the target cannot be read and the rows are new to the ledger, so that nobody can tell.
-pub(crate) type AtRisk = BTreeMap<(PartId, usize), bool>;
+/// The inputs for whose lack the deferred items would clear a value, by the part that lacks them.
+pub(crate) type AtRisk = BTreeMap<(PartId, usize), Loss>;
+
+/// Whether the lack of an input would do harm.
+#[derive(Clone, Copy)]
+pub(crate) enum Loss {
+    Certain,
+    /// Nobody can tell, as when the target cannot be read and the rows are new to the ledger.
+    Possible,
+}
 
 pub(crate) struct MissingFields<'a> {
     pub job: &'a Job,
@@ -28,35 +34,52 @@ pub(crate) struct MissingFields<'a> {
 }
 
 impl MissingFields<'_> {
-    /// Fails if a value that is at risk would be cleared only because a field is misspelt, renamed or gone.
-    pub fn check(&self, tonight: u64, at_risk: &AtRisk) -> Result<()> {
+    /// Fails if a value would be cleared, or a record left out, only because a field is misspelt, renamed or gone.
+    pub fn check(&self, tonight: u64, mut at_risk: AtRisk) -> Result<()> {
+        for &input in self.job.mapper.filter_inputs() {
+            let loss = if self.is_usual(input) { Loss::Certain } else { Loss::Possible };
+            for &part in self.census.filtered_parts() {
+                at_risk.entry((part, input)).or_insert(loss);
+            }
+        }
+        at_risk.retain(|(part, input), _| self.census.lacks(*part, *input));
+        let mut is_of_earlier_run = false;
         let mut faults: BTreeMap<usize, String> = BTreeMap::new();
-        for (&(part, field), &is_sure) in at_risk.iter().filter(|((part, field), _)| self.census.lacks(*part, *field)) {
-            if !faults.contains_key(&field)
-                && let Some(fault) = self.fault(tonight, part, field, is_sure)?
+        for ((part, input), loss) in at_risk {
+            if !faults.contains_key(&input)
+                && let Some(fault) = self.fault(tonight, part, input, loss)?
             {
-                faults.insert(field, fault);
+                faults.insert(input, fault);
+                is_of_earlier_run |= part.0 != tonight;
             }
         }
         if faults.is_empty() {
             return Ok(());
         }
-        let names: Vec<_> = faults.keys().map(|&field| self.job.mapper.columns()[field].name.as_str()).collect();
-        let hint = format!(
+        let names: Vec<_> = faults.keys().map(|&input| input_name(&*self.job.mapper, input)).collect();
+        let mut hint = format!(
             "No value was cleared. If the path is misspelt or the source renamed it, change the field's `from`; if it is \
              really gone, run once with --accept-missing {}, or give the field an `on_missing`",
             names.join(","),
         );
+        if is_of_earlier_run {
+            hint += ". If that run's feed has another name for it than tonight's, read both for one run, with \
+                     `expr = \"coalesce(source.new, source.old)\"` and --accept-missing";
+        }
         Err(Error::lasting(faults.into_values().collect::<Vec<_>>().join("; ")).with_hint(hint))
     }
 
-    fn fault(&self, tonight: u64, part: PartId, field: usize, is_sure: bool) -> Result<Option<String>> {
-        let missing = self.describe(part, field)?;
-        let is_absent = self.census.parts_of(part.0).all(|other| self.census.lacks(other, field));
-        let is_usual = self.usual.is_some_and(|usual| usual.contains(&missing.field));
-        let is_fault = match is_sure {
-            true => missing.nearest.is_some() || is_absent || is_usual,
-            false => missing.nearest.is_some() || (is_absent && self.usual.is_none()),
+    fn is_usual(&self, input: usize) -> bool {
+        self.usual.is_some_and(|usual| usual.iter().any(|name| name == input_name(&*self.job.mapper, input)))
+    }
+
+    fn fault(&self, tonight: u64, part: PartId, input: usize, loss: Loss) -> Result<Option<String>> {
+        let missing = self.describe(part, input)?;
+        let is_absent = self.census.parts_of(part.0).all(|other| self.census.lacks(other, input));
+        let is_usual = self.is_usual(input);
+        let is_fault = match loss {
+            Loss::Certain => missing.nearest.is_some() || is_absent || is_usual,
+            Loss::Possible => missing.nearest.is_some() || (is_absent && self.usual.is_none()),
         };
         let mut scope = if is_absent { "the feed".to_owned() } else { self.parts[&part].0.part.name.clone() };
         if part.0 != tonight {
@@ -73,24 +96,24 @@ impl MissingFields<'_> {
         let Some(first) = self.census.parts_of(tonight).next() else { return Ok(Vec::new()) };
         let fields = self.census.absent_from(tonight);
         let paths = if fields.is_empty() { BTreeSet::new() } else { self.unread_paths(first)? };
-        Ok(fields.into_iter().map(|field| self.with_nearest(field, &paths)).collect())
+        Ok(fields.into_iter().map(|input| self.with_nearest(input, &paths)).collect())
     }
 
     /// The field, with a name close to it that `part` has and that the parts which have the field do not.
-    fn describe(&self, part: PartId, field: usize) -> Result<MissingField> {
+    fn describe(&self, part: PartId, input: usize) -> Result<MissingField> {
         let mut paths = self.unread_paths(part)?;
-        if self.with_nearest(field, &paths).nearest.is_some()
-            && let Some(other) = self.census.parts_of(part.0).find(|&other| !self.census.lacks(other, field))
+        if self.with_nearest(input, &paths).nearest.is_some()
+            && let Some(other) = self.census.parts_of(part.0).find(|&other| !self.census.lacks(other, input))
         {
             paths = &paths - &self.unread_paths(other)?;
         }
-        Ok(self.with_nearest(field, &paths))
+        Ok(self.with_nearest(input, &paths))
     }
 
-    fn with_nearest(&self, field: usize, paths: &BTreeSet<String>) -> MissingField {
-        let mapper = &self.job.mapper;
-        let from = mapper.input_at_stake(field).map(|input| mapper.inputs()[input].path.clone()).unwrap_or_default();
-        MissingField { field: mapper.columns()[field].name.clone(), nearest: nearest_path(&from, paths), from }
+    fn with_nearest(&self, input: usize, paths: &BTreeSet<String>) -> MissingField {
+        let mapper = &*self.job.mapper;
+        let from = mapper.inputs()[input].path.clone();
+        MissingField { field: input_name(mapper, input).to_owned(), nearest: nearest_path(&from, paths), from }
     }
 
     /// The paths that a part's first records have, and that the job does not read.

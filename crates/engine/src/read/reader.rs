@@ -290,7 +290,7 @@ impl<'a> Pass<'a> {
             self.count_own(&records);
         }
         self.assembler.push(records)?;
-        if self.assembler.batch().is_full() {
+        if self.assembler.batch().is_worth_handing_on() {
             if !self.has_handed_on && self.is_worth_sorting(&self.parts[&part].0) {
                 self.assembler.start_sorting()?;
             }

@@ -13,7 +13,9 @@ use crate::deliver::{
 };
 use crate::job::{Feed, Job};
 use crate::options::Options;
-use crate::read::{Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART, unreadable_alert};
+use crate::read::{
+    Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART, input_name, unreadable_alert,
+};
 
 /// What an attempt is to do. It is the same for each of a run's attempts.
 #[derive(Clone)]
@@ -64,7 +66,8 @@ impl Work {
         let keys = &session.target.writes.keys;
         let lost: Vec<_> = session.destination.refilling.iter().filter_map(|name| keys.write_named(name)).collect();
         let failed_before = attempt.journal.run().counts.failed;
-        self.mend(attempt, session, &Mending::Refill(&lost))?;
+        attempt.journal.update(|run| run.notes.refilled.extend(session.destination.refilling.iter().cloned()))?;
+        self.mend(attempt, session, &Mending::Refill { writes: &lost, may_be_partial: self.job.mapper.may_keep() })?;
         if matches!(self.mode, Mode::Deliver) {
             session.index = Index::update(&session.log, &self.state.scratch())?;
             if attempt.journal.run().counts.failed == failed_before {
@@ -131,7 +134,7 @@ impl Work {
         let is_serial = target.abilities.transactional;
         let mut dispatcher = Dispatcher::new(attempt, &rules, queue, lookups, sink.as_mut(), is_serial);
 
-        let (out, flow) = crossbeam_channel::bounded(2);
+        let (out, flow) = crossbeam_channel::bounded(4);
         let reading = std::thread::scope(|scope| {
             let reading = scope.spawn(|| reader.read(own, out));
             let outcome = dispatcher.main_pass(flow);
@@ -142,7 +145,7 @@ impl Work {
         })?;
 
         let fields = MissingFields { job, census: &reading.census, parts: &reading.parts, usual: usual.as_deref() };
-        fields.check(run.id, &dispatcher.at_risk()).map_err(|error| attempt.journal.forbid_resume(error))?;
+        fields.check(run.id, dispatcher.at_risk()).map_err(|error| attempt.journal.forbid_resume(error))?;
         dispatcher.deferred_pass()?;
         let missing_fields = if run.notes.keys.is_empty() { fields.absent(run.id)? } else { Vec::new() };
         missing_fields.iter().for_each(|missing| log::warn!("{missing}"));
@@ -163,6 +166,7 @@ impl Work {
             night: run.night.into(),
             force: run.notes.force,
             builds_on_earlier_nights: self.job.item.feed == Feed::Changes || reads_some_rows,
+            may_keep: self.job.mapper.may_keep(),
             target_is_readable: session.target.abilities.readable,
             needs_presence: session.facts.iter().map(|facts| facts.needs_presence).collect(),
         }
@@ -172,14 +176,17 @@ impl Work {
         let target = &session.target;
         // Where rows refer to each other, a new one must not be put off behind those that need it.
         let may_reorder = target.pace.any_order || !target.abilities.transactional;
-        let fields = &target.writes.fields;
+        let mapper = &self.job.mapper;
+        let is_usual = |input: &usize| usual.iter().any(|name| name == input_name(&**mapper, *input));
         let is_refilled = self.job.item.feed == Feed::Changes;
         let is_vacant =
             |write: usize| session.facts[write].vacant && !(is_refilled && session.index.has_delivered(write));
         ClearingGuard {
             current: CurrentRows::new(target, &session.log, &attempt.journal.state().scratch()),
             vacant: (0..session.facts.len()).map(is_vacant).collect(),
-            usual: (0..fields.len()).filter(|&field| may_reorder && usual.contains(&fields[field].name)).collect(),
+            mapper: mapper.clone(),
+            usual: (0..mapper.inputs().len()).filter(is_usual).collect(),
+            may_reorder,
             at_risk: Default::default(),
         }
     }

@@ -267,8 +267,16 @@ impl Mapper for Mapping {
         &[]
     }
 
-    fn input_at_stake(&self, _: usize) -> Option<usize> {
+    fn own_input(&self, _: usize) -> Option<usize> {
         None
+    }
+
+    fn needed_inputs(&self, _: usize) -> &[usize] {
+        &[]
+    }
+
+    fn filter_inputs(&self) -> &[usize] {
+        &[]
     }
 
     fn may_keep(&self) -> bool {

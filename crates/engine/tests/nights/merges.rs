@@ -16,11 +16,13 @@ pub struct Offer {
     pub is_repeat: bool,
     /// Whether a later record has set `spec`, and `copy`.
     pub overtaken: [bool; 2],
+    /// Whether `overtaken` also covers the records of later dates that have been sent.
+    pub covers_later_dates: bool,
 }
 
 impl Offer {
     pub fn new(record: Record) -> Self {
-        Self { record, is_waiting: false, is_repeat: false, overtaken: [false; 2] }
+        Self { record, is_waiting: false, is_repeat: false, overtaken: [false; 2], covers_later_dates: false }
     }
 
     fn cells(&self) -> Cells {
@@ -28,7 +30,7 @@ impl Offer {
     }
 
     fn is_whole(&self) -> bool {
-        self.cells().iter().all(Option::is_some)
+        self.cells().iter().all(Option::is_some) && !self.covers_later_dates
     }
 
     fn is_valid(&self) -> bool {
@@ -57,6 +59,7 @@ pub fn merge(setup: &Setup, night: i32, offers: &[Offer], past: &Past<'_>) -> Ve
     });
     let is_due = |record: &Record| !matches!(record.from, When::Night(from) if from > night);
     let mut judged: Vec<(Offer, Fate)> = Vec::new();
+    let mut passed_by = Vec::new();
     for mut offer in offers.iter().copied() {
         let record = offer.record;
         let fate = match replacement(setup, is_due(&record), &mut offer, &offers, &judged) {
@@ -65,9 +68,29 @@ pub fn merge(setup: &Setup, night: i32, offers: &[Offer], past: &Past<'_>) -> Ve
             None if !is_due(&record) => Fate::Pending,
             None => fate_when_due(setup, &is_due, &offer, &mut judged, past),
         };
+        if setup.keeps && matches!(fate, Fate::Invalid | Fate::Clash | Fate::Held) {
+            passed_by.extend(sent_for_later_date(&offer, &judged, past).map(|cells| (judged.len(), cells)));
+        }
         judged.push((offer, fate));
     }
+    for (place, cells) in passed_by {
+        let offer = &mut judged[place].0;
+        offer.overtaken = [0, 1].map(|field| offer.overtaken[field] || cells[field].is_some());
+        offer.covers_later_dates = true;
+    }
     judged
+}
+
+/// What a record of a later date sends tonight, unless an earlier night has sent one that the offer knows nothing of.
+fn sent_for_later_date(offer: &Offer, newer: &[(Offer, Fate)], past: &Past<'_>) -> Option<Cells> {
+    let record = &offer.record;
+    let is_dated = matches!(record.from, When::Night(_));
+    let is_later = |it: &Record| (it.key, it.locale) == (record.key, record.locale) && it.from > record.from;
+    let sent = newer.iter().find_map(|(it, fate)| match fate {
+        Fate::Due(cells) if is_later(&it.record) => Some(*cells),
+        _ => None,
+    });
+    sent.filter(|_| is_dated && (offer.covers_later_dates || !(past.is_outdated)(record)))
 }
 
 /// The fate of a record that others with its key, locale and date have replaced or beaten.
@@ -86,6 +109,7 @@ fn replacement(setup: &Setup, is_due: bool, offer: &mut Offer, all: &[Offer], ne
         |it: &&Offer| !it.record.filtered && !it.is_waiting && it.is_whole() && feed(setup, &it.record) == own_feed;
     let first = namesakes().filter(competes).min_by_key(|it| it.record.line).filter(|_| competes(&&*offer));
     let beaten_by = first.filter(|first| setup.duplicates == Duplicates::First && first.record != record);
+    let beaten_by = beaten_by.filter(|first| !(setup.keeps && says_the_same(&first.record, &record)));
     if offer.is_repeat || beaten_by.is_some() {
         offer.is_repeat = true;
         let is_exact = record.is_valid() && beaten_by.is_some_and(|first| says_the_same(&first.record, &record));
@@ -148,7 +172,7 @@ fn fate_when_due(
         record.locale == DEFAULT_LOCALE || winner(newer, DEFAULT_LOCALE).is_some() || (past.stands_alone)(record);
     if holds_up(DEFAULT_LOCALE) || holds_up(record.locale) || !has_default {
         Fate::Held
-    } else if (past.is_outdated)(record) {
+    } else if (past.is_outdated)(record) && (!offer.covers_later_dates || offer.cells() == [None; 2]) {
         Fate::Skipped
     } else {
         Fate::Due(offer.cells())

@@ -260,7 +260,7 @@ impl Forecast<'_> {
             let is_its_own =
                 |entry: &Entry| offer.is_waiting && entry.offer.is_some_and(|it| it.record == offer.record);
             let speaks = *fate != Fate::Superseded || self.setup.feed == Feed::Changes;
-            self.queue.retain(|other, entry| !is_its_own(entry) && !(speaks && *other == subject));
+            self.queue.retain(|other, entry| !(is_its_own(entry) || (speaks && *other == subject)));
             if let Fate::Due(cells) = fate {
                 self.send(offer, *cells, force);
             }
@@ -302,13 +302,18 @@ impl Forecast<'_> {
         // Such a record's row is looked up whether or not it has changed, so it is noticed if that row is gone.
         let is_partial = record.spec == KEEP || record.copy == KEEP || !record.is_valid();
         let may_be_merged = offer.is_waiting || (setup.feed == Feed::Changes && is_partial);
+        // A record that only fills in what those of later dates have kept leaves its rows with their date.
+        let rows = keys_of(setup, record);
+        let dates = rows.iter().filter_map(|row| Some(self.before.belief(row).delivered?.from));
+        let fills_in = !force && dates.clone().any(|from| from > record.from && from <= When::Night(self.night));
+        let from = dates.filter(|_| fills_in && offer.covers_later_dates).fold(record.from, When::max);
         for (row, cells) in rows_of(setup, record, cells) {
             let belief = self.before.belief(&row);
             let is_new = if setup.readable { !self.before.rows.contains_key(&row) } else { belief.delivered.is_none() };
             let is_missed = is_new && may_be_merged && setup.readable && !setup.transactional;
             let is_same = belief.delivered.is_some_and(|it| (it.cells, it.suffix) == (cells, record.suffix));
             if force || (setup.sweeps && belief.off) || belief.in_doubt || !is_same || is_missed {
-                let version = Version { cells, suffix: record.suffix, from: record.from };
+                let version = Version { cells, suffix: record.suffix, from };
                 self.writes
                     .insert(row, Write::Values { cells, version, activates: setup.sweeps && (belief.off || is_new) });
             }

@@ -19,10 +19,19 @@ pub struct Trial {
     undoable: Vec<(u64, Model)>,
     /// A run that fetched nothing is resumed whatever the feed has become, and starts from the same queue.
     queue_before_last_run: BTreeMap<Subject, Entry>,
-    /// By run, the records that it fetched and was asked for.
-    fetched: BTreeMap<u64, (RunKind, Vec<Record>)>,
+    /// By run.
+    fetched: BTreeMap<u64, Fetched>,
     /// The nights on which the job has run.
     nights: BTreeSet<i32>,
+}
+
+struct Fetched {
+    kind: RunKind,
+    night: i32,
+    is_undone: bool,
+    files: usize,
+    /// Those that the run was asked for.
+    records: Vec<Record>,
 }
 
 /// After a lost answer, nobody can tell whether a row was made or found.
@@ -69,10 +78,18 @@ impl Trial {
     }
 
     /// What a feed of changes reads again: the runs from the first night since the last complete one.
-    fn carried(&self, before_run: u64) -> Vec<Record> {
-        let runs = self.fetched.range(self.model.last_complete + 1..).filter(|(run, _)| **run < before_run);
-        let runs = runs.map(|(_, fetched)| fetched).skip_while(|(kind, _)| *kind != RunKind::Night);
-        runs.flat_map(|(_, records)| records).copied().collect()
+    fn carried(&self, tonight: u64, files_tonight: usize) -> Vec<Record> {
+        let runs = self.fetched.range(self.model.last_complete + 1..).filter(|(run, _)| **run < tonight);
+        let runs: Vec<_> = runs.map(|(_, fetched)| fetched).skip_while(|it| it.kind != RunKind::Night).collect();
+        let mut carried = Vec::new();
+        for (place, run) in runs.iter().enumerate() {
+            // An undone night's file is replaced by one that is fetched again for that night.
+            let later =
+                runs[place + 1..].iter().map(|it| (it.night, it.files)).chain([(self.site.night, files_tonight)]);
+            let replaced = later.filter(|(night, _)| run.is_undone && *night == run.night).map(|it| it.1).max();
+            carried.extend(run.records.iter().filter(|record| record.page() >= replaced.unwrap_or(0)));
+        }
+        carried
     }
 
     pub fn toggle_deactivation(&mut self) {
@@ -84,7 +101,8 @@ impl Trial {
         let Some((run, before)) = self.undoable.pop().filter(|_| self.site.setup.transactional) else { return };
         self.site.undo(run, fault).or_else(|_| self.site.undo(run, None)).unwrap();
         let after = std::mem::replace(&mut self.model, before);
-        self.fetched.retain(|id, (kind, _)| *id != run || *kind == RunKind::Night);
+        self.fetched.retain(|id, fetched| *id != run || fetched.kind == RunKind::Night);
+        self.fetched.entry(run).and_modify(|fetched| fetched.is_undone = true);
         // An entry that stayed as it was keeps the place at which the undone run found its record.
         let open: Vec<_> = self.site.queue().iter().map(in_words).collect();
         for (subject, entry) in self.model.queue.iter_mut().filter(|it| !open.contains(&describe(it.0, it.1))) {
@@ -99,7 +117,8 @@ impl Trial {
         let (task, each) = (site.fetch(feed, None), Box::new(|_| Ok(())));
         let plan = bydawn_engine::plan(&site.job(), &site.state, task, &site.options(), each, &mut |_| {}).unwrap();
         let forecast = self.model.forecast(site.setup, &refusing, site.night);
-        let forecast = forecast.of(Command::Night { force: false }, feed, &self.carried(u64::MAX));
+        let files = if self.site.setup.paged { 0 } else { feed.len().div_ceil(PAGE) };
+        let forecast = forecast.of(Command::Night { force: false }, feed, &self.carried(u64::MAX, files));
         assert_eq!((plan.run.error, blurred(plan.run.counts)), (None, blurred(forecast.counts)), "the plan");
         self.compare();
     }
@@ -149,7 +168,10 @@ impl Trial {
         before.queue = self.queue_before_last_run.clone();
         let refusing = site.target().refusing.clone();
         let forecast = before.forecast(self.site.setup, &refusing, self.site.night);
-        let forecast = forecast.of(command, feed, &self.carried(run.id));
+        let parts = self.site.state.ledger.parts(run.id).unwrap();
+        let pages = parts.iter().filter(|part| part.status != PartStatus::Failed).count();
+        let files = if self.site.setup.paged { 0 } else { pages };
+        let forecast = forecast.of(command, feed, &self.carried(run.id, files));
         let landed = self.follow_the_target(&forecast);
         if run.status == Status::Complete {
             self.check_complete(&run, &forecast, &landed, faults[0].is_some());
@@ -158,11 +180,10 @@ impl Trial {
         }
         self.compare();
         if self.site.setup.feed == Feed::Changes {
-            let parts = self.site.state.ledger.parts(run.id).unwrap();
-            let pages = parts.iter().filter(|part| part.status != PartStatus::Failed).count();
             let is_wanted = |record: &&Record| !matches!(command, Command::Key(key) if record.key != Some(key));
-            self.fetched
-                .insert(run.id, (run.kind, feed.iter().take(pages * PAGE).filter(is_wanted).copied().collect()));
+            let records = feed.iter().take(pages * PAGE).filter(is_wanted).copied().collect();
+            let fetched = Fetched { kind: run.kind, night: self.site.night, is_undone: false, files, records };
+            self.fetched.insert(run.id, fetched);
         }
         if run.is_complete_night() {
             self.check_nights(&run);

@@ -155,6 +155,10 @@ impl RowState {
         self.run == run && self.has(WRITTEN)
     }
 
+    pub fn was_written_after(&self, run: u64) -> bool {
+        self.is_delivered() && self.run > run
+    }
+
     pub fn was_created_by(&self, run: u64) -> bool {
         self.run == run && self.has(CREATED)
     }
@@ -224,13 +228,20 @@ impl<'a> DeliveredValues<'a> {
         self.columns = columns;
     }
 
-    /// The values in the columns that a write has now. One that was never delivered is [`Cell::Keep`].
+    /// The values in the columns that a write has now. One that was never delivered, or that does not fit its
+    /// column's new type, is [`Cell::Keep`].
     pub fn in_columns(&self, columns: &[Column]) -> RowBuf {
         if std::ptr::eq(self.columns, columns) || self.columns == columns {
             return self.values.clone();
         }
         let cells: Vec<_> = self.columns.iter().zip(self.values.row()).collect();
-        let cell_of = |column| cells.iter().find(|it| it.0 == column).map_or(Cell::Keep, |it| it.1);
+        let cell_of = |column: &Column| match cells.iter().find(|it| it.0.name == column.name) {
+            Some((old, Cell::Value(value))) if old.kind != column.kind && !column.kind.is_canonical(value) => {
+                Cell::Keep
+            }
+            Some((_, cell)) => *cell,
+            None => Cell::Keep,
+        };
         columns.iter().map(cell_of).collect()
     }
 

@@ -19,6 +19,8 @@ const PAGE: (u64, usize) = (2000, 512 << 10);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Waiting {
     pub entry: u64,
+    /// The [`Id`] of its key, locale and date.
+    pub record: [u8; 16],
     pub origin: Origin,
     pub position: String,
     pub flags: Flags,
@@ -41,12 +43,13 @@ pub struct WaitingText {
     pub text: String,
 }
 
-const COLUMNS: &str = "id, part_run, part, ordinal, position, flags, overtaken, code, message";
+const COLUMNS: &str = "id, part_run, part, ordinal, position, flags, overtaken, code, message, record";
 
 fn read(row: &[Value<'_>]) -> Result<Waiting> {
     let origin = read_origin(&row[1..])?;
     Ok(Waiting {
         entry: row[0].number()?,
+        record: row[9].bytes().and_then(|bytes| bytes.try_into().ok()).ok_or_else(damaged)?,
         origin,
         position: row[4].text()?.to_owned(),
         flags: Flags::from_bits(row[5].number()?),
@@ -94,9 +97,9 @@ impl Queue {
                 bytes += size;
                 if bytes >= PAGE.1 || place + 1 == sizes.len() {
                     let read = |row: &[Value<'_>]| {
-                        let mut waiting = Waiting { text: Some(read_text(&row[9..])?), ..read(row)? };
-                        if row[13].number()? == run {
-                            waiting.part_at_start = (row[14].number()?, row[15].number()? as u32);
+                        let mut waiting = Waiting { text: Some(read_text(&row[10..])?), ..read(row)? };
+                        if row[14].number()? == run {
+                            waiting.part_at_start = (row[15].number()?, row[16].number()? as u32);
                         }
                         Ok(waiting)
                     };

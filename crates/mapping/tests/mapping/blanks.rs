@@ -65,5 +65,5 @@ fn only_on_missing_lets_a_feed_lack_a_field() {
     );
     let inputs: Vec<_> = job.0.inputs().iter().map(|input| (input.path.as_str(), input.optional)).collect();
     assert_eq!(inputs, [("a", false), ("b", true)]);
-    assert_eq!([0, 1, 2, 3].map(|column| job.0.input_at_stake(column)), [Some(0), None, None, None]);
+    assert_eq!([0, 1, 2, 3].map(|column| job.0.needed_inputs(column)), [&[0][..], &[], &[], &[]]);
 }

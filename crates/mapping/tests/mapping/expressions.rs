@@ -91,7 +91,7 @@ fn missing_null_and_empty_are_told_apart() {
 fn a_source_path_is_needed_unless_its_presence_is_tested() {
     let job = Job::field(r#"expr = "'a/b' in source ? source['a/b'] : source.c""#);
     let inputs: Vec<_> = job.0.inputs().iter().map(|input| (input.path.as_str(), input.optional)).collect();
-    assert_eq!((inputs, job.0.input_at_stake(0)), (vec![("a/b", true), ("c", false)], Some(1)));
+    assert_eq!((inputs, job.0.needed_inputs(0)), (vec![("a/b", true), ("c", false)], &[1][..]));
 }
 
 #[test]

@@ -134,7 +134,7 @@ impl Work {
         let is_serial = target.abilities.transactional;
         let mut dispatcher = Dispatcher::new(attempt, &rules, queue, lookups, sink.as_mut(), is_serial);
 
-        let (out, flow) = crossbeam_channel::bounded(4);
+        let (out, flow) = crossbeam_channel::bounded(2);
         let reading = std::thread::scope(|scope| {
             let reading = scope.spawn(|| reader.read(own, out));
             let outcome = dispatcher.main_pass(flow);

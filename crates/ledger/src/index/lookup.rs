@@ -30,12 +30,13 @@ impl Index {
     /// batch may be under way.
     pub fn update(log: &Log, scratch: &Scratch) -> Result<Self> {
         let mut index = Self::stored(log, scratch)?;
-        if let Some(tail) = index.tail()? {
+        if log.has_deliveries_after(index.last_delivery())? {
             // The newest segment stays apart until the next one comes, so that an undo of its run only drops it.
             index.merge_small_segments()?;
-            let (segment, facts) = tail.fold(log, &index.segments, stored::begin(log)?)?;
-            stored::publish(log, &segment, &facts, &[])?;
-            index.push(segment, facts);
+            if let Some((segment, facts)) = index.tail().fold(scratch, || stored::begin(log))? {
+                stored::publish(log, &segment, &facts, &[])?;
+                index.push(segment, facts);
+            }
         }
         Ok(index)
     }
@@ -43,8 +44,9 @@ impl Index {
     /// Writes nothing to the ledger. What the stored index lacks is folded into a scratch file.
     pub fn read(log: &Log, scratch: &Scratch) -> Result<Self> {
         let mut index = Self::stored(log, scratch)?;
-        if let Some(tail) = index.tail()? {
-            let (segment, facts) = tail.fold(log, &index.segments, SegmentWriter::scratch(scratch)?)?;
+        if log.has_deliveries_after(index.last_delivery())?
+            && let Some((segment, facts)) = index.tail().fold(scratch, || SegmentWriter::scratch(scratch))?
+        {
             index.push(segment, facts);
         }
         Ok(index)
@@ -56,8 +58,12 @@ impl Index {
         Ok(Self { log: log.clone(), scratch: scratch.clone(), segments, cursors, facts, is_copied: false })
     }
 
-    fn tail(&self) -> Result<Option<Tail>> {
-        Tail::read(&self.log, self.facts.last().map_or(0, |facts| facts.last_delivery), &self.scratch)
+    fn last_delivery(&self) -> u64 {
+        self.facts.last().map_or(0, |facts| facts.last_delivery)
+    }
+
+    fn tail(&self) -> Tail<'_> {
+        Tail { log: &self.log, older: &self.segments, after: self.last_delivery() }
     }
 
     fn push(&mut self, segment: Segment, facts: SegmentFacts) {

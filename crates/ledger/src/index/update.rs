@@ -1,76 +1,92 @@
 //! Folds the end of the log, which no segment covers yet, into a new segment.
 
+use std::cmp::Ordering;
+
 use bydawn_core::{Result, Row};
 
 use super::item::ItemState;
 use super::segment::{Cursor, Segment, SegmentWriter};
 use super::stored::SegmentFacts;
-use crate::encoding::{Decoder, put_bytes, put_number};
+use crate::encoding::{Decoder, damaged, put_bytes, put_number};
+use crate::keys::KeyRules;
 use crate::log::{Event, Log, Outcome};
 use crate::scratch::{Scratch, Sorter};
 
-/// The changes of the deliveries after some point, sorted by item.
-pub(super) struct Tail {
-    changes: Sorter,
-    last_delivery: u64,
+/// The deliveries after the last segment.
+pub(super) struct Tail<'a> {
+    pub log: &'a Log,
+    pub older: &'a [Segment],
+    /// The last delivery that the older segments cover.
+    pub after: u64,
 }
 
-impl Tail {
-    /// `None` if nothing that concerns the job's writes may have landed after that delivery.
-    pub fn read(log: &Log, after: u64, scratch: &Scratch) -> Result<Option<Self>> {
-        let rules = log.key_rules();
-        let mut tail = Self { changes: Sorter::new(scratch), last_delivery: after };
-        let mut count = 0u64;
-        let (mut order, mut payload) = (Vec::new(), Vec::new());
-        log.replay_after(after, |logged| {
-            tail.last_delivery = logged.id;
-            let writes = log.current_writes(&logged);
-            for (index, change) in logged.delivery.batch.iter().enumerate() {
-                let Some(write) = writes[change.write].filter(|_| logged.outcomes[index] != Outcome::NotLanded) else {
-                    continue;
-                };
-                count += 1;
-                order.clear();
-                order.extend_from_slice(rules.fold_item(&rules.split(&change.key).0).as_bytes());
-                order.extend_from_slice(&count.to_be_bytes()[2..]);
-                payload.clear();
-                put_bytes(&mut payload, change.key.packed());
-                put_number(&mut payload, write as u64);
-                logged.event(index).encode(&mut payload);
-                tail.changes.push(&order, &payload)?;
-            }
-            Ok(())
-        })?;
-        Ok((count > 0).then_some(tail))
+impl Tail<'_> {
+    /// Writes the new state of each item that the deliveries touch. `None` if they touch none.
+    pub fn fold(
+        &self,
+        scratch: &Scratch,
+        begin: impl Fn() -> Result<SegmentWriter>,
+    ) -> Result<Option<(Segment, SegmentFacts)>> {
+        // Many feeds are delivered in the order of their keys, which spares the sort. Others soon show that they are not.
+        let mut fold = Fold::new(self, begin()?);
+        let mut last_delivery = self.each_change(|key, write, event| fold.take(key, write, event))?;
+        if last_delivery.is_none() {
+            fold = Fold::new(self, begin()?);
+            last_delivery = self.fold_sorted(scratch, &mut fold)?;
+        }
+        fold.end_item()?;
+        let facts = SegmentFacts { last_delivery: last_delivery.unwrap_or(self.after), ..fold.facts };
+        if facts.items == 0 { Ok(None) } else { Ok(Some((fold.out.finish()?, facts))) }
     }
 
-    /// Writes the new state of each item that the changes touch, given its state in the `older` segments.
-    pub fn fold(self, log: &Log, older: &[Segment], out: SegmentWriter) -> Result<(Segment, SegmentFacts)> {
-        let rules = log.key_rules();
-        let mut cursors: Vec<_> = older.iter().map(|_| Cursor::default()).collect();
-        let facts = SegmentFacts { last_delivery: self.last_delivery, ..SegmentFacts::default() };
-        let mut fold = Fold { out, facts, item: String::new(), state: ItemState::default(), encoded: Vec::new() };
-        self.changes.drain(|payload| {
+    fn fold_sorted(&self, scratch: &Scratch, fold: &mut Fold<'_>) -> Result<Option<u64>> {
+        let rules = self.log.key_rules();
+        let (mut sorter, mut count) = (Sorter::new(scratch), 0u64);
+        let (mut order, mut payload) = (Vec::new(), Vec::new());
+        let last_delivery = self.each_change(|key, write, event| {
+            count += 1;
+            order.clear();
+            order.extend_from_slice(rules.fold_item(&rules.split(key).0).as_bytes());
+            order.extend_from_slice(&count.to_be_bytes()[2..]);
+            payload.clear();
+            put_bytes(&mut payload, key.packed());
+            put_number(&mut payload, write as u64);
+            event.encode(&mut payload);
+            sorter.push(&order, &payload).map(|()| true)
+        })?;
+        sorter.drain(|payload| {
             let mut from = Decoder(payload);
-            let key = Row::from_packed(from.text()?);
-            let item = rules.fold_item(&rules.split(&key).0);
-            if item != fold.item {
-                fold.end_item()?;
-                fold.item.push_str(&item);
-                if let Some(encoded) = find(older, &mut cursors, &item)? {
-                    fold.state.decode(rules, &item, encoded)?;
+            let (key, write) = (Row::from_packed(from.text()?), from.number()? as usize);
+            if fold.take(&key, write, &Event::decode(&mut from)?)? { Ok(()) } else { Err(damaged()) }
+        })?;
+        Ok(last_delivery)
+    }
+
+    /// Gives each change to one of the job's writes that may have landed, and returns the last delivery's id.
+    /// Returns `None` as soon as `each` gives false.
+    fn each_change(&self, mut each: impl FnMut(&Row<'_>, usize, &Event) -> Result<bool>) -> Result<Option<u64>> {
+        let mut last_delivery = Some(self.after);
+        self.log.replay_while(self.after, |logged| {
+            last_delivery = Some(logged.id);
+            let writes = self.log.current_writes(&logged);
+            for (index, change) in logged.delivery.batch.iter().enumerate() {
+                let (outcome, mark) = (logged.outcomes[index], logged.delivery.marks[index]);
+                let Some(write) = writes[change.write].filter(|_| outcome != Outcome::NotLanded) else { continue };
+                if !each(&change.key, write, &Event { run: logged.run, action: change.action, outcome, mark })? {
+                    last_delivery = None;
+                    break;
                 }
             }
-            let write = from.number()? as usize;
-            fold.state.apply(rules, write, &key, &Event::decode(&mut from)?);
-            Ok(())
+            Ok(last_delivery.is_some())
         })?;
-        fold.end_item()?;
-        Ok((fold.out.finish()?, fold.facts))
+        Ok(last_delivery)
     }
 }
 
-struct Fold {
+struct Fold<'a> {
+    rules: &'a KeyRules,
+    older: &'a [Segment],
+    cursors: Vec<Cursor>,
     out: SegmentWriter,
     facts: SegmentFacts,
     /// The folded key of the item that is being folded. Empty between items.
@@ -79,7 +95,38 @@ struct Fold {
     encoded: Vec<u8>,
 }
 
-impl Fold {
+impl<'a> Fold<'a> {
+    fn new(tail: &Tail<'a>, out: SegmentWriter) -> Self {
+        Self {
+            rules: tail.log.key_rules(),
+            older: tail.older,
+            cursors: tail.older.iter().map(|_| Cursor::default()).collect(),
+            out,
+            facts: SegmentFacts::default(),
+            item: String::new(),
+            state: ItemState::default(),
+            encoded: Vec::new(),
+        }
+    }
+
+    /// Returns false, and does nothing, if the change's item sorts before the last one.
+    fn take(&mut self, key: &Row<'_>, write: usize, event: &Event) -> Result<bool> {
+        let item = self.rules.fold_item(&self.rules.split(key).0);
+        match (*item).cmp(&self.item) {
+            Ordering::Less => return Ok(false),
+            Ordering::Equal => {}
+            Ordering::Greater => {
+                self.end_item()?;
+                self.item.push_str(&item);
+                if let Some(encoded) = find(self.older, &mut self.cursors, &item)? {
+                    self.state.decode(self.rules, &item, encoded)?;
+                }
+            }
+        }
+        self.state.apply(self.rules, write, key, event);
+        Ok(true)
+    }
+
     fn end_item(&mut self) -> Result<()> {
         if self.item.is_empty() {
             return Ok(());

@@ -102,6 +102,16 @@ impl Log {
         self.scan(delivery, "", each)
     }
 
+    /// As [`replay_after`](Self::replay_after), until `each` gives false.
+    pub(crate) fn replay_while(&self, delivery: u64, each: impl FnMut(Logged) -> Result<bool>) -> Result<()> {
+        self.scan_while(delivery, "", each)
+    }
+
+    pub(crate) fn has_deliveries_after(&self, delivery: u64) -> Result<bool> {
+        let sql = "SELECT id FROM deliveries WHERE id > ?1 AND destination = ?2 ORDER BY id LIMIT 1";
+        Ok(!self.ledger.database().rows(sql, values![delivery, self.destination.id], |_| Ok(()))?.is_empty())
+    }
+
     /// Gives the deliveries of the runs from `first` to `last`, oldest first.
     pub fn replay_runs(&self, first: u64, last: u64, each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
         self.scan(0, &format!("AND run BETWEEN {first} AND {}", last.min(i64::MAX as u64)), each)
@@ -124,8 +134,12 @@ impl Log {
         found.ok_or_else(damaged)
     }
 
+    fn scan(&self, after: u64, condition: &str, mut each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
+        self.scan_while(after, condition, |logged| each(logged).map(|()| true))
+    }
+
     /// Reads a few at a time, so that `each` is free to use the ledger.
-    fn scan(&self, mut after: u64, condition: &str, mut each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
+    fn scan_while(&self, mut after: u64, condition: &str, mut each: impl FnMut(Logged) -> Result<bool>) -> Result<()> {
         let layouts = self.ledger.database().rows("SELECT id, document FROM layouts", &[], |row| {
             Ok((row[0].text()?.to_owned(), Arc::new(row[1].document::<Layout>()?)))
         })?;
@@ -146,7 +160,9 @@ impl Log {
                 if logged.delivery.batch.iter().any(|change| change.write >= logged.layout.writes.len()) {
                     return Err(damaged());
                 }
-                each(logged)?;
+                if !each(logged)? {
+                    return Ok(());
+                }
             }
         }
     }

@@ -20,6 +20,7 @@ mod ends;
 mod fixtures;
 mod hostile;
 mod keys;
+mod late_changes;
 mod limits;
 mod mail;
 mod manual;

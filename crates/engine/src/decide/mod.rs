@@ -17,7 +17,7 @@ pub(crate) use answers::{Answers, needs_answer};
 pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Sender, Subject};
 pub(crate) use diff::Buffers;
 pub(crate) use guard::{Unlisted, objection};
-pub(crate) use judge::{ItemProgress, decide};
+pub(crate) use judge::{ItemProgress, OVERTAKEN, decide};
 pub(crate) use line_ends::LineEnds;
 pub(crate) use numbering::new_gap;
 pub(crate) use rules::{Known, Rules};

@@ -17,7 +17,7 @@ use crate::job::{Feed, Job};
 use crate::options::Options;
 use crate::read::{
     DEACTIVATION_BLOCKED, Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART,
-    confirm_unchanged, unreadable_alert,
+    confirm_unchanged, input_name, unreadable_alert,
 };
 
 /// What an attempt is to do. It is the same for each of a run's attempts.
@@ -70,7 +70,8 @@ impl Work {
         let keys = &session.destination.key_rules;
         let lost: Vec<_> = session.destination.refilling.iter().filter_map(|name| keys.write_named(name)).collect();
         let failed_before = attempt.journal.run().counts.failed;
-        self.mend(attempt, session, &Mending::Refill(&lost))?;
+        attempt.journal.update(|run| run.notes.refilled.extend(session.destination.refilling.iter().cloned()))?;
+        self.mend(attempt, session, &Mending::Refill { writes: &lost, may_be_partial: self.job.mapper.may_keep() })?;
         if matches!(self.mode, Mode::Deliver) {
             session.index = Index::update(&session.log, &self.state.scratch())?;
             if attempt.journal.run().counts.failed == failed_before {
@@ -170,7 +171,7 @@ impl Work {
         })?;
 
         let fields = MissingFields { job, census: &reading.census, parts: &reading.parts, usual: usual.as_deref() };
-        fields.check(run.id, &dispatcher.at_risk()).map_err(|error| attempt.journal.forbid_resume(error))?;
+        fields.check(run.id, dispatcher.at_risk()).map_err(|error| attempt.journal.forbid_resume(error))?;
         dispatcher.deferred_pass()?;
         let missing_fields = if run.notes.keys.is_empty() { fields.absent(run.id)? } else { Vec::new() };
         missing_fields.iter().for_each(|missing| log::warn!("{missing}"));
@@ -191,6 +192,7 @@ impl Work {
             night: run.night.into(),
             force: run.notes.force,
             builds_on_earlier_nights: self.job.item.feed == Feed::Changes || reads_some_rows,
+            may_keep: self.job.mapper.may_keep(),
             target_is_readable: session.target.abilities.readable,
             needs_presence: session.facts.iter().map(|facts| facts.needs_presence).collect(),
         }
@@ -200,14 +202,17 @@ impl Work {
         let target = &session.target;
         // Where rows refer to each other, a new one must not be put off behind those that need it.
         let may_reorder = target.pace.any_order || !target.abilities.transactional;
-        let fields = &target.writes.fields;
+        let mapper = &self.job.mapper;
+        let is_usual = |input: &usize| usual.iter().any(|name| name == input_name(&**mapper, *input));
         let is_refilled = self.job.item.feed == Feed::Changes;
         let is_vacant =
             |write: usize| session.facts[write].vacant && !(is_refilled && session.index.has_delivered(write));
         ClearingGuard {
             current: CurrentRows::new(target, &session.log, &attempt.journal.state().scratch()),
             vacant: (0..session.facts.len()).map(is_vacant).collect(),
-            usual: (0..fields.len()).filter(|&field| may_reorder && usual.contains(&fields[field].name)).collect(),
+            mapper: mapper.clone(),
+            usual: (0..mapper.inputs().len()).filter(is_usual).collect(),
+            may_reorder,
             at_risk: Default::default(),
         }
     }

@@ -54,6 +54,24 @@ impl JobInfo {
         self.timezone.to_datetime(Timestamp::now()).date()
     }
 
+    /// Whether this job's file is the one at `path`, by whichever links.
+    pub fn is_at(&self, path: &Path) -> bool {
+        path.canonicalize().is_ok_and(|path| self.path.canonicalize().is_ok_and(|own| own == path))
+    }
+
+    /// Refuses a job with no `name` if `owner`, the file that its state belongs to, is another that still exists.
+    pub fn check_owner(&self, owner: Option<&Path>) -> Result<()> {
+        let Some(owner) = owner.filter(|owner| !self.has_name && owner.is_file() && !self.is_at(owner)) else {
+            return Ok(());
+        };
+        let name = &self.name;
+        let message = format!("the state of `{name}` belongs to another job file, {}", owner.display());
+        Err(Error::usage(message).with_hint(format!(
+            "Add a `name = \"…\"` of its own at the top of {}. If both files are one job, add `name = \"{name}\"`",
+            self.path.display()
+        )))
+    }
+
     /// For calls to the source or the target outside a run. The night is today, and nothing asks the calls to stop.
     pub fn context(&self) -> Context {
         Context::new(self.today())

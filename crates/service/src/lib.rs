@@ -8,7 +8,7 @@ mod folder;
 mod history;
 mod messenger;
 mod options;
-mod ownership;
+mod renamed;
 mod serve;
 mod token;
 #[cfg(feature = "temporal")]

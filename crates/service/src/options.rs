@@ -9,7 +9,7 @@ use bydawn_job::{Environment, JobFile, JobInfo};
 use bydawn_ledger::State;
 use bydawn_store::{Access, StateStore, without_password};
 
-use crate::ownership::{check_first_run, check_owner};
+use crate::renamed::check_first_run;
 
 const STATE: &str = "BYDAWN_STATE";
 const PARTS: &str = "BYDAWN_PARTS";
@@ -79,7 +79,7 @@ impl GlobalOptions {
     /// Refuses a state that belongs to another job file.
     pub fn open_state(&self, job: &JobInfo, access: Access) -> Result<State> {
         let state = self.store()?.open(&job.folder, &job.name, access)?.for_job(&job.path, job.address.as_ref());
-        check_owner(job, &state)?;
+        job.check_owner(state.owner()?.as_deref())?;
         Ok(state)
     }
 

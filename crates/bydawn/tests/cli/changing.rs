@@ -1,11 +1,13 @@
 //! A live job gets another name, folder, address or server, and neither loses its rows nor takes another's.
 
 use std::fs;
+use std::path::Path;
 
 use bydawn_testkit::postgres::Postgres;
 
+use crate::manual::root;
 use crate::shop::{Shop, Target};
-use crate::site::Site;
+use crate::site::{Site, run};
 
 const JOB: &str = r#"
 item = { key = "id" }
@@ -199,4 +201,50 @@ fn a_refreshed_salesforce_sandbox_is_compared() {
     fake.state().id = "00D000000000002EAA".into();
     shop.night(2, "").exits(0);
     shop.is_as_after(&[1, 2]);
+}
+
+#[test]
+fn the_steps_of_the_manual_do_what_it_says() {
+    let page = fs::read_to_string(root().join("docs/changing.md")).unwrap();
+    let site = Site::empty();
+    let binaries = Path::new(env!("CARGO_BIN_EXE_bydawn")).parent().unwrap();
+    let follow = |block: usize| {
+        let script = page.split("```sh\n").nth(block + 1).unwrap().split_once("```").unwrap().0;
+        let mut shell = site.line(&["sh", "-ec", script], "");
+        shell.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+        run(shell).exits(0)
+    };
+    follow(0);
+    let both = follow(1).says("sandbox.db").says("live.db");
+    assert_eq!(both.stdout.matches(" created").count(), 3, "{both}");
+    for moved in [follow(2), follow(3).says("store/live.db")] {
+        assert!(moved.stdout.contains("unchanged") && !moved.stdout.contains("created"), "{moved}");
+    }
+    follow(4).says("updated");
+    follow(5).says("unit_of_measure");
+    site.bydawn("verify store/products.toml --env-file sandbox.env").exits(0);
+}
+
+#[test]
+fn a_new_key_retires_the_old_rows_only_while_its_columns_stay() {
+    let site = live_site();
+    site.write("feed.csv", feed(20, "x").replace(",x", "a,x"));
+    site.night(2, "").exits(3).counts("created 20").alerts(&["deactivation_blocked"]);
+    site.bydawn("approve job.toml --yes --json").exits(0).counts("deactivated 20");
+
+    site.replace("job.toml", "key = \"id\"", "key = [\"id\", \"v\"]");
+    site.sql("CREATE UNIQUE INDEX by_both ON t (id, v)");
+    site.write("feed.csv", feed(19, "x").replace(",x", "a,x"));
+    assert_eq!(site.night(3, "").exits(0).count("deactivated"), 0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_renamed_job_is_refused_on_a_shared_state() {
+    let server = Postgres::start();
+    let site = Site::new(JOB).env("BYDAWN_STATE", &server.url());
+    site.write("feed.csv", feed(20, "x"));
+    site.night(1, "").exits(0);
+    rename(&site, "job.toml", "products.toml");
+    site.bydawn("run products.toml").exits(2).says("name = \"job\"");
 }

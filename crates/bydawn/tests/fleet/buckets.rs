@@ -6,6 +6,7 @@ use bydawn_testkit::s3::{BUCKET, S3, SECRET};
 use crate::site::{Outcome, Site, night};
 
 const JOB: &str = r#"
+name = "job"
 item.key = "id"
 fields = { id = {}, name = {} }
 target = { type = "sql", url = "sqlite:shop.db", write = [{ to = "rows", create = true }] }

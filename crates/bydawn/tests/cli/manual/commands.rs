@@ -11,6 +11,7 @@ use super::{Page, root};
 use crate::site::{Outcome, Running, Site};
 
 const PRODUCTS: &str = r#"
+name = "products"
 item = { key = "id" }
 source = { type = "file", path = "products.csv" }
 fields = { id = {}, price = { type = "decimal" } }

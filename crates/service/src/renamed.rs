@@ -1,4 +1,4 @@
-//! A job with no `name` is called after its file, so renaming or copying the file can give it the wrong state.
+//! A job with no `name` is called after its file, so renaming the file would make it forget its rows.
 
 use std::path::{Path, PathBuf};
 
@@ -7,23 +7,6 @@ use bydawn_engine::Job;
 use bydawn_job::{Environment, JobFile, JobInfo};
 use bydawn_ledger::State;
 use bydawn_store::{Access, StateStore};
-
-/// Refuses a job with no `name` whose state belongs to another job file that still exists.
-pub(crate) fn check_owner(info: &JobInfo, state: &State) -> Result<()> {
-    if info.has_name {
-        return Ok(());
-    }
-    let Some(owner) = state.owner()?.filter(|owner| owner.is_file() && !is_same_file(owner, &info.path)) else {
-        return Ok(());
-    };
-    let name = &info.name;
-    Err(Error::usage(format!("the state of `{name}` belongs to another job file, {}", owner.display())).with_hint(
-        format!(
-            "Add a `name = \"…\"` of its own at the top of {}. If both files are one job, add `name = \"{name}\"`",
-            info.path.display()
-        ),
-    ))
-}
 
 /// Refuses the first run of a job with no `name` beside a ledger for the same tables that no job file has any more.
 pub(crate) fn check_first_run(
@@ -67,7 +50,7 @@ pub(crate) fn check_first_run(
 fn orphaned_table(store: &StateStore, (info, job): (&JobInfo, &Job), other: &State) -> Result<Option<String>> {
     let is_orphan = match other.owner()? {
         // It is this very file if that has lost its `name`.
-        Some(owner) => !owner.is_file() || is_same_file(&owner, &info.path),
+        Some(owner) => !owner.is_file() || info.is_at(&owner),
         // Format 1 did not note the file, which may be anywhere unless the state lies beside the jobs.
         None => store.is_beside_jobs(),
     };
@@ -87,8 +70,4 @@ fn names_in_folder(folder: &Path, environment: &Environment) -> Vec<String> {
         Err(_) => file.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
     };
     files.filter(|file| file.extension().is_some_and(|it| it == "toml")).map(name_of).collect()
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bydawn_core::{Error, Result, Stop};
 use bydawn_ledger::State;
@@ -94,9 +95,19 @@ impl StateStore {
         if access == Access::Write && self.is_shared() && state.ledger.latest_run()?.is_none() {
             self.refuse_to_start_over(folder, job)?;
         }
-        let Some(place) = state.ledger.moved_to()? else { return Ok(state) };
+        let Some(place) = state.ledger.moved_to()? else { return Ok(self.with_others(state, folder, job)) };
         Err(Error::usage(format!("the state of `{job}` was moved from {} to {place}", self.name(folder)))
             .with_hint("Name that with --state. If `bydawn move` was cut off, run it again"))
+    }
+
+    fn with_others(&self, state: State, folder: &Path, job: &str) -> State {
+        let (store, folder, job) = (self.clone(), folder.to_owned(), job.to_owned());
+        state.among(Arc::new(move || {
+            let mut names = store.job_names(&folder)?;
+            names.retain(|name| *name != job);
+            let (store, folder) = (store.clone(), folder.clone());
+            Ok(Box::new(names.into_iter().map(move |name| store.open_even_if_moved(&folder, &name, Access::Read))))
+        }))
     }
 
     /// A job's first run on a shared state must not ignore the runs in the folder beside its file.

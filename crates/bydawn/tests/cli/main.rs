@@ -47,4 +47,5 @@ mod shared_state;
 mod shop;
 mod site;
 mod takeovers;
+mod two_jobs;
 mod upgrades;

@@ -5,6 +5,7 @@ use bydawn_ledger::{IdMap, Index, ItemState, KnownRow};
 
 use super::clearing::ClearingGuard;
 use super::connected::Connected;
+use super::other_jobs::OtherJobs;
 use crate::attempt::Attempt;
 use crate::decide::{Answers, Buffers, Decisions, ItemProgress, Known, Rules, decide, needs_answer};
 use crate::read::{Batch, Gaps};
@@ -60,6 +61,7 @@ pub(crate) struct Lookups<'a> {
     target: &'a Connected,
     rules: &'a Rules,
     index: &'a mut Index,
+    other_jobs: &'a mut OtherJobs,
     pub(super) clearing: ClearingGuard,
     /// How many of the pass's records have been prepared, and how many earlier attempts have dealt with.
     position: u64,
@@ -78,6 +80,7 @@ impl<'a> Lookups<'a> {
         target: &'a Connected,
         rules: &'a Rules,
         index: &'a mut Index,
+        other_jobs: &'a mut OtherJobs,
         clearing: ClearingGuard,
     ) -> Self {
         Self {
@@ -85,6 +88,7 @@ impl<'a> Lookups<'a> {
             target,
             rules,
             index,
+            other_jobs,
             clearing,
             position: 0,
             done: 0,
@@ -118,9 +122,13 @@ impl<'a> Lookups<'a> {
                 };
             }
             self.position += item.len() as u64;
+            let first = known.len();
             if self.handling != Handling::Done && !self.index.is_empty() && item.first().has_key {
                 self.index.get(&item.first().key, &mut self.state)?;
                 known.extend_from_slice(self.state.rows());
+            }
+            if self.handling != Handling::Done && !self.other_jobs.is_empty() {
+                self.other_jobs.adopt_deactivations(&self.rules.writes, &item, &mut known, first)?;
             }
             items.push((self.handling, known.len()));
         }

@@ -4,9 +4,11 @@ use bydawn_core::target::{Action, Change, Found, Presence};
 use bydawn_core::{Cell, Column, Result, Row, RowBuf, Rows};
 use bydawn_ledger::encoding::{Decoder, put_bytes, put_number};
 use bydawn_ledger::scratch::{Sorter, SpillMap};
-use bydawn_ledger::{BlockedRow, Index, ItemState, Mark, Queue};
+use bydawn_ledger::{BlockedRow, Index, ItemState, Log, Mark, Observations, Queue, RowOrder};
 
+use super::compare::{TakeRow, compare_rows};
 use super::connected::Connected;
+use super::other_jobs::OtherJobs;
 use super::rows::RowSender;
 use super::sink::Sink;
 use super::tonight::EarlierTonight;
@@ -14,7 +16,7 @@ use crate::attempt::Attempt;
 use crate::decide::{Unlisted, objection};
 use crate::job::Scope;
 use crate::read::Listed;
-use crate::writes::Writes;
+use crate::writes::{Writes, layout};
 
 const LOOKED_UP_AT_ONCE: (usize, usize) = (2000, 1 << 20);
 
@@ -32,6 +34,14 @@ pub(crate) enum Absence<'a> {
     Approved(&'a Queue),
 }
 
+/// What a sweep needs in order to leave the rows that have passed to another job.
+pub(crate) struct Sharing<'a> {
+    pub other_jobs: &'a mut OtherJobs,
+    pub log: &'a Log,
+    /// False for a plan, which writes nothing to the log.
+    pub may_forget: bool,
+}
+
 pub(crate) struct Sweep<'a> {
     attempt: &'a Attempt,
     target: &'a Connected,
@@ -39,6 +49,9 @@ pub(crate) struct Sweep<'a> {
     /// The rows to deactivate, sorted by key.
     candidates: Sorter,
     writes: Vec<WriteSweep>,
+    sharing: Sharing<'a>,
+    /// The absent rows that are active and that another job lists, by their unique ids.
+    contested: SpillMap<0>,
 }
 
 /// What has been found for one write.
@@ -60,10 +73,19 @@ struct WriteSweep {
 type IsAbsent<'a> = dyn Fn(usize, &Row<'_>) -> Result<bool> + 'a;
 
 impl<'a> Sweep<'a> {
-    pub fn new(attempt: &'a Attempt, target: &'a Connected) -> Self {
+    pub fn new(attempt: &'a Attempt, target: &'a Connected, sharing: Sharing<'a>) -> Self {
         let run = attempt.journal.run().id;
         let writes = target.writes.routes.iter().map(|_| WriteSweep::default()).collect();
-        Self { attempt, target, run, candidates: Sorter::new(&attempt.journal.state().scratch()), writes }
+        let scratch = attempt.journal.state().scratch();
+        Self {
+            attempt,
+            target,
+            run,
+            candidates: Sorter::new(&scratch),
+            writes,
+            sharing,
+            contested: SpillMap::new(&scratch),
+        }
     }
 
     /// Returns why the deactivation was blocked, if it was. `index` is as it was before this attempt delivered anything.
@@ -147,7 +169,36 @@ impl<'a> Sweep<'a> {
                 self.find_foreign(write, index, is_absent)?;
             }
         }
-        Ok(())
+        if self.contested.is_empty() { Ok(()) } else { self.settle_contested() }
+    }
+
+    /// A row that another job lists is deactivated only if it still holds what this job delivered. Otherwise it has
+    /// passed to the other job, and this one forgets it.
+    fn settle_contested(&mut self) -> Result<()> {
+        let (attempt, target, log) = (self.attempt, self.target, self.sharing.log);
+        let (writes, scratch) = (&target.writes, attempt.journal.state().scratch());
+        let contested = std::mem::replace(&mut self.contested, SpillMap::new(&scratch));
+        let observations = self.sharing.may_forget.then(|| Observations::new(log, &layout(&writes.routes), self.run));
+        let mut observations = observations.transpose()?;
+        let mut passed = 0;
+        let rows = |take: &mut TakeRow<'_>| {
+            log.rows(RowOrder::ByKey, &scratch, |row| {
+                if contested.contains(writes.unique_row_id(row.write, &row.key))? { take(row) } else { Ok(()) }
+            })
+        };
+        compare_rows(target, &attempt.target_cx, rows, |row| match &row.handle {
+            Some(handle) if row.fields.is_empty() => self.add_candidate(row.write, &row.key, handle),
+            _ => {
+                passed += 1;
+                observations.as_mut().map_or(Ok(()), |observations| observations.forget(row.write, &row.key))
+            }
+        })?;
+        observations.as_mut().map_or(Ok(()), Observations::flush)?;
+        if passed == 0 {
+            return Ok(());
+        }
+        let message = format!("rows that left the feed stay active, since another job has written them: {passed}");
+        attempt.journal.update(|run| run.notice(message))
     }
 
     /// For `scope = "all"`: the active rows that the ledger does not hold for active.
@@ -205,7 +256,11 @@ impl<'a> Sweep<'a> {
                 // A row that was made before the job had a flag has none set.
                 Found::Row { handle, values } if in_doubt || is_active(&values) != Some(false) => {
                     sweep.unflagged += u64::from(is_active(&values) != Some(true));
-                    self.add_candidate(write, &key, &handle)?;
+                    if !in_doubt && self.sharing.other_jobs.list(write, &key)? {
+                        self.contested.insert(self.target.writes.unique_row_id(write, &key), [])?;
+                    } else {
+                        self.add_candidate(write, &key, &handle)?;
+                    }
                 }
                 _ => sweep.active = sweep.active.saturating_sub(1),
             }

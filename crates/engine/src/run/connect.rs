@@ -8,7 +8,7 @@ use bydawn_ledger::{Destination, Id, Index, Log, Queue, RunKind, State};
 
 use super::destination::confirm;
 use crate::attempt::{Attempt, start_over};
-use crate::deliver::{Connected, Lanes, OpenQueue, Sink, settle_jobs_of_dead_runs};
+use crate::deliver::{Connected, Lanes, OpenQueue, OtherJobs, Sink, settle_jobs_of_dead_runs};
 use crate::job::{Feed, Job};
 use crate::read::{UNREADABLE_PART, fill_backlog, unreadable_alert};
 use crate::writes::layout;
@@ -31,6 +31,7 @@ pub(super) struct Session {
     pub destination: Destination,
     pub log: Log,
     pub index: Index,
+    pub other_jobs: OtherJobs,
     pub queue: Arc<OpenQueue>,
     pub sink: Box<dyn Sink>,
 }
@@ -79,7 +80,8 @@ pub(super) fn connect(attempt: &Arc<Attempt>, job: &Job, state: &State, mode: &M
             (queue.clone(), open_sink(attempt, &target, &queue, &log))
         }
     };
-    Ok(Session { target, facts, destination, log, index, queue, sink })
+    let other_jobs = OtherJobs::find(job, state, &destination, &scratch)?;
+    Ok(Session { target, facts, destination, log, index, other_jobs, queue, sink })
 }
 
 /// A checkpoint counts records in an order that depends on what the target says about keys.

@@ -10,8 +10,8 @@ use super::spot_check::spot_check;
 use crate::attempt::Attempt;
 use crate::decide::Rules;
 use crate::deliver::{
-    Absence, ClearingGuard, CurrentRows, Dispatcher, EarlierTonight, Lookups, Mending, Sweep, accept_drift, repair,
-    spare_listed_rows,
+    Absence, ClearingGuard, CurrentRows, Dispatcher, EarlierTonight, Lookups, Mending, Sharing, Sweep, accept_drift,
+    repair, spare_listed_rows,
 };
 use crate::job::{Feed, Job};
 use crate::options::Options;
@@ -40,7 +40,7 @@ impl Work {
         match run.kind {
             RunKind::Approval => {
                 let approved = Absence::Approved(&Queue::new(&self.state.ledger, &run));
-                Sweep::new(attempt, &session.target).run(&approved, &mut session.index, session.sink.as_mut())?;
+                self.sweep(attempt, &mut session, &approved)?;
                 change_queue(attempt, QueueChanges { closes_blocked: true, ..QueueChanges::default() })?;
             }
             RunKind::Repair => self.mend(attempt, &mut session, &Mending::Drift)?,
@@ -58,6 +58,13 @@ impl Work {
             })?;
         }
         Ok(())
+    }
+
+    /// Returns why the deactivation was blocked, if it was.
+    fn sweep(&self, attempt: &Attempt, session: &mut Session, absence: &Absence<'_>) -> Result<Option<String>> {
+        let Session { target, log, index, other_jobs, sink, .. } = session;
+        let sharing = Sharing { other_jobs, log, may_forget: matches!(self.mode, Mode::Deliver) };
+        Sweep::new(attempt, target, sharing).run(absence, index, sink.as_mut())
     }
 
     fn mend(&self, attempt: &Attempt, session: &mut Session, mending: &Mending<'_>) -> Result<()> {
@@ -141,7 +148,7 @@ impl Work {
         let usual = ledger.find_run(run.destination, Run::is_complete_night)?.map(|run| run.notes.usual_fields);
         let rules = self.rules(session, run);
         let clearing = self.clearing_guard(attempt, session, usual.as_deref().unwrap_or_default());
-        let Session { target, facts, index, queue, sink, .. } = session;
+        let Session { target, facts, index, other_jobs, queue, sink, .. } = session;
         let reader = Reader {
             attempt,
             job,
@@ -156,7 +163,7 @@ impl Work {
             backlog_is_filled: matches!(self.mode, Mode::Deliver),
             lost_parts: queue.lost_parts.iter().map(|(part, _)| *part).collect(),
         };
-        let lookups = Lookups::new(attempt, target, &rules, index, clearing);
+        let lookups = Lookups::new(attempt, target, &rules, index, other_jobs, clearing);
         let is_serial = target.abilities.transactional;
         let mut dispatcher = Dispatcher::new(attempt, &rules, queue, lookups, sink.as_mut(), is_serial);
 
@@ -239,8 +246,7 @@ impl Work {
                     Mode::Describe(..) => Ok(()),
                 },
             };
-            let sweep = Sweep::new(attempt, &session.target);
-            if let Some(why) = sweep.run(&unlisted, &mut session.index, session.sink.as_mut())? {
+            if let Some(why) = self.sweep(attempt, session, &unlisted)? {
                 attempt
                     .journal
                     .update(|run| run.alert(DEACTIVATION_BLOCKED, format!("nothing was deactivated: {why}")))?;

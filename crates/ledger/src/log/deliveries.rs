@@ -104,6 +104,13 @@ impl Log {
         })
     }
 
+    /// The writes as they were in the latest delivery.
+    pub fn latest_layout(&self) -> Result<Option<Layout>> {
+        let sql = "SELECT document FROM layouts WHERE id = (
+            SELECT layout FROM deliveries WHERE destination = ?1 ORDER BY run DESC, id DESC LIMIT 1)";
+        Ok(self.ledger.database().rows(sql, values![self.destination.id], |row| row[0].document())?.pop())
+    }
+
     /// The latest run before this one that has a delivery, or zero.
     pub fn last_delivering_run(&self, before: u64) -> Result<u64> {
         let sql = "SELECT max(run) FROM deliveries WHERE destination = ?1 AND run < ?2";

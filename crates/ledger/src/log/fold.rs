@@ -99,6 +99,11 @@ impl RowState {
         }
     }
 
+    /// For one run's use only: has the row count as deactivated by this job, since another job has done that.
+    pub fn adopt_deactivation(&mut self) {
+        self.set(OFF, true);
+    }
+
     fn write(&mut self, event: &Event) {
         let landed = event.outcome.has_landed();
         if landed {

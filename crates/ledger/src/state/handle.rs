@@ -14,6 +14,9 @@ use crate::ledger::Ledger;
 use crate::run::{JobPath, Run, Status};
 use crate::scratch::Scratch;
 
+/// Opens for reading, one after another, the other jobs' states that are kept in the same place.
+pub type OtherStates = dyn Fn() -> Result<Box<dyn Iterator<Item = Result<State>>>> + Send + Sync;
+
 /// One job's state.
 #[derive(Clone)]
 pub struct State {
@@ -24,6 +27,7 @@ pub struct State {
     /// The job file that the state was opened for, and the target that it names.
     job_file: Option<PathBuf>,
     address: Option<Address>,
+    others: Option<Arc<OtherStates>>,
     /// Declared last, so that the run lock outlives the ledger's connection.
     locks: Arc<dyn Locks>,
 }
@@ -50,12 +54,25 @@ impl State {
         folder: Option<PathBuf>,
         locks: Arc<dyn Locks>,
     ) -> Self {
-        Self { ledger, parts: Parts::new(parts), folder, job_file: None, address: None, locks }
+        Self { ledger, parts: Parts::new(parts), folder, job_file: None, address: None, others: None, locks }
     }
 
     /// Says which job file the state is used for, and which target that names if its variables are set.
     pub fn for_job(self, file: &Path, address: Option<&Address>) -> Self {
         Self { job_file: std::path::absolute(file).ok(), address: address.cloned(), ..self }
+    }
+
+    /// Says how the states of the other jobs in the same place are reached.
+    pub fn among(self, others: Arc<OtherStates>) -> Self {
+        Self { others: Some(others), ..self }
+    }
+
+    /// The states of the other jobs in the same place. Each is opened when its turn comes.
+    pub fn others(&self) -> Result<Box<dyn Iterator<Item = Result<State>>>> {
+        match &self.others {
+            Some(open) => open(),
+            None => Ok(Box::new(std::iter::empty())),
+        }
     }
 
     /// The job file that the state is used for, as a run records it.

@@ -56,5 +56,6 @@ pub fn quoted(value: Option<&str>) -> String {
 
 /// `price: "10.00" → "12.50"`.
 pub fn field_change(change: &FieldChange) -> String {
-    format!("{}: {} → {}", change.field, quoted(change.old.as_deref()), quoted(change.new.as_deref()))
+    let old = if change.old_is_unknown { "(unknown)".to_owned() } else { quoted(change.old.as_deref()) };
+    format!("{}: {old} → {}", change.field, quoted(change.new.as_deref()))
 }

@@ -145,3 +145,19 @@ fn a_filter_that_leaves_out_everything_is_named_and_explain_says_why_a_record_is
     assert_eq!(night.json()["notices"], serde_json::json!([]));
     site.bydawn("explain job.toml 1").says("Skipped: it repeats an earlier record");
 }
+
+#[test]
+fn explain_tells_an_old_value_that_was_never_delivered_from_a_null() {
+    let site = PLAIN.in_sqlite();
+    site.sql("CREATE TABLE t (id text PRIMARY KEY, v text)");
+    site.sql("INSERT INTO t VALUES ('1', 'by hand')");
+    site.sync(1, &csv("id,v 1,a 2,")).exits(0);
+    site.sync(2, &csv("id,v 1,a 2,b")).exits(0);
+    site.bydawn("explain job.toml 1").says("v: (unknown) → \"a\"");
+    site.bydawn("explain job.toml 2").says("v: null → \"b\"");
+}
+
+#[test]
+fn a_sound_row_is_not_skipped_as_a_repeat_of_a_ragged_one() {
+    PLAIN.in_sqlite().sync(1, &csv("id,v 1,a,extra 1,a")).counts("invalid 2");
+}

@@ -87,7 +87,11 @@ pub fn changes(fields: &[FieldChange]) -> Markup {
             table.diff {
                 thead { tr { th { "Field" } th { "Before" } th { "After" } } }
                 @for it in fields {
-                    tr { td { (it.field) } td.old { (value(it.old.as_deref())) } td.new { (value(it.new.as_deref())) } }
+                    tr {
+                        td { (it.field) }
+                        td.old { @if it.old_is_unknown { em.soft { "unknown" } } @else { (value(it.old.as_deref())) } }
+                        td.new { (value(it.new.as_deref())) }
+                    }
                 }
             }
         }

@@ -31,6 +31,9 @@ pub struct FieldChange {
     pub field: String,
     pub old: Option<String>,
     pub new: Option<String>,
+    /// Set where only the ledger was asked, and it has no value for the column. `old` then says nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub old_is_unknown: bool,
 }
 
 /// The columns in which `new` would alter `old`.
@@ -43,7 +46,12 @@ pub(crate) fn differences(columns: &[Column], old: Row<'_>, new: Row<'_>) -> Vec
     });
     let owned = |cell: Cell<'_>| cell.value().map(str::to_owned);
     differing
-        .map(|((column, old), new)| FieldChange { field: column.name.clone(), old: owned(old), new: owned(new) })
+        .map(|((column, old), new)| FieldChange {
+            field: column.name.clone(),
+            old: owned(old),
+            new: owned(new),
+            old_is_unknown: old == Cell::Keep,
+        })
         .collect()
 }
 
@@ -78,7 +86,7 @@ impl Compared<'_> {
     pub fn into_drift(mut self, write: &Write) -> Option<Drift> {
         if let Some(flag) = write.active_flag.as_ref().filter(|_| self.switched_on) {
             let (old, new) = (Some(flag.active.value.clone()), Some(flag.inactive.value.clone()));
-            self.fields.push(FieldChange { field: flag.column.clone(), old, new });
+            self.fields.push(FieldChange { field: flag.column.clone(), old, new, old_is_unknown: false });
         }
         self.has_drifted().then(|| Drift {
             to: write.to.clone(),

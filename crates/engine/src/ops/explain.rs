@@ -209,7 +209,6 @@ impl<'a> Folded<'a> {
     fn apply(&mut self, step: &'a Step) -> Written {
         let (write, Event { action, outcome, .. }) = (step.write(), step.event);
         let was_there = self.last.is_some() && outcome != Outcome::Created;
-        let old = if was_there { self.values.in_columns(&write.values) } else { RowBuf::default() };
         let word = match (outcome, action) {
             (Outcome::InDoubt, _) => "in_doubt",
             (Outcome::Observed, Action::Delete) => "forgotten",
@@ -219,6 +218,8 @@ impl<'a> Folded<'a> {
             (Outcome::Created | Outcome::Landed, _) if !was_there => "created",
             _ => "updated",
         };
+        let is_new = word == "created";
+        let old = if is_new { RowBuf::default() } else { self.values.in_columns(&write.values) };
         self.state.apply(&step.event);
         self.values.apply(&step.event, &write.values, step.values.row());
         if outcome == Outcome::Observed && action == Action::Delete {

@@ -183,6 +183,7 @@ fn describe(write: &Write, change: &Change<'_>, found: &Found) -> PlannedChange 
         field: flag.column.clone(),
         old: Some(old.value.clone()),
         new: Some(new.value.clone()),
+        old_is_unknown: false,
     }));
     PlannedChange { to: write.to.clone(), key: change.key.to_string(), action, fields }
 }

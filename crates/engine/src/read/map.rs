@@ -261,7 +261,8 @@ impl RecordMapper {
 
         self.key.clear();
         item.key.iter().for_each(|&field| self.key.push(value(field).map_or(Cell::Null, Cell::Value)));
-        head.content = xxh3_64(values.packed().as_bytes()).max(1);
+        // A sound record is no exact repeat of a malformed one, whatever values could be read from that.
+        head.content = (xxh3_64(values.packed().as_bytes()) ^ u64::from(self.raw.fault.is_some())).max(1);
         head.item = writes.keys.item_id(&self.key.row());
         head.id = head.item;
         if !(locale.is_empty() && date.is_empty()) {

@@ -27,7 +27,9 @@ fn a_plan_for_a_target_that_cannot_be_read_has_the_values_that_were_delivered_la
         Ok(())
     });
     bydawn_engine::plan(&site.job(), &site.state, site.fetch(&feed, None), &site.options(), each, &mut |_| {}).unwrap();
-    let from = |old: &str| [FieldChange { field: "value".into(), old: Some(old.into()), new: Some("9".into()) }];
+    let from = |old: &str| {
+        [FieldChange { field: "value".into(), old: Some(old.into()), new: Some("9".into()), old_is_unknown: false }]
+    };
     assert_eq!(planned.try_iter().collect::<Vec<_>>(), ["4", "2", "5"].map(from));
 }
 

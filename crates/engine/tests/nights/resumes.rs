@@ -9,14 +9,14 @@ use crate::feed::{BAD, PAGE, Record, When, items};
 use crate::site::{API, CHANGES, PLAIN, Setup, Site};
 use crate::store::{Fault, Stored};
 
-/// A night whose first attempt ends for want of an answer about item 1, after the others have landed.
+/// A night whose first attempt ends for want of an answer about item 1, after one other has landed.
 fn night_in_two_attempts(site: &mut Site, records: &[Record]) -> Counts {
     site.night += 1;
     site.target().stalls.insert(1, vec![Verdict::Open; Retry::default().attempts.get() as usize]);
     let feed = site.publish(records);
     let [first, second] = [(); 2].map(|()| site.run(site.fetch(&feed, None), &site.options(), None));
     assert_eq!((first.status, first.checkpoint, second.status), (Status::Failed, None, Status::Complete));
-    assert_eq!(first.counts.written() as usize, records.len() - 1);
+    assert_eq!((first.counts.read, first.counts.written()), (1, 1));
     second.counts
 }
 

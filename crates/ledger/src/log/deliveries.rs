@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bydawn_core::target::Ticket;
 use bydawn_core::{Result, Rows};
 
-use super::delivery::{Delivery, Layout, Outcome, PackedDelivery, pack_rows, unpack_rows};
+use super::delivery::{Delivery, Layout, Outcome, PackedDelivery, pack_rows, unpack_rows, unpack_some};
 use super::fold::Event;
 use crate::database::{Database, Durability, Value, to_document, values};
 use crate::destination::Destination;
@@ -174,12 +174,34 @@ impl Log {
         self.scan_while(after, condition, |logged| each(logged).map(|()| true))
     }
 
-    /// Reads a few at a time, so that `each` is free to use the ledger.
-    fn scan_while(&self, mut after: u64, condition: &str, mut each: impl FnMut(Logged) -> Result<bool>) -> Result<()> {
+    /// Some of a delivery's changes, with their values. `choose` gets all the outcomes, and gives sorted indexes.
+    ///
+    /// A delivery that was never settled has no outcomes to choose from.
+    pub(super) fn excerpt(&self, id: u64, choose: impl Fn(&[Outcome]) -> Vec<usize>) -> Result<Logged> {
+        let layouts = self.layouts()?;
+        let sql = "SELECT id, run, layout, reference, heads, outcomes.content, may_keep, sent.content
+            FROM deliveries LEFT JOIN delivery_outcomes outcomes ON outcomes.delivery = id
+            JOIN delivery_values sent ON sent.delivery = id WHERE id = ?1";
+        let read = |row: &[Value<'_>]| {
+            let mut logged = read_packed(row, &layouts)?;
+            let indexes = choose(&logged.outcomes);
+            logged.delivery = unpack_some(&logged.heads, row[7].bytes().ok_or_else(damaged)?, &indexes)?;
+            logged.outcomes = indexes.iter().map(|&index| logged.outcomes[index]).collect();
+            Ok(logged)
+        };
+        self.ledger.database().rows(sql, values![id], read)?.pop().ok_or_else(damaged)
+    }
+
+    fn layouts(&self) -> Result<HashMap<String, Arc<Layout>>> {
         let layouts = self.ledger.database().rows("SELECT id, document FROM layouts", &[], |row| {
             Ok((row[0].text()?.to_owned(), Arc::new(row[1].document::<Layout>()?)))
         })?;
-        let layouts: HashMap<_, _> = layouts.into_iter().collect();
+        Ok(layouts.into_iter().collect())
+    }
+
+    /// Reads a few at a time, so that `each` is free to use the ledger.
+    fn scan_while(&self, mut after: u64, condition: &str, mut each: impl FnMut(Logged) -> Result<bool>) -> Result<()> {
+        let layouts = self.layouts()?;
         let sql = format!(
             "SELECT id, run, layout, reference, heads, content, may_keep
              FROM deliveries LEFT JOIN delivery_outcomes ON delivery = id

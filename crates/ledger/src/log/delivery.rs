@@ -5,7 +5,7 @@ use bydawn_core::{Cell, Result, Row, Rows};
 use serde::{Deserialize, Serialize};
 
 use crate::day::Day;
-use crate::encoding::{damaged, push_block, put_bytes, put_number, read_blocks};
+use crate::encoding::{Decoder, damaged, push_block, put_bytes, put_number, read_blocks};
 
 /// The writes that a delivery's changes refer to by index.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +94,38 @@ impl Delivery {
         })?;
         Ok(delivery)
     }
+}
+
+/// Unpacks only the changes at these `indexes`, which are sorted. The others are stepped over, which costs far less.
+pub(super) fn unpack_some(heads: &[u8], values: &[u8], indexes: &[usize]) -> Result<Delivery> {
+    let (mut some_heads, mut some_values) = (Vec::new(), Vec::new());
+    let step_over_head = |from: &mut Decoder<'_>| {
+        (0..4).try_for_each(|_| from.number().map(drop))?;
+        from.bytes()?;
+        from.array::<8>().map(drop)
+    };
+    push_block(&mut some_heads, &pick(heads, indexes, step_over_head)?);
+    push_block(&mut some_values, &pick(values, indexes, |from| from.bytes().map(drop))?);
+    Delivery::unpack(&some_heads, Some(&some_values))
+}
+
+/// The bytes of a blob's entries at these `indexes`, which are sorted.
+fn pick(blob: &[u8], indexes: &[usize], step_over: impl Fn(&mut Decoder<'_>) -> Result<()>) -> Result<Vec<u8>> {
+    let mut picked = Vec::new();
+    let mut wanted = indexes.iter().copied().peekable();
+    let mut index = 0;
+    read_blocks(blob, |mut block| {
+        while !block.is_empty() && wanted.peek().is_some() {
+            let start = block.0;
+            step_over(&mut block)?;
+            if wanted.next_if_eq(&index).is_some() {
+                picked.extend_from_slice(&start[..start.len() - block.0.len()]);
+            }
+            index += 1;
+        }
+        Ok(())
+    })?;
+    if wanted.peek().is_some() { Err(damaged()) } else { Ok(picked) }
 }
 
 pub(super) fn pack_rows<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {

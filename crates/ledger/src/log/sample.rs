@@ -13,21 +13,23 @@ use crate::id::Id;
 
 /// A write's sample has at most so many rows.
 const SIZE: usize = 48;
-/// It comes from at least so many deliveries, where there are as many.
-const FEWEST_DELIVERIES: usize = 4;
 /// No more than so many deliveries are opened for each write, however few of their rows are still current.
 const MOST_DELIVERIES: usize = 12;
+/// So many of a delivery's changes are unpacked for each write, since they may be of another write or refused.
+const CANDIDATES: usize = 2 * SIZE;
 
 impl Log {
-    /// Gives, for each write, some active rows whose present values one of these `runs` delivered.
+    /// Gives, for each write, some rows to which one of these `runs` delivered values, each with that change's values.
     ///
-    /// Another `seed` gives other rows. `state_of` looks a write's row up in the index. A row has only the values of
-    /// its last change.
+    /// They come from at least `spread` deliveries, where there are as many, and another `seed` gives other rows.
+    /// `state_of` may look a write's row up in the index, and the row is then given only
+    /// if nothing has happened to it since.
     pub fn sample(
         &self,
         runs: RangeInclusive<u64>,
         seed: u64,
-        mut state_of: impl FnMut(usize, &Row<'_>) -> Result<RowState>,
+        spread: usize,
+        mut state_of: impl FnMut(usize, &Row<'_>) -> Result<Option<RowState>>,
         mut each: impl FnMut(DeliveredRow<'_>) -> Result<()>,
     ) -> Result<()> {
         let rules = self.key_rules();
@@ -38,33 +40,30 @@ impl Log {
             if taken.iter().all(|rows| rows.len() >= SIZE) {
                 break;
             }
-            let logged = self.delivery(ids[place])?;
+            let logged = self.excerpt(ids[place], |outcomes| {
+                let mut indexes: Vec<_> =
+                    scattered(outcomes.len(), seed).take(CANDIDATES * rules.write_count()).collect();
+                indexes.sort_unstable();
+                indexes
+            })?;
             // Where a delivery holds one write only, each write has fewer deliveries to draw on.
-            let left = (ids.len() - opened).div_ceil(rules.write_count()).min(FEWEST_DELIVERIES);
-            let mut chosen = Vec::new();
+            let left = (ids.len() - opened).div_ceil(rules.write_count()).min(spread.clamp(1, SIZE));
             for (logged_write, write) in self.current_writes(&logged).into_iter().enumerate() {
                 let Some(write) = write else { continue };
+                let columns = &logged.layout.writes.get(logged_write).ok_or_else(damaged)?.values;
                 let wanted = (SIZE / left).min(SIZE - taken[write].len());
                 let written = written_changes(&logged, logged_write);
-                for place in scattered(written.len(), seed ^ logged.id).take(wanted) {
-                    let index = written[place];
-                    let key = logged.delivery.batch.get(index).key;
-                    let state = state_of(write, &key)?;
-                    if is_current(&logged, index, &state) && taken[write].insert(rules.row_id(write, &key)) {
-                        chosen.push((index, write, state));
+                for index in scattered(written.len(), seed ^ logged.id).take(wanted).map(|place| written[place]) {
+                    let (change, event) = (logged.delivery.batch.get(index), logged.event(index));
+                    let mut after_change = RowState::default();
+                    after_change.apply(&event);
+                    let state = state_of(write, &change.key)?.unwrap_or(after_change);
+                    if is_current(&logged, index, &state) && taken[write].insert(rules.row_id(write, &change.key)) {
+                        let mut values = DeliveredValues::default();
+                        values.apply(&event, columns, change.values);
+                        each(DeliveredRow { write, key: change.key, state, values: &values })?;
                     }
                 }
-            }
-            if chosen.is_empty() {
-                continue;
-            }
-            let batch = self.with_values(&logged)?.batch;
-            for (index, write, state) in chosen {
-                let change = batch.get(index);
-                let columns = &logged.layout.writes.get(change.write).ok_or_else(damaged)?.values;
-                let mut values = DeliveredValues::default();
-                values.apply(&logged.event(index), columns, change.values);
-                each(DeliveredRow { write, key: change.key, state, values: &values })?;
             }
         }
         Ok(())

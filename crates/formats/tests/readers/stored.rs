@@ -87,8 +87,8 @@ fn a_changed_job_reads_other_columns_of_a_stored_row_if_it_has_them() {
     let (context, text) = stored(&Job::new("a.csv", json!({}), &["id"]), "id;name;size\n1;pipe;5\n");
     let parse = |paths| Job::new("a.csv", json!({ "delimiter": "," }), paths).parse_stored(&context, &text, None);
     assert_eq!(parse(&["size", "NAME", "colour?"]).unwrap().values, ["5", "pipe", "(missing)"]);
-    let error = parse(&["id", "nmae"]).unwrap_err();
-    assert!(error.contains("the column `nmae` is missing; did you mean `name`?"), "{error}");
+    // The row is older than the job, so what a column's absence means is left to the caller.
+    assert_eq!(parse(&["id", "colour"]).unwrap().values, ["1", "(missing)"]);
 }
 
 #[test]

@@ -46,6 +46,8 @@ impl Event {
 pub struct RowState {
     hash: u64,
     effective: Day,
+    /// The date from before `run`, if that run has replaced it.
+    earlier_date: Day,
     /// The last run that may have touched the row.
     run: u64,
     flags: u16,
@@ -63,7 +65,8 @@ const WRITTEN: u16 = 1 << 5;
 const CREATED: u16 = 1 << 6;
 const WAS_ACTIVE: u16 = 1 << 7;
 const DEACTIVATED: u16 = 1 << 8;
-const ABOUT_RUN: u16 = WRITTEN | CREATED | WAS_ACTIVE | DEACTIVATED;
+const NEW_DATE: u16 = 1 << 10;
+const ABOUT_RUN: u16 = WRITTEN | CREATED | WAS_ACTIVE | DEACTIVATED | NEW_DATE;
 /// A person has accepted that the row is missing, or that it is active again.
 const ACCEPTED: u16 = 1 << 9;
 
@@ -78,6 +81,7 @@ impl RowState {
             let was_active = self.may_be_active();
             self.set(ABOUT_RUN, false);
             self.set(WAS_ACTIVE, was_active);
+            self.earlier_date = Day::default();
             self.run = event.run;
         }
         let landed = event.outcome.has_landed();
@@ -111,6 +115,10 @@ impl RowState {
             self.set(CREATED, event.outcome == Outcome::Created || (event.outcome == Outcome::Landed && was_unknown));
             self.set(DELIVERED | WRITTEN, true);
             self.hash = event.mark.hash;
+            if self.effective != event.mark.effective && !self.has(NEW_DATE) {
+                self.set(NEW_DATE, true);
+                self.earlier_date = self.effective;
+            }
             self.effective = event.mark.effective;
         }
         self.set(SENT, true);
@@ -172,6 +180,11 @@ impl RowState {
         if self.run == run { self.has(WAS_ACTIVE) } else { self.may_be_active() }
     }
 
+    /// The date of the values that had landed when `run`, the latest run, began.
+    pub fn date_before(&self, run: u64) -> Day {
+        if self.run == run && self.has(NEW_DATE) { self.earlier_date } else { self.effective }
+    }
+
     pub fn was_written_by(&self, run: u64) -> bool {
         self.run == run && self.has(WRITTEN)
     }
@@ -190,12 +203,15 @@ impl RowState {
 
     /// The state without what only the last run's next attempt would ask. Pruning the log never changes this much.
     pub fn lasting(&self) -> Self {
-        Self { flags: self.flags & !ABOUT_RUN, ..*self }
+        Self { flags: self.flags & !ABOUT_RUN, earlier_date: Day::default(), ..*self }
     }
 
     #[inline]
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         put_number(out, self.flags.into());
+        if self.has(NEW_DATE) {
+            put_number(out, self.earlier_date.0.into());
+        }
         put_number(out, self.run);
         put_number(out, self.effective.0.into());
         out.extend_from_slice(&self.hash.to_le_bytes());
@@ -203,8 +219,10 @@ impl RowState {
 
     #[inline]
     pub(crate) fn decode(from: &mut Decoder<'_>) -> Result<Self> {
+        let flags = from.number()? as u16;
         Ok(Self {
-            flags: from.number()? as u16,
+            flags,
+            earlier_date: Day(if flags & NEW_DATE == 0 { 0 } else { from.number()? as u32 }),
             run: from.number()?,
             effective: Day(from.number()? as u32),
             hash: u64::from_le_bytes(from.array()?),

@@ -69,15 +69,40 @@ struct LocaleProgress {
     is_won: bool,
     /// Whether that record is sent.
     is_sent: bool,
-    /// The latest invalid record that would have won, and its id.
-    invalid_winner: Option<(FeedNumber, Id)>,
-    /// The latest invalid record whose date could not be read, so that it may be the one that should win.
-    invalid_undated: Option<(FeedNumber, Id)>,
+    /// The invalid records that would have won.
+    invalid_winner: InvalidRecords,
+    /// The invalid records whose date could not be read, so that one of them may be the one that should win.
+    invalid_undated: InvalidRecords,
+}
+
+/// Enough about some invalid records to tell what they hold up. Those with one id must be added in a row.
+#[derive(Clone, Copy, Default)]
+struct InvalidRecords {
+    /// The feed and the id of the latest.
+    latest: Option<(FeedNumber, Id)>,
+    /// The latest feed of those with another id.
+    other_feed: Option<FeedNumber>,
+}
+
+impl InvalidRecords {
+    fn add(&mut self, record: &Record<'_>) {
+        let added = (record.place.feed(), record.id);
+        if let Some((feed, _)) = self.latest.filter(|(_, id)| *id != record.id) {
+            self.other_feed = self.other_feed.max(Some(feed.min(added.0)));
+        }
+        self.latest = self.latest.max(Some(added));
+    }
+
+    fn since(self, first: FeedNumber) -> Self {
+        let latest = self.latest.filter(|(feed, _)| *feed >= first);
+        Self { latest, other_feed: self.other_feed.filter(|feed| *feed >= first) }
+    }
 }
 
 /// An invalid record holds up the records that came with it or before it, but not its own earlier versions.
-fn holds_up(invalid: Option<(FeedNumber, Id)>, record: &Record<'_>) -> bool {
-    invalid.is_some_and(|(feed, id)| feed >= record.place.feed() && id != record.id)
+fn holds_up(invalid: InvalidRecords, record: &Record<'_>) -> bool {
+    let feed = invalid.latest.and_then(|(feed, id)| if id == record.id { invalid.other_feed } else { Some(feed) });
+    feed >= Some(record.place.feed())
 }
 
 /// A locale's winning record while older partial ones fill in the fields that it keeps.
@@ -225,8 +250,8 @@ impl Judge<'_> {
             if is_due && !record.is_withheld && !self.locale(record).is_won && !self.is_outdated(record) {
                 let locale = self.locale(record);
                 let is_undated = record.effective == Day::default();
-                let latest = if is_undated { &mut locale.invalid_undated } else { &mut locale.invalid_winner };
-                *latest = (*latest).max(Some((record.place.feed(), record.id)));
+                let invalid = if is_undated { &mut locale.invalid_undated } else { &mut locale.invalid_winner };
+                invalid.add(record);
             }
             return Verdict::Waits(FindingKind::Invalid, problems);
         }
@@ -267,12 +292,11 @@ impl Judge<'_> {
             return if rules.is_feed_of_changes() { held_by_sibling(record.locale) } else { Verdict::Skipped };
         }
         // What is invalid and came before the winner no longer holds up the item's translations.
-        let came_later = |(feed, _): &(FeedNumber, Id)| *feed >= record.place.feed();
         *self.locale(record) = LocaleProgress {
             is_won: true,
             is_sent: false,
-            invalid_winner: own.invalid_winner.filter(came_later),
-            invalid_undated: own.invalid_undated.filter(came_later),
+            invalid_winner: own.invalid_winner.since(record.place.feed()),
+            invalid_undated: own.invalid_undated.since(record.place.feed()),
         };
         let sets = |(field, cell)| cell != Cell::Keep && !overtaken.contains(&field) && !rules.writes.identifies(field);
         let has_nothing_left = || self.is_outdated(record) && !record.values.clone().enumerate().any(sets);

@@ -3,6 +3,8 @@
 //! They are met newest first. In a full list the first one met stands for all. In a feed of changes the result must
 //! be as if each had been sent on its own night: a record is replaced only in the fields that later ones set.
 
+use std::collections::HashSet;
+
 use bydawn_core::mapper::locale_letters;
 use bydawn_core::{Cell, Problem, Row};
 use bydawn_ledger::Id;
@@ -73,6 +75,8 @@ pub(super) struct Versions {
     id: Id,
     set_by_valid: Fields,
     set_by_any: Fields,
+    /// The hashes of the invalid records' values.
+    invalid_contents: HashSet<u64>,
     /// The feed of the first record that the filter lets through.
     latest_feed: Option<FeedNumber>,
     /// The latest feed in which a whole record has won over the others.
@@ -115,7 +119,7 @@ impl Versions {
         // An invalid record sets nothing, so it takes the place only of an older one that is invalid too.
         let is_valid = remaining_problems(rules, record, overtaken).is_none();
         let later = if is_valid { &self.set_by_valid } else { &self.set_by_any };
-        if later.hide(record.values.clone(), overtaken) {
+        if later.hide(record.values.clone(), overtaken) || self.invalid_contents.contains(&record.content) {
             return true;
         }
         if !record.is_withheld {
@@ -125,6 +129,7 @@ impl Versions {
     }
 
     fn note(&mut self, rules: &Rules, record: &Record<'_>, is_valid: bool, is_whole: bool, overtaken: &[usize]) {
+        self.invalid_contents.extend((!is_valid).then_some(record.content));
         let sets = [Some(&mut self.set_by_any), is_valid.then_some(&mut self.set_by_valid)];
         for fields in sets.into_iter().flatten() {
             if is_whole {

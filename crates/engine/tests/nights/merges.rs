@@ -133,7 +133,9 @@ fn replacement(setup: &Setup, is_due: bool, offer: &mut Offer, all: &[Offer], ne
     let rivals: Vec<_> = newer.iter().filter(|it| it.is_valid() || !offer.is_valid()).collect();
     let is_hidden =
         |field: usize| offer.cells()[field].is_none() || rivals.iter().any(|it| it.cells()[field].is_some());
-    (newer.iter().any(was_whole) || (!rivals.is_empty() && (0..2).all(is_hidden))).then_some(Fate::Superseded)
+    let is_sent_again = newer.iter().any(|it| !it.is_valid() && says_the_same(&it.record, &record));
+    (newer.iter().any(was_whole) || is_sent_again || (!rivals.is_empty() && (0..2).all(is_hidden)))
+        .then_some(Fate::Superseded)
 }
 
 /// For a valid record whose date has come. `newer` has the item's default locale, and this locale's newer records.

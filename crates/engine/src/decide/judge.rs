@@ -227,8 +227,7 @@ impl Judge<'_> {
     /// Whether a row of a later date has been delivered, and it is not known which fields that row has set.
     fn is_superseded_by_date(&self, record: &Record<'_>, overtaken: &[usize]) -> bool {
         let has_noted_later_date = self.rules.writes.item.effective_from.is_some_and(|date| overtaken.contains(&date));
-        // What an earlier attempt of this run has sent is among tonight's records, so it is known.
-        !has_noted_later_date && self.is_older_than(record, |state| state.date_before(self.rules.run))
+        !has_noted_later_date && self.is_outdated(record)
     }
 
     fn locale(&mut self, record: &Record<'_>) -> &mut LocaleProgress {
@@ -309,10 +308,6 @@ impl Judge<'_> {
 
     /// Whether an earlier night delivered a row of a later date, which tonight's feed need not list.
     fn is_outdated(&self, record: &Record<'_>) -> bool {
-        self.is_older_than(record, |state| state.mark().effective)
-    }
-
-    fn is_older_than(&self, record: &Record<'_>, date_of: impl Fn(RowState) -> Day) -> bool {
         let rules = self.rules;
         // A refused row of a full list won on its night, maybe because the newer one had been withdrawn.
         let has_won = record.is_waiting && !rules.is_feed_of_changes();
@@ -320,7 +315,8 @@ impl Judge<'_> {
             return false;
         }
         let is_later = |date: Day| date > record.effective && date <= rules.night;
-        self.known.any_row(rules, record, record.locale, |state| is_later(date_of(state)))
+        // What an earlier attempt of this run has sent does not count, so that each attempt decides the same.
+        self.known.any_row(rules, record, record.locale, |state| is_later(state.date_before(rules.run)))
     }
 
     /// Lets a due row join its item, if there is room. The first always has room: a record has its own limit.

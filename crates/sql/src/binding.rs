@@ -6,10 +6,10 @@ use jiff::tz::TimeZone;
 
 use crate::field::Field;
 use crate::fit::{fit, takes};
-use crate::key;
 use crate::name::{Name, TableName, join, quote};
-use crate::schema::{ColumnDefault, Comparison, Index, IndexColumn, Origin, Table, TableColumn};
+use crate::schema::{ColumnDefault, Comparison, Index, IndexColumn, LocalInput, Origin, Table, TableColumn};
 use crate::wall_clock::{WallClock, needs_zone};
+use crate::{key, local_input};
 
 /// A write as the job states it.
 pub struct TableWrite {
@@ -124,7 +124,9 @@ impl Binding {
             return Err(remedy.into_iter().fold(error, Error::with_hint));
         };
 
-        let unique = index.unique && key_order.len() == index.columns.len();
+        // The index does not know that two spellings of a time are one key.
+        let has_one_spelling = key.iter().all(|field| field.column.time_spellings.is_empty());
+        let unique = index.unique && key_order.len() == index.columns.len() && has_one_spelling;
         key_order.extend((0..key.len()).filter(|n| !key_order.contains(n)).collect::<Vec<_>>());
         let stored_columns = table.columns.iter().filter(|column| column.origin != Origin::Computed);
         let whole_row: Vec<Field> = stored_columns.map(Field::of).collect();
@@ -153,7 +155,8 @@ impl Binding {
     pub fn facts(&self) -> WriteFacts {
         let of_column = |field: &Field, is_key| {
             let of_zone = self.clock_of(field).map(|clock| clock.fit(is_key));
-            fit(field.column.storage, field.kind).into_iter().chain(of_zone)
+            let of_settings = field.column.local_input.and_then(local_input::fit);
+            fit(field.column.storage, field.kind).into_iter().chain(of_zone).chain(of_settings)
         };
         let of_value = |field: &Field| of_column(field, false).reduce(Fit::and);
         let of_key = |field: &Field| of_column(field, true).chain(key::fit(field)).reduce(Fit::and);
@@ -226,6 +229,11 @@ fn misfit(field: &Field, is_written: bool, earlier: &[&Field], flag: Option<&Act
     }
     if !takes(*storage, field.kind) {
         return Some(format!("column `{name}` is {declared}, and cannot take a field of type {}", field.kind.name()));
+    }
+    if field.column.local_input == Some(LocalInput::NestedMoney) {
+        return Some(format!(
+            "column `{name}` is {declared}, and the server would read the `money` within it by its `lc_monetary`"
+        ));
     }
     let flag = flag.filter(|flag| flag.column == field.name)?;
     let fit = fit(*storage, field.kind)?;

@@ -26,7 +26,7 @@ pub fn design(sql: String, creator: &TableWrite, all: &[TableWrite], database: &
     Ok(Table {
         sql,
         columns,
-        indexes: vec![Index { unique: true, columns: key }],
+        indexes: vec![Index { unique: true, unique_when_checked: false, columns: key }],
         empty: true,
         allows_two_writers: true,
         ..Table::default()

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bydawn_core::target::{Action, Batch, Mode, Verdict};
 use bydawn_core::{Cell, Problem, Result, Rows};
 
+use crate::accepted::write_accepted;
 use crate::before::{self, Before};
 use crate::binding::Binding;
 use crate::created::{ALL_NULL, CreatedRows};
@@ -12,7 +13,8 @@ use crate::current::{CurrentRows, Fetcher, value_cells};
 use crate::items::{SharedRows, item_at, items, middle};
 use crate::matches::Match;
 use crate::script::{Script, Verb};
-use crate::session::{Access, Fault, Session};
+use crate::sequence;
+use crate::session::{Access, Fault, Session, verdict_on};
 
 /// What the changes in an open transaction come to, one entry for each.
 #[derive(Default)]
@@ -38,9 +40,18 @@ impl Delivery<'_> {
     /// look-up, and the table's unique index tells us if that was wrong.
     pub fn stage(&mut self, filling: &mut [bool]) -> Result<Written> {
         self.session.begin(Access::Write)?;
-        if let Some(written) = self.write_as_new(filling)? {
-            return self.with_hashes(written);
+        let written = match self.write_as_new(filling)? {
+            Some(written) => written,
+            None => self.write_after_lookup(filling)?,
+        };
+        for (sequence, number) in sequence::furthest(self.bindings, self.batch, &written.verdicts) {
+            self.session.pass(sequence, number)?;
         }
+        self.with_hashes(written)
+    }
+
+    /// Also notes in `filling` the writes whose rows all turned out new.
+    fn write_after_lookup(&mut self, filling: &mut [bool]) -> Result<Written> {
         let written = self.write(0..self.batch.len())?;
         let changes = || self.batch.iter().zip(&written.verdicts);
         for (change, _) in changes() {
@@ -49,7 +60,7 @@ impl Delivery<'_> {
         for (change, verdict) in changes() {
             filling[change.write] &= *verdict == Verdict::Landed { created: Some(true) };
         }
-        self.with_hashes(written)
+        Ok(written)
     }
 
     /// Notes what the database gave each row that the batch has made.
@@ -99,18 +110,18 @@ impl Delivery<'_> {
         let start = changes.start;
         let current = CurrentRows::fetch(self.session, self.fetcher, self.bindings, self.batch, changes, &[])?;
         let (script, mut written) = Draft::make(self.bindings, self.batch, current);
-        let refusals = self.session.write_accepted(&script)?;
+        let refusals = write_accepted(self.session, &script)?;
         if refusals.is_empty() {
             return Ok(written);
         }
         for (first, problem) in refusals {
             let item = item_at(self.batch, first);
-            written.verdicts[item.start - start..item.end - start].fill(Verdict::Refused(problem));
+            written.verdicts[item.start - start..item.end - start].fill(verdict_on(problem));
         }
         let drafted = std::mem::take(&mut written.before);
         for (row, verdict) in drafted.iter().zip(&written.verdicts) {
             match verdict {
-                Verdict::Refused(_) => before::push_untouched(&mut written.before),
+                Verdict::Refused(_) | Verdict::Conflict(_) => before::push_untouched(&mut written.before),
                 _ => written.before.push(&row),
             }
         }
@@ -131,7 +142,7 @@ impl Delivery<'_> {
         };
         self.session.run("ROLLBACK")?;
         let Some(middle) = middle(self.batch, start..end) else {
-            verdicts[start..end].fill(Verdict::Refused(problem));
+            verdicts[start..end].fill(verdict_on(problem));
             return Ok(());
         };
         for mut half in [start..middle, middle..end] {

@@ -8,7 +8,7 @@ use bydawn_core::{Collation, Kind};
 use crate::field::Field;
 use crate::fit::objecting;
 use crate::schema::{Comparison, Storage};
-use crate::stored;
+use crate::{stored, time_spelling};
 
 /// The types that are written from text, and that keep any text that they accept as it is.
 const VERBATIM_TYPES: [&str; 1] = ["ltree"];
@@ -74,6 +74,11 @@ pub fn listed<'a>(field: &Field, stored: &'a str) -> Option<Cow<'a, str>> {
     let (letter, text) = stored::split(stored);
     if matches!(letter, stored::BLOB | stored::BROKEN_TEXT) {
         return None;
+    }
+    if !field.column.time_spellings.is_empty()
+        && let Some(time) = time_spelling::canonical(field.kind, text)
+    {
+        return Some(time.into());
     }
     let in_jobs_kind = |value: Cow<'a, str>| match (field.kind, &*value) {
         (Kind::Boolean, "1") => "true".into(),

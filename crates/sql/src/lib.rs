@@ -2,6 +2,7 @@
 //!
 //! What to write, and what to take back, is decided once for both. A database is a module that implements `session`.
 
+mod accepted;
 mod before;
 mod binding;
 mod connection;
@@ -11,19 +12,23 @@ mod current;
 mod deliver;
 mod field;
 mod fit;
+mod handovers;
 mod items;
 mod key;
+mod local_input;
 mod matches;
 mod name;
 mod order;
 mod postgres;
 mod schema;
 mod script;
+mod sequence;
 mod session;
 mod settings;
 mod sqlite;
 mod stored;
 mod target;
+mod time_spelling;
 mod undo;
 mod wall_clock;
 mod wall_rows;

@@ -1,6 +1,10 @@
 //! What a database says about a table.
 
+use std::ops::RangeInclusive;
+
 use bydawn_core::Collation;
+
+use crate::time_spelling::TimeSpelling;
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
@@ -38,6 +42,35 @@ pub struct TableColumn {
     pub comparison: Comparison,
     /// The values that it can have, if its type is an enum.
     pub labels: Option<Vec<String>>,
+    pub local_input: Option<LocalInput>,
+    /// What numbers the rows that an insert gives no value here, if that does not follow the written values by itself.
+    pub sequence: Option<Sequence>,
+    /// In a key that the database compares as text, the spellings of times that it holds besides bydawn's own.
+    pub time_spellings: Vec<TimeSpelling>,
+}
+
+/// What a column's type holds that the database reads by its own settings, alone or inside an array or a range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LocalInput {
+    /// A setting decides whether the day or the month of `01/02/2026` comes first.
+    Dates,
+    /// As for dates, and a time without an offset is taken to be in the server's zone.
+    Instants,
+    /// A time of day without an offset is taken to be in the server's zone.
+    ZonedTimes,
+    /// Money in a place where it cannot be cast from a number, so that the locale decides what a point means.
+    NestedMoney,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sequence {
+    /// Quoted.
+    pub sql: String,
+    /// Negative if it counts down.
+    pub step: i64,
+    pub range: RangeInclusive<i64>,
+    /// Whether this user has the rights to read and to set it.
+    pub may_move: bool,
 }
 
 /// Where a column's values come from.
@@ -119,6 +152,8 @@ pub enum Storage {
 pub struct Index {
     /// Whether it refuses a duplicate at once.
     pub unique: bool,
+    /// Whether it refuses a duplicate only when deferred constraints are checked.
+    pub unique_when_checked: bool,
     pub columns: Vec<IndexColumn>,
 }
 

@@ -83,6 +83,10 @@ impl<'a> Script<'a> {
         }
     }
 
+    pub fn bindings(&self) -> &'a [Binding] {
+        self.bindings
+    }
+
     pub fn steps(&self) -> &[Step<'a>] {
         &self.steps
     }
@@ -215,7 +219,15 @@ impl Shape<'_> {
 
 /// The condition that the row `t` has the key whose column `n` is `value(n)`.
 pub fn matching(binding: &Binding, value: impl Fn(usize) -> String) -> String {
-    let equal = |(n, field): (usize, &Field)| format!("t.{} = {}{}", field.sql, value(n), field.collate);
+    let equal = |(n, field): (usize, &Field)| {
+        let Field { sql, collate, kind, column, .. } = field;
+        let value = value(n);
+        if column.time_spellings.is_empty() {
+            return format!("t.{sql} = {value}{collate}");
+        }
+        let others = column.time_spellings.iter().map(|spelling| spelling.sql(*kind, &value));
+        format!("t.{sql}{collate} IN ({value}, {})", join(others, ", "))
+    };
     join(binding.key.iter().enumerate().map(equal), " AND ")
 }
 

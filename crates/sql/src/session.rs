@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use bydawn_core::target::{Address, ServerFacts};
+use bydawn_core::target::{Address, ServerFacts, Verdict};
 use bydawn_core::{Context, Error, Kind, Problem, Result, Row, Rows, Stop};
 
 use crate::binding::Binding;
 use crate::field::Field;
 use crate::matches::Matches;
 use crate::name::TableName;
-use crate::schema::{Table, TableColumn};
+use crate::schema::{Sequence, Table, TableColumn};
 use crate::script::{Item, Script, Step};
+use crate::time_spelling::TimeSpelling;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timeouts {
@@ -58,6 +59,11 @@ pub trait Session: Send {
 
     fn describe(&mut self, name: &TableName) -> Result<Described>;
 
+    /// The spellings, other than bydawn's own, of the dates or times in a column that compares them as text.
+    fn time_spellings(&mut self, _table: &Table, _column: &TableColumn, _kind: Kind) -> Result<Vec<TimeSpelling>> {
+        Ok(Vec::new())
+    }
+
     /// To write under a lease, it takes a lock that `evict` can find, and only then confirms the lease.
     fn begin(&mut self, access: Access) -> Result<()>;
 
@@ -75,7 +81,13 @@ pub trait Session: Send {
     fn attempt(&mut self, script: &Script<'_>, steps: &[&Step<'_>]) -> Result<bool>;
 
     /// Takes the steps of every item that the database accepts whole, and returns the others' numbers and reasons.
+    /// An item that needs an earlier one of the list is accepted.
     fn isolate(&mut self, script: &Script<'_>, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>>;
+
+    /// Makes sure that a sequence of this database gives neither `number` nor any before it. A rollback leaves it so.
+    fn pass(&mut self, _sequence: &Sequence, _number: i64) -> Result<()> {
+        Ok(())
+    }
 
     /// How a column that [holds another type](crate::schema::Storage::Other) would give `values` back.
     fn respell(&mut self, _place: &Field, values: Vec<String>) -> Result<Vec<String>> {
@@ -88,14 +100,6 @@ impl dyn Session + '_ {
     pub fn write_all(&mut self, script: &Script<'_>) -> Result<bool> {
         let steps = script.in_bulk_order(script.steps().iter());
         Ok(steps.is_empty() || self.attempt(script, &steps)?)
-    }
-
-    /// Takes the steps of all items but those that the database refuses, and returns the numbers and reasons of those.
-    pub fn write_accepted(&mut self, script: &Script<'_>) -> Result<Vec<(usize, Problem)>> {
-        if self.write_all(script)? {
-            return Ok(Vec::new());
-        }
-        self.isolate(script, &script.steps().chunk_by(|a, b| a.item == b.item).collect::<Vec<_>>())
     }
 }
 
@@ -146,6 +150,23 @@ impl Fault {
             Err(Fault::Refusal(problem)) => Ok(Some(problem)),
             Err(Fault::Error(error)) => Err(error),
         }
+    }
+}
+
+/// The code of a refusal for a value that another row has. It stays within this crate.
+const CONFLICT: &str = "conflict";
+
+/// Marks a refusal as one for a value that another row has.
+pub fn as_conflict(problem: Problem) -> Problem {
+    Problem { code: CONFLICT.into(), ..problem }
+}
+
+/// The verdict on the changes of an item that the database refused.
+pub fn verdict_on(problem: Problem) -> Verdict {
+    if problem.code == CONFLICT {
+        Verdict::Conflict(Problem { code: "refused".into(), ..problem })
+    } else {
+        Verdict::Refused(problem)
     }
 }
 

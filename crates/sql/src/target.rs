@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::{Abilities, Address, Connection, Mode, Pace, Schema, ServerFacts, Target};
-use bydawn_core::{Context, Error, Result};
+use bydawn_core::{Context, Error, Kind, Result};
 use parking_lot::Mutex;
 
 use crate::binding::{Binding, TableWrite};
 use crate::connection::SqlConnection;
-use crate::name::{join, quote};
+use crate::name::{Name, join, quote};
 use crate::session::{Access, Database, Described, Session};
-use crate::{create, order};
+use crate::{create, order, sequence};
 
 /// What the batches that are under way may hold together.
 const ROWS_IN_FLIGHT: usize = 10_000;
@@ -60,7 +60,7 @@ impl SqlTarget {
 
     fn inspect_with(&self, mut session: Box<dyn Session>) -> Result<Inspection> {
         session.begin(Access::Read)?;
-        let tables = self.writes.iter().map(|own| session.describe(&own.table)).collect::<Result<_>>()?;
+        let tables = self.writes.iter().map(|own| describe(session.as_mut(), own)).collect::<Result<_>>()?;
         let server = session.server()?;
         session.run("ROLLBACK")?;
         Ok(Inspection { bindings: self.bind(tables)?, server, session: Some(session) })
@@ -126,6 +126,19 @@ impl SqlTarget {
     }
 }
 
+/// The write's table, with the spellings of the dates and times that its key columns hold.
+fn describe(session: &mut dyn Session, own: &TableWrite) -> Result<Described> {
+    let mut described = session.describe(&own.table)?;
+    let Described::Found(table) = &mut described else { return Ok(described) };
+    for key in own.write.key.iter().filter(|key| matches!(key.kind, Kind::Date | Kind::Datetime)) {
+        let found = Name::parse(&key.name).pick(table.columns.iter().enumerate(), |(_, column)| &column.name);
+        if let Some((position, column)) = found {
+            table.columns[position].time_spellings = session.time_spellings(table, column, key.kind)?;
+        }
+    }
+    Ok(described)
+}
+
 impl Target for SqlTarget {
     fn identity(&self) -> String {
         self.address().name
@@ -155,7 +168,7 @@ impl Target for SqlTarget {
     fn warnings(&self) -> Vec<String> {
         let last = self.inspection.lock();
         let bindings = last.as_ref().map_or(&[][..], |inspection| &inspection.bindings);
-        let mut warnings = Vec::new();
+        let mut warnings: Vec<_> = bindings.iter().flat_map(sequence::warnings).collect();
         for (n, binding) in bindings.iter().enumerate().filter(|(_, binding)| binding.mode == Mode::Upsert) {
             if bindings[..n].iter().any(|earlier| earlier.mode == Mode::Upsert && earlier.shares_rows_with(binding)) {
                 continue;
@@ -175,6 +188,7 @@ impl Target for SqlTarget {
     fn prepare(&self, cx: &Context) -> Result<()> {
         let mut last = self.inspection.lock();
         let inspection = self.inspected(cx, &mut last)?;
+        inspection.bindings.iter().flat_map(sequence::warnings).for_each(|warning| log::warn!("{warning}"));
         if inspection.bindings.iter().all(|binding| binding.exists) {
             return Ok(());
         }

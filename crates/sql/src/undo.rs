@@ -6,6 +6,7 @@ use std::ops::Range;
 use bydawn_core::target::{Batch, Change, Undone};
 use bydawn_core::{Cell, Error, Result, Row, RowBuf, Rows};
 
+use crate::accepted::write_accepted;
 use crate::before::Before;
 use crate::binding::Binding;
 use crate::created::{Coverage, CreatedRows};
@@ -132,7 +133,7 @@ impl<'a> Rollback<'a> {
                 }
             }
         }
-        for (n, problem) in self.session.write_accepted(&script)? {
+        for (n, problem) in write_accepted(self.session, &script)? {
             outcomes[n] = Undone::LeftAlone(format!("the database would not have it: {}", problem.message));
         }
         for (n, creator) in followers {

@@ -40,6 +40,16 @@ impl Postgres {
         server.listen()
     }
 
+    /// Also knows these locales, such as `de_DE`, each under its name with `.UTF-8`. It needs Debian's `locales`.
+    pub fn start_with_locales(locales: &[&str]) -> Self {
+        let server = Self::create();
+        for locale in locales {
+            let built = format!("./{locale}.UTF-8");
+            succeed(server.command(Path::new("localedef")).args(["-i", locale, "-f", "UTF-8", &built]));
+        }
+        server.listen()
+    }
+
     pub fn url(&self) -> String {
         format!("postgres://sync@127.0.0.1:{}/postgres", self.port)
     }
@@ -110,7 +120,7 @@ impl Postgres {
 
     fn control(&self) -> Command {
         let mut command = self.command(&program("pg_ctl"));
-        command.args(["-D", "data", "-l", "log", "-w"]);
+        command.args(["-D", "data", "-l", "log", "-w"]).env("LOCPATH", self.folder.path()).env("LC_ALL", "C");
         command
     }
 

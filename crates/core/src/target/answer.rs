@@ -21,6 +21,9 @@ pub enum Verdict {
     Landed { created: Option<bool> },
     /// It did not land, and would not if it were sent again. In a transaction, every change of the item is refused.
     Refused(Problem),
+    /// It did not land, because another row has a value that must be unique. A later batch may move that value, so it
+    /// is sent again after those, and is refused if the value is still taken. Only a transactional target answers so.
+    Conflict(Problem),
     /// It did not land, or may not have, for a reason of its own that can pass (a row lock). It is sent again, and
     /// fails with this problem when the attempts are spent.
     TryLater(Problem),

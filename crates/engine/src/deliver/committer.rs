@@ -2,6 +2,7 @@
 //!
 //! A record that always gets a 500 must not hold up the sound ones behind it. So its chunk, and every later one, waits
 //! in memory while the lanes go on. All such records then share the pauses between their tries.
+//! A change that wants a unique value which another row still has waits in the same way, but needs no pause.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -15,6 +16,8 @@ use crate::attempt::neighbour_stopped;
 
 /// The retries come early once the chunks that wait take about so much memory.
 const MOST_WAITING_BYTES: usize = 32 << 20;
+/// How often conflicts are sent again, as long as each round settles some of them.
+const MOST_CONFLICT_ROUNDS: usize = 20;
 
 /// A chunk whose batches have been handed to the lanes, and where each one's answer will come.
 pub(super) type ChunkUnderWay = (Chunk, Vec<Receiver<Sent>>);
@@ -25,6 +28,7 @@ struct Answered {
     chunk: Chunk,
     done: Vec<u64>,
     to_retry: Vec<PendingBatch>,
+    in_conflict: Vec<PendingBatch>,
 }
 
 impl Answered {
@@ -35,6 +39,7 @@ impl Answered {
                 self.done.push(number);
             }
             Sent::ToRetry(batch) => self.to_retry.push(*batch),
+            Sent::InConflict(batch) => self.in_conflict.push(*batch),
         }
     }
 
@@ -43,7 +48,7 @@ impl Answered {
         let queue = &self.chunk.tally.queue;
         let ids = queue.seen.len() + queue.closed.len() + self.chunk.deferred.len();
         let entries = queue.opened.len() + queue.moved.len() + self.chunk.parts.len();
-        let batches: usize = self.to_retry.iter().map(PendingBatch::bytes).sum();
+        let batches: usize = self.to_retry.iter().chain(&self.in_conflict).map(PendingBatch::bytes).sum();
         (entries + 1) * 1000 + ids * 8 + batches
     }
 }
@@ -59,13 +64,14 @@ pub(super) fn commit_in_order(lane: &Lane, chunks: &Receiver<ChunkUnderWay>) -> 
 fn take_all(lane: &Lane, chunks: &Receiver<ChunkUnderWay>, waiting: &mut Vec<Answered>) -> Result<()> {
     let mut bytes = 0;
     for (chunk, answers) in chunks {
-        let mut answered = Answered { chunk, done: Vec::new(), to_retry: Vec::new() };
+        let mut answered = Answered { chunk, done: Vec::new(), to_retry: Vec::new(), in_conflict: Vec::new() };
         for answer in answers {
             answered.add(answer.recv().map_err(neighbour_stopped)?);
         }
         bytes += answered.bytes();
         waiting.push(answered);
-        if waiting[0].to_retry.is_empty() || bytes >= MOST_WAITING_BYTES {
+        let is_settled = waiting[0].to_retry.is_empty() && waiting[0].in_conflict.is_empty();
+        if is_settled || bytes >= MOST_WAITING_BYTES {
             retry_and_commit(lane, waiting)?;
             bytes = 0;
         }
@@ -81,11 +87,31 @@ fn retry_and_commit(lane: &Lane, waiting: &mut Vec<Answered>) -> Result<()> {
         cx.stop.sleep(lane.target.pool.retry.wait(tries))?;
         retry_once(lane, waiting)?;
     }
+    retry_conflicts(lane, waiting)?;
     waiting.drain(..).try_for_each(|Answered { chunk, done, .. }| {
         chunk.commit(&lane.attempt)?;
         lane.note_committed(&done);
         Ok(())
     })
+}
+
+/// The latest batch goes first, since it is a later row that an earlier one waits for.
+fn retry_conflicts(lane: &Lane, waiting: &mut [Answered]) -> Result<()> {
+    for _ in 0..MOST_CONFLICT_ROUNDS {
+        let mut has_progressed = false;
+        for batch in waiting.iter_mut().flat_map(|answered| &mut answered.in_conflict).rev() {
+            has_progressed |= lane.send_conflicts(batch)?;
+        }
+        if !has_progressed {
+            break;
+        }
+    }
+    for answered in waiting {
+        for batch in std::mem::take(&mut answered.in_conflict) {
+            answered.add(lane.finish(batch)?);
+        }
+    }
+    Ok(())
 }
 
 /// Gives each waiting batch another try, as many at once as the target allows.

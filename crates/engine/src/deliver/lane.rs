@@ -15,6 +15,7 @@ use super::tally::{Tally, half_written, landed, tally};
 use crate::attempt::Attempt;
 use crate::decide::Changes;
 use crate::job::Locales;
+use crate::stages::Stage;
 use crate::writes::layout;
 
 /// What every lane works with.
@@ -42,6 +43,10 @@ impl PendingBatch {
     pub fn bytes(&self) -> usize {
         self.changes.bytes() + self.changes.len() * 300
     }
+
+    fn conflicts(&self) -> Vec<usize> {
+        (0..self.verdicts.len()).filter(|&index| matches!(self.verdicts[index], Verdict::Conflict(_))).collect()
+    }
 }
 
 /// How a try at a batch ended.
@@ -50,6 +55,8 @@ pub(super) enum Sent {
     Done(u64, Box<Tally>),
     /// Some changes met a fault of their own that may pass, and have tries left.
     ToRetry(Box<PendingBatch>),
+    /// Some changes want a unique value that a later batch may free. All others have their final answer.
+    InConflict(Box<PendingBatch>),
 }
 
 impl Lane {
@@ -84,10 +91,8 @@ impl Lane {
 
     /// Tries each change once that has no final answer yet.
     pub fn send(&self, mut pending: PendingBatch) -> Result<Sent> {
-        let stages = &self.attempt.stages;
-        let stage = if pending.is_sweep { &stages.deactivate } else { &stages.deliver };
         self.attempt.check_stop()?;
-        stage.time(|| {
+        self.stage(&pending).time(|| {
             let outcome = self.deliver(&mut pending);
             self.uncommitted.lock().insert(pending.number, landed(&pending.changes, &pending.verdicts));
             outcome?;
@@ -96,10 +101,35 @@ impl Lane {
             if may_retry && pending.verdicts.iter().any(|verdict| matches!(verdict, Verdict::TryLater(_))) {
                 return Ok(Sent::ToRetry(Box::new(pending)));
             }
-            stage.count(pending.changes.len());
-            let tally = tally(&self.target.writes, &self.queue, &pending.changes, &pending.verdicts)?;
-            Ok(Sent::Done(pending.number, Box::new(tally)))
+            if !pending.conflicts().is_empty() {
+                return Ok(Sent::InConflict(Box::new(pending)));
+            }
+            self.finish(pending)
         })
+    }
+
+    /// Sends the changes that are in conflict once more, and says whether fewer are then.
+    pub fn send_conflicts(&self, pending: &mut PendingBatch) -> Result<bool> {
+        let conflicts = pending.conflicts();
+        if conflicts.is_empty() {
+            return Ok(false);
+        }
+        self.attempt.check_stop()?;
+        let outcome = self.stage(pending).time(|| self.send_some(&pending.changes, &conflicts, &mut pending.verdicts));
+        self.uncommitted.lock().insert(pending.number, landed(&pending.changes, &pending.verdicts));
+        outcome.map(|()| pending.conflicts().len() < conflicts.len())
+    }
+
+    /// Takes the batch's answers as final.
+    pub fn finish(&self, pending: PendingBatch) -> Result<Sent> {
+        self.stage(&pending).count(pending.changes.len());
+        let tally = tally(&self.target.writes, &self.queue, &pending.changes, &pending.verdicts)?;
+        Ok(Sent::Done(pending.number, Box::new(tally)))
+    }
+
+    fn stage(&self, pending: &PendingBatch) -> &Stage {
+        let stages = &self.attempt.stages;
+        if pending.is_sweep { &stages.deactivate } else { &stages.deliver }
     }
 
     pub fn note_committed(&self, batches: &[u64]) {

@@ -63,7 +63,7 @@ impl Tally {
 
 pub(super) fn problem_of(verdict: &Verdict) -> Option<&Problem> {
     match verdict {
-        Verdict::Refused(problem) | Verdict::TryLater(problem) => Some(problem),
+        Verdict::Refused(problem) | Verdict::Conflict(problem) | Verdict::TryLater(problem) => Some(problem),
         _ => None,
     }
 }

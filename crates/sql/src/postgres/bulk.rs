@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures_util::SinkExt;
 use tokio_postgres::types::{ToSql, Type};
 
+use super::cast;
 use super::link::{Link, Reply};
 use crate::field::Field;
 use crate::name::join;
@@ -23,19 +24,24 @@ pub fn attempt(link: &Link, script: &Script<'_>, steps: &[&Step<'_>]) -> Result<
     link.tentatively(|| {
         for alike in steps.chunk_by(|a, b| a.shape == b.shape) {
             let shape = &script.shapes[alike[0].shape];
-            let changed =
-                if matches!(shape.verb, Verb::Insert | Verb::Reinsert) && !shape.binding.table.needs_plain_statements {
-                    link.ask(copy(link, script, alike))?
-                } else {
-                    let parts = alike.chunks(CELLS_PER_STATEMENT.div_ceil(shape.fields.len()));
-                    parts.map(|part| link.ask(from_arrays(link, script, part))).sum::<Result<u64, Fault>>()?
-                };
+            let changed = if can_copy(shape) {
+                link.ask(copy(link, script, alike))?
+            } else {
+                let parts = alike.chunks(CELLS_PER_STATEMENT.div_ceil(shape.fields.len()));
+                parts.map(|part| link.ask(from_arrays(link, script, part))).sum::<Result<u64, Fault>>()?
+            };
             if changed != alike.len() as u64 {
                 return Err(Fault::Refusal(shape.skipped()));
             }
         }
         Ok(())
     })
+}
+
+fn can_copy(shape: &Shape<'_>) -> bool {
+    matches!(shape.verb, Verb::Insert | Verb::Reinsert)
+        && !shape.binding.table.needs_plain_statements
+        && shape.fields.iter().all(|field| cast::is_direct(field))
 }
 
 /// A step's values, as the text that their columns' types parse.
@@ -116,5 +122,5 @@ pub fn unnested(fields: Vec<&Field>, numbered: bool) -> (String, impl Fn(usize) 
     let parameters = each(|n| format!("${}", n + 1));
     let names = each(|n| format!("c{n}"));
     let source = format!("unnest({parameters}){} AS s({names})", if numbered { " WITH ORDINALITY" } else { "" });
-    (source, move |n: usize| format!("s.c{n}::{}", fields[n].column.base))
+    (source, move |n: usize| cast::from_text(fields[n], &format!("s.c{n}")))
 }

@@ -6,10 +6,10 @@ use bydawn_core::{Error, OrFail, Result};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
-use super::collation;
 use super::link::Link;
+use super::{collation, sequence};
 use crate::name::{TableName, quote};
-use crate::schema::{ColumnDefault, Index, IndexColumn, Origin, Referrer, Storage, Table, TableColumn};
+use crate::schema::{ColumnDefault, Index, IndexColumn, LocalInput, Origin, Referrer, Storage, Table, TableColumn};
 use crate::session::Described;
 
 /// In bytes. PostgreSQL cuts a longer name without a word.
@@ -31,7 +31,8 @@ const COLUMNS: &str = "
         a.attgenerated <> '', a.attidentity = 'a',
         CASE WHEN NOT c.collisdeterministic THEN c.collnamespace::regnamespace || '.' || quote_ident(c.collname) END,
         CASE WHEN t.typtype = 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid) END,
-        a.attnotnull OR own.typnotnull, a.attidentity <> '', coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault)
+        a.attnotnull OR own.typnotnull, a.attidentity <> '', coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault),
+        t.oid
     FROM layer JOIN pg_type t ON t.oid = layer.type AND t.typtype <> 'd'
         JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = number
         JOIN pg_type own ON own.oid = a.atttypid
@@ -39,11 +40,21 @@ const COLUMNS: &str = "
         LEFT JOIN pg_collation c ON c.oid = a.attcollation
     ORDER BY number";
 
+/// The names of a type and of all types within it, and whether any of those is composite. Only later servers have the
+/// column for multiranges.
+const INNER_TYPES: &str = "
+    WITH RECURSIVE part(oid) AS (SELECT $1 UNION SELECT inside.oid FROM part JOIN pg_type t USING (oid), LATERAL (
+        SELECT t.typelem UNION ALL SELECT t.typbasetype
+        UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
+        UNION ALL SELECT rngsubtype FROM pg_range r
+            WHERE rngtypid = t.oid OR to_jsonb(r) ->> 'rngmultitypid' = t.oid::text) inside(oid))
+    SELECT array_agg(typname::text), bool_or(typtype = 'c') FROM part JOIN pg_type USING (oid)";
+
 const INDEXES: &str = "
     SELECT i.indisunique AND i.indimmediate, array_agg(coalesce(a.attname::text, '') ORDER BY n),
         array_agg(CASE WHEN i.indcollation[n] NOT IN (0, a.attcollation)
             THEN c.collnamespace::regnamespace || '.' || quote_ident(c.collname) END ORDER BY n),
-        array_agg(coalesce(c.collisdeterministic, true) ORDER BY n)
+        array_agg(coalesce(c.collisdeterministic, true) ORDER BY n), bool_and(i.indisunique AND NOT i.indimmediate)
     FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid JOIN pg_am m ON m.oid = x.relam AND m.amname = 'btree'
         CROSS JOIN generate_series(0, i.indnkeyatts - 1) n
         LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[n]
@@ -107,7 +118,12 @@ pub fn describe(link: &Link, wanted: &TableName) -> Result<Described> {
     let oid: u32 = get(row, 0)?;
     let sql = qualified(&get::<String>(row, 1)?, name);
     let about = |query| rows(link, query, &[(&oid, Type::OID)]);
-    let columns = about(COLUMNS)?.iter().map(|row| column(link, row)).collect::<Result<Vec<_>>>()?;
+    let mut columns = about(COLUMNS)?.iter().map(|row| column(link, row)).collect::<Result<Vec<_>>>()?;
+    for (name, sequence) in sequence::of_table(link, oid)? {
+        if let Some(column) = columns.iter_mut().find(|column| column.name == name) {
+            column.sequence = Some(sequence);
+        }
+    }
     let mut has_triggers = false;
     let mut references = Vec::new();
     if let Some(row) = about(DEPENDENCIES)?.first() {
@@ -159,11 +175,17 @@ fn column(link: &Link, row: &Row) -> Result<TableColumn> {
         _ => Origin::Written,
     };
     let nondeterministic: Option<String> = get(row, 7)?;
+    let storage = if type_name == "money" { money(link)? } else { storage(&type_name, get(row, 4)?) };
+    let local_input = match (storage, type_name.as_str()) {
+        (_, "timetz") => Some(LocalInput::ZonedTimes),
+        (Storage::Other, name) if name != "_money" => local_input(link, get(row, 12)?)?,
+        _ => None,
+    };
     Ok(TableColumn {
         name: get(row, 0)?,
         declared: get(row, 1)?,
         base: get(row, 2)?,
-        storage: storage(&type_name, get(row, 4)?),
+        storage,
         origin,
         not_null: get(row, 9)?,
         default: if get(row, 10)? {
@@ -173,7 +195,32 @@ fn column(link: &Link, row: &Row) -> Result<TableColumn> {
         },
         comparison: collation::comparison(link, type_name == "citext", nondeterministic.as_deref())?,
         labels: get(row, 8)?,
+        local_input,
+        sequence: None,
+        time_spellings: Vec::new(),
     })
+}
+
+/// `money` counts the smallest unit of the server's currency, which for the yen has no decimal places.
+fn money(link: &Link) -> Result<Storage> {
+    let places = rows(link, "SELECT scale(1::money::numeric)", &[])?.first().map_or(Ok(2), |row| get(row, 0))?;
+    Ok(Storage::Numeric(Some((18, places))))
+}
+
+fn local_input(link: &Link, oid: u32) -> Result<Option<LocalInput>> {
+    let Some(row) = rows(link, INNER_TYPES, &[(&oid, Type::OID)])?.pop() else { return Ok(None) };
+    let names: Vec<String> = get(&row, 0)?;
+    if names.iter().any(|name| name == "money") {
+        return Ok(Some(LocalInput::NestedMoney));
+    }
+    // The text of a composite value does not show which of its parts are times.
+    let is_composite: bool = get(&row, 1)?;
+    Ok(names.iter().filter(|_| !is_composite).find_map(|name| match name.as_str() {
+        "date" | "timestamp" => Some(LocalInput::Dates),
+        "timestamptz" => Some(LocalInput::Instants),
+        "timetz" => Some(LocalInput::ZonedTimes),
+        _ => None,
+    }))
 }
 
 /// An expression that calls no function is constant within a transaction, as are `now()` and `CURRENT_TIMESTAMP`.
@@ -199,7 +246,7 @@ fn index(link: &Link, row: &Row, table: &[TableColumn]) -> Result<Index> {
         };
         columns.push(IndexColumn { collation: sql.map(compared).transpose()?, name });
     }
-    Ok(Index { unique: get(row, 0)?, columns })
+    Ok(Index { unique: get(row, 0)?, unique_when_checked: get(row, 4)?, columns })
 }
 
 /// A modifier is -1 if there is none. Lengths and numeric limits are stored plus 4, and a scale in 11 signed bits.
@@ -216,7 +263,6 @@ fn storage(name: &str, modifier: i32) -> Storage {
         "int4" => Storage::Integer { bits: 32 },
         "int8" => Storage::Integer { bits: 64 },
         "numeric" => Storage::Numeric(limit.map(|limit| (limit >> 16, ((limit & 0x7ff) ^ 1024) - 1024))),
-        "money" => Storage::Numeric(Some((18, 2))),
         "float4" | "float8" => Storage::Float { single: name == "float4" },
         "bool" => Storage::Boolean,
         "date" => Storage::Date,

@@ -4,11 +4,12 @@ use bydawn_core::target::ServerFacts;
 use bydawn_core::{Context, Problem, Result, Row, Rows, StopGrace};
 
 use super::link::Link;
-use super::{bulk, catalog, isolate, read};
+use super::{bulk, catalog, isolate, read, sequence};
 use crate::binding::Binding;
 use crate::field::Field;
 use crate::matches::Matches;
 use crate::name::TableName;
+use crate::schema::Sequence;
 use crate::script::{Item, Script, Step};
 use crate::session::{Access, Described, Fault, Search, Session};
 
@@ -16,7 +17,8 @@ use crate::session::{Access, Described, Fault, Search, Session};
 /// defaults and triggers depend on it. The planner's settings keep a large batch on the key's index.
 const SETTINGS: &str = "
     SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1;
-    SET LOCAL bytea_output = hex; SET CONSTRAINTS ALL DEFERRED;
+    SET LOCAL bytea_output = hex; SET LOCAL IntervalStyle = postgres; SET LOCAL array_nulls = on;
+    SET CONSTRAINTS ALL DEFERRED;
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
 impl Link {
@@ -79,6 +81,10 @@ impl Session for Link {
 
     fn isolate(&mut self, script: &Script<'_>, items: &[Item<'_>]) -> Result<Vec<(usize, Problem)>> {
         isolate::isolate(self, script, items)
+    }
+
+    fn pass(&mut self, sequence: &Sequence, number: i64) -> Result<()> {
+        sequence::pass(self, sequence, number)
     }
 
     fn respell(&mut self, field: &Field, values: Vec<String>) -> Result<Vec<String>> {

@@ -2,10 +2,10 @@
 
 use bydawn_core::Problem;
 use bydawn_net::postgres::{self, Failure, failed_parameter, refusal_reason};
-use tokio_postgres::error::DbError;
+use tokio_postgres::error::{DbError, SqlState};
 
 use crate::script::Shape;
-use crate::session::Fault;
+use crate::session::{Fault, as_conflict};
 
 /// In the error that [`isolate`](super::isolate) provokes when a statement has changed no row.
 pub const SKIPPED: &str = "bydawn: the row was skipped";
@@ -28,10 +28,12 @@ fn refusal(db: &DbError, shape: Option<&Shape<'_>>) -> Fault {
         .zip(db.table())
         .and_then(|(constraint, table)| constraint.strip_prefix(table)?.strip_prefix('_')?.strip_suffix("_check"));
     let column = db.column().or(keyed).or(checked);
-    Fault::Refusal(match shape {
+    let problem = match shape {
         None => Problem::new("refused", message),
         Some(shape) if message.contains(SKIPPED) => shape.skipped(),
         Some(shape) => shape
             .refusal(&message, |n, field| column == Some(&field.column.name) || failed_parameter(db) == Some(n + 1)),
-    })
+    };
+    let is_conflict = [SqlState::UNIQUE_VIOLATION, SqlState::EXCLUSION_VIOLATION].contains(db.code());
+    Fault::Refusal(if is_conflict { as_conflict(problem) } else { problem })
 }

@@ -11,13 +11,16 @@ use bydawn_core::{Problem, Result};
 use bytes::BytesMut;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesOrdered;
-use futures_util::{FutureExt, StreamExt, TryFutureExt};
-use tokio_postgres::Statement;
+use futures_util::{FutureExt, StreamExt};
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
+use tokio_postgres::{Client, Statement};
 
 use super::bulk::{attempt, texts};
+use super::cast;
 use super::fault::{SKIPPED, classify};
 use super::link::{CHECK_DEFERRED, Link, Reply};
+use crate::field::Field;
+use crate::schema::Storage;
 use crate::script::{Item, Script, Shape};
 use crate::session::Fault;
 
@@ -36,7 +39,8 @@ pub fn isolate(link: &Link, script: &Script<'_>, items: &[Item<'_>]) -> Result<V
             suspects.iter().partition(|item| failed.contains_key(&item[0].item));
         // An item may clash with another that passed, or may have failed only for want of one.
         rest.extend(write_in_parts(link, script, &passed)?);
-        rest.sort_by_key(|item| item.as_ptr());
+        let positions: HashMap<usize, usize> = items.iter().map(|item| item[0].item).zip(0..).collect();
+        rest.sort_by_key(|item| positions[&item[0].item]);
         refusals = pipeline.one_by_one(&rest, true)?;
     }
     Ok(refusals)
@@ -56,7 +60,37 @@ fn write_in_parts<'a>(link: &Link, script: &Script<'_>, items: &[Item<'a>]) -> R
 struct Pipeline<'a> {
     link: &'a Link,
     script: &'a Script<'a>,
-    statements: HashMap<usize, Statement>,
+    statements: HashMap<usize, RowStatement>,
+}
+
+/// The statement for one row of a shape.
+enum RowStatement {
+    Prepared(Statement),
+    /// To prepare a statement with a parameter of a user's type, the client prepares a query of its own, and never
+    /// closes it. Behind a transaction pooler, that query would be lost to this client and be in the way of others.
+    Unnamed(String),
+}
+
+impl RowStatement {
+    fn new(link: &Link, shape: &Shape<'_>) -> Result<Self> {
+        let sql = one_row_statement(shape);
+        let may_be_custom =
+            |field: &&Field| field.column.storage == Storage::Other || field.column.base.ends_with("citext");
+        if shape.fields.iter().any(may_be_custom) {
+            return Ok(Self::Unnamed(sql));
+        }
+        Ok(Self::Prepared(link.ask(link.client().prepare(&sql))?))
+    }
+
+    async fn execute(&self, client: &Client, values: Vec<Unparsed<'_>>) -> Reply<()> {
+        match self {
+            Self::Prepared(statement) => client.execute_raw(statement, values).await.map(drop),
+            Self::Unnamed(sql) => {
+                let values: Vec<_> = values.iter().map(|value| (value as _, Type::UNKNOWN)).collect();
+                client.execute_typed(sql, &values).await.map(drop)
+            }
+        }
+    }
 }
 
 impl Pipeline<'_> {
@@ -75,9 +109,7 @@ impl Pipeline<'_> {
             for item in window {
                 for step in *item {
                     let values: Vec<_> = texts(script, step).map(Unparsed).collect();
-                    requests.push_back(
-                        client.execute_raw(&self.statements[&step.shape], values).map_ok(drop).boxed_local(),
-                    );
+                    requests.push_back(self.statements[&step.shape].execute(client, values).boxed_local());
                 }
                 requests.push_back(client.batch_execute(&close).boxed_local());
                 requests.push_back(client.batch_execute("ROLLBACK TO item").boxed_local());
@@ -103,8 +135,7 @@ impl Pipeline<'_> {
         }
         for step in items.iter().copied().flatten() {
             if !self.statements.contains_key(&step.shape) {
-                let sql = one_row_statement(&self.script.shapes[step.shape]);
-                self.statements.insert(step.shape, self.link.ask(self.link.client().prepare(&sql))?);
+                self.statements.insert(step.shape, RowStatement::new(self.link, &self.script.shapes[step.shape])?);
             }
         }
         Ok(())
@@ -113,7 +144,7 @@ impl Pipeline<'_> {
 
 /// The statement for one row, made to fail unless it changes one.
 fn one_row_statement(shape: &Shape<'_>) -> String {
-    let statement = shape.statement("", None, |n| format!("${}::{}", n + 1, shape.fields[n].column.base));
+    let statement = shape.statement("", None, |n| cast::from_text(shape.fields[n], &format!("${}", n + 1)));
     format!(
         "WITH changed AS ({statement} RETURNING 1) SELECT (CASE count(*) WHEN 1 THEN '1' ELSE '{SKIPPED}' END)::int FROM changed"
     )

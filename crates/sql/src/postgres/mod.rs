@@ -1,6 +1,7 @@
 //! PostgreSQL, through COPY and set-based statements.
 
 mod bulk;
+mod cast;
 mod catalog;
 mod collation;
 mod connection;
@@ -8,6 +9,7 @@ mod fault;
 mod isolate;
 mod link;
 mod read;
+mod sequence;
 
 use std::path::Path;
 
@@ -77,6 +79,9 @@ impl Database for Postgres {
             default: ColumnDefault::Null,
             comparison: Comparison::EXACT,
             labels: None,
+            local_input: None,
+            sequence: None,
+            time_spellings: Vec::new(),
         })
     }
 }

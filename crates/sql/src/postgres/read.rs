@@ -7,6 +7,7 @@ use futures_util::TryStreamExt;
 use tokio_postgres::types::Type;
 
 use super::bulk::{Arrays, unnested};
+use super::cast::{as_declared, as_text, from_text};
 use super::link::{Link, Reply};
 use crate::binding::Binding;
 use crate::field::Field;
@@ -19,12 +20,6 @@ use crate::stored;
 
 /// What a short value is reckoned to take, so that the server need not measure each one.
 const BYTES_OF_SHORT_VALUE: usize = 8;
-
-/// The expression `value`, of the field's type, as text.
-fn as_text(field: &Field, value: &str) -> String {
-    let plain = if field.column.base == "money" { "::numeric" } else { "" };
-    format!("{value}{plain}::text")
-}
 
 fn column_as_text(field: &Field) -> String {
     as_text(field, &format!("t.{}", field.sql))
@@ -166,7 +161,7 @@ fn search_query(search: &Search<'_>, limit: Limit) -> String {
 }
 
 pub fn page(link: &Link, binding: &Binding, fields: &[Field], after: Option<Row<'_>>, limit: usize) -> Result<Rows> {
-    let parameter = |n: usize| format!("${}::{}", n + 1, binding.key[n].column.base);
+    let parameter = |n: usize| from_text(&binding.key[n], &format!("${}", n + 1));
     let select = join(fields.iter().map(column_as_text), ", ");
     let sql = page_query(binding, &select, after.as_ref().map(|_| &parameter as _), limit);
     let after = after.unwrap_or_default().take(binding.key.len());
@@ -187,7 +182,7 @@ pub fn respell(link: &Link, field: &Field, mut values: Vec<String>) -> Result<Ve
     if matches!(field.column.storage, Storage::Text { .. }) {
         return Ok(values);
     }
-    let value = as_text(field, &format!("v::{}", field.column.declared));
+    let value = as_text(field, &as_declared(field, "v"));
     let sql = format!("SELECT {value} FROM unnest($1) WITH ORDINALITY AS s(v, n) ORDER BY n");
     let query = async {
         let rows = link.client().query_typed(&sql, &[(&values, Type::TEXT_ARRAY)]).await?;

@@ -37,6 +37,9 @@ pub fn column(name: String, declared: String, generated: bool, strict: bool) -> 
         default: ColumnDefault::Null,
         comparison: Comparison::EXACT,
         labels: None,
+        local_input: None,
+        sequence: None,
+        time_spellings: Vec::new(),
     }
 }
 
@@ -116,12 +119,12 @@ fn indexes(db: &Connection, table: &str) -> Result<Vec<Index>> {
     let mut indexes = Vec::new();
     for (name, unique, _) in &listed {
         let columns = "SELECT coalesce(name, ''), coll FROM pragma_index_xinfo(?1) WHERE key ORDER BY seqno";
-        indexes.push(Index { unique: *unique, columns: all(db, columns, [name], column)? });
+        indexes.push(Index { unique: *unique, unique_when_checked: false, columns: all(db, columns, [name], column)? });
     }
     // An INTEGER PRIMARY KEY is the table's own order, and has no index.
     if !listed.iter().any(|(.., primary)| *primary) {
         let key = "SELECT name, NULL FROM pragma_table_info(?1) WHERE pk";
-        indexes.push(Index { unique: true, columns: all(db, key, [table], column)? });
+        indexes.push(Index { unique: true, unique_when_checked: false, columns: all(db, key, [table], column)? });
     }
     Ok(indexes)
 }

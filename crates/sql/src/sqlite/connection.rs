@@ -1,15 +1,17 @@
 //! An open file as a [`Session`].
 
-use bydawn_core::{Context, Problem, Result, Row, Rows};
+use bydawn_core::{Context, Kind, Problem, Result, Row, Rows};
 
 use super::file::File;
-use super::{catalog, read, write};
+use super::{catalog, read, time_keys, write};
 use crate::binding::Binding;
 use crate::field::Field;
 use crate::matches::Matches;
 use crate::name::TableName;
+use crate::schema::{Table, TableColumn};
 use crate::script::{Item, Script, Step};
 use crate::session::{Access, Described, Fault, Search, Session};
+use crate::time_spelling::TimeSpelling;
 
 impl Session for File {
     fn watch(&mut self, cx: &Context) -> Result<()> {
@@ -24,6 +26,10 @@ impl Session for File {
 
     fn describe(&mut self, name: &TableName) -> Result<Described> {
         self.check(catalog::describe(&self.db, name))
+    }
+
+    fn time_spellings(&mut self, table: &Table, column: &TableColumn, kind: Kind) -> Result<Vec<TimeSpelling>> {
+        time_keys::other_spellings(self, table, column, kind)
     }
 
     fn begin(&mut self, access: Access) -> Result<()> {

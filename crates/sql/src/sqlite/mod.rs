@@ -4,6 +4,7 @@ mod catalog;
 mod connection;
 mod file;
 mod read;
+mod time_keys;
 mod values;
 mod write;
 

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use bydawn_core::{Error, Problem, Result};
-use rusqlite::{ErrorCode, Statement};
+use rusqlite::{ErrorCode, Statement, ffi};
 
 use super::file::File;
 use super::values::{bind, bind_stored};
 use crate::script::{Item, Script, Shape, Step};
-use crate::session::Fault;
+use crate::session::{Fault, as_conflict};
 
 /// A feed can leave a different set of columns alone in every row.
 const MOST_STATEMENTS: usize = 64;
@@ -137,7 +137,10 @@ fn fault(file: &File, shape: &Shape<'_>, error: &rusqlite::Error) -> Fault {
     let column = message.rsplit_once('.').filter(|_| !message.contains(", ")).map(|(_, column)| column);
     let check = message.strip_prefix("CHECK constraint failed: ").unwrap_or_default();
     let is_checked = |name: &str| check.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
-    Fault::Refusal(
-        shape.refusal(&message, |_, field| column == Some(&field.column.name) || is_checked(&field.column.name)),
-    )
+    let problem =
+        shape.refusal(&message, |_, field| column == Some(&field.column.name) || is_checked(&field.column.name));
+    let is_conflict = error.sqlite_error().is_some_and(|error| {
+        matches!(error.extended_code.get(), ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY)
+    });
+    Fault::Refusal(if is_conflict { as_conflict(problem) } else { problem })
 }

@@ -162,12 +162,13 @@ pub struct Sent {
 
 impl Sent {
     pub fn refused(&self) -> Vec<usize> {
-        assert!(self.verdicts.iter().all(|verdict| matches!(verdict, Verdict::Landed { .. } | Verdict::Refused(_))));
-        (0..self.verdicts.len()).filter(|&n| matches!(self.verdicts[n], Verdict::Refused(_))).collect()
+        let is_refused = |verdict: &Verdict| matches!(verdict, Verdict::Refused(_) | Verdict::Conflict(_));
+        assert!(self.verdicts.iter().all(|verdict| matches!(verdict, Verdict::Landed { .. }) || is_refused(verdict)));
+        (0..self.verdicts.len()).filter(|&n| is_refused(&self.verdicts[n])).collect()
     }
 
     pub fn problem(&self, n: usize) -> &Problem {
-        let Verdict::Refused(problem) = &self.verdicts[n] else { panic!("{n} got {:?}", self.verdicts[n]) };
+        let (Verdict::Refused(problem) | Verdict::Conflict(problem)) = &self.verdicts[n] else { panic!("{n} got {:?}", self.verdicts[n]) };
         problem
     }
 }

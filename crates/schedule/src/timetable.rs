@@ -2,7 +2,7 @@ use std::str::FromStr;
 
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
-use jiff::civil::{Date, Time, date};
+use jiff::civil::{Date, DateTime, Time, date};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
@@ -19,7 +19,10 @@ impl FromStr for CronLine {
         if text.split_whitespace().count() > 5 {
             return Err(format!("{EXPECTED}; of a Quartz line, drop the seconds and the year, and name the weekdays"));
         }
+        // To cron, a date must fit both day fields if either starts with `*`, as `*/2` does, and else only one.
+        let needs_both_days = text.split_whitespace().skip(2).step_by(2).any(|field| field.starts_with('*'));
         let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
+        let parser = parser.dom_and_dow(needs_both_days);
         let cron = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(text.trim());
         let cron = cron.map_err(|error| format!("{EXPECTED} ({error})"))?;
         match cron.find_next_occurrence(&date(2001, 1, 1).at(0, 0, 0, 0), true) {
@@ -67,14 +70,19 @@ impl Timetable {
         let now = Timestamp::from_second(now.as_second()).ok()?;
         let start = self.cron.0.find_previous_occurrence(&now.to_zoned_datetime(self.zone.clone()), true).ok()?;
         let next_start = self.cron.0.find_next_occurrence(&start, false).ok()?.timestamp();
-        let night = start.date();
+        // This is earlier than the start if the clocks skipped it, and may then be on the day before.
+        let planned = self.cron.0.find_previous_occurrence(&start.datetime(), true).ok()?;
         let start = start.timestamp();
-        let deadline = self.deadline.and_then(|time| {
-            let days = [night, night.tomorrow().ok()?];
-            let moments = days.into_iter().filter_map(|day| self.zone.to_timestamp(day.to_datetime(time)).ok());
-            moments.into_iter().find(|moment| *moment > start)
-        });
-        Some(Window { start, night, deadline, next_start })
+        let deadline = self.deadline.and_then(|time| self.deadline_after(planned, start, time));
+        Some(Window { start, night: planned.date(), deadline, next_start })
+    }
+
+    /// A start that a change of the clocks has put at or past its deadline gets as much time as on any other night.
+    fn deadline_after(&self, planned: DateTime, start: Timestamp, time: Time) -> Option<Timestamp> {
+        let day = if time > planned.time() { planned.date() } else { planned.date().tomorrow().ok()? };
+        let on_the_clock = day.to_datetime(time);
+        let deadline = self.zone.to_timestamp(on_the_clock).ok()?;
+        if deadline > start { Some(deadline) } else { start.checked_add(on_the_clock.duration_since(planned)).ok() }
     }
 
     /// The window of a run that is started now. Another scheduler's clock may be a little ahead of ours.

@@ -54,3 +54,24 @@ fn lines_that_could_be_misread_are_refused() {
     assert!(["@daily", " 0 1 * * MON-FRI ", "0 1 29 2 *"].iter().all(|text| text.parse::<CronLine>().is_ok()));
     assert!(["5:30pm", "24:00", "0530", "05:30+01:00"].iter().all(|text| parse_deadline(text).is_err()));
 }
+
+#[test]
+fn a_start_that_the_clocks_skip_keeps_its_deadline_and_its_night() {
+    for (deadline, expected) in [("03:00", "03-28 01:30"), ("03:15", "03-28 01:15"), ("05:30", "03-28 03:30")] {
+        let window = timetable("30 2 * * *", Some(deadline), "Europe/Berlin").window(at("03-28 01:05")).unwrap();
+        assert_eq!((window.start, window.deadline), (at("03-28 01:00"), Some(at(expected))), "{deadline}");
+    }
+    // Here the clocks go from 23:00 to midnight.
+    let nights: Vec<_> =
+        windows("30 23 * * *", "America/Nuuk", "03-26 12:00", 4).iter().map(|it| it.night.day()).collect();
+    assert_eq!(nights, [25, 26, 27, 28, 29]);
+}
+
+#[test]
+fn two_day_fields_are_joined_as_cron_joins_them() {
+    let days = |cron| windows(cron, "UTC", "01-01 00:00", 20)[1..].iter().map(|it| it.night.day()).collect::<Vec<_>>();
+    assert_eq!(days("0 1 */2 * MON"), [11]);
+    assert_eq!(days("0 1 1-5 * */2"), [2, 3, 5]);
+    assert_eq!(days("0 1 13 * MON"), [4, 11, 13, 18]);
+    assert_eq!(days("0 1 * * MON"), [4, 11, 18]);
+}

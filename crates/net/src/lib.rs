@@ -9,3 +9,4 @@ mod loopback;
 pub mod postgres;
 pub mod s3;
 pub mod sftp;
+pub mod tls;

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use bydawn_core::{Context, Error, Result};
 use bydawn_net::http::{origin, parse_url};
-use bydawn_net::s3::{Bucket, Location, Settings};
+use bydawn_net::s3::{Bucket, Location, Settings, is_access_denied};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::files::{FileSettings, FileSystem, Files, Stat};
+use crate::files::{FileSettings, FileSystem, Files, MaybeAbsent, Stat};
 
 /// Files in a bucket of Amazon S3, or of a server that speaks its protocol.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -117,6 +117,15 @@ impl S3 {
     }
 }
 
+fn explain_denial(error: Error) -> Error {
+    if !is_access_denied(&error) {
+        return error;
+    }
+    Error::lasting(format!("{}, so the file is not there or may not be read", error.message()))
+        .with_hint("S3 tells the two apart only for a key that may list the bucket (`s3:ListBucket`)")
+        .with_source(MaybeAbsent(error))
+}
+
 impl FileSystem for S3 {
     fn describe(&self, path: &str) -> String {
         format!("s3://{}/{path}{}", self.name, self.server)
@@ -127,7 +136,8 @@ impl FileSystem for S3 {
     }
 
     fn stat(&mut self, cx: &Context, path: &str) -> Result<Option<Stat>> {
-        Ok(self.call(cx, path, |bucket| bucket.metadata(&cx.stop, path))?.map(|metadata| Stat {
+        let found = self.call(cx, path, |bucket| bucket.metadata(&cx.stop, path));
+        Ok(found.map_err(explain_denial)?.map(|metadata| Stat {
             is_folder: false,
             size: Some(metadata.size),
             modified: Some(metadata.modified),

@@ -23,6 +23,9 @@ pub struct SftpSettings {
     known_hosts: Option<PathBuf>,
     /// The fingerprint of the server's key, as `SHA256:…`. Default: none.
     fingerprint: Option<String>,
+    /// Also offers SHA-1 and CBC algorithms, for a server that has no safer ones. Default: `false`.
+    #[serde(default)]
+    legacy_algorithms: bool,
     /// The longest wait for any one answer of the server. Default: `"60s"`.
     timeout: Option<Period>,
     #[serde(flatten)]
@@ -35,8 +38,9 @@ impl SftpSettings {
     }
 
     pub(crate) fn load(self, folder: &Path, mistakes: &mut Mistakes) -> Option<Files<Sftp>> {
-        let Self { url, auth, known_hosts, fingerprint, timeout, files } = self;
-        let (client, path) = Settings { url, auth, known_hosts, fingerprint, timeout }.load(folder, mistakes);
+        let Self { url, auth, known_hosts, fingerprint, legacy_algorithms, timeout, files } = self;
+        let (client, path) =
+            Settings { url, auth, known_hosts, fingerprint, legacy_algorithms, timeout }.load(folder, mistakes);
         files.load(Sftp(client), "url", &path, mistakes)
     }
 }

@@ -7,6 +7,8 @@ pub mod http;
 pub mod netsuite;
 pub mod odata;
 #[cfg(unix)]
+pub mod pgbouncer;
+#[cfg(unix)]
 pub mod postgres;
 pub mod replay;
 pub mod s3;

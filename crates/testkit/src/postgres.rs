@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Write;
 use std::net::TcpListener;
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -13,7 +13,8 @@ use postgres::{Client, NoTls, SimpleQueryMessage};
 use tempfile::TempDir;
 
 /// The account that the server runs under when the tests run as root, which PostgreSQL refuses.
-const NOBODY: u32 = 65534;
+pub(crate) const NOBODY: u32 = 65534;
+const ACCESS: &str = "host all sync 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
 
 /// Stops, and removes its folder, when dropped. The user `sync` needs no password; any other user does.
 pub struct Postgres {
@@ -69,14 +70,40 @@ impl Postgres {
 
     /// Runs one or more statements, and gives their rows as text, with `|` between values and `NULL` for null.
     pub fn sql(&self, sql: &str) -> Vec<String> {
-        let messages = self.client().simple_query(sql).unwrap_or_else(|error| panic!("{sql}: {error:?}"));
-        let line = |message: &SimpleQueryMessage| match message {
-            SimpleQueryMessage::Row(row) => {
-                Some((0..row.len()).map(|n| row.get(n).unwrap_or("NULL")).collect::<Vec<_>>().join("|"))
-            }
-            _ => None,
-        };
-        messages.iter().filter_map(line).collect()
+        rows_as_text(&self.url(), sql)
+    }
+
+    /// Offers TLS from now on, with the `server.crt` and `server.key` of this folder.
+    pub fn show_certificate(&self, folder: &Path) {
+        for name in ["server.crt", "server.key"] {
+            self.put(name, &fs::read(folder.join(name)).unwrap());
+        }
+        self.sql("ALTER SYSTEM SET ssl = on");
+        self.reload();
+    }
+
+    /// From now on, this user logs in with a certificate that the authority signed.
+    pub fn demand_certificate_of(&self, user: &str, authority: &Path) {
+        self.put("clients.crt", &fs::read(authority).unwrap());
+        self.put("pg_hba.conf", format!("hostssl all {user} 127.0.0.1/32 cert\n{ACCESS}").as_bytes());
+        self.sql("ALTER SYSTEM SET ssl_ca_file = 'clients.crt'");
+        self.reload();
+    }
+
+    fn put(&self, name: &str, content: &[u8]) {
+        let path = self.folder.path().join("data").join(name);
+        fs::write(&path, content).unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+        if self.as_root {
+            chown(&path, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+    }
+
+    /// Returns once new connections get the new settings.
+    fn reload(&self) {
+        let loaded = self.sql("SELECT pg_conf_load_time()");
+        self.sql("SELECT pg_reload_conf()");
+        assert!((0..1000).any(|_| self.sql("SELECT pg_conf_load_time()") != loaded));
     }
 
     /// Cuts every connection, and comes back on the same port.
@@ -96,8 +123,7 @@ impl Postgres {
         let pristine = PRISTINE.get_or_init(|| {
             let arguments = "-D data -U sync -A trust -E UTF8 --no-locale --no-sync";
             succeed(server.command(&program("initdb")).args(arguments.split(' ')));
-            let access = "host all sync 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
-            fs::write(server.folder.path().join("data/pg_hba.conf"), access).unwrap();
+            fs::write(server.folder.path().join("data/pg_hba.conf"), ACCESS).unwrap();
             succeed(server.command(Path::new("tar")).args(["-cf", "-", "data"]))
         });
         let mut tar = server.command(Path::new("tar")).args(["-xf", "-"]).stdin(Stdio::piped()).spawn().unwrap();
@@ -138,6 +164,18 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         let _ = self.control().args(["-m", "immediate", "stop"]).output();
     }
+}
+
+pub(crate) fn rows_as_text(url: &str, sql: &str) -> Vec<String> {
+    let mut client = Client::connect(url, NoTls).unwrap();
+    let messages = client.simple_query(sql).unwrap_or_else(|error| panic!("{sql}: {error:?}"));
+    let line = |message: &SimpleQueryMessage| match message {
+        SimpleQueryMessage::Row(row) => {
+            Some((0..row.len()).map(|n| row.get(n).unwrap_or("NULL")).collect::<Vec<_>>().join("|"))
+        }
+        _ => None,
+    };
+    messages.iter().filter_map(line).collect()
 }
 
 /// Debian keeps the server's programs off the `PATH`.

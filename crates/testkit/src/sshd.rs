@@ -42,7 +42,8 @@ impl Sshd {
         }
         let (folder, pam) = (server.folder.path().display(), if is_root { "yes" } else { "no" });
         let settings = format!(
-            "HostKey {folder}/host_ed25519\nHostKey {folder}/host_ecdsa\nAuthorizedKeysFile {folder}/authorized_keys\n\
+            "Include {folder}/more_config\n\
+             HostKey {folder}/host_ed25519\nHostKey {folder}/host_ecdsa\nAuthorizedKeysFile {folder}/authorized_keys\n\
              AuthenticationMethods publickey\nStrictModes no\nUsePAM {pam}\nDisableForwarding yes\n\
              Subsystem sftp internal-sftp\nForceCommand internal-sftp\n"
         );
@@ -108,6 +109,11 @@ impl Sshd {
             fs::read_to_string(&list).unwrap_or_default() + &fs::read_to_string(key.with_extension("pub")).unwrap();
         fs::write(list, keys).unwrap();
         key
+    }
+
+    /// Gives new connections these lines of `sshd_config`, in place of those of an earlier call.
+    pub fn configure(&self, lines: &str) {
+        fs::write(self.file("more_config"), lines).unwrap();
     }
 
     /// Breaks every open connection. New ones are still accepted.

@@ -60,7 +60,7 @@ fn tls_failure(error: &rustls::Error) -> Error {
     let failure = Error::lasting(format!("TLS failed: {error}"));
     match error {
         InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-            failure.with_hint("If a private authority signed the certificate, set `ca` to that authority's PEM file")
+            failure.with_hint("If the certificate is private, set `ca` to its authority's PEM file, or to its own")
         }
         InvalidCertificate(_) | NoCertificatesPresented | PeerIncompatible(_) => failure,
         AlertReceived(alert) if !matches!(alert, CloseNotify | InternalError | UserCanceled) => {

@@ -13,6 +13,7 @@ mod interrupt;
 mod login;
 mod pace;
 mod plain;
+mod proxy;
 mod request;
 mod response;
 mod settings;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use ureq::{Proxy, ProxyProtocol};
 use url::Url;
 
 use super::address::note_secrets;
@@ -15,8 +14,9 @@ use super::client::Client;
 use super::header::secret_header;
 use super::pace::Pace;
 use super::plain::{check_encrypted, names_a_credential};
+use super::proxy::Route;
 use super::tls::{ClientCertificate, Tls};
-use super::transport::{Route, Transport};
+use super::transport::Transport;
 
 /// How a service is reached.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -93,7 +93,7 @@ impl HttpSettings {
             mistakes.note(&["timeout"], "must be more than zero");
         }
         let tls = Tls::load(self.ca.as_deref(), self.client_certificate.as_ref(), folder, mistakes);
-        let route = mistakes.take(&["proxy"], route(self.proxy.as_ref()));
+        let route = mistakes.take(&["proxy"], Route::new(self.proxy.as_ref()));
         let mut headers: Vec<_> = self
             .headers
             .iter()
@@ -112,23 +112,11 @@ impl HttpSettings {
             .rate_limit
             .map(|limit| Pace::new(limit.per.map_or(Duration::from_secs(1), |per| per.0) / limit.calls.get()));
         let transport =
-            Transport::new(home?.clone(), headers, self.timeout.0, route?, tls, pace, self.allow_plain_http);
+            Transport::new(home?.clone(), headers, self.timeout.0, route?, tls?, pace, self.allow_plain_http);
         let client = Client::new(transport);
         (mistakes.found().len() == before).then(|| match login {
             Some(login) => client.with_login(login),
             None => client,
         })
-    }
-}
-
-fn route(proxy: Option<&Secret>) -> Result<Route, &'static str> {
-    match proxy.map(Secret::expose) {
-        None => Ok(Route::Environment(Proxy::try_from_env())),
-        Some("none") => Ok(Route::Fixed(None)),
-        Some(text) => Proxy::new(text)
-            .ok()
-            .filter(|proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https))
-            .map(|proxy| Route::Fixed(Some(proxy)))
-            .ok_or(r#"expected an HTTP proxy such as "http://proxy.example.com:3128", or "none""#),
     }
 }

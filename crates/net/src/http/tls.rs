@@ -1,15 +1,21 @@
+//! The TLS settings of a job, and the step that applies them to a connection.
+//!
+//! ureq's own step cannot be given a verifier.
+
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bydawn_core::settings::Mistakes;
-use rustls::RootCertStore;
-use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::CertifiedKey;
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+use ureq::unversioned::transport::{
+    Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport, TransportAdapter,
+};
+
+use crate::tls::{Convention, Identity, Trust, Verifier, authorities, client_config};
 
 /// A TLS client certificate.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -20,68 +26,80 @@ pub struct ClientCertificate {
     pub private_key: Option<PathBuf>,
 }
 
-/// The certificates that a job names.
-pub(crate) struct Tls {
-    authorities: Vec<CertificateDer<'static>>,
-    identity: Option<ClientCert>,
-}
+/// Encrypts the connections to `https://` addresses, with the certificates that a job names.
+#[derive(Clone, Debug)]
+pub(crate) struct Tls(Arc<ClientConfig>);
 
 impl Tls {
-    pub fn load(ca: Option<&Path>, client: Option<&ClientCertificate>, folder: &Path, mistakes: &mut Mistakes) -> Self {
-        let authorities = ca.and_then(|ca| mistakes.take(&["ca"], authorities(&folder.join(ca))));
-        let identity = client.and_then(|client| mistakes.take(&["client_certificate"], identity(client, folder)));
-        Self { authorities: authorities.unwrap_or_default(), identity }
-    }
-
-    /// Reads the system's store, so it is put off until a call needs it.
-    pub fn config(&self) -> TlsConfig {
-        let system = rustls_native_certs::load_native_certs().certs;
-        let roots = self.authorities.iter().chain(&system).chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
-        TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(provider()))
-            .root_certs(RootCerts::Specific(Arc::new(roots.map(convert).collect())))
-            .client_cert(self.identity.clone())
-            .build()
-    }
-}
-
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds with Rust and a C compiler alone")]
-fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
-fn convert(certificate: &CertificateDer<'_>) -> Certificate<'static> {
-    Certificate::from_der(certificate).to_owned()
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
-}
-
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let found: Option<Vec<_>> = CertificateDer::pem_slice_iter(&read(path)?).map(Result::ok).collect();
-    found.filter(|found| !found.is_empty()).ok_or_else(|| {
-        format!("{} holds no PEM certificate; `openssl x509 -inform der` converts a binary one", path.display())
-    })
-}
-
-fn authorities(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let found = certificates(path)?;
-    match RootCertStore::empty().add_parsable_certificates(found.iter().cloned()) {
-        (_, 0) => Ok(found),
-        _ => Err(format!("{} holds a damaged certificate", path.display())),
+    pub fn load(
+        ca: Option<&Path>,
+        client: Option<&ClientCertificate>,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<Self> {
+        let named = ca.and_then(|ca| mistakes.take(&["ca"], authorities(&folder.join(ca))));
+        let identity = client.and_then(|client| {
+            let key = client.private_key.as_ref().unwrap_or(&client.certificate);
+            mistakes.take(&["client_certificate"], Identity::read(&folder.join(&client.certificate), &folder.join(key)))
+        });
+        let verifier = Verifier::new(Trust::PublicAnd(named.unwrap_or_default()), Convention::Curl);
+        let config = client_config(verifier, identity.as_ref(), rustls::ALL_VERSIONS);
+        mistakes.take(&["url"], config).map(|config| Self(Arc::new(config)))
     }
 }
 
-fn identity(settings: &ClientCertificate, folder: &Path) -> Result<ClientCert, String> {
-    let chain = certificates(&folder.join(&settings.certificate))?;
-    let path = folder.join(settings.private_key.as_ref().unwrap_or(&settings.certificate));
-    let pem = read(&path)?;
-    let (Ok(der), Ok(key)) = (PrivateKeyDer::from_pem_slice(&pem), PrivateKey::from_pem(&pem)) else {
-        return Err(format!("{} holds no PEM private key without a passphrase", path.display()));
-    };
-    // ureq panics on a pair that rustls refuses.
-    CertifiedKey::from_der(chain.clone(), der, &provider())
-        .map_err(|error| format!("the private key cannot be used with the certificate: {error}"))?;
-    Ok(ClientCert::new_with_certs(&chain.iter().map(convert).collect::<Vec<_>>(), key))
+impl<In: Transport> Connector<In> for Tls {
+    type Out = Either<In, Encrypted>;
+
+    fn connect(&self, details: &ConnectionDetails, chained: Option<In>) -> Result<Option<Self::Out>, ureq::Error> {
+        let Some(transport) = chained else { return Ok(None) };
+        if !details.needs_tls() || transport.is_tls() {
+            return Ok(Some(Either::A(transport)));
+        }
+        let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let name = ServerName::try_from(host.to_owned()).map_err(|_| ureq::Error::Tls("the host is no valid name"))?;
+        let mut connection = ClientConnection::new(self.0.clone(), name)?;
+        let mut socket = TransportAdapter::new(transport.boxed(), details.current_time.clone());
+        socket.set_timeout(details.timeout);
+        connection.complete_io(&mut socket)?;
+        let buffers = LazyBuffers::new(details.config.input_buffer_size(), details.config.output_buffer_size());
+        Ok(Some(Either::B(Encrypted { buffers, stream: StreamOwned::new(connection, socket) })))
+    }
+}
+
+pub(crate) struct Encrypted {
+    buffers: LazyBuffers,
+    stream: StreamOwned<ClientConnection, TransportAdapter>,
+}
+
+impl std::fmt::Debug for Encrypted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Encrypted").field(&self.stream.sock.inner()).finish()
+    }
+}
+
+impl Transport for Encrypted {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        &mut self.buffers
+    }
+
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
+        self.stream.sock.set_timeout(timeout);
+        Ok(self.stream.write_all(&self.buffers.output()[..amount])?)
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, ureq::Error> {
+        self.stream.sock.set_timeout(timeout);
+        let amount = self.stream.read(self.buffers.input_append_buf())?;
+        self.buffers.input_appended(amount);
+        Ok(amount > 0)
+    }
+
+    fn is_open(&mut self) -> bool {
+        self.stream.sock.get_mut().is_open()
+    }
+
+    fn is_tls(&self) -> bool {
+        true
+    }
 }

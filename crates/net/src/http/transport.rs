@@ -2,10 +2,10 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use bydawn_core::{Context, Error, Result};
+use ureq::Agent;
 use ureq::http::{self, HeaderMap, Method};
 use ureq::unversioned::resolver::DefaultResolver;
-use ureq::unversioned::transport::{ConnectProxyConnector, Connector, RustlsConnector, TcpConnector};
-use ureq::{Agent, Proxy, ProxyProtocol};
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 use url::Url;
 
 use super::address::origin;
@@ -14,19 +14,13 @@ use super::header::{Header, secret_header};
 use super::interrupt::Interruptible;
 use super::pace::Pace;
 use super::plain::check_encrypted;
+use super::proxy::Route;
 use super::request::Request;
 use super::response::Response;
 use super::tls::Tls;
 use super::token::Token;
-use crate::loopback::is_loopback;
 
 const MOST_REDIRECTS: usize = 10;
-
-/// Whether calls go through a proxy.
-pub(crate) enum Route {
-    Fixed(Option<Proxy>),
-    Environment(Option<Proxy>),
-}
 
 /// Sends requests and follows redirects. Unlike a [`Client`](super::Client), it never logs in.
 pub struct Transport {
@@ -38,8 +32,8 @@ pub struct Transport {
     tls: Tls,
     pace: Option<Pace>,
     allow_plain_http: bool,
-    /// One agent without TLS and one with it, each made when it is first needed.
-    agents: [OnceLock<Agent>; 2],
+    /// Made when it is first needed.
+    agent: OnceLock<Agent>,
 }
 
 impl Transport {
@@ -52,7 +46,7 @@ impl Transport {
         pace: Option<Pace>,
         allow_plain_http: bool,
     ) -> Self {
-        Self { home, credentials, timeout, route, tls, pace, allow_plain_http, agents: Default::default() }
+        Self { home, credentials, timeout, route, tls, pace, allow_plain_http, agent: OnceLock::new() }
     }
 
     /// Calls an OAuth 2.0 token endpoint. A refusal is lasting, and gives the issuer's reason.
@@ -120,9 +114,8 @@ impl Transport {
         if let Some(pace) = &self.pace {
             pace.wait_for_turn(&cx.stop)?;
         }
-        let proxy = self.proxy_for(&call.url);
-        let secure = call.url.scheme() == "https" || proxy.is_some_and(|to| to.protocol() == ProxyProtocol::Https);
-        let agent = self.agents[usize::from(secure)].get_or_init(|| self.agent(secure));
+        let proxy = self.route.proxy_for(&call.url);
+        let agent = self.agent.get_or_init(|| self.agent());
         // The lease is confirmed after all waiting, so that it has little time to lapse before the call is made.
         cx.confirm_lease()?;
         let response = call.watch(|| {
@@ -140,17 +133,10 @@ impl Transport {
         Ok(Response::new(response, call))
     }
 
-    fn proxy_for(&self, url: &Url) -> Option<&Proxy> {
-        let is_local = is_loopback(url.host_str()?);
-        match &self.route {
-            Route::Environment(_) if is_local => None,
-            Route::Environment(proxy) | Route::Fixed(proxy) => proxy.as_ref(),
-        }
-    }
-
-    fn agent(&self, secure: bool) -> Agent {
+    fn agent(&self) -> Agent {
         let config = Agent::config_builder()
             .http_status_as_error(false)
+            .proxy(None)
             .max_redirects(0)
             .max_redirects_will_error(false)
             .user_agent(concat!("bydawn/", env!("CARGO_PKG_VERSION")))
@@ -160,12 +146,11 @@ impl Transport {
             .max_idle_connections_per_host(64)
             // Servers commonly close an idle connection after five seconds, and a call that meets that close fails.
             .max_idle_age(Duration::from_secs(4));
-        let config = if secure { config.tls_config(self.tls.config()) } else { config };
         let connector =
             ().chain(ConnectProxyConnector::default())
                 .chain(TcpConnector::default())
                 .chain(Interruptible(()))
-                .chain(RustlsConnector::default());
+                .chain(self.tls.clone());
         Agent::with_parts(config.build(), connector, DefaultResolver::default())
     }
 }

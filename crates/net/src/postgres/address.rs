@@ -11,6 +11,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
 use super::connection::Connection;
+use super::options::{Handling, handling};
 use super::tls::Tls;
 use crate::loopback::is_loopback;
 
@@ -90,8 +91,13 @@ impl Address {
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
             let value = percent_decode_str(value).decode_utf8().map_err(|_| "the URL is not UTF-8 once decoded")?;
-            if !tls.set(name, &value, folder)? {
-                others.push(parameter.replace('@', "%40"));
+            if tls.set(name, &value, folder)? {
+                continue;
+            }
+            match handling(name, &value)? {
+                Handling::PassOn => others.push(parameter.replace('@', "%40")),
+                Handling::Respell(respelt) => others.push(respelt),
+                Handling::Ignore => {}
             }
         }
         let url = format!("postgres://{}{place}?{}", credentials.replace('@', "%40"), others.join("&"));
@@ -105,6 +111,12 @@ impl Address {
         written.into_iter().chain(decoded).for_each(|password| drop(Secret::from(password)));
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             return Err("the URL names no host, as in `postgres://user@host/database`".into());
+        }
+        // The client library makes no TLS handshake without a host.
+        if config.get_hosts().is_empty() {
+            for address in config.get_hostaddrs().to_vec() {
+                config.host(address.to_string());
+            }
         }
         if config.get_dbname().or(config.get_user()).is_none() {
             return Err("the URL names no database, as in `postgres://user@host/database`".into());
@@ -136,10 +148,7 @@ impl Address {
             #[cfg(unix)]
             Host::Unix(_) => "localhost".into(),
         };
-        let mut names: Vec<String> = config.get_hosts().iter().map(name).collect();
-        if names.is_empty() {
-            names.extend(config.get_hostaddrs().iter().map(ToString::to_string));
-        }
+        let names: Vec<String> = config.get_hosts().iter().map(name).collect();
         let place = |(n, name): (usize, &String)| {
             let name = if matches!(name.as_str(), "127.0.0.1" | "::1") { "localhost" } else { name };
             format!("{name}:{}", ports.get(n).or(ports.first()).unwrap_or(&5432))
@@ -182,6 +191,8 @@ mod tests {
             ("u@db.example.com/d", SslMode::Require, true),
             ("u@localhost,db.example.com/d", SslMode::Require, true),
             ("u@localhost/d?hostaddr=192.0.2.1", SslMode::Require, true),
+            ("u@localhost/d?ssl=true", SslMode::Require, false),
+            ("u@db.example.com/d?ssl=true", SslMode::Require, true),
             ("u@db.example.com/d?sslmode=disable", SslMode::Disable, false),
         ] {
             let address = Address::parse(url, None, Path::new(".")).unwrap();

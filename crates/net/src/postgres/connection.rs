@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use bydawn_core::{Error, ErrorKind, OrFail, Result, StopGrace, shorten};
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{DbError, SqlState};
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -40,9 +40,7 @@ impl Connection {
         let client = drive(&driver, &mut grace, limit, connect)?.map_err(|error: tokio_postgres::Error| {
             let is_answer = error.as_db_error().is_some();
             match (classify(error), choices) {
-                (Failure::Refused(_), _) => {
-                    Error::lasting("the database refused a statement for the data that it holds")
-                }
+                (Failure::Refused(refusal), _) => quoted(*refusal),
                 (Failure::Other(error), Some(choices)) if !is_answer && error.kind() == ErrorKind::Lasting => {
                     error.with_hint(choices)
                 }
@@ -80,10 +78,7 @@ impl Connection {
     /// For a request that holds none of the feed's values, so that any failure can be quoted.
     pub fn call<T>(&self, request: impl Future<Output = Reply<T>>) -> Result<T> {
         self.wait(request)?.map_err(|error| match classify(error) {
-            Failure::Refused(refusal) => {
-                let reason = refusal_reason(&refusal);
-                Error::lasting(format!("PostgreSQL: {}", shorten(&reason, LONGEST_REASON))).with_source(*refusal)
-            }
+            Failure::Refused(refusal) => quoted(*refusal),
             Failure::Other(error) => error,
         })
     }
@@ -103,6 +98,12 @@ impl Connection {
             }
         })
     }
+}
+
+/// For a refusal of something other than the feed's values.
+fn quoted(refusal: DbError) -> Error {
+    let reason = refusal_reason(&refusal);
+    Error::lasting(format!("PostgreSQL: {}", shorten(&reason, LONGEST_REASON))).with_source(refusal)
 }
 
 fn drive<T>(driver: &Driver, grace: &mut StopGrace, limit: Duration, work: impl Future<Output = T>) -> Result<T> {

@@ -3,6 +3,7 @@
 mod address;
 mod connection;
 mod failure;
+mod options;
 mod tls;
 
 pub use address::{Address, AddressError};

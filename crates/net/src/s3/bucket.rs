@@ -8,6 +8,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 
 use super::download::Download;
 use super::failure::failure;
+use super::listing;
 use crate::driver::Driver;
 
 /// The least that S3 takes as a piece of an upload, and so the memory that an upload needs.
@@ -31,15 +32,20 @@ impl Bucket {
 
     /// The names of the objects and folders directly in a folder.
     pub fn list(&self, stop: &Stop, folder: &str) -> Result<Vec<String>> {
-        let listed = self.wait(stop, self.store.list_with_delimiter(Some(&path(folder)?)))?.map_err(failure)?;
-        let paths = listed.objects.iter().map(|object| &object.location).chain(&listed.common_prefixes);
-        // Some programs store an empty object under a folder's own name.
-        let inside = paths.filter(|path| path.as_ref() != folder.trim_matches('/'));
-        Ok(inside.filter_map(Path::filename).map(str::to_owned).collect())
+        let folder = path(folder)?;
+        let listed = self.wait(stop, self.store.list_with_delimiter(Some(&folder)))?.map_err(failure)?;
+        let keys = listed.objects.iter().map(|object| &object.location).chain(&listed.common_prefixes);
+        Ok(keys.filter_map(|key| listing::name(key.as_ref(), folder.as_ref())).collect())
     }
 
     pub fn metadata(&self, stop: &Stop, key: &str) -> Result<Option<Metadata>> {
-        let found = unless_absent(self.wait(stop, self.store.head(&path(key)?))?)?;
+        let path = path(key)?;
+        let mut outcome = self.wait(stop, self.store.head(&path))?;
+        // The reply to a HEAD has no body, and only the body of a refusal tells a wrong key from a missing right.
+        if matches!(outcome, Err(object_store::Error::PermissionDenied { .. })) {
+            outcome = self.wait(stop, self.store.get(&path))?.map(|reply| reply.meta);
+        }
+        let found = unless_absent(outcome)?;
         Ok(found.map(|it| Metadata { size: it.size, modified: it.last_modified.into(), tag: it.e_tag }))
     }
 

@@ -3,8 +3,11 @@
 mod bucket;
 mod download;
 mod failure;
+mod listing;
 mod settings;
+mod transport;
 
 pub use bucket::{Bucket, Metadata};
 pub use download::Download;
+pub use failure::is_access_denied;
 pub use settings::{Location, Settings};

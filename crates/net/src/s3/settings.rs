@@ -3,12 +3,14 @@ use std::time::Duration;
 use bydawn_core::settings::Secret;
 use bydawn_core::{Error, OrFail, Result};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
-use object_store::{BackoffConfig, Certificate, ClientOptions, RetryConfig};
+use object_store::{BackoffConfig, ClientOptions, RetryConfig};
 
 use super::bucket::Bucket;
+use super::transport::Connector;
 use crate::driver::Driver;
 use crate::http::origin;
 use crate::loopback::is_exposed;
+use crate::tls::{Convention, Trust, Verifier, certificates, client_config};
 
 /// `s3://bucket/path`, where the path is taken as it is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,18 +80,14 @@ impl Settings {
             return Err(Error::usage(format!("S3's credentials would go to {server} unencrypted"))
                 .with_hint("Use https://, or set AWS_ALLOW_HTTP=true"));
         }
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it needs no further build tools")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut client = ClientOptions::new().with_timeout_disabled().with_read_timeout(self.timeout);
-        let bundle = self.variables.iter().rfind(|(name, _)| name == "AWS_CA_BUNDLE");
-        let bundle = bundle.map(|(_, file)| std::fs::read(file).or_fail(format_args!("cannot read {file}")));
-        if let Some(pem) = bundle.transpose()? {
-            let authorities = Certificate::from_pem_bundle(&pem).or_fail("reading the certificates")?;
-            client = authorities.into_iter().fold(client, ClientOptions::with_root_certificate);
-        }
+        let client = ClientOptions::new().with_timeout_disabled().with_read_timeout(self.timeout);
+        let named = self.variable("AWS_CA_BUNDLE").map(|file| certificates(file.as_ref())).transpose();
+        let trust = Trust::PublicAnd(named.map_err(Error::lasting)?.unwrap_or_default());
+        let tls = client_config(Verifier::new(trust, Convention::Curl), None, rustls::ALL_VERSIONS)?;
         let backoff = BackoffConfig { init_backoff: Duration::from_secs(1), base: 3.0, ..BackoffConfig::default() };
         let retry = RetryConfig { max_retries: self.retries, backoff, retry_timeout: Duration::from_secs(60) };
-        let mut builder = AmazonS3Builder::new().with_client_options(client).with_retry(retry);
+        let mut builder =
+            AmazonS3Builder::new().with_client_options(client).with_http_connector(Connector(tls)).with_retry(retry);
         for (name, value) in &self.variables {
             let Some(key) = name.starts_with("AWS_").then(|| name.to_lowercase().parse().ok()).flatten() else {
                 continue;

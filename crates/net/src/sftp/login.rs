@@ -1,34 +1,17 @@
-use std::path::{Path, PathBuf};
+//! Connects to a server that is trusted, and logs in.
+
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use bydawn_core::settings::Secret;
 use bydawn_core::{Context, Error, OrFail, Result};
-use russh::client::{self, AuthResult, Handle, KeyboardInteractiveAuthResponse as Interactive};
-use russh::keys::{PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, decode_secret_key};
-use russh::{MethodKind, Preferred};
+use russh::Preferred;
+use russh::client::{self, GexParams, Handle};
+use russh::keys::{PublicKey, PublicKeyOrCertificate};
 use russh_sftp::client::SftpSession;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
+use super::algorithms;
+use super::auth::{Credentials, SshAuth};
 use super::host_keys::{HostKeys, Trust, same_type};
-
-/// How to log in to an SFTP server.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum SshAuth {
-    /// A private key: Ed25519, ECDSA or RSA.
-    Key {
-        /// The key's file, in OpenSSH, PEM or PuTTY format, or the text of that file.
-        private_key: String,
-        /// The key's passphrase. Default: none.
-        passphrase: Option<Secret>,
-    },
-    /// A password.
-    Password {
-        /// The user's password.
-        password: Secret,
-    },
-}
 
 pub(super) struct Account {
     pub user: String,
@@ -38,6 +21,7 @@ pub(super) struct Account {
     /// The job file's folder.
     pub folder: PathBuf,
     pub trust: Trust,
+    pub legacy_algorithms: bool,
 }
 
 pub(super) struct Connection {
@@ -69,17 +53,8 @@ impl Account {
 
     pub async fn connect(&self, cx: &Context) -> Result<Connection> {
         let mut ssh = self.reach(cx).await?;
-        let accepted = match &self.auth {
-            SshAuth::Key { private_key, passphrase } => {
-                let key = read_key(&self.folder, private_key, passphrase.as_ref())?;
-                self.offer_key(&mut ssh, key).await
-            }
-            SshAuth::Password { password } => self.offer_password(&mut ssh, password.expose()).await,
-        };
-        if !accepted.map_err(broken)? {
-            let hint = "Check the user in `url`, and `auth`. It is not tried again, since that could lock the account";
-            return Err(Error::lasting("the server refused the login").with_hint(hint));
-        }
+        let credentials = Credentials::read(&self.auth, &self.folder)?;
+        credentials.offer(&mut ssh, &self.user).await.map_err(broken)??;
         let channel = ssh.channel_open_session().await.map_err(broken)?;
         channel.request_subsystem(true, "sftp").await.map_err(broken)?;
         // 16 reads of at most 256 KB are in flight. The library's time-out would count a read's time in that queue.
@@ -96,6 +71,9 @@ impl Account {
         let mut first_refusal = None;
         loop {
             let mut config = client::Config::default();
+            config.preferred = algorithms::preferred(self.legacy_algorithms);
+            // As OpenSSH does, this takes a group of 2048 bits from a server that has no larger one.
+            config.gex = GexParams::new(2048, 4096, 8192).or_fail("setting up SSH")?;
             config.preferred.key = types.clone().into();
             config.nodelay = true;
             let refused = Arc::new(OnceLock::new());
@@ -103,7 +81,7 @@ impl Account {
             cx.meter.count_call();
             let failure = match client::connect(config.into(), (self.host.as_str(), self.port), verifier).await {
                 Ok(ssh) => return Ok(ssh),
-                Err(error @ russh::Error::NoCommonAlgo { .. }) => Error::lasting(error.to_string()).with_source(error),
+                Err(russh::Error::NoCommonAlgo { theirs, .. }) => algorithms::none_in_common(&theirs),
                 Err(error) => broken(error),
             };
             let Some((key, refusal)) = refused.get() else { return Err(first_refusal.unwrap_or(failure)) };
@@ -116,61 +94,9 @@ impl Account {
             }
         }
     }
-
-    async fn offer_key(&self, ssh: &mut Handle<Verifier>, key: PrivateKey) -> Result<bool, russh::Error> {
-        let hash = if key.algorithm().is_rsa() { ssh.best_supported_rsa_hash().await?.flatten() } else { None };
-        let answer = ssh.authenticate_publickey(&self.user, PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await?;
-        Ok(answer.success())
-    }
-
-    /// Offers the password once, in the way that the server takes it.
-    async fn offer_password(&self, ssh: &mut Handle<Verifier>, password: &str) -> Result<bool, russh::Error> {
-        let AuthResult::Failure { remaining_methods, .. } = ssh.authenticate_none(&self.user).await? else {
-            return Ok(true);
-        };
-        if remaining_methods.contains(&MethodKind::Password) {
-            return Ok(ssh.authenticate_password(&self.user, password).await?.success());
-        }
-        let mut password = Some(password.to_owned());
-        let mut answer = ssh.authenticate_keyboard_interactive_start(&self.user, None).await?;
-        loop {
-            let replies = match answer {
-                Interactive::InfoRequest { prompts, .. } if prompts.is_empty() => Vec::new(),
-                Interactive::InfoRequest { prompts, .. } if prompts.len() == 1 && password.is_some() => {
-                    password.take().into_iter().collect()
-                }
-                last => return Ok(matches!(last, Interactive::Success)),
-            };
-            answer = ssh.authenticate_keyboard_interactive_respond(replies).await?;
-        }
-    }
-}
-
-/// A path from the job file, where SSH's users are used to `~`.
-pub(super) fn resolve(folder: &Path, path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => folder.join(path),
-    }
 }
 
 /// A failure of the connection, which may pass.
 pub(super) fn broken(error: impl std::error::Error + Send + Sync + 'static) -> Error {
     Error::passing(format!("the connection failed ({error})")).with_source(error)
-}
-
-fn read_key(folder: &Path, setting: &str, passphrase: Option<&Secret>) -> Result<PrivateKey> {
-    let is_text = setting.contains("PRIVATE KEY") || setting.contains('\n');
-    let text = if is_text {
-        setting.to_owned()
-    } else {
-        // The setting is not quoted: a key in some other form would be shown.
-        bydawn_core::text::read_file(&resolve(folder, Path::new(setting)))
-            .or_fail("reading the file `auth.private_key`")?
-    };
-    decode_secret_key(text.trim_start_matches('\u{feff}').trim(), passphrase.map(Secret::expose)).map_err(|error| {
-        Error::lasting(format!("`auth.private_key` cannot be used ({error})"))
-            .with_hint("Check that it is the private key, not the `.pub` file, and that `auth.passphrase` is right")
-            .with_source(error)
-    })
 }

@@ -5,9 +5,10 @@ use percent_encoding::percent_decode_str;
 use russh::keys::ssh_key::Fingerprint;
 use url::Url;
 
+use super::auth::{SshAuth, resolve};
 use super::client::Client;
 use super::host_keys::Trust;
-use super::login::{Account, SshAuth, resolve};
+use super::login::Account;
 
 /// How a server is reached, as a job file gives it.
 pub struct Settings {
@@ -16,6 +17,7 @@ pub struct Settings {
     pub auth: SshAuth,
     pub known_hosts: Option<PathBuf>,
     pub fingerprint: Option<String>,
+    pub legacy_algorithms: bool,
     pub timeout: Option<Period>,
 }
 
@@ -43,7 +45,15 @@ impl Settings {
             port: 0,
             path: "file".into(),
         });
-        let account = Account { user, host, port, auth: self.auth, folder: folder.into(), trust };
+        let account = Account {
+            user,
+            host,
+            port,
+            auth: self.auth,
+            folder: folder.into(),
+            trust,
+            legacy_algorithms: self.legacy_algorithms,
+        };
         (Client::new(account, timeout), path)
     }
 }

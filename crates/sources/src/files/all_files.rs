@@ -80,8 +80,20 @@ impl AllFiles {
         Ok(Some(part))
     }
 
-    /// Looks until the files that have not been fetched are ready, or there are none.
+    /// As [`look_until_ready`](Self::look_until_ready), but also through refusals that may mean "not there yet".
     fn wait_for_files(&mut self, cx: &Context, location: &mut Location<impl FileSystem>) -> Result<Vec<FoundFile>> {
+        loop {
+            let error = match self.look_until_ready(cx, location) {
+                Ok(files) => return Ok(files),
+                Err(error) => error,
+            };
+            let wait = self.wait.get_or_insert_with(|| location.ready.begin_wait(!self.last_night.is_empty()));
+            location.ready.pause_after(cx, wait, error)?;
+        }
+    }
+
+    /// Looks until the files that have not been fetched are ready, or there are none.
+    fn look_until_ready(&mut self, cx: &Context, location: &mut Location<impl FileSystem>) -> Result<Vec<FoundFile>> {
         let mut old_files = Vec::new();
         loop {
             let files = location.find_tonight(cx)?;

@@ -16,4 +16,4 @@ mod taken;
 pub use local::LocalSettings;
 pub(crate) use settings::FileSettings;
 pub(crate) use source::Files;
-pub(crate) use system::{FileSystem, Stat};
+pub(crate) use system::{FileSystem, MaybeAbsent, Stat};

@@ -77,8 +77,20 @@ impl NewFiles {
         Ok(Part { name, one_of_many: true, bookmark, ..Part::default() })
     }
 
-    /// Looks until tonight has a file, or needs none, and all new files are ready. Gives the files to fetch, in order.
+    /// As [`look_until_ready`](Self::look_until_ready), but also through refusals that may mean "not there yet".
     fn wait_for_files(&mut self, cx: &Context, location: &mut Location<impl FileSystem>) -> Result<Vec<FoundFile>> {
+        loop {
+            let error = match self.look_until_ready(cx, location) {
+                Ok(files) => return Ok(files),
+                Err(error) => error,
+            };
+            let wait = self.wait.get_or_insert_with(|| location.ready.begin_wait(self.is_scheduled));
+            location.ready.pause_after(cx, wait, error)?;
+        }
+    }
+
+    /// Looks until tonight has a file, or needs none, and all new files are ready. Gives the files to fetch, in order.
+    fn look_until_ready(&mut self, cx: &Context, location: &mut Location<impl FileSystem>) -> Result<Vec<FoundFile>> {
         let earliest = self.taken.earliest_night(&location.finder, cx.night);
         loop {
             let mut new = Vec::new();

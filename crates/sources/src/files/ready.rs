@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::find::FoundFile;
-use super::system::FileSystem;
+use super::system::{FileSystem, MaybeAbsent};
 use crate::template::Template;
 
 /// When a file is whole. If both `marker` and `stable_for` are set, both must hold.
@@ -126,6 +126,18 @@ impl Ready {
         }
         let is_settling = !wait.files.is_empty() && wait.unchanged_since.elapsed() < self.stable_for;
         Ok(is_settling.then(|| format!("the data has not stayed the same for {:?}", self.stable_for)))
+    }
+
+    /// Sleeps after a look that was refused in a way that may mean "not there yet". Any other error is returned.
+    pub fn pause_after(&self, cx: &Context, wait: &mut Wait, error: Error) -> Result<()> {
+        if !MaybeAbsent::is_cause_of(&error) {
+            return Err(error);
+        }
+        match wait.limit {
+            None => Err(error),
+            Some(limit) if wait.is_over() => Err(error.context(format_args!("gave up waiting after {limit:?}"))),
+            Some(_) => self.pause(cx, wait, error.message().to_owned()),
+        }
     }
 
     /// Sleeps until the next look is due.

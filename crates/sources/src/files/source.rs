@@ -8,7 +8,7 @@ use super::bookmark::Bookmark;
 use super::location::Location;
 use super::new_files::NewFiles;
 use super::settle;
-use super::system::FileSystem;
+use super::system::{FileSystem, MaybeAbsent};
 
 pub(crate) struct Files<F> {
     location: Location<F>,
@@ -45,7 +45,12 @@ impl<F: FileSystem> Source for Files<F> {
 
     fn check(&mut self, cx: &Context) -> Result<String> {
         let location = &mut self.location;
-        let files = location.find_tonight(cx)?;
+        let files = match location.find_tonight(cx) {
+            Err(error) if location.ready.is_set() && MaybeAbsent::is_cause_of(&error) => {
+                return Ok(format!("{}; a run would wait for it", error.message()));
+            }
+            found => found?,
+        };
         let Some(first) = files.first() else {
             // A job that waits for its file, or can do without one, is sound before that file has come.
             let is_sound = location.ready.is_set() || location.allow_empty;

@@ -4,6 +4,7 @@ mod files;
 mod ready;
 mod rest;
 mod resume;
+mod s3;
 mod settings;
 #[cfg(unix)]
 mod sftp;

@@ -152,3 +152,50 @@ fn taken_files_are_not_downloaded_again_and_a_touched_one_only_once() {
     fs::remove_file(feed.job.path("c.csv")).unwrap();
     assert_eq!(calls_of_an_empty_night(&feed, 3), listing_and_two_stats);
 }
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn current_algorithms_need_no_setting_and_old_ones_name_theirs() {
+    let sshd = Sshd::start();
+    for offered in [
+        "KexAlgorithms ecdh-sha2-nistp256",
+        "KexAlgorithms ecdh-sha2-nistp384",
+        "KexAlgorithms ecdh-sha2-nistp521",
+        "KexAlgorithms diffie-hellman-group16-sha512",
+        "KexAlgorithms diffie-hellman-group-exchange-sha256",
+        "Ciphers aes128-gcm@openssh.com",
+        "Ciphers aes256-gcm@openssh.com\nMACs hmac-sha1",
+    ] {
+        sshd.configure(offered);
+        assert_eq!(with_a_file(&sshd, "").read().expect(offered), "1");
+    }
+    for offered in
+        ["KexAlgorithms diffie-hellman-group14-sha1", "Ciphers aes128-cbc", "Ciphers aes256-ctr\nMACs hmac-sha1"]
+    {
+        sshd.configure(offered);
+        let error = assert_fails(with_a_file(&sshd, "").read(), Lasting, "`legacy_algorithms = true`");
+        assert!(error.message().ends_with(offered.rsplit(' ').next().unwrap()), "{error}");
+        assert_eq!(with_a_file(&sshd, "legacy_algorithms = true").read().expect(offered), "1");
+    }
+}
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn an_rsa_key_logs_in_under_whichever_name_the_server_takes() {
+    let sshd = Sshd::start();
+    let key = sshd.authorize("rsa", &["-t", "rsa", "-b", "2048", "-N", ""]);
+    let mut job = with_a_file(&sshd, "");
+    job.source = job.source.replace(sshd.identity().to_str().unwrap(), key.to_str().unwrap());
+    for name in ["rsa-sha2-512", "rsa-sha2-256", "ssh-rsa"] {
+        sshd.configure(&format!("PubkeyAcceptedAlgorithms {name}"));
+        assert_eq!(job.read().expect(name), "1");
+    }
+}
+
+#[test]
+#[ignore = "needs OpenSSH"]
+fn a_server_that_wants_a_password_after_the_key_says_so() {
+    let sshd = Sshd::start();
+    sshd.configure("AuthenticationMethods publickey,password");
+    assert_fails(with_a_file(&sshd, "").read(), Lasting, "now wants password");
+}

@@ -180,3 +180,21 @@ fn two_batches_are_open_at_once_only_where_their_order_cannot_matter() {
         site.sql("ALTER TABLE t DROP more");
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn libpqs_options_are_taken_or_refused_by_name_and_the_server_gives_its_own_reason() {
+    let server = Postgres::start_with_tls();
+    let with = |options: &str| at(&format!("{}?{options}", server.url()), Path::new("/"));
+    let taken = "target_session_attrs=primary&gssencmode=disable&keepalives_count=3&client_encoding=LATIN1&ssl=true\
+                 &sslsni=0&ssl_max_protocol_version=TLSv1.2&fallback_application_name=x&supa=base-pooler.x";
+    with(taken).unwrap().inspect(&context()).unwrap();
+    for option in ["sslmod=require", "gssencmode=require", "sslcrl=revoked.pem", "schema=shop", "sslpassword=hidden"] {
+        let mistake = with(option).err().expect(option);
+        assert!(mistake.contains(option.split('=').next().unwrap()) && !mistake.contains("hidden"), "{mistake}");
+    }
+    let error = inspection_error(with("options=-cstatement_timeout%3Dsoon").unwrap().as_ref());
+    assert!(error.message().contains("invalid value for parameter \"statement_timeout\""), "{error}");
+    let error = inspection_error(with("target_session_attrs=standby").unwrap().as_ref());
+    assert!(error.message().contains("not read only"), "{error}");
+}

@@ -168,7 +168,9 @@ impl Sent {
     }
 
     pub fn problem(&self, n: usize) -> &Problem {
-        let (Verdict::Refused(problem) | Verdict::Conflict(problem)) = &self.verdicts[n] else { panic!("{n} got {:?}", self.verdicts[n]) };
+        let (Verdict::Refused(problem) | Verdict::Conflict(problem)) = &self.verdicts[n] else {
+            panic!("{n} got {:?}", self.verdicts[n])
+        };
         problem
     }
 }

@@ -27,7 +27,7 @@ impl Ledger {
     ) -> Result<T> {
         let mut db = self.database();
         db.begin(durability)?;
-        let outcome = work(db.as_mut()).and_then(|value| db.execute_script("COMMIT").map(|()| value));
+        let outcome = work(db.as_mut()).and_then(|value| db.commit().map(|()| value));
         if outcome.is_err() {
             // The database may have rolled back by itself, and the first error is the one to report.
             let _ = db.roll_back();

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use bydawn_core::{Error, ErrorKind, OrFail, Result};
 use bydawn_ledger::backend::{Database, Durability, EachRow, Value};
 use bytes::BytesMut;
-use futures_util::TryStreamExt;
-use futures_util::future::try_join_all;
+use futures_util::future::{join3, try_join_all};
+use futures_util::{FutureExt, TryStreamExt};
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
-use tokio_postgres::{Row, Statement};
+use tokio_postgres::{Row, RowStream, Statement};
 
 use crate::lock_keys::LockKeys;
 use crate::server::Connection;
@@ -41,6 +41,7 @@ pub(crate) struct PostgresLedger {
     queued_bytes: usize,
     connection: Connection,
     keys: LockKeys,
+    is_in_transaction: bool,
 }
 
 #[derive(Debug)]
@@ -104,7 +105,14 @@ fn as_lasting(error: Error) -> Error {
 impl PostgresLedger {
     pub fn new(mut connection: Connection, keys: LockKeys) -> Self {
         connection.use_long_timeout();
-        Self { prepared: HashMap::new(), queued: Vec::new(), queued_bytes: 0, connection, keys }
+        Self {
+            prepared: HashMap::new(),
+            queued: Vec::new(),
+            queued_bytes: 0,
+            connection,
+            keys,
+            is_in_transaction: false,
+        }
     }
 
     fn prepare(&mut self, sql: &str) -> Result<Statement> {
@@ -116,6 +124,28 @@ impl PostgresLedger {
             self.prepared.clear();
         }
         Ok(self.prepared.entry(sql.to_owned()).or_insert(prepared.map_err(as_lasting)?).clone())
+    }
+
+    /// Outside a transaction, the statement gets a guarded one of its own, at no cost in round trips.
+    fn start_query(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<RowStream> {
+        self.flush()?;
+        let statement = self.prepare(sql)?;
+        let parameters = parameters.iter().copied().map(Parameter::Plain);
+        let begin = (!self.is_in_transaction).then(|| self.connection.begin_statements());
+        let rows = self.connection.with(|link| {
+            let client = link.client();
+            let query = client.query_raw(&statement, parameters);
+            let Some(begin) = &begin else { return link.call(query) };
+            // A request is sent when it is first polled. The commit is not awaited, as its answer follows the rows.
+            let commit = async { drop(client.batch_execute("COMMIT").now_or_never()) };
+            link.call(join3(client.batch_execute(begin), query, commit).map(|(begun, rows, ())| begun.and(rows)))
+        });
+        rows.map_err(as_lasting)
+    }
+
+    fn end_transaction(&mut self, sql: &str) -> Result<()> {
+        self.is_in_transaction = false;
+        self.connection.end_transaction(sql).map_err(as_lasting)
     }
 
     /// Sends all that is queued, in order, without waiting for each answer.
@@ -146,6 +176,11 @@ impl Database for PostgresLedger {
     }
 
     fn execute(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64> {
+        if !self.is_in_transaction {
+            self.begin(Durability::Now)?;
+            let outcome = self.execute(sql, parameters).and_then(|rows| self.commit().map(|()| rows));
+            return outcome.inspect_err(|_| drop(self.roll_back()));
+        }
         self.flush()?;
         let statement = self.prepare(sql)?;
         let parameters = parameters.iter().copied().map(Parameter::Plain);
@@ -153,11 +188,7 @@ impl Database for PostgresLedger {
     }
 
     fn query(&mut self, sql: &str, parameters: &[Value<'_>], each: &mut EachRow<'_>) -> Result<()> {
-        self.flush()?;
-        let statement = self.prepare(sql)?;
-        let parameters = parameters.iter().copied().map(Parameter::Plain);
-        let rows = self.connection.with(|link| link.call(link.client().query_raw(&statement, parameters)));
-        let mut rows = Box::pin(rows.map_err(as_lasting)?);
+        let mut rows = Box::pin(self.start_query(sql, parameters)?);
         while let Some(row) = self.connection.with(|link| link.call(rows.try_next())).map_err(as_lasting)? {
             each(&values(&row)?)?;
         }
@@ -168,12 +199,18 @@ impl Database for PostgresLedger {
         let no_sync = if durability == Durability::Later { "SET LOCAL synchronous_commit = off;" } else { "" };
         let begun =
             self.execute_script(&format!("BEGIN; {no_sync} SELECT pg_advisory_xact_lock({})", self.keys.writer()));
+        self.is_in_transaction = true;
         begun.inspect_err(|_| drop(self.roll_back()))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.flush()?;
+        self.end_transaction("COMMIT")
     }
 
     fn roll_back(&mut self) -> Result<()> {
         self.queued.clear();
-        self.execute_script("ROLLBACK")
+        self.end_transaction("ROLLBACK")
     }
 
     fn queue(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<()> {

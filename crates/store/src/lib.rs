@@ -7,6 +7,7 @@ mod ledger;
 mod lock_keys;
 mod locks;
 mod parts;
+mod pooler;
 mod schema;
 mod server;
 mod shared;

@@ -63,7 +63,7 @@ impl SharedLocks {
         });
         self.held = Some(Renewal { lease: held.clone(), keep_alive, thread });
         ledger.is_reusable = false;
-        let is_ours = format!("EXISTS (SELECT FROM lease WHERE epoch = {})", held.epoch);
+        let is_ours = format!("EXISTS (SELECT FROM {}.lease WHERE epoch = {})", self.schema.quoted(), held.epoch);
         ledger.with(|link| link.end_holders(keys.holder(), &is_ours))?;
         ledger.run(&format!("SELECT pg_advisory_lock({})", keys.holder()))?;
         held.confirm()
@@ -142,7 +142,7 @@ struct Transaction(Connection);
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        drop(self.0.run("ROLLBACK"));
+        drop(self.0.end_transaction("ROLLBACK"));
     }
 }
 

@@ -38,7 +38,7 @@ impl Schema {
         Self { server, job: job.to_owned(), name: name_for(job) }
     }
 
-    fn quoted(&self) -> String {
+    pub fn quoted(&self) -> String {
         format!("\"{}\"", self.name.replace('"', "\"\""))
     }
 

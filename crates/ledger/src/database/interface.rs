@@ -36,6 +36,10 @@ pub trait Database: Send {
         "BIGINT"
     }
 
+    fn commit(&mut self) -> Result<()> {
+        self.execute_script("COMMIT")
+    }
+
     fn roll_back(&mut self) -> Result<()> {
         self.execute_script("ROLLBACK")
     }

@@ -1,9 +1,11 @@
 //! Connects to Temporal, by the variables that its own tools read.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bydawn_core::settings::Secret;
 use bydawn_core::{Error, OrFail, Result, with_causes};
+use bydawn_net::tls::{Convention, Trust, Verifier, certificates};
 use temporalio_client::{Client, ClientOptions, ClientTlsOptions, Connection, ConnectionOptions, TlsOptions};
 use url::Url;
 
@@ -35,7 +37,9 @@ fn tls(variables: &Variables, has_key: bool) -> Result<Option<TlsOptions>> {
         let read = |path| std::fs::read(path).map_err(|why| Error::usage(format!("{name}: cannot read {path}: {why}")));
         variables.get(name).map(read).transpose()
     };
-    let authority = file("TEMPORAL_TLS_SERVER_CA_CERT_PATH")?;
+    let authority =
+        variables.get("TEMPORAL_TLS_SERVER_CA_CERT_PATH").map(|path| certificates(path.as_ref())).transpose();
+    let authority = authority.map_err(|why| Error::usage(format!("TEMPORAL_TLS_SERVER_CA_CERT_PATH: {why}")))?;
     let client = match (file("TEMPORAL_TLS_CLIENT_CERT_PATH")?, file("TEMPORAL_TLS_CLIENT_KEY_PATH")?) {
         (Some(chain), Some(key)) => {
             Some(ClientTlsOptions::builder().client_cert(chain).client_private_key(key).build())
@@ -50,6 +54,7 @@ fn tls(variables: &Variables, has_key: bool) -> Result<Option<TlsOptions>> {
         Some("false" | "0") => false,
         Some(_) => return Err(Error::usage("TEMPORAL_TLS: expected true or false")),
     };
-    let options = TlsOptions::builder().maybe_server_root_ca_cert(authority).maybe_domain(name);
+    let verifier = Verifier::new(authority.map_or(Trust::System, Trust::Only), Convention::Curl);
+    let options = TlsOptions::builder().server_cert_verifier(Arc::new(verifier)).maybe_domain(name);
     Ok(is_on.then(|| options.maybe_client_tls_options(client).build()))
 }

@@ -14,7 +14,7 @@ use temporalio_client::schedules::{
 use temporalio_client::tonic::Code;
 
 use super::turns::Timetables;
-use super::workflow::NightWorkflow;
+use super::workflow::{NightWorkflow, Start};
 
 const AFTER_A_FAILURE: Duration = Duration::from_secs(10);
 /// A deployment may take a file away before it puts the new one there.
@@ -94,7 +94,7 @@ impl Schedules {
         let is_known = known == Some(timetable);
         let handle = self.client.get_schedule_handle(&id);
         let window = timetable.window(Timestamp::now());
-        let action = ScheduleAction::start_workflow(NightWorkflow::run, job.to_owned(), &self.queue, &id);
+        let action = ScheduleAction::start_workflow(NightWorkflow::run, Start::Job(job.to_owned()), &self.queue, &id);
         match unless(Code::NotFound, handle.describe(Default::default()).await)? {
             None => {
                 let new = CreateScheduleOptions::builder().action(action).spec(spec(timetable)).overlap_policy(OVERLAP);

@@ -37,6 +37,10 @@ pub struct Turn {
     pub failures: u32,
     /// Why the run has not started, if an earlier turn had to wait.
     pub obstacle: Option<String>,
+    /// How many turns the workflow's history holds. The activity counts them, so a history from a release that did not
+    /// is replayed as it was.
+    #[serde(default)]
+    pub taken: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,6 +100,7 @@ impl TurnRunner {
     /// `attempt` counts how often this very turn has been handed out.
     pub fn take(&self, mut turn: Turn, attempt: u32, cancelled: &AtomicBool) -> Result<Next, HandedBack> {
         const UNKNOWN: &str = "the worker has no such job with a schedule";
+        turn.taken += 1;
         let found = self.job(&turn.job).and_then(|job| {
             let schedule = job.info.schedule.clone()?;
             Some((schedule.timetable.window_of_run(turn.woken)?, schedule, job))
@@ -126,7 +131,7 @@ impl TurnRunner {
             Err(_) => Some(NO_STATE.to_owned()),
         };
         if turn.obstacle.is_some() {
-            // The pauses grow with the time waited, so that a day of waiting fits in a workflow's history.
+            // The pauses grow with the time waited, so that a day of waiting takes few turns.
             let pause = if attempt > 1 { 2 } else { (now.duration_since(turn.woken).as_secs() / 20).clamp(2, 120) };
             return Ok(wait(Duration::from_secs(pause.unsigned_abs()), &window, turn));
         }

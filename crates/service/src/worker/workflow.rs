@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{activities, workflow, workflow_methods};
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::{
-    ActivityCancellationType, ActivityOptions, ApplicationFailure, TimerResult, WorkflowContext, WorkflowResult,
-    WorkflowTermination,
+    ActivityCancellationType, ActivityOptions, ApplicationFailure, ContinueAsNewOptions, TimerResult, WorkflowContext,
+    WorkflowResult, WorkflowTermination,
 };
 
 use super::turns::{HandedBack, Next, Turn, TurnRunner};
@@ -23,6 +24,17 @@ pub const BETWEEN_HEARTBEATS: Duration = Duration::from_secs(2);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Temporal requires a limit. This one is never reached, since the run keeps its deadline itself.
 const LONGEST_TURN: Duration = Duration::from_secs(30 * 86_400);
+/// A turn adds about a dozen events to a history, and Temporal ends a workflow at 51,200. A short history is also quick
+/// to replay, which a worker does for every turn.
+const TURNS_IN_A_HISTORY: u32 = 100;
+
+/// The workflow's input. As JSON, a job's name is a plain string, which is what schedules and people start it with.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Start {
+    Job(String),
+    Continued(Turn),
+}
 
 #[workflow]
 #[derive(Default)]
@@ -31,9 +43,12 @@ pub struct NightWorkflow;
 #[workflow_methods]
 impl NightWorkflow {
     #[run(name = "bydawn-night")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, job: String) -> WorkflowResult<String> {
+    pub async fn run(ctx: &mut WorkflowContext<Self>, start: Start) -> WorkflowResult<String> {
         let woken = ctx.info().start_time().and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_default();
-        let mut turn = Turn { job, woken, failures: 0, obstacle: None };
+        let mut turn = match start {
+            Start::Job(job) => Turn { job, woken, failures: 0, obstacle: None, taken: 0 },
+            Start::Continued(turn) => Turn { taken: 0, ..turn },
+        };
         loop {
             let retries = RetryPolicy::builder().backoff_coefficient(1.5).maximum_interval(Duration::from_secs(10));
             let options = ActivityOptions::with_start_to_close_timeout(LONGEST_TURN)
@@ -46,6 +61,9 @@ impl NightWorkflow {
                 Next::Wait { seconds, then } => {
                     if ctx.timer(Duration::from_secs(seconds)).await == TimerResult::Cancelled {
                         return Err(WorkflowTermination::cancelled());
+                    }
+                    if then.taken >= TURNS_IN_A_HISTORY {
+                        match ctx.continue_as_new(Start::Continued(then), ContinueAsNewOptions::default())? {}
                     }
                     turn = then;
                 }

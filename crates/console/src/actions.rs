@@ -1,8 +1,8 @@
 //! What the buttons do. Each request is in the audit trail before it is carried out.
 
 use bydawn_core::Result;
-use bydawn_ledger::{AuditEntry, FindingKind, Remark};
-use bydawn_report::counted;
+use bydawn_ledger::{AuditEntry, Remark};
+use bydawn_report::approval_in_words;
 use bydawn_store::Access;
 use jiff::Timestamp;
 
@@ -36,13 +36,14 @@ pub fn perform(console: &Console, job: &Job, visitor: &Visitor, request: &Reques
         "retry" => start(StartRequest::OnlyFailed, "Asked to resend what the target refused".into())?,
         "approve" => {
             let seen = request.number("run")?;
-            let run = job.blocked_run()?.filter(|run| Some(*run) == seen).ok_or_else(|| {
-                HttpError::conflict(
-                    "The list has changed since you saw it, so nothing was deactivated. Look at it again.",
-                )
+            let waiting = job.awaiting_approval()?.filter(|waiting| Some(waiting.run) == seen).ok_or_else(|| {
+                HttpError::conflict("The list has changed since you saw it, so nothing was approved. Look at it again.")
             })?;
-            let rows = counted(job.count(&[FindingKind::Absent])?, "record");
-            start(StartRequest::Approve { run }, format!("Approved the deactivation of {rows} from run {run}"))?;
+            let except: Vec<_> = (0..).map_while(|n| request.field(&format!("except{n}")).map(str::to_owned)).collect();
+            waiting.check_exceptions(&except).map_err(|_| HttpError::bad("No change to that field is held."))?;
+            let detail =
+                format!("Approved what run {} held back: {}", waiting.run, approval_in_words(&waiting, &except));
+            start(StartRequest::Approve { run: waiting.run, except }, detail)?;
         }
         "stop" => {
             let seen = request.number("run")?;

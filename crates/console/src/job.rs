@@ -1,6 +1,7 @@
 //! One served job, with its state open for reading.
 
 use bydawn_core::Result;
+use bydawn_engine::AwaitingApproval;
 use bydawn_job::JobInfo;
 use bydawn_ledger::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
 use jiff::civil::Date;
@@ -78,9 +79,8 @@ impl Job {
         self.state.ledger.count_findings(&self.open(kinds))
     }
 
-    /// The run whose deactivation waits for approval.
-    pub fn blocked_run(&self) -> Result<Option<u64>> {
-        Ok(page_of(&self.state.ledger, &self.open(&[FindingKind::Absent]), 1, 1)?.first().map(|it| it.run))
+    pub fn awaiting_approval(&self) -> Result<Option<AwaitingApproval>> {
+        AwaitingApproval::find(&self.state.ledger, self.destination())
     }
 }
 

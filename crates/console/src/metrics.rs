@@ -46,6 +46,8 @@ fn measure(job: &Job, gauges: &mut Gauges) -> Result<()> {
     gauges.set("running", "Whether a run is queued or live.", sync, u8::from(job.is_busy()));
     gauges.set("open_errors", "Records that wait to be mended.", sync, job.count(FindingKind::ERRORS)?);
     gauges.set("blocked_deactivations", "Rows that wait for approval.", sync, job.count(&[FindingKind::Absent])?);
+    let held = job.count(&[FindingKind::Abnormal])?;
+    gauges.set("blocked_changes", "Records that the brake holds until they are approved.", sync, held);
     if let Some(start) = job.served.next_start {
         gauges.set("next_start_timestamp_seconds", "When the schedule next starts the job.", sync, seconds(start));
     }

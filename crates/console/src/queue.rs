@@ -25,8 +25,8 @@ pub const LISTS: [List; 4] = [
     List {
         name: "held",
         title: "Held back",
-        meaning: "These records are fine, but wait for the main record of their item.",
-        kinds: &[FindingKind::Held],
+        meaning: "These records wait: for an approval after an abnormal night, or for the main record of their item.",
+        kinds: FindingKind::HELD,
     },
     List {
         name: "pending",

@@ -31,12 +31,12 @@ pub struct ServedJob {
     pub refusal: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StartRequest {
     /// `run JOB`
     Run,
     /// `run JOB --only-failed`
     OnlyFailed,
-    /// `approve JOB --yes --run N`
-    Approve { run: u64 },
+    /// `approve JOB --yes --run N`, with `--except` for each field
+    Approve { run: u64, except: Vec<String> },
 }

@@ -18,6 +18,7 @@ mod spelling;
 pub mod target;
 pub mod text;
 mod value;
+mod words;
 
 pub use context::{Context, Meter, Stop, StopGrace, StopReason};
 pub use error::{Error, ErrorKind, OrFail, Result, with_causes};
@@ -28,3 +29,4 @@ pub use retry::Retry;
 pub use row::{Cell, Row, RowBuf, Rows};
 pub use spelling::{plain_number, utc_time};
 pub use value::{Column, Kind, Literal};
+pub use words::{counted, grouped};

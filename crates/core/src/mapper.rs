@@ -18,6 +18,24 @@ pub trait Mapper: Send + Sync {
     /// The inputs whose absence would overwrite this column although no setting says so, also through other columns.
     fn needed_inputs(&self, column: usize) -> &[usize];
 
+    /// The other columns that a column's expression reads.
+    fn used_columns(&self, _column: usize) -> &[usize] {
+        &[]
+    }
+
+    /// A column, and all that it is computed from, also through others.
+    fn with_used_columns(&self, column: usize) -> Vec<usize> {
+        let mut all = vec![column];
+        let mut next = 0;
+        while let Some(&column) = all.get(next) {
+            for used in self.used_columns(column) {
+                all.extend((!all.contains(used)).then_some(used));
+            }
+            next += 1;
+        }
+        all
+    }
+
     /// The inputs that the filter needs in the same sense.
     fn filter_inputs(&self) -> &[usize];
 

@@ -24,6 +24,9 @@ pub struct Job {
     pub routes: Vec<Route>,
     pub target: Arc<dyn Target>,
     pub target_retry: Retry,
+    pub brake: BrakeSettings,
+    /// For each field, what stands for its definition.
+    pub definitions: Vec<String>,
     pub alerts: AlertSettings,
     pub retention: Retention,
 }
@@ -82,9 +85,10 @@ pub enum Feed {
 impl Feed {
     /// The kinds of entries whose records are kept, to be read again. A full list brings the others anew each night.
     pub(crate) fn retried_kinds(self) -> &'static [FindingKind] {
+        use FindingKind::{Abnormal, Failed, Held, Invalid, Pending};
         match self {
-            Feed::Full => &[FindingKind::Failed],
-            Feed::Changes => &[FindingKind::Invalid, FindingKind::Failed, FindingKind::Held, FindingKind::Pending],
+            Feed::Full => &[Failed, Abnormal],
+            Feed::Changes => &[Invalid, Failed, Held, Abnormal, Pending],
         }
     }
 }
@@ -136,18 +140,41 @@ pub enum Scope {
     All,
 }
 
+/// When a night's changes are held for a person to approve. A rule holds no fewer than 50 items, and `"100%"` switches it off.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BrakeSettings {
+    /// Hold a field that would become null or empty in over this share of the items that have a value in it.
+    /// Default: `"20%"`.
+    pub cleared: Percent,
+    /// After five complete nights, hold a field that would change in over this share of the known items, and in over
+    /// five times as many as on a normal night. Default: `"20%"`.
+    pub changed: Percent,
+    /// In a full list, hold new keys that are over this share of the known ones, if over this share of the known ones
+    /// is no longer listed. Default: `"50%"`.
+    pub rekeyed: Percent,
+}
+
+impl Default for BrakeSettings {
+    fn default() -> Self {
+        Self { cleared: Percent(20.0), changed: Percent(20.0), rekeyed: Percent(50.0) }
+    }
+}
+
 /// When a run raises an alert, and so ends with exit code 3.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AlertSettings {
-    /// Alert when more than this share of the records is invalid. Default: `"50%"`.
+    /// Alert when more than this share of the records is invalid, or far more than on the last nights. `"100%"` switches
+    /// both off. Default: `"50%"`.
     pub invalid_rate: Percent,
     /// Write nothing, and fail, when more than this share of the records breaks a field rule. The whole feed is then
     /// read before the first write. Default: off.
     pub stop_at_invalid_rate: Option<Percent>,
     /// Alert when a full list has no records. Default: `true`.
     pub empty: bool,
-    /// Alert when the target refuses most of the records newly sent and at least 20, or all and at least 5. Default: `true`.
+    /// Alert when the target refuses most of the records newly sent and at least 20, all and at least 5, or far more
+    /// than on the last nights. Default: `true`.
     pub refused: bool,
     /// Alert on the night that a record has failed for this many nights running. Default: off.
     pub escalate_after: Option<NonZeroU32>,

@@ -1,9 +1,12 @@
 //! bydawn's one pipeline. `docs/architecture.md` is the map.
 //!
 //! `read` turns parts into items, `decide` says what becomes of each without any I/O, and `deliver` carries that out.
-//! `run` puts them in order for one night, and `ops` has the commands around a night.
+//! `brake` holds an abnormal night back. `run` puts them in order for one night, and `ops` has the commands around a night.
 
+mod allowed_gaps;
+mod approval;
 mod attempt;
+mod brake;
 mod decide;
 mod deliver;
 mod excerpt;
@@ -19,6 +22,7 @@ mod stages;
 mod summary;
 mod writes;
 
+pub use approval::AwaitingApproval;
 pub use deliver::{Drift, FieldChange};
 pub use job::{Intake, Job};
 pub use ops::{
@@ -28,4 +32,4 @@ pub use ops::{
 pub use options::{Options, Task};
 pub use run::{Progress, run};
 pub use stages::Budgets;
-pub use summary::{PartSummary, Summary};
+pub use summary::{FieldSummary, PartSummary, Summary};

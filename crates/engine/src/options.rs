@@ -15,8 +15,8 @@ pub enum Task {
     Replay(u64),
     /// Resends the records that the target refused.
     OnlyFailed,
-    /// Carries out a deactivation that was blocked.
-    Approve,
+    /// Delivers what the brake holds, but for the changes to these fields, and carries out a blocked deactivation.
+    Approve { except: Vec<String> },
     /// Sends again what the target no longer holds as it was delivered.
     Repair,
     /// Takes what the target holds as right, for each row until its record changes.
@@ -35,6 +35,8 @@ pub struct Options {
     pub keys: Vec<String>,
     /// Fields that may be gone from the feed.
     pub accept_missing: Vec<String>,
+    /// Fields that may change in any number of items.
+    pub accept_changes: Vec<String>,
     /// Gives up the retained parts that a feed of changes can no longer read.
     pub accept_lost: bool,
     /// Reads no samples back before a night, for a caller that must know beforehand exactly what will be sent.

@@ -84,6 +84,10 @@ pub(crate) struct Head {
     pub is_waiting: bool,
     /// Whether its feed had too many invalid records.
     pub is_withheld: bool,
+    /// Whether it has old values in place of some that were not approved, so that its entry stays open.
+    pub stays_held: bool,
+    /// The values that it lacks, as [`AllowedGaps`](crate::allowed_gaps::AllowedGaps) has them.
+    pub allowed_gaps: u64,
 }
 
 /// What only an invalid or a waiting record has.
@@ -104,6 +108,8 @@ pub(crate) struct OwnEntry {
     pub overtaken: Vec<usize>,
     /// Whether its key, locale or date reads otherwise than when it arrived, so that later records passed it unseen.
     pub has_new_identity: bool,
+    /// If the brake holds the record, the fields for which it does.
+    pub held_for: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -146,6 +152,7 @@ impl Record<'_> {
         out.extend_from_slice(&self.content.to_le_bytes());
         out.extend_from_slice(&self.source_hash.to_le_bytes());
         self.place.encode(out);
+        put_number(out, self.allowed_gaps);
         put_number(out, self.effective.0.into());
         match self.repeat {
             Repeat::No => out.push(0),
@@ -189,6 +196,7 @@ fn decode_head(from: &mut Decoder<'_>) -> Result<Head> {
         content: u64::from_le_bytes(from.array()?),
         source_hash: u64::from_le_bytes(from.array()?),
         place: Place::decode(from)?,
+        allowed_gaps: from.number()?,
         effective: Day(from.number()? as u32),
         repeat: match from.array()? {
             [0] => Repeat::No,

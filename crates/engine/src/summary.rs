@@ -1,9 +1,10 @@
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bydawn_core::Result;
 use bydawn_ledger::{
-    Alert, Counts, Effort, FindingGroup, FindingKind, FindingQuery, Ledger, MissingField, PartStatus, Run, RunKind,
-    Status,
+    Alert, Counts, Effort, FindingGroup, FindingKind, FindingQuery, Hold, Ledger, MissingField, PartStatus, Run,
+    RunKind, Status,
 };
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -25,6 +26,13 @@ pub struct Summary {
     pub error: Option<String>,
     /// This run's errors, by type.
     pub errors: Vec<FindingGroup>,
+    /// What the run has changed in items that had been delivered before, the busiest field first.
+    pub field_changes: Vec<FieldSummary>,
+    /// Why the brake holds items.
+    pub holds: Vec<Hold>,
+    /// The fields that an approval leaves out.
+    #[serde(skip)]
+    pub unapproved_fields: Vec<String>,
     pub warnings: BTreeMap<String, u64>,
     /// The fields that no record had, where that cleared nothing.
     pub missing_fields: Vec<MissingField>,
@@ -36,6 +44,36 @@ pub struct Summary {
     #[serde(flatten)]
     pub effort: Effort,
     pub parts: Vec<PartSummary>,
+}
+
+/// In how many items a field was changed, cleared or held.
+#[derive(Clone, Debug, Serialize)]
+pub struct FieldSummary {
+    pub field: String,
+    pub changed: u64,
+    pub cleared: u64,
+    pub held: u64,
+    /// The most that a recent night has changed and cleared. `None` while there is no night to go by.
+    pub normal: Option<u64>,
+}
+
+fn field_changes(run: &Run) -> Vec<FieldSummary> {
+    let held_fields = run.holds.iter().filter_map(|hold| hold.field.as_ref());
+    let fields: BTreeSet<_> = run.notes.changes.fields.keys().chain(held_fields).collect();
+    let summary = |field: &String| {
+        let counts = run.notes.changes.of(field);
+        let holds = run.holds.iter().filter(|hold| hold.field.as_ref() == Some(field));
+        FieldSummary {
+            field: field.clone(),
+            changed: counts.changed,
+            cleared: counts.cleared + counts.missing,
+            held: holds.map(Hold::waiting).sum(),
+            normal: run.notes.normal_changes.as_ref().map(|normal| normal.get(field).copied().unwrap_or(0)),
+        }
+    };
+    let mut summaries: Vec<_> = fields.into_iter().map(summary).collect();
+    summaries.sort_by_key(|it| Reverse(it.changed + it.cleared + it.held));
+    summaries
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -63,6 +101,9 @@ impl Summary {
             undone: run.undo.is_some(),
             error: run.error.clone(),
             errors: Vec::new(),
+            field_changes: field_changes(run),
+            holds: run.holds.iter().filter(|hold| hold.waiting() > 0).cloned().collect(),
+            unapproved_fields: run.notes.unapproved_fields.clone(),
             warnings: run.warnings.clone(),
             missing_fields: run.missing_fields.clone(),
             notices: run.notices.clone(),

@@ -20,6 +20,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::definitions::definitions;
 use crate::document::Document;
 use crate::environment::Environment;
 use crate::item::ItemSettings;
@@ -235,6 +236,7 @@ impl JobFile {
         let (outline, intake) = self.load_intake();
         let section = self.section::<TargetSection>("target");
         let retention = self.section("retention").unwrap_or_default();
+        let brake = self.section("brake").unwrap_or_default();
         let (mut section, (columns, item)) = section.zip(outline)?;
         section.set_job_zone(&self.info.timezone);
         let loaded =
@@ -242,7 +244,7 @@ impl JobFile {
         let Intake { format, mapper, item } = intake?;
         let constants = item.key.iter().map(|&field| mapper.constant(field).map(str::to_owned)).collect();
         let root = &self.document.root;
-        let decisive = ["timezone", "item", "format", "fields", "rules"].map(|name| &root[name]);
+        let decisive = ["timezone", "item", "format", "fields", "rules", "brake"].map(|name| &root[name]);
         let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);
         Some(Job {
             name: self.info.name.clone(),
@@ -251,6 +253,8 @@ impl JobFile {
                 xxhash_rust::xxh3::xxh3_128(decisive.to_string().as_bytes()),
                 mapper.fingerprint()
             ),
+            definitions: definitions(root, &*mapper, &loaded.routes),
+            brake,
             format,
             mapper,
             item,

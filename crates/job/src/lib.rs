@@ -3,6 +3,7 @@
 //! The file is validated against the schema of those types first, and each section is then loaded by its own crate.
 //! Every mistake is collected on the way, so that one pass reports them all.
 
+mod definitions;
 mod document;
 mod editor;
 mod environment;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use bydawn_engine::job::{AlertSettings, Retention};
+use bydawn_engine::job::{AlertSettings, BrakeSettings, Retention};
 use bydawn_formats::FormatSettings;
 use bydawn_mapping::{FieldSettings, RuleSettings};
 use bydawn_notify::NotifySettings;
@@ -36,6 +36,7 @@ struct Sections {
     /// The job's fields, each under its own name. `name = "Source"` is short for `name = { from = "Source" }`.
     fields: IndexMap<String, FieldSettings>,
     rules: Option<RuleSettings>,
+    brake: Option<BrakeSettings>,
     alerts: Option<AlertSettings>,
     /// Where messages about runs go. Default: nowhere.
     notify: Option<Vec<NotifySettings>>,

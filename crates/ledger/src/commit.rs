@@ -7,6 +7,7 @@ use crate::encoding::put_number;
 use crate::ledger::Ledger;
 use crate::queue::{self, QueueChanges};
 use crate::run::{PartRecord, Run, Status};
+use crate::run_counts;
 
 /// What is stored in one transaction with a run.
 #[derive(Debug, Default)]
@@ -46,6 +47,7 @@ impl Ledger {
 fn save_run(db: &mut dyn Database, run: &Run) -> Result<()> {
     let sql = "INSERT INTO runs VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET document = ?3";
     db.execute(sql, values![run.id, run.destination, &to_document(run)?])?;
+    run_counts::save(db, run)?;
     if run.status == Status::Complete {
         db.execute("DELETE FROM deferred", &[])?;
     }

@@ -78,13 +78,27 @@ pub(crate) fn push_block(blob: &mut Vec<u8>, block: &[u8]) {
 /// Checks and unpacks each block of a blob in turn.
 pub(crate) fn read_blocks(blob: &[u8], mut each: impl FnMut(Decoder<'_>) -> Result<()>) -> Result<()> {
     let mut blob = Decoder(blob);
+    let mut unpacked = Vec::new();
     while !blob.is_empty() {
-        let checksum = u64::from_le_bytes(blob.array()?);
-        let compressed = blob.bytes()?;
-        if checksum != xxh3_64(compressed) {
-            return Err(damaged());
-        }
-        each(Decoder(&lz4_flex::block::decompress_size_prepended(compressed).map_err(|_| damaged())?))?;
+        each(read_block(&mut blob, &mut unpacked)?)?;
     }
     Ok(())
+}
+
+/// Checks a blob's next block, and unpacks it into `buffer`.
+pub(crate) fn read_block<'a>(blob: &mut Decoder<'_>, buffer: &'a mut Vec<u8>) -> Result<Decoder<'a>> {
+    let checksum = u64::from_le_bytes(blob.array()?);
+    let compressed = blob.bytes()?;
+    if checksum != xxh3_64(compressed) {
+        return Err(damaged());
+    }
+    let (size, compressed) = lz4_flex::block::uncompressed_size(compressed).map_err(|_| damaged())?;
+    buffer.resize(buffer.len().max(size), 0);
+    let size = lz4_flex::block::decompress_into(compressed, buffer).map_err(|_| damaged())?;
+    Ok(Decoder(&buffer[..size]))
+}
+
+pub(crate) fn skip_block(blob: &mut Decoder<'_>) -> Result<()> {
+    blob.array::<8>()?;
+    blob.bytes().map(drop)
 }

@@ -8,6 +8,7 @@
 //! All SQL is in this crate, and runs on SQLite and PostgreSQL alike.
 
 mod audit;
+mod brake;
 mod commit;
 mod database;
 mod day;
@@ -26,6 +27,7 @@ mod outbox;
 mod pruning;
 mod queue;
 mod run;
+mod run_counts;
 mod runs;
 pub mod scratch;
 mod state;
@@ -38,6 +40,7 @@ pub mod backend {
 }
 
 pub use audit::AuditEntry;
+pub use brake::{BrakeRule, ChangeCounts, FieldCounts, HeldSample, Hold};
 pub use commit::Commit;
 pub use database::Durability;
 pub use day::Day;
@@ -48,7 +51,7 @@ pub use keys::{KeyRules, KeySelection};
 pub use ledger::Ledger;
 pub use log::{
     DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Observations, Outcome, PackedDelivery,
-    RowOrder, RowState,
+    RowOrder, RowState, ValueReader, ValuesAt, WantedValues,
 };
 pub use outbox::{Notified, UnsentMessage};
 pub use queue::{
@@ -59,4 +62,5 @@ pub use run::{
     Alert, Checkpoint, Counts, Effort, JobPath, MissingField, PartRecord, PartStatus, Pass, Run, RunKind, RunNotes,
     SlowCall, StageEffort, Status, UndoState,
 };
+pub use run_counts::RunCounts;
 pub use state::{IncomingPart, Moved, Parts, State};

@@ -9,6 +9,8 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use crate::brake::{ChangeCounts, Hold};
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
@@ -43,6 +45,8 @@ pub struct Run {
     pub missing_fields: Vec<MissingField>,
     /// Further warnings, in words. They raise no alert.
     pub notices: Vec<String>,
+    /// Why the brake holds items. For an approval, the reasons that it did not approve.
+    pub holds: Vec<Hold>,
     /// Counts the different nights on which the job has run, up to this one. Zero in runs of format 1.
     pub night_number: u64,
     #[serde(rename = "progress")]
@@ -96,6 +100,20 @@ pub struct RunNotes {
     pub drifted_samples: Vec<String>,
     /// By table, the active rows that the run found before it deactivated any. Empty until it has looked.
     pub active_rows: BTreeMap<String, u64>,
+    /// What it has delivered up to its checkpoint.
+    pub changes: ChangeCounts,
+    /// How many of the items up to its checkpoint had been delivered before.
+    pub known_listed: u64,
+    /// By field, in how many items a normal night changes or clears it. `None` if there was no night to go by.
+    pub normal_changes: Option<BTreeMap<String, u64>>,
+    /// By field, what stands for its definition in the job.
+    pub definitions: BTreeMap<String, String>,
+    /// The fields whose changes were announced.
+    pub accepted_changes: Vec<String>,
+    /// The fields that an approval leaves out.
+    pub unapproved_fields: Vec<String>,
+    /// Whether it is an approval that found no deactivation waiting.
+    pub approves_only_changes: bool,
 }
 
 /// Where a resumed run goes on. The run's retained parts and its job fix the order of the records.
@@ -146,7 +164,7 @@ pub enum RunKind {
     Night,
     /// Resends some records.
     Partial,
-    /// Carries out a deactivation that was blocked.
+    /// Delivers what the brake held, and carries out a deactivation that was blocked.
     Approval,
     /// Mends drift.
     Repair,
@@ -186,6 +204,11 @@ impl Run {
     /// Whether it read a whole feed to its end, and still stands.
     pub fn is_complete_night(&self) -> bool {
         self.kind == RunKind::Night && self.status == Status::Complete && self.undo.is_none()
+    }
+
+    /// Whether a person has approved a deactivation with it, and it still stands.
+    pub fn is_approved_deactivation(&self) -> bool {
+        self.kind == RunKind::Approval && !self.notes.approves_only_changes && self.undo.is_none()
     }
 
     pub fn alert(&mut self, kind: &str, message: impl Into<String>) {

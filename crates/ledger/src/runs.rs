@@ -21,7 +21,10 @@ impl Ledger {
 
     /// Removes a run that has stored nothing but its own record, so that another can have its id.
     pub fn discard_run(&self, id: u64) -> Result<()> {
-        self.write(Durability::Now, |db| db.execute("DELETE FROM runs WHERE id = ?1", values![id]).map(drop))
+        self.write(Durability::Now, |db| {
+            db.execute("DELETE FROM run_counts WHERE run = ?1", values![id])?;
+            db.execute("DELETE FROM runs WHERE id = ?1", values![id]).map(drop)
+        })
     }
 
     /// At most so many of a destination's runs before the run `before`, newest first.

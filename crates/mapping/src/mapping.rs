@@ -65,6 +65,11 @@ impl Mapper for Mapping {
         &self.needed_inputs[column]
     }
 
+    fn used_columns(&self, column: usize) -> &[usize] {
+        let mut computed = self.program.iter().flat_map(|program| &program.computed);
+        computed.find(|it| it.0 == column).map_or(&[], |(_, expression)| &expression.columns)
+    }
+
     fn filter_inputs(&self) -> &[usize] {
         &self.filter_inputs
     }

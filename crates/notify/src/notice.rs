@@ -2,7 +2,10 @@
 
 use bydawn_engine::Summary;
 use bydawn_ledger::{Alert, Counts};
-use bydawn_report::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};
+use bydawn_report::{
+    MOST_HOLDS, counted, counts_in_words, duration, fields_in_words, group_title, grouped, headline, next_steps,
+    one_line, sample_in_words,
+};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -54,11 +57,14 @@ impl Notice {
             _ => format!("{}: {}", alert.kind, alert.message),
         };
         notice.add("Alerts", summary.alerts.iter().map(words));
+        let holds = summary.holds.iter().take(MOST_HOLDS);
+        notice.add("Held, for example", holds.flat_map(|hold| hold.samples.iter().map(|it| sample_in_words(hold, it))));
         let took = duration(summary.effort.seconds);
         notice.add(
             &format!("Run {}, in {took}", summary.run),
             [counts_in_words(&summary.counts), format!("Into {}", summary.destination)],
         );
+        notice.add("Changes by field", fields_in_words(&summary.field_changes));
         let groups = summary.errors.iter().take(MOST_GROUPS);
         let more = summary.errors.len().saturating_sub(MOST_GROUPS) as u64;
         let more = (more > 0).then(|| format!("and {}", counted(more, "more kind")));

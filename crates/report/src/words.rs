@@ -1,18 +1,8 @@
-use bydawn_engine::Summary;
+use std::collections::BTreeSet;
+
+pub use bydawn_core::{counted, grouped};
+use bydawn_engine::{AwaitingApproval, Summary};
 use bydawn_ledger::{Counts, FindingGroup, RunKind, Status};
-
-/// `45,000`.
-pub fn grouped(number: u64) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
-    }
-}
-
-/// `1 record`, `45,000 records`.
-pub fn counted(number: u64, thing: &str) -> String {
-    format!("{} {thing}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
 
 /// `0.4 s`, `12 min 5 s`, `3 h 20 min`.
 pub fn duration(seconds: f64) -> String {
@@ -45,7 +35,7 @@ pub fn headline(summary: &Summary) -> String {
         _ if summary.undone => " (undone)",
         RunKind::Night => "",
         RunKind::Partial => " (partial run)",
-        RunKind::Approval => " (approved deactivation)",
+        RunKind::Approval => " (approval)",
         RunKind::Repair => " (repair)",
         RunKind::Acceptance => " (accepted drift)",
     };
@@ -78,15 +68,21 @@ pub fn group_title(group: &FindingGroup) -> String {
 }
 
 /// What to do now: each step in words, and its command without `bydawn` and with `JOB` for the job file.
-pub fn next_steps(summary: &Summary) -> Vec<(&'static str, &'static str)> {
+pub fn next_steps(summary: &Summary) -> Vec<(&'static str, String)> {
     let counts = summary.counts;
     let is_complete = summary.status == Status::Complete;
     let blocked = summary.alerts.iter().any(|alert| alert.kind == "deactivation_blocked");
     let differs = summary.alerts.iter().any(|alert| alert.kind == "target_differs");
+    let is_held = summary.alerts.iter().any(|alert| alert.kind == "changes_blocked");
+    let held_fields: BTreeSet<_> =
+        summary.holds.iter().filter_map(|hold| hold.field.as_ref()).chain(&summary.unapproved_fields).collect();
+    let except: String = held_fields.iter().map(|field| format!(" --except {}", shell_word(field))).collect();
+    let all_but = format!("approve JOB{except}");
+    let but_words = if held_fields.len() > 1 { "Approve all but these fields" } else { "Approve all but this field" };
     let again = match summary.kind {
         RunKind::Repair => "verify JOB --repair",
         RunKind::Acceptance => "verify JOB --accept",
-        RunKind::Approval => "approve JOB",
+        RunKind::Approval => &all_but,
         RunKind::Night | RunKind::Partial => "run JOB",
     };
     let resend = if summary.kind == RunKind::Repair { again } else { "run JOB --only-failed" };
@@ -94,12 +90,31 @@ pub fn next_steps(summary: &Summary) -> Vec<(&'static str, &'static str)> {
         (summary.status == Status::Failed, "Mend the cause, and go on", again),
         (summary.status == Status::Incomplete, "Go on from where it stopped", again),
         (differs, "See the rows that differ", "verify JOB"),
-        (blocked, "See the rows, and approve if it is right", "approve JOB"),
+        (is_held, "See the changes, and approve if they are right", "approve JOB"),
+        (is_held && !except.is_empty(), but_words, &all_but),
+        (blocked && !is_held, "See the rows, and approve if it is right", "approve JOB"),
         (!summary.errors.is_empty(), "See what is wrong", "errors JOB"),
         (is_complete && counts.failed > 0, "Resend what the target refused", resend),
         (is_complete && counts.held > 0, "See what is held back", "errors JOB --held"),
     ];
-    steps.into_iter().filter(|step| step.0).map(|(_, words, command)| (words, command)).collect()
+    steps.into_iter().filter(|step| step.0).map(|(_, words, command)| (words, command.to_owned())).collect()
+}
+
+/// A text as one word of a shell command.
+fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|it| it.is_alphanumeric() || "_-.".contains(it));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+/// What an approval would do: `Deliver 300 held records without price, and deactivate 20 rows`.
+pub fn approval_in_words(waiting: &AwaitingApproval, except: &[String]) -> String {
+    let without = if except.is_empty() { String::new() } else { format!(" without {}", except.join(", ")) };
+    let deliver = format!("Deliver {}{without}", counted(waiting.held_records, "held record"));
+    match (waiting.held_records, counted(waiting.blocked_rows, "row")) {
+        (0, rows) => format!("Deactivate {rows}"),
+        _ if waiting.blocked_rows == 0 => deliver,
+        (_, rows) => format!("{deliver}, and deactivate {rows}"),
+    }
 }
 
 #[cfg(test)]

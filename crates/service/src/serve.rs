@@ -251,7 +251,12 @@ impl bydawn_console::Scheduler for Service {
         match request {
             StartRequest::Run => inner.start(job, &["run"], None),
             StartRequest::OnlyFailed => inner.start(job, &["run", "--only-failed"], None),
-            StartRequest::Approve { run } => inner.start(job, &["approve", "--yes", "--run", &run.to_string()], None),
+            StartRequest::Approve { run, except } => {
+                let run = run.to_string();
+                let except: Vec<_> = except.iter().map(|field| format!("--except={field}")).collect();
+                let words = ["approve", "--yes", "--run", &run].into_iter().chain(except.iter().map(String::as_str));
+                inner.start(job, &words.collect::<Vec<_>>(), None)
+            }
         }
     }
 }

@@ -2,10 +2,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::{Error, Result};
-use bydawn_engine::{Options, Task};
-use bydawn_job::JobFile;
-use bydawn_ledger::{FindingKind, FindingQuery};
-use bydawn_report::counted;
+use bydawn_engine::{AwaitingApproval, Options, Task};
+use bydawn_job::{JobFile, JobInfo};
+use bydawn_ledger::{FindingKind, FindingQuery, Ledger};
+use bydawn_report::{approval_in_words, counted, one_line, sample_in_words};
 use bydawn_service::GlobalOptions;
 
 use super::errors::write_groups;
@@ -13,19 +13,24 @@ use super::run::perform;
 use crate::signals::stop_signal;
 use crate::terminal::{confirm, stdout};
 
-/// Carry out a deactivation that was blocked, after showing its rows
+/// Deliver what the brake holds and carry out a blocked deactivation, after showing them
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  bydawn approve products.toml
+  bydawn approve products.toml --except price
   bydawn errors products.toml --blocked --format csv > to-be-deactivated.csv
   bydawn approve products.toml --yes")]
 pub struct ApproveCommand {
     /// The job file
     job: PathBuf,
+    /// Deliver the held items without their changes to this field, which go on waiting; may be repeated
+    #[arg(long, value_name = "FIELD")]
+    except: Vec<String>,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
-    /// Approve only if it is still this run's deactivation that is waiting
+    /// Approve only if what is waiting is still what this run found
     #[arg(long)]
     run: Option<u64>,
     /// Print the summary as one JSON object
@@ -37,26 +42,49 @@ impl ApproveCommand {
     pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
         let (info, job) = global.load(&self.job, JobFile::job)?;
         let state = global.lock_state(&info)?;
-        let waiting = FindingQuery::open(state.destination_at(&job.target.address())?.id, &[FindingKind::Absent]);
-        let mut first = None;
-        state.ledger.findings(&FindingQuery { page: Some((1, 0)), ..waiting.clone() }, |finding| {
-            first = Some(finding);
-            Ok(())
-        })?;
-        let first = first.ok_or_else(|| Error::usage("no deactivation is waiting for approval"))?;
-        if self.run.is_some_and(|run| run != first.run) {
-            return Err(Error::usage(format!("the deactivation that is waiting now is that of run {}", first.run)));
+        let destination = state.destination_at(&job.target.address())?.id;
+        let waiting = AwaitingApproval::require(&state.ledger, destination)?;
+        if self.run.is_some_and(|run| run != waiting.run) {
+            return Err(Error::usage(format!("what is waiting now is that of run {}", waiting.run)));
         }
+        waiting.check_exceptions(&self.except)?;
         if !self.yes {
-            let mut out = stdout();
-            let rows = write_groups(&mut out, &state.ledger, &waiting, &info, "blocked deactivation")?;
-            writeln!(out, "\nAll of them: {}", global.command_line("errors JOB --blocked --format csv", &info))?;
-            out.flush()?;
-            if !confirm(&format!("Deactivate {}?", counted(rows, "row")))? {
+            show(global, &info, &state.ledger, destination, &waiting)?;
+            if !confirm(&format!("{}?", approval_in_words(&waiting, &self.except)))? {
                 return Ok(0);
             }
         }
-        let options = Options { night: first.last_seen, signal: stop_signal()?, ..Options::default() };
-        Ok(perform(global, &info, &job, &state, Task::Approve, &options, self.json)?.exit_code())
+        let options = Options { night: waiting.night, signal: stop_signal()?, ..Options::default() };
+        let task = Task::Approve { except: self.except };
+        Ok(perform(global, &info, &job, &state, task, &options, self.json)?.exit_code())
     }
+}
+
+fn show(
+    global: &GlobalOptions,
+    job: &JobInfo,
+    ledger: &Ledger,
+    destination: u64,
+    waiting: &AwaitingApproval,
+) -> Result<()> {
+    let mut out = stdout();
+    if waiting.held_records > 0 {
+        let records = counted(waiting.held_records, "record");
+        writeln!(out, "{}, night of {}: the brake holds {records}.", job.name, waiting.night)?;
+        for hold in &waiting.holds {
+            writeln!(out, "\n{}.", one_line(&hold.to_string()))?;
+            hold.samples.iter().try_for_each(|it| writeln!(out, "  {}", one_line(&sample_in_words(hold, it))))?;
+        }
+        writeln!(out, "\nAll of them: {}", global.command_line("errors JOB --held --format csv", job))?;
+        if !waiting.fields().is_empty() {
+            writeln!(out, "To deliver them without a field, add --except FIELD.")?;
+        }
+        writeln!(out, "If the feed is wrong, mend it and run the job again.\n")?;
+    }
+    if waiting.blocked_rows > 0 {
+        let blocked = FindingQuery::open(destination, &[FindingKind::Absent]);
+        write_groups(&mut out, ledger, &blocked, job, "blocked deactivation")?;
+        writeln!(out, "\nAll of them: {}", global.command_line("errors JOB --blocked --format csv", job))?;
+    }
+    Ok(out.flush()?)
 }

@@ -58,7 +58,7 @@ impl ErrorsCommand {
             None => state.latest_run()?,
         };
         let (kinds, noun, flag): (&[_], _, _) = match self {
-            Self { held: true, .. } => (&[FindingKind::Held], "held record", " --held"),
+            Self { held: true, .. } => (FindingKind::HELD, "held record", " --held"),
             Self { pending: true, .. } => (&[FindingKind::Pending], "pending record", " --pending"),
             Self { blocked: true, .. } => (&[FindingKind::Absent], "blocked deactivation", " --blocked"),
             Self { run: Some(_), .. } => (FindingKind::ERRORS, "error", ""),

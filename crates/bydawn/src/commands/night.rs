@@ -42,6 +42,9 @@ pub struct NightArgs {
     /// Go on though the feed no longer has these fields
     #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
     accept_missing: Vec<String>,
+    /// Let these fields change in any number of items tonight, as for a new price list
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
+    accept_changes: Vec<String>,
     /// Give up the retained parts that a feed of changes can no longer read
     #[arg(long)]
     accept_lost: bool,
@@ -76,12 +79,17 @@ impl NightArgs {
                 suggestion(unknown, fields())
             )));
         }
+        if let Some(unknown) = self.accept_changes.iter().find(|name| !fields().any(|known| known == *name)) {
+            let advice = suggestion(unknown, fields());
+            return Err(Error::usage(format!("--accept-changes: the job has no field `{unknown}`{advice}")));
+        }
         Ok(Options {
             night: self.as_of.unwrap_or_else(|| info.today()),
             force: self.force,
             rewind: self.rewind,
             keys: self.keys.clone(),
             accept_missing: self.accept_missing.clone(),
+            accept_changes: self.accept_changes.clone(),
             accept_lost: self.accept_lost,
             deadline: self.time_limit.and_then(|limit| Instant::now().checked_add(limit.0)),
             signal: stop_signal()?,

@@ -6,7 +6,10 @@ use bydawn_core::Result;
 use bydawn_engine::Summary;
 use bydawn_job::JobInfo;
 use bydawn_ledger::{Effort, State};
-use bydawn_report::{counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line};
+use bydawn_report::{
+    MOST_HOLDS, counted, counts_in_words, duration, field_table, group_title, grouped, headline, next_steps, one_line,
+    sample_in_words,
+};
 use bydawn_service::GlobalOptions;
 
 use crate::terminal::stdout;
@@ -35,7 +38,7 @@ pub fn print_summary(global: &GlobalOptions, job: &JobInfo, summary: &Summary) -
             "{}{:width$} {}{night}",
             if n == 0 { "\n" } else { "" },
             format!("{words}:"),
-            global.command_line(command, job)
+            global.command_line(&command, job)
         )?;
     }
     Ok(out.flush()?)
@@ -51,10 +54,11 @@ pub fn no_runs_in_words(job: &JobInfo, state: &State) -> Result<String> {
     })
 }
 
-/// The counts, destination, errors and alerts.
+/// The counts, destination, changes by field, errors and alerts.
 pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
     writeln!(out, "  {}", counts_in_words(&summary.counts))?;
     writeln!(out, "  Into {}", one_line(&summary.destination))?;
+    field_table(&summary.field_changes).iter().try_for_each(|line| writeln!(out, "    {}", one_line(line)))?;
     for group in summary.errors.iter().take(MOST_GROUPS) {
         writeln!(out, "  {:>9} × {}", grouped(group.count), one_line(&group_title(group)))?;
     }
@@ -72,6 +76,11 @@ pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
     }
     for alert in &summary.alerts {
         writeln!(out, "  Alert ({}): {}", alert.kind, one_line(&alert.message))?;
+    }
+    for hold in summary.holds.iter().take(MOST_HOLDS) {
+        hold.samples
+            .iter()
+            .try_for_each(|it| writeln!(out, "  Held, for example: {}", one_line(&sample_in_words(hold, it))))?;
     }
     Ok(())
 }

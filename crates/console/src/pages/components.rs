@@ -26,7 +26,7 @@ pub fn notices(summary: &Summary) -> Markup {
     html! {
         @if let Some(error) = &summary.error { p.notice.bad.lines { (words::capitalised(error)) } }
         @for alert in summary.alerts.iter().filter(|alert| alert.kind != "failed") {
-            p.notice.warn { (words::capitalised(&alert.message)) }
+            p.notice.warn { (words::with_code(&alert.message)) }
         }
     }
 }

@@ -17,6 +17,7 @@ pub struct JobStatus<'a> {
     errors: u64,
     refused: u64,
     blocked: u64,
+    held: u64,
     unsent: u64,
 }
 
@@ -24,9 +25,10 @@ impl<'a> JobStatus<'a> {
     pub fn of(job: &'a Job) -> Result<Self> {
         let refused = job.count(&[FindingKind::Failed])?;
         let blocked = job.count(&[FindingKind::Absent])?;
+        let held = job.count(&[FindingKind::Abnormal])?;
         let errors = refused + job.count(&[FindingKind::Invalid])?;
         let unsent = job.state.ledger.unsent_messages()?.len() as u64;
-        let mut status = Self { job, tone: "", verdict: String::new(), errors, refused, blocked, unsent };
+        let mut status = Self { job, tone: "", verdict: String::new(), errors, refused, blocked, held, unsent };
         let (tone, verdict) = match job.last_night() {
             _ if job.live_run().is_some_and(|run| job.state.was_asked_to_stop(run)) => ("live", "Stopping"),
             _ if job.live_run().is_some() => ("live", "Running now"),
@@ -39,7 +41,7 @@ impl<'a> JobStatus<'a> {
             Some(run) if run.undo.is_some() => ("warn", "The last run was undone"),
             Some(run) if run.status == Status::Failed => ("bad", "Failed, so it is not up to date"),
             Some(run) if run.status != Status::Complete => ("warn", "Stopped before the end"),
-            _ if blocked > 0 => ("warn", "Complete, but needs an approval"),
+            _ if blocked + held > 0 => ("warn", "Complete, but needs an approval"),
             _ if errors > 0 => ("warn", &*format!("Complete, with {} to mend", counted(errors, "record"))),
             _ if status.recent_summaries().any(|it| it.error.is_some() || !it.alerts.is_empty()) => {
                 ("warn", "Complete, with an alert")
@@ -52,13 +54,14 @@ impl<'a> JobStatus<'a> {
     }
 
     /// The summaries of the last night and of the latest run since. The alert of a blocked deactivation is left out,
-    /// since that has a notice of its own.
+    /// since that has a notice of its own, and so is that of the brake once nothing is held.
     fn recent_summaries(&self) -> impl Iterator<Item = Summary> {
         let night = self.job.last_night();
         let since = self.job.runs.first().filter(|run| night.is_none_or(|night| night.id != run.id));
         night.into_iter().chain(since).map(|run| {
             let mut summary = Summary::brief("", run);
             summary.alerts.retain(|alert| alert.kind != "deactivation_blocked");
+            summary.alerts.retain(|alert| alert.kind != "changes_blocked" || self.held > 0);
             summary
         })
     }
@@ -70,6 +73,12 @@ impl<'a> JobStatus<'a> {
             @for summary in self.recent_summaries() { (components::notices(&summary)) }
             @if self.unsent > 0 {
                 p.notice.warn { (counted(self.unsent, "message")) " about this job could not be sent yet." }
+            }
+            @if self.held > 0 && !self.job.is_busy() {
+                p.notice.warn {
+                    "The brake holds " (counted(self.held, "record")) ". "
+                    a href=(self.job.url("/approve")) { "Review the changes" }
+                }
             }
             @if self.blocked > 0 && !self.job.is_busy() {
                 p.notice.warn {

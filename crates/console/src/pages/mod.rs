@@ -2,6 +2,7 @@
 
 mod activity;
 mod approval;
+mod changes;
 mod charts;
 mod components;
 mod explain;

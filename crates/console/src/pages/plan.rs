@@ -6,7 +6,7 @@ use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
 use super::layout::{PageContext, refresh_interval};
-use super::{components, words};
+use super::{changes, components, words};
 use crate::job::Job;
 use crate::planner::{MOST_SHOWN, Preview};
 
@@ -50,6 +50,7 @@ fn outcome_of(job: &Job, preview: &Preview, summary: &Summary, calls: u64) -> Ma
         }
         (components::notices(summary))
         @if summary.counts.read > 0 { (components::outcomes("Where the records would go", &summary.counts)) }
+        (changes::by_field(summary, None))
         @if !summary.errors.is_empty() {
             section.card { h2 { "What would be wrong" } (components::groups(&summary.errors, None, |_| None)) }
         }

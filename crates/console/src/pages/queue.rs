@@ -1,7 +1,7 @@
 //! The error queue, and the lists that are kept beside it.
 
 use bydawn_job::JobInfo;
-use bydawn_ledger::{Finding, FindingQuery};
+use bydawn_ledger::{Finding, FindingKind, FindingQuery};
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
@@ -23,6 +23,7 @@ pub fn queue(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
     let page = page.min(total.div_ceil(PAGE_SIZE).max(1));
     let entries = if total == 0 { Vec::new() } else { page_of(ledger, &query, PAGE_SIZE, page)? };
     let owners = ledger.owners(query.destination)?;
+    let can_be_approved = groups.iter().any(|group| matches!(group.kind, FindingKind::Absent | FindingKind::Abnormal));
     let is_narrowed = ["q", "owner", "escalated", "code"].iter().any(|name| filter.get(name).is_some());
     let everything = filter.with(&["q", "owner", "escalated", "code", "field"].map(|name| (name, "")));
     Ok(cx.job_page(job, "/errors", None, html! {
@@ -55,7 +56,7 @@ pub fn queue(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
                     div.spread {
                         h2 { (counted(total, "record")) }
                         div.row {
-                            @if filter.list.name == "blocked" {
+                            @if can_be_approved {
                                 a.button href=(job.url("/approve")) { "Review and approve" }
                             }
                             a.button href={ (job.url("/errors.csv")) (filter.with(&[])) } { "Download CSV" }

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 
 use super::components::{self, fact};
 use super::layout::PageContext;
-use super::{charts, job_status, layout, queue, words};
+use super::{changes, charts, job_status, layout, queue, words};
 use crate::http::{HttpResult, encoded};
 use crate::job::{Job, find_run, page_of};
 
@@ -23,8 +23,10 @@ pub fn run(cx: &PageContext<'_>, job: &Job, id: &str) -> HttpResult<Markup> {
     let errors = components::groups(&summary.errors, None, |it| {
         Some(job.url(&format!("/errors?run={}&code={}&field={}", run.id, encoded(&it.code), encoded(&it.field))))
     });
+    let waiting = if summary.holds.is_empty() { None } else { job.awaiting_approval()? };
+    let approval = waiting.filter(|waiting| waiting.run == run.id).map(|_| job.url("/approve"));
     let refresh = layout::refresh_interval(true).filter(|_| run.status == Status::Running);
-    Ok(cx.job_page(job, "/runs", refresh, details_of(&job.info, &run, &summary, errors)))
+    Ok(cx.job_page(job, "/runs", refresh, details_of(&job.info, &run, &summary, errors, approval)))
 }
 
 /// A run's page as one HTML file that needs nothing else. By default it is the latest run's.
@@ -41,7 +43,7 @@ pub fn run_report(job: &JobInfo, state: &State, run: Option<u64>) -> Result<Stri
         &format!("{}, {}", job.name, words::day(run.night)),
         html! {
             h1 { (job.name) }
-            (details_of(job, &run, &summary, components::groups(&summary.errors, None, |_| None)))
+            (details_of(job, &run, &summary, components::groups(&summary.errors, None, |_| None), None))
             (charts::trends(&state.ledger.runs(run.destination, run.id + 1, 60)?))
             @if total > 0 {
                 section.card {
@@ -54,7 +56,7 @@ pub fn run_report(job: &JobInfo, state: &State, run: Option<u64>) -> Result<Stri
     Ok(page.into_string())
 }
 
-fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Markup {
+fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup, approval: Option<String>) -> Markup {
     let effort = &run.effort;
     let is_blemished = run.status == Status::Complete && !summary.errors.is_empty();
     html! {
@@ -91,6 +93,7 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup) -> Ma
             }
         }
         @if run.counts.read + run.counts.deactivated > 0 { (components::outcomes("Where the records went", &run.counts)) }
+        (changes::by_field(summary, approval))
         @if !summary.errors.is_empty() { section.card { h2 { "What was wrong" } (errors) } }
         (timeline(summary))
         @if run.ended.is_some() { (cost(run)) }

@@ -4,6 +4,7 @@ use bydawn_job::JobInfo;
 use bydawn_ledger::{Run, RunKind, Status};
 use jiff::Timestamp;
 use jiff::civil::Date;
+use maud::{Markup, html};
 
 /// A count's label and meaning.
 pub fn outcome(name: &str) -> (&str, &'static str) {
@@ -12,7 +13,7 @@ pub fn outcome(name: &str) -> (&str, &'static str) {
         "updated" => ("Updated", "Changed in the target"),
         "unchanged" => ("Unchanged", "Already up to date"),
         "pending" => ("Dated later", "Goes live on its date"),
-        "held" => ("Held back", "Waits for its item's main record"),
+        "held" => ("Held back", "Waits for an approval, or for its item's main record"),
         "skipped" => ("Left out", "By a rule of the job"),
         "invalid" => ("Invalid", "To be mended at the source"),
         "failed" => ("Refused", "The target did not take it"),
@@ -36,9 +37,19 @@ pub fn problem(code: &str, field: &str) -> String {
         "malformed" => "unreadable record",
         "ragged_row" => "wrong number of columns",
         "deactivation_blocked" => "no longer in the feed",
+        "abnormal" => "unlike a normal night",
         other => &other.replace('_', " "),
     };
     if field.is_empty() { capitalised(words) } else { format!("{field}: {words}") }
+}
+
+/// A message as a sentence, with what it has between backticks as code.
+pub fn with_code(message: &str) -> Markup {
+    html! {
+        @for (n, piece) in capitalised(message).split('`').enumerate() {
+            @if n % 2 == 1 { code { (piece) } } @else { (piece) }
+        }
+    }
 }
 
 pub fn capitalised(words: &str) -> String {
@@ -62,7 +73,7 @@ pub fn kind(run: &Run) -> &'static str {
         RunKind::Night if run.scheduled => "Scheduled run",
         RunKind::Night => "Full run",
         RunKind::Partial => "Retry",
-        RunKind::Approval => "Approved deactivation",
+        RunKind::Approval => "Approval",
         RunKind::Repair => "Repair",
         RunKind::Acceptance => "Accepted drift",
     }

@@ -98,5 +98,5 @@ fn only_the_list_that_was_seen_is_approved() {
     site.night(3, "a,1");
     client.post("/jobs/shop/approve", "run=2").is(409);
     client.post("/jobs/shop/approve", "run=3").is(303);
-    assert_eq!(*site.orders.lock(), [StartRequest::Approve { run: 3 }]);
+    assert_eq!(*site.orders.lock(), [StartRequest::Approve { run: 3, except: Vec::new() }]);
 }

@@ -20,8 +20,7 @@ pub(crate) fn needs_answer(
     if record.key_is_unfit || record.is_filtered {
         return false;
     }
-    // What such a record sends is known only once it has met the others of its item.
-    let may_be_merged = record.is_waiting || (rules.is_feed_of_changes() && (record.is_partial || !record.is_valid));
+    let may_be_merged = may_be_merged(rules, record);
     if rules.answer_decides_fate(write) {
         let has_row = !rules.writes.has_row_per_locale(write) || !record.locale.is_empty();
         // An invalid record is otherwise looked up only to learn whether it is to be skipped.
@@ -30,6 +29,11 @@ pub(crate) fn needs_answer(
     rules.needs_presence[write]
         && rules.writes.takes(write, record.locale)
         && (may_be_merged || (record.is_valid && would_send()))
+}
+
+/// Whether what the record sends is known only once it has met the others of its item.
+pub(crate) fn may_be_merged(rules: &Rules, record: &Record<'_>) -> bool {
+    record.is_waiting || (rules.is_feed_of_changes() && (record.is_partial || !record.is_valid))
 }
 
 /// The target's answers for a batch of records.

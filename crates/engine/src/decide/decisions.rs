@@ -6,6 +6,7 @@ use bydawn_core::target::{Change, Presence};
 use bydawn_core::{Problem, Row, RowBuf, Rows};
 use bydawn_ledger::{Delivery, FindingKind, Id, Mark};
 
+use super::edits::Edits;
 use crate::record::{OwnEntry, Place, Record, Repeat};
 
 #[derive(Default)]
@@ -24,6 +25,9 @@ pub(crate) struct Subject {
     pub source_hash: u64,
     pub is_repeat: bool,
     pub is_withheld: bool,
+    /// As in the record's [`Head`](crate::record::Head).
+    pub stays_held: bool,
+    pub allowed_gaps: u64,
     /// Set for a record from the backlog.
     pub entry: Option<Box<OwnEntry>>,
     /// The fields that it must not set if it is read again, since later records have.
@@ -41,6 +45,8 @@ impl Subject {
             source_hash: record.source_hash,
             is_repeat,
             is_withheld: record.is_withheld,
+            stays_held: record.stays_held,
+            allowed_gaps: record.allowed_gaps,
             overtaken: entry.as_ref().map(|entry| entry.overtaken.clone()).unwrap_or_default(),
             entry,
         }
@@ -81,6 +87,8 @@ pub(crate) struct Changes {
     /// Whether any value may be a keep.
     pub may_keep: bool,
     pub senders: Vec<Sender>,
+    /// The edits of the items that have any, each after one of its senders. They count if that sender's changes land.
+    pub edits: Vec<(usize, Edits)>,
     /// Each sender's locale.
     locales: Rows,
     /// The number that the present item's changes share.

@@ -21,7 +21,7 @@ pub(crate) struct Buffers {
 /// Whether the target is known to hold a row with this hash, so that nothing need be sent.
 #[inline]
 fn is_current(rules: &Rules, write: usize, state: &RowState, hash: u64) -> bool {
-    let is_forced = rules.force && !state.was_written_by(rules.run);
+    let is_forced = if state.was_written_by(rules.run) { rules.repeats_own_writes } else { rules.force };
     let returns = state.is_off() && rules.writes.routes[write].write.active_flag.is_some();
     state.is_delivered() && state.mark().hash == hash && !state.is_in_doubt() && !returns && !is_forced
 }

@@ -4,7 +4,9 @@
 mod answers;
 mod decisions;
 mod diff;
+mod edits;
 mod guard;
+mod hold;
 mod judge;
 mod line_ends;
 mod numbering;
@@ -13,10 +15,12 @@ mod rules;
 mod tests;
 mod versions;
 
-pub(crate) use answers::{Answers, needs_answer};
+pub(crate) use answers::{Answers, may_be_merged, needs_answer};
 pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Sender, Subject};
 pub(crate) use diff::Buffers;
+pub(crate) use edits::{EditCounts, EditKind, Edits};
 pub(crate) use guard::{Unlisted, objection};
+pub(crate) use hold::hold;
 pub(crate) use judge::{ItemProgress, OVERTAKEN, decide};
 pub(crate) use line_ends::LineEnds;
 pub(crate) use numbering::new_gap;

@@ -11,12 +11,15 @@ use crate::record::Record;
 use crate::writes::Writes;
 
 /// The job, and what kind of run this is.
+#[derive(Clone)]
 pub(crate) struct Rules {
     pub writes: Arc<Writes>,
     pub run: u64,
     pub night: Day,
     /// Whether rows are sent though they are unchanged.
     pub force: bool,
+    /// Whether rows that this run has sent already give a change once more.
+    pub repeats_own_writes: bool,
     /// Whether rows that the feed lacks may still stand, having been delivered before.
     pub builds_on_earlier_nights: bool,
     pub target_is_readable: bool,

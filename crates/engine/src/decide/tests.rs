@@ -37,6 +37,7 @@ fn rules(feed: Feed) -> Rules {
         run: TONIGHT,
         night: Day(20270110),
         force: false,
+        repeats_own_writes: false,
         builds_on_earlier_nights: feed == Feed::Changes,
         may_keep: true,
         target_is_readable: true,

@@ -77,7 +77,7 @@ impl Chunk {
 
     /// Stores the chunk's counts, entries and checkpoint as one. Its tally must include those of its batches.
     pub fn commit(self, attempt: &Attempt) -> Result<()> {
-        let Tally { counts, queue, newly_sent, newly_refused, half_written } = self.tally;
+        let Tally { counts, queue, newly_sent, newly_refused, half_written, changes, known_listed } = self.tally;
         let commit = Commit { parts: self.parts, takes_files: false, queue, deferred: self.deferred };
         let stage = &attempt.stages.commit;
         stage.time(|| {
@@ -86,6 +86,8 @@ impl Chunk {
                 run.notes.newly_sent += newly_sent;
                 run.notes.newly_refused += newly_refused;
                 run.notes.half_written += half_written;
+                run.notes.changes.add(&changes);
+                run.notes.known_listed += known_listed;
                 if let Some((checkpoint, in_words)) = self.checkpoint {
                     run.notes.checkpoint = checkpoint;
                     run.checkpoint = Some(in_words);

@@ -4,19 +4,21 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bydawn_core::Result;
-use bydawn_ledger::scratch::Sorter;
+use bydawn_core::{Problem, Result};
 use bydawn_ledger::{Checkpoint, Pass};
 use crossbeam_channel::Receiver;
 
 use super::chunk::Chunk;
+use super::deferred::Deferred;
 use super::lookup::{DeferredEarlier, Handling, Lookups, Prepared};
 use super::queue::OpenQueue;
 use super::sink::Sink;
+use super::trial::Trial;
 use crate::attempt::{Attempt, start_over};
-use crate::decide::{Decisions, ItemProgress, Rules, decide};
+use crate::brake::{Holds, Standing, Survey};
+use crate::decide::{Answers, Decisions, EditCounts, Edits, Fate, ItemProgress, Known, Rules, decide, hold};
 use crate::read::{AtRisk, Batch, Flow};
-use crate::record::{Head, Item, Place, Record, Records};
+use crate::record::{Item, Place, Repeat};
 
 /// How many batches are looked up ahead. That is most of those that make a chunk, and each costs some megabytes.
 const MOST_READY: usize = 3;
@@ -51,6 +53,24 @@ impl Inbox<'_> {
     }
 }
 
+/// What the slices of one item share.
+#[derive(Default)]
+struct ItemUnderWay {
+    /// That of its first record.
+    position: u64,
+    /// `None` if it has none, or once they have been counted.
+    edits: Option<Edits>,
+    /// Why the brake holds it, if it does.
+    held_for: Vec<Problem>,
+}
+
+impl ItemUnderWay {
+    fn at(position: u64, edits: Option<Edits>, holds: &Holds) -> Self {
+        let held_for = edits.as_ref().map(|edits| holds.problems(edits)).unwrap_or_default();
+        Self { position, edits: edits.filter(|edits| !edits.is_empty()), held_for }
+    }
+}
+
 pub(crate) struct Dispatcher<'a> {
     attempt: &'a Attempt,
     rules: &'a Rules,
@@ -68,8 +88,12 @@ pub(crate) struct Dispatcher<'a> {
     progress: ItemProgress,
     decisions: Decisions,
     chunk: Chunk,
-    /// The records of the deferred items, in order.
-    deferred: Sorter,
+    item: ItemUnderWay,
+    /// Set during the main pass, if anything was delivered before this run.
+    survey: Option<Survey>,
+    trial: Trial,
+    holds: Holds,
+    deferred: Deferred,
     waited: Duration,
 }
 
@@ -80,6 +104,7 @@ impl<'a> Dispatcher<'a> {
         queue: &'a OpenQueue,
         lookups: Lookups<'a>,
         sink: &'a mut dyn Sink,
+        survey: Option<Survey>,
         target_is_serial: bool,
     ) -> Self {
         Self {
@@ -97,7 +122,11 @@ impl<'a> Dispatcher<'a> {
             progress: ItemProgress::default(),
             decisions: Decisions::default(),
             chunk: Chunk::default(),
-            deferred: Sorter::new(&attempt.journal.state().scratch()),
+            item: ItemUnderWay::default(),
+            survey,
+            trial: Trial::new(rules),
+            holds: Holds::default(),
+            deferred: Deferred::new(&attempt.journal.state().scratch()),
             waited: Duration::ZERO,
         }
     }
@@ -108,7 +137,7 @@ impl<'a> Dispatcher<'a> {
         let ledger = &self.attempt.journal.state().ledger;
         ledger.deferred_items(self.rules.run, |position| deferred_earlier.insert(position))?;
         let done = if self.resumed_at.pass == Pass::Main { self.resumed_at.position } else { u64::MAX };
-        self.inbox.lookups.begin_pass(done, deferred_earlier);
+        self.inbox.lookups.begin_pass(done, deferred_earlier, self.survey.is_some());
         self.inbox.flow = Some(flow);
         let outcome = self.take_all();
         // This lets the reader go, should it be waiting to hand on more.
@@ -122,7 +151,7 @@ impl<'a> Dispatcher<'a> {
             let Some(step) = self.inbox.ready.pop_front() else { break };
             self.attempt.check_stop()?;
             match step {
-                Step::Decide(prepared) => self.take_batch(&prepared)?,
+                Step::Decide(prepared) => self.take_batch(&prepared, VecDeque::new())?,
                 Step::Other(Flow::Sorted { records, is_withheld }) => self.begin_sorted(records, is_withheld)?,
                 Step::Other(Flow::PartsEnd { mut parts, commit_now }) => {
                     self.chunk.parts.append(&mut parts);
@@ -151,49 +180,71 @@ impl<'a> Dispatcher<'a> {
         if self.resumed_at.pass == Pass::Main { at_risk } else { AtRisk::new() }
     }
 
+    /// Has the brake judge the changes that the main pass has found, unless an earlier attempt has.
+    pub fn judge_changes(&mut self) -> Result<()> {
+        let Some(mut survey) = self.survey.take() else { return Ok(()) };
+        survey.compare(|position, note| self.deferred.add_note(position, note))?;
+        let journal = &self.attempt.journal;
+        if self.resumed_at.pass == Pass::Main && survey.rules.judges() {
+            let holds = survey.judge(self.inbox.lookups.index(), &self.attempt.source_cx.stop)?;
+            journal.update(|run| run.holds = holds)?;
+        }
+        self.holds = survey.rules.holds(&journal.run().holds);
+        Ok(())
+    }
+
     /// Goes through the items that the main pass deferred, and waits until they are committed.
     pub fn deferred_pass(&mut self) -> Result<()> {
         let done = if self.resumed_at.pass == Pass::Deferred { self.resumed_at.position } else { 0 };
-        self.inbox.lookups.begin_pass(done, DeferredEarlier::default());
+        self.inbox.lookups.begin_pass(done, DeferredEarlier::default(), false);
         self.reached = Checkpoint { pass: Pass::Deferred, position: 0, ..self.reached };
+        self.inbox.asks_target = false;
         let outcome = self.take_deferred();
         self.sink.flush().and(outcome)
     }
 
     fn take_deferred(&mut self) -> Result<()> {
-        let deferred = std::mem::replace(&mut self.deferred, Sorter::new(&self.attempt.journal.state().scratch()));
-        let (mut batch, mut head) = (Records::default(), Head::default());
-        let mut take = |records| {
-            let prepared = self.inbox.lookups.prepare(Batch { records, gaps: Arc::default() })?;
-            self.take_batch(&prepared)
-        };
-        deferred.drain(|encoded| {
-            batch.push_or_cut(&Record::decode(encoded, &mut head, |_| {})?).map_or(Ok(()), &mut take)
+        let deferred = std::mem::replace(&mut self.deferred, Deferred::new(&self.attempt.journal.state().scratch()));
+        deferred.drain(|records, edits| {
+            let prepared = self.inbox.lookups.prepare(Batch { records, gaps: Arc::default(), is_page: false })?;
+            self.take_batch(&prepared, edits)
         })?;
-        if batch.is_empty() {
-            return Ok(());
-        }
-        take(batch)?;
-        self.send_chunk()
+        if self.reached.position == 0 { Ok(()) } else { self.send_chunk() }
     }
 
-    fn take_batch(&mut self, prepared: &Prepared) -> Result<()> {
+    /// In the deferred pass, `edits` has those of each item that begins in the batch.
+    fn take_batch(&mut self, prepared: &Prepared, mut edits: VecDeque<Edits>) -> Result<()> {
         let (began, waited_before) = (Instant::now(), self.waited);
         let sizes = self.sink.sizes();
         let mut decided = 0;
-        for (item, handling, known) in prepared.items() {
-            if item.is_first_slice() && self.chunk.is_full_with(&mut self.decisions.changes, sizes) {
-                self.send_chunk()?;
+        if let Some(survey) = &mut self.survey {
+            self.trial.decide(prepared);
+            if prepared.is_page {
+                self.trial.compare(prepared, survey)?;
             }
+        }
+        for (number, (item, handling, known)) in prepared.items().enumerate() {
+            if item.is_first_slice() {
+                if self.chunk.is_full_with(&mut self.decisions.changes, sizes) {
+                    self.send_chunk()?;
+                }
+                self.item = ItemUnderWay::at(self.reached.position, edits.pop_front(), &self.holds);
+            }
+            let is_surveyed = self.survey.is_some();
+            let handling = self.survey_item(prepared, number, &item, handling)?;
             match handling {
                 Handling::Done => {}
-                Handling::DeferredEarlier => self.defer(&item)?,
+                Handling::DeferredEarlier => self.deferred.add_records(self.reached.position, &item)?,
                 Handling::Defer => {
                     self.chunk.deferred.extend(item.is_first_slice().then_some(self.reached.position));
-                    self.defer(&item)?;
+                    self.deferred.add_records(self.reached.position, &item)?;
                 }
                 Handling::Decide => {
-                    decide(self.rules, &item, known, &prepared.answers, &mut self.progress, &mut self.decisions);
+                    if is_surveyed && !self.trial.has_changes(number) {
+                        self.decisions.settled.extend(self.trial.take_fates(number));
+                    } else {
+                        self.decide(&item, known, &prepared.answers);
+                    }
                     decided += item.len();
                     self.count(&item)?;
                 }
@@ -210,13 +261,59 @@ impl<'a> Dispatcher<'a> {
         Ok(())
     }
 
-    fn defer(&mut self, item: &Item<'_>) -> Result<()> {
-        let mut encoded = Vec::new();
-        item.records().zip(self.reached.position..).try_for_each(|((_, record), position)| {
-            encoded.clear();
-            record.encode(&mut encoded);
-            self.deferred.push(&position.to_be_bytes(), &encoded)
-        })
+    /// Shows the brake an item of the main pass, and says what is to be done with it now.
+    fn survey_item(
+        &mut self,
+        prepared: &Prepared,
+        number: usize,
+        item: &Item<'_>,
+        planned: Handling,
+    ) -> Result<Handling> {
+        let Some(survey) = self.survey.as_mut().filter(|_| planned != Handling::Done) else { return Ok(planned) };
+        let before = prepared.before(number);
+        let is_first_sight = planned != Handling::DeferredEarlier && item.is_first_slice();
+        if is_first_sight && before.standing == Standing::Known && matches!(item.first().repeat, Repeat::No) {
+            survey.count_known_item();
+            self.chunk.tally.known_listed += 1;
+        }
+        let has_changes = self.trial.has_changes(number);
+        if planned == Handling::Decide && !has_changes {
+            return Ok(planned);
+        }
+        self.trial.take_fates(number).for_each(drop);
+        if prepared.is_page && has_changes {
+            let edits = self.trial.next_edits();
+            if planned == Handling::Decide && survey.admit(&edits, self.inbox.lookups.index().most_items()) {
+                self.item.edits = Some(edits);
+                return Ok(planned);
+            }
+        }
+        survey.defer(self.trial.tried(number, self.item.position, item, before));
+        if item.is_last_slice() && survey.is_full() {
+            survey.compare(|position, note| self.deferred.add_note(position, note))?;
+        }
+        Ok(if planned == Handling::Decide { Handling::Defer } else { planned })
+    }
+
+    /// Decides an item, which is held if the brake says so. Its edits count once its changes have landed.
+    fn decide(&mut self, item: &Item<'_>, known: Known<'_>, answers: &Answers) {
+        let (rules, out) = (self.rules, &mut self.decisions);
+        if !self.item.held_for.is_empty() {
+            let mut held = Decisions::default();
+            decide(rules, item, known, answers, &mut self.progress, &mut held);
+            return hold(&rules.writes, held, &self.item.held_for, out);
+        }
+        let senders_before = out.changes.senders.len();
+        decide(rules, item, known, answers, &mut self.progress, out);
+        if out.changes.senders.len() > senders_before {
+            out.changes.edits.extend(self.item.edits.take().map(|edits| (senders_before, edits)));
+        } else if out.settled.iter().any(|(_, fate)| matches!(fate, Fate::DeliveredEarlier { .. }))
+            && let Some(edits) = self.item.edits.take()
+        {
+            let mut counts = EditCounts::default();
+            counts.count(&edits);
+            self.chunk.tally.changes.add(&counts.named(&rules.writes.fields));
+        }
     }
 
     fn count(&mut self, item: &Item<'_>) -> Result<()> {
@@ -233,7 +330,11 @@ impl<'a> Dispatcher<'a> {
         let is_sorted = self.reached.records.is_some();
         chunk.checkpoint = self.last_place.take().map(|place| {
             let position = self.queue.positions.name(place);
-            (self.reached, if is_sorted { format!("the item at {position}") } else { position })
+            let mut in_words = if is_sorted { format!("the item at {position}") } else { position };
+            if self.survey.as_ref().is_some_and(Survey::has_deferred) {
+                in_words += ", but for changes that wait until the whole feed is judged";
+            }
+            (self.reached, in_words)
         });
         // The look-ups for the next chunk are made before this one takes the target. Only a sorted feed is sure to be
         // there without a wait.

@@ -7,7 +7,8 @@ use super::clearing::ClearingGuard;
 use super::connected::Connected;
 use super::other_jobs::OtherJobs;
 use crate::attempt::Attempt;
-use crate::decide::{Answers, Buffers, Decisions, ItemProgress, Known, Rules, decide, needs_answer};
+use crate::brake::{Before, RowSource, Standing};
+use crate::decide::{Answers, Buffers, Decisions, ItemProgress, Known, Rules, decide, may_be_merged, needs_answer};
 use crate::read::{Batch, Gaps};
 use crate::record::{Item, Records};
 
@@ -29,9 +30,20 @@ pub(super) struct Prepared {
     /// For each item, what is to be done with it, and where its rows end in `known`.
     items: Vec<(Handling, usize)>,
     known: Vec<KnownRow>,
+    /// If the brake surveys this pass: each item's standing, and where its sources end in `sources`.
+    standings: Vec<(Standing, usize)>,
+    sources: Vec<RowSource>,
+    pub is_page: bool,
 }
 
 impl Prepared {
+    /// What the item at `number` was when the run began. Only for a pass that the brake surveys.
+    pub fn before(&self, number: usize) -> Before<'_> {
+        let start = number.checked_sub(1).map_or(0, |previous| self.standings[previous].1);
+        let (standing, end) = self.standings[number];
+        Before { standing, sources: &self.sources[start..end] }
+    }
+
     pub fn items(&self) -> impl Iterator<Item = (Item<'_>, Handling, Known<'_>)> {
         let mut start = 0;
         self.records.items().zip(&self.items).map(move |(item, &(handling, end))| {
@@ -67,6 +79,8 @@ pub(crate) struct Lookups<'a> {
     position: u64,
     done: u64,
     deferred_earlier: DeferredEarlier,
+    /// Whether the brake surveys this pass.
+    is_surveyed: bool,
     /// That of the last slice, which the next shares if it is of the same item.
     handling: Handling,
     trial_progress: ItemProgress,
@@ -93,6 +107,7 @@ impl<'a> Lookups<'a> {
             position: 0,
             done: 0,
             deferred_earlier: DeferredEarlier::default(),
+            is_surveyed: false,
             handling: Handling::Done,
             trial_progress: ItemProgress::default(),
             state: ItemState::default(),
@@ -101,15 +116,24 @@ impl<'a> Lookups<'a> {
     }
 
     /// Starts a pass of whose records the first `done` have been dealt with.
-    pub(super) fn begin_pass(&mut self, done: u64, deferred_earlier: DeferredEarlier) {
+    pub(super) fn begin_pass(&mut self, done: u64, deferred_earlier: DeferredEarlier, is_surveyed: bool) {
+        self.is_surveyed = is_surveyed;
         self.position = 0;
         self.done = done;
         self.deferred_earlier = deferred_earlier;
     }
 
+    pub(super) fn index(&self) -> &Index {
+        self.index
+    }
+
     pub(super) fn prepare(&mut self, batch: Batch) -> Result<Prepared> {
         self.attempt.check_stop()?;
-        let Batch { records, gaps } = batch;
+        let Batch { records, gaps, is_page } = batch;
+        // The brake defers every change of a file, so whether its row is in the target is asked in the deferred pass.
+        let defers_changes = self.is_surveyed && !is_page;
+        let defers_presence = defers_changes && self.rules.needs_presence.contains(&true);
+        let (mut standings, mut sources) = (Vec::new(), Vec::new());
         let (mut items, mut known) = (Vec::with_capacity(records.len()), Vec::new());
         for item in records.items() {
             if item.is_first_slice() {
@@ -117,7 +141,10 @@ impl<'a> Lookups<'a> {
                     true if self.deferred_earlier.contains(self.position) => Handling::DeferredEarlier,
                     true => Handling::Done,
                     // An item is deferred whole, and what its later slices would clear is not known yet.
-                    false if !item.is_last_slice() && !gaps.is_empty() => Handling::Defer,
+                    false if !item.is_last_slice() && (!gaps.is_empty() || self.is_surveyed) => Handling::Defer,
+                    false if defers_presence && item.records().any(|it| may_be_merged(self.rules, &it.1)) => {
+                        Handling::Defer
+                    }
                     false => Handling::Decide,
                 };
             }
@@ -126,27 +153,34 @@ impl<'a> Lookups<'a> {
             if self.handling != Handling::Done && !self.index.is_empty() && item.first().has_key {
                 self.index.get(&item.first().key, &mut self.state)?;
                 known.extend_from_slice(self.state.rows());
+            } else {
+                self.state.clear();
+            }
+            if self.is_surveyed {
+                let standing = Standing::read(&self.rules.writes, &self.state, self.rules.run, &mut sources);
+                standings.push((standing, sources.len()));
             }
             if self.handling != Handling::Done && !self.other_jobs.is_empty() {
                 self.other_jobs.adopt_deactivations(&self.rules.writes, &item, &mut known, first)?;
             }
             items.push((self.handling, known.len()));
         }
-        let mut prepared = Prepared { records, answers: Answers::default(), items, known };
-        prepared.answers = self.ask(&prepared)?;
+        let mut prepared = Prepared { records, answers: Answers::default(), items, known, standings, sources, is_page };
+        prepared.answers = self.ask(&prepared, defers_presence)?;
         if !gaps.is_empty() {
             self.defer_what_would_clear(&mut prepared, &gaps)?;
         }
         Ok(prepared)
     }
 
-    fn ask(&mut self, prepared: &Prepared) -> Result<Answers> {
+    fn ask(&mut self, prepared: &Prepared, defers_presence: bool) -> Result<Answers> {
         let (rules, stage) = (self.rules, &self.attempt.stages.look_up);
         let (mut answers, mut buffer) = (Answers::default(), RowBuf::default());
         for (write, route) in rules.writes.routes.iter().enumerate() {
             let (mut keys, mut asked, mut by_record) = (Rows::default(), IdMap::default(), Vec::new());
             let open = prepared.items().filter(|(_, handling, _)| *handling != Handling::Done);
-            for (item, _, known) in open.take_while(|_| rules.may_ask(write)) {
+            let asks = if defers_presence { rules.answer_decides_fate(write) } else { rules.may_ask(write) };
+            for (item, _, known) in open.take_while(|_| asks) {
                 for (index, record) in item.records() {
                     if needs_answer(rules, write, &record, || self.buffers.would_send(rules, write, &record, known)) {
                         let row = rules.row_id(write, &record, record.locale, &mut buffer);

@@ -6,6 +6,7 @@ mod committer;
 mod compare;
 mod connected;
 mod current;
+mod deferred;
 mod dispatch;
 mod lane;
 mod lanes;
@@ -22,6 +23,7 @@ mod sink;
 mod sweep;
 mod tally;
 mod tonight;
+mod trial;
 
 pub(crate) use chunk::{Chunk, Sizes};
 pub(crate) use clearing::ClearingGuard;

@@ -149,6 +149,10 @@ impl OpenQueue {
         if self.entries.is_empty() && self.own_entries.is_empty() {
             return Ok(());
         }
+        if subject.stays_held {
+            changes.seen.extend(subject.entry.as_ref().map(|entry| entry.id));
+            return Ok(());
+        }
         let id = self.subject_id(subject);
         changes.closed.extend(self.entries.get(id)?.map(|[entry, ..]| entry));
         self.close_others(subject, id, changes)

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use bydawn_core::settings::redact;
 use bydawn_core::target::Verdict;
 use bydawn_core::{Problem, Result};
-use bydawn_ledger::{Counts, FindingKind, QueueChanges};
+use bydawn_ledger::{ChangeCounts, Counts, FindingKind, QueueChanges};
 
 use super::queue::OpenQueue;
-use crate::decide::{Changes, Fate, Reason, Sender, Subject};
+use crate::decide::{Changes, EditCounts, Fate, Reason, Sender, Subject};
 use crate::excerpt::describe;
 use crate::writes::Writes;
 
@@ -25,6 +25,10 @@ pub(crate) struct Tally {
     pub newly_refused: u64,
     /// Items of which the target took some writes and refused others.
     pub half_written: u64,
+    /// What the items that landed have changed.
+    pub changes: ChangeCounts,
+    /// The items that had been delivered before.
+    pub known_listed: u64,
 }
 
 impl Tally {
@@ -34,6 +38,8 @@ impl Tally {
         self.newly_sent += other.newly_sent;
         self.newly_refused += other.newly_refused;
         self.half_written += other.half_written;
+        self.changes.add(&other.changes);
+        self.known_listed += other.known_listed;
     }
 
     /// Counts a record that needs no answer from the target. Of a feed that `is_withheld` only the errors are kept.
@@ -41,12 +47,13 @@ impl Tally {
     pub fn settle(&mut self, open: &OpenQueue, subject: &Subject, fate: &Fate, is_withheld: bool) -> Result<()> {
         let counts = &mut self.counts;
         let count = match fate {
+            Fate::Unchanged if subject.stays_held => &mut counts.held,
             Fate::Unchanged => &mut counts.unchanged,
             Fate::DeliveredEarlier { created: true } => &mut counts.created,
             Fate::DeliveredEarlier { created: false } => &mut counts.updated,
             Fate::Skipped | Fate::Shadowed => &mut counts.skipped,
             Fate::Waits(reason) if reason.kind == FindingKind::Pending => &mut counts.pending,
-            Fate::Waits(reason) if reason.kind == FindingKind::Held => &mut counts.held,
+            Fate::Waits(reason) if FindingKind::HELD.contains(&reason.kind) => &mut counts.held,
             Fate::Waits(_) => &mut counts.invalid,
         };
         *count += 1;
@@ -132,9 +139,12 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
             field: field.map(|field| writes.fields[field].name.clone()).or_else(|| problem.field.clone()),
             message: redact(&problem.message),
         };
+        // What was not approved must not be sent when refused records are tried again.
+        let held_for = subject.entry.iter().filter(|_| subject.stays_held).flat_map(|entry| &entry.held_for);
+        let unapproved = held_for.map(|&field| Problem::new("abnormal", "waits").in_field(&writes.fields[field].name));
         let reason = Reason {
-            kind: FindingKind::Failed,
-            problems: vec![problem],
+            kind: if subject.stays_held { FindingKind::Abnormal } else { FindingKind::Failed },
+            problems: std::iter::once(problem).chain(unapproved).collect(),
             clashes_with: None,
             key: writes.split_key(&change.key).0.to_buf(),
             locale: changes.locale_of(number).to_owned(),
@@ -143,5 +153,12 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
         open.report(subject, &reason, halves.contains(&change.item), &mut tally.queue)?;
     }
     tally.half_written = halves.len() as u64;
+    let mut edits = EditCounts::default();
+    for (sender, of_item) in &changes.edits {
+        if verdicts[changes.senders[*sender].changes.clone()].iter().all(|verdict| problem_of(verdict).is_none()) {
+            edits.count(of_item);
+        }
+    }
+    tally.changes = edits.named(&writes.fields);
     Ok(tally)
 }

@@ -25,8 +25,9 @@ impl EarlierTonight {
                     earlier.runs.push(run.id);
                     earlier.active_rows.extend(run.notes.active_rows);
                 }
-                RunKind::Night | RunKind::Approval => break,
-                RunKind::Partial | RunKind::Repair | RunKind::Acceptance => {}
+                RunKind::Night => break,
+                _ if run.is_approved_deactivation() => break,
+                RunKind::Approval | RunKind::Partial | RunKind::Repair | RunKind::Acceptance => {}
             }
         }
         Ok(earlier)

@@ -37,6 +37,8 @@ pub(crate) struct Batch {
     pub records: Records,
     /// What the records' parts were known to lack when the batch was handed on.
     pub gaps: Arc<Gaps>,
+    /// Whether the records are of a page, and are delivered while later pages are still to come.
+    pub is_page: bool,
 }
 
 /// How the items of a feed may be ordered.
@@ -60,6 +62,8 @@ pub(super) struct Assembler {
     pub listed: Listed,
     /// Whether a key, locale and date came in two parts.
     pub repeat_across_parts: bool,
+    /// Whether the feed comes a page at a time.
+    pub is_paged: bool,
     /// How long it has waited for the next stage.
     pub waited: Duration,
 }
@@ -85,6 +89,7 @@ impl Assembler {
             sorting: None,
             listed,
             repeat_across_parts: false,
+            is_paged: false,
             waited: Duration::ZERO,
         }
     }
@@ -152,7 +157,7 @@ impl Assembler {
         }
         let Some(first) = records.iter().next().map(|record| record.place.origin) else { return Ok(()) };
         let gaps = Arc::new(census.gaps_from((first.run, first.part)));
-        self.send(Flow::Batch(Batch { records, gaps }))
+        self.send(Flow::Batch(Batch { records, gaps, is_page: self.is_paged }))
     }
 
     /// Hands on the items of a feed that has been sorted, and gives the number of its records.
@@ -181,12 +186,12 @@ impl Assembler {
             })?;
             self.listed.list(&record, false)?;
             match batch.push_or_cut(&record) {
-                Some(records) => self.send(Flow::Batch(Batch { records, gaps: gaps.clone() })),
+                Some(records) => self.send(Flow::Batch(Batch { records, gaps: gaps.clone(), is_page: false })),
                 None => Ok(()),
             }
         })?;
         if !batch.is_empty() {
-            self.send(Flow::Batch(Batch { records: batch, gaps }))?;
+            self.send(Flow::Batch(Batch { records: batch, gaps, is_page: false }))?;
         }
         Ok(count)
     }

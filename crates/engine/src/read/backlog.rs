@@ -263,6 +263,7 @@ impl<'a> BacklogReader<'a> {
             "duplicate" => Problem::new("duplicate", &waiting.message),
             _ => Problem::new("duplicate", "an earlier record of its feed has the same key, and came first"),
         });
+        let held_for = (0..fields.len()).filter(|&field| waiting.is_held_for(&fields[field].name)).collect();
         self.records.push(WaitingRecord {
             place: Place { origin: waiting.origin, line: text.line.unwrap_or(0), part_is_feed },
             flags: waiting.flags,
@@ -270,6 +271,7 @@ impl<'a> BacklogReader<'a> {
                 id: waiting.entry,
                 position: waiting.position,
                 overtaken,
+                held_for,
                 has_new_identity: waiting.code == OVERTAKEN,
             },
             id: Id::from_bytes(waiting.record),

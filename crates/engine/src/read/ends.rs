@@ -2,7 +2,7 @@
 
 use bydawn_core::Result;
 use bydawn_core::format::{Format, Splitter};
-use bydawn_ledger::{Ledger, PartRecord, Parts, Run, RunKind, Status};
+use bydawn_ledger::{Ledger, PartRecord, Parts, Run, Status};
 
 use crate::decide::{LineEnds, new_gap};
 
@@ -67,7 +67,7 @@ fn last_accepted_parts(ledger: &Ledger, tonight: &Run) -> Result<Vec<PartRecord>
     let mut is_approved = false;
     for run in ledger.runs_before(tonight) {
         let run = run?;
-        is_approved |= run.kind == RunKind::Approval && run.status == Status::Complete && run.undo.is_none();
+        is_approved |= run.is_approved_deactivation() && run.status == Status::Complete;
         let was_blocked = run.alerts.iter().any(|alert| alert.kind == DEACTIVATION_BLOCKED);
         if run.is_complete_night() && (is_approved || !was_blocked) {
             return ledger.fetched_parts(run.id);

@@ -30,6 +30,8 @@ pub(crate) struct OwnParts {
     arriving: Receiver<Message>,
     /// Where they are retained.
     pub(super) store: Parts,
+    /// Whether they are an earlier run's, and so all at hand.
+    pub(super) is_replay: bool,
 }
 
 impl OwnParts {
@@ -39,6 +41,7 @@ impl OwnParts {
         let mut store = attempt.journal.state().parts.clone();
         let mut parts = attempt.journal.state().ledger.fetched_parts(run.id)?;
         let mut more_to_fetch = false;
+        let mut is_replay = false;
         match &mut *task.lock() {
             Task::Fetch(source) => {
                 position_source(attempt, source.as_mut(), &Past::read(&state.ledger, job, &run)?, &parts)?;
@@ -46,6 +49,7 @@ impl OwnParts {
             }
             Task::Replay(earlier) => {
                 store = state.parts.clone();
+                is_replay = true;
                 if parts.is_empty() {
                     parts = list_replayed_parts(attempt, &state.ledger, *earlier)?;
                 }
@@ -70,7 +74,7 @@ impl OwnParts {
             attempt.stages.fetch.end();
             drop(out.send(Ok(None)));
         }
-        Ok(Self { attempt: attempt.clone(), arriving, store })
+        Ok(Self { attempt: attempt.clone(), arriving, store, is_replay })
     }
 
     /// Whether [`next`](Self::next) would answer at once.

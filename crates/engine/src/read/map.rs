@@ -11,8 +11,10 @@ use bydawn_ledger::{Day, Flags, Id, KeySelection, Origin};
 use jiff::civil::Date;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use crate::allowed_gaps::AllowedGaps;
 use crate::excerpt::LONGEST_EXCERPT;
 use crate::job::Job;
+use crate::options::Options;
 use crate::record::{Details, Head, OwnEntry, Place, Record, Records, Repeat};
 use crate::writes::{CellIndex, Writes};
 
@@ -112,6 +114,7 @@ struct RecordMapper {
     writes: Arc<Writes>,
     fits: Arc<Fits>,
     night: Date,
+    allowed_gaps: AllowedGaps,
     may_keep: bool,
     /// How many cells must be scanned to reach every field that is used for a row without a NUL.
     reach: usize,
@@ -123,13 +126,14 @@ struct RecordMapper {
 }
 
 impl BlockMapper {
-    pub fn new(job: &Job, writes: &Arc<Writes>, fits: &Arc<Fits>, night: Date) -> Self {
+    pub fn new(job: &Job, writes: &Arc<Writes>, fits: &Arc<Fits>, options: &Options) -> Self {
         let identifying = (0..writes.fields.len()).filter(|&field| writes.identifies(field));
         let records = RecordMapper {
             mapper: job.mapper.clone(),
             writes: writes.clone(),
             fits: fits.clone(),
-            night,
+            night: options.night,
+            allowed_gaps: AllowedGaps::new(&*job.mapper, &options.accept_missing),
             may_keep: job.mapper.may_keep(),
             reach: identifying.chain(fits.usual().iter().map(|fit| fit.1)).max().map_or(0, |last| last + 1),
             raw: RawRecord::default(),
@@ -212,6 +216,7 @@ impl RecordMapper {
             head.id = head.item;
         }
         let entry = waiting.map(|waiting| self.recall(waiting, head.id));
+        head.allowed_gaps = self.allowed_gaps.of_record(&self.raw);
         head.is_filtered = self.mapped.filtered;
         head.is_valid = self.mapped.problems.is_empty() || head.is_filtered;
         head.is_partial = self.may_keep && self.mapped.row.row().any(|cell| cell == Cell::Keep);
@@ -294,6 +299,8 @@ impl RecordMapper {
                 }
             }
         }
+        // A partial record may only have been held along with another of its item.
+        entry.held_for.retain(|&field| self.mapped.row.row().nth(field) != Some(Cell::Keep));
         entry.overtaken.sort_unstable();
         entry.overtaken.dedup();
         if self.mapped.problems.is_empty() {

@@ -156,7 +156,7 @@ impl<'a> Pass<'a> {
     fn new(reader: &'a Reader<'a>, run: &'a Run, out: Sender<Flow>) -> Self {
         let Reader { job, options, writes, .. } = reader;
         let new_worker = || {
-            let mut mapper = BlockMapper::new(job, writes, &reader.fits, options.night);
+            let mut mapper = BlockMapper::new(job, writes, &reader.fits, options);
             move |task| mapper.map(task)
         };
         let ordering = Ordering {
@@ -198,6 +198,7 @@ impl<'a> Pass<'a> {
         while let Some(mut part) = own.next()? {
             self.busy_time();
             let feed = self.reader.job.item.feed;
+            self.assembler.is_paged = part.part.is_page && !own.is_replay;
             if all.is_empty() && is_one_of_files(&part) && feed == Feed::Changes {
                 self.assembler.start_sorting()?;
             }

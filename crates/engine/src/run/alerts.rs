@@ -6,6 +6,8 @@ use bydawn_core::Result;
 use bydawn_ledger::{FindingKind, FindingQuery, Ledger, Run, RunKind};
 use jiff::civil::Date;
 
+use super::braking::tell_of_holds;
+use crate::brake::Normal;
 use crate::deliver::DEACTIVATION_REFUSED;
 use crate::job::{Feed, Job};
 
@@ -31,8 +33,15 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
     let (sent, refused) = (run.notes.newly_sent, run.notes.newly_refused);
     let most_are_refused = refused >= FEWEST_REFUSED && refused * 2 > sent;
     let all_are_refused = refused >= FEWEST_IF_ALL_REFUSED && refused == sent;
+    let normal = Normal::new(&ledgers.history.recent_counts(run)?, run.night);
+    let is_night = run.kind == RunKind::Night;
+    if run.kind != RunKind::Approval {
+        tell_of_holds(run);
+    }
     if settings.refused && (most_are_refused || all_are_refused) {
         run.alert("refused", format!("the target refused {refused} of the {sent} records that were newly sent"));
+    } else if let Some(jump) = normal.jump(&counts, |it| it.failed).filter(|_| settings.refused && is_night) {
+        run.alert("refused", format!("the target refused {} of {} records, {jump}", counts.failed, counts.read));
     }
     let tonights = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ERRORS) };
     let groups = ledgers.queue.finding_groups(&tonights)?;
@@ -48,7 +57,7 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
             }
         }
     }
-    if run.kind != RunKind::Night {
+    if !is_night {
         return Ok(());
     }
     // A forced run of a full list has just put the feed's values everywhere.
@@ -62,6 +71,8 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
             "invalid_rate",
             format!("{} of {} records are invalid, which is over {limit}%", counts.invalid, counts.read),
         );
+    } else if let Some(jump) = normal.jump(&counts, |it| it.invalid).filter(|_| settings.invalid_rate.0 < 100.0) {
+        run.alert("invalid_rate", format!("{} of {} records are invalid, {jump}", counts.invalid, counts.read));
     }
     if settings.empty && counts.read == 0 && job.item.feed == Feed::Full {
         run.alert("empty", "the feed has no records");

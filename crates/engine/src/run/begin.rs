@@ -1,9 +1,10 @@
 //! Which run a task is: a new one, or the night's unfinished one.
 
 use bydawn_core::{Error, Result};
-use bydawn_ledger::{Destination, FindingKind, FindingQuery, Id, Run, RunKind, RunNotes, State, Status};
+use bydawn_ledger::{Destination, Id, Run, RunKind, RunNotes, State, Status};
 use jiff::Timestamp;
 
+use crate::approval::AwaitingApproval;
 use crate::job::Job;
 use crate::options::{Options, Task};
 
@@ -34,6 +35,7 @@ pub(super) fn begin(
             && run.status != Status::Complete
             && run.undo.is_none()
             && (run.notes.force || !options.force)
+            && options.accept_changes.iter().all(|field| run.notes.accepted_changes.contains(field))
     });
     let mut run = match unfinished {
         Some(run) => run,
@@ -58,6 +60,8 @@ pub(super) fn begin(
                     force,
                     unfinished_nights,
                     keys: options.keys.clone(),
+                    accepted_changes: options.accept_changes.clone(),
+                    unapproved_fields: if let Task::Approve { except } = task { except.clone() } else { Vec::new() },
                     ..RunNotes::default()
                 },
                 ..Run::default()
@@ -83,7 +87,7 @@ fn check(state: &State, destination: &Destination, task: &Task, options: &Option
     if let Some(latest) = ledger.find_run(destination.id, Run::is_complete_night)?
         && latest.night > options.night
         && !options.rewind
-        && !matches!(task, Task::Approve | Task::Repair | Task::Accept)
+        && !matches!(task, Task::Approve { .. } | Task::Repair | Task::Accept)
     {
         let message = format!("{} is before {}, the latest complete night", options.night, latest.night);
         return Err(Error::usage(message).with_hint("To take the target back to that night, add --rewind"));
@@ -94,10 +98,10 @@ fn check(state: &State, destination: &Destination, task: &Task, options: &Option
         Task::OnlyFailed => Ok(RunKind::Partial),
         Task::Repair => Ok(RunKind::Repair),
         Task::Accept => Ok(RunKind::Acceptance),
-        Task::Approve if ledger.count_findings(&FindingQuery::open(destination.id, &[FindingKind::Absent]))? == 0 => {
-            Err(Error::usage("no deactivation is waiting for approval"))
+        Task::Approve { except } => {
+            AwaitingApproval::require(ledger, destination.id)?.check_exceptions(except)?;
+            Ok(RunKind::Approval)
         }
-        Task::Approve => Ok(RunKind::Approval),
         Task::Replay(id) => {
             let run = ledger.run(*id)?.ok_or_else(|| Error::usage(format!("there is no run {id}")))?;
             let parts: Vec<_> = ledger.parts(*id)?.into_iter().filter(|part| part.stored_as.is_some()).collect();

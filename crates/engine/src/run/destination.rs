@@ -25,8 +25,8 @@ pub(super) fn confirm(attempt: &Attempt, reached: &Destination, label: String) -
         return Err(error.with_source(OtherDestination(reached.clone())));
     }
     if run.kind == RunKind::Approval && reached.needs_comparison {
-        return Err(Error::lasting("the target's address or server has changed since the deactivation was blocked")
-            .with_hint("Run the job, and approve what it blocks then"));
+        return Err(Error::lasting("the target's address or server has changed since this was held back")
+            .with_hint("Run the job, and approve what waits then"));
     }
     if run.destination_name == label && run.notes.compares == reached.needs_comparison {
         return Ok(());

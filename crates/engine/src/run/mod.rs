@@ -2,6 +2,7 @@
 
 mod alerts;
 mod begin;
+mod braking;
 mod connect;
 mod destination;
 mod night;

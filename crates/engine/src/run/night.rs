@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use bydawn_core::{Error, Result, shorten};
-use bydawn_ledger::{Commit, FindingKind, Index, Queue, QueueChanges, Run, RunKind, State, fail};
+use bydawn_ledger::{BrakeRule, Commit, FindingKind, Index, Queue, QueueChanges, Run, RunKind, State, fail};
 
+use super::braking;
 use super::connect::{Mode, Session, connect, keep_waiting_records};
 use super::spot_check::spot_check;
+use crate::approval::AwaitingApproval;
 use crate::attempt::Attempt;
 use crate::decide::Rules;
 use crate::deliver::{
@@ -38,11 +40,7 @@ impl Work {
         let mut session = connect(attempt, &self.job, &self.state, &self.mode)?;
         let run = attempt.journal.run().clone();
         match run.kind {
-            RunKind::Approval => {
-                let approved = Absence::Approved(&Queue::new(&self.state.ledger, &run));
-                self.sweep(attempt, &mut session, &approved)?;
-                change_queue(attempt, QueueChanges { closes_blocked: true, ..QueueChanges::default() })?;
-            }
+            RunKind::Approval => self.approve(attempt, &mut session, &run)?,
             RunKind::Repair => self.mend(attempt, &mut session, &Mending::Drift)?,
             RunKind::Acceptance => accept_drift(attempt, &session.target, &session.log)?,
             RunKind::Night | RunKind::Partial => self.sync(attempt, &mut session, &run)?,
@@ -56,6 +54,23 @@ impl Work {
                 keep_waiting_records(attempt, &self.job, false)?;
                 Index::update(&log, &self.state.scratch()).map(drop)
             })?;
+        }
+        Ok(())
+    }
+
+    /// Held items go first, so that new keys are there before the rows that they replace are deactivated.
+    fn approve(&self, attempt: &Arc<Attempt>, session: &mut Session, run: &Run) -> Result<()> {
+        let mut waiting = AwaitingApproval::require(&self.state.ledger, run.destination)?;
+        let except = &run.notes.unapproved_fields;
+        attempt.journal.update(|run| run.notes.approves_only_changes = waiting.blocked_rows == 0)?;
+        if waiting.held_records > 0 {
+            self.sync(attempt, session, run)?;
+            waiting.holds.retain(|hold| hold.field.as_ref().is_some_and(|field| except.contains(field)));
+            attempt.journal.update(|run| run.holds = waiting.holds)?;
+        }
+        if waiting.blocked_rows > 0 {
+            self.sweep(attempt, session, &Absence::Approved(&Queue::new(&self.state.ledger, run)))?;
+            change_queue(attempt, QueueChanges { closes_blocked: true, ..QueueChanges::default() })?;
         }
         Ok(())
     }
@@ -148,6 +163,8 @@ impl Work {
         let usual = ledger.find_run(run.destination, Run::is_complete_night)?.map(|run| run.notes.usual_fields);
         let rules = self.rules(session, run);
         let clearing = self.clearing_guard(attempt, session, usual.as_deref().unwrap_or_default());
+        let has_passed = self.only_failed || run.kind == RunKind::Approval;
+        let survey = braking::survey(attempt, job, &self.options, ledger, session, has_passed)?;
         let Session { target, facts, index, other_jobs, queue, sink, .. } = session;
         let reader = Reader {
             attempt,
@@ -159,13 +176,13 @@ impl Work {
             positions: &queue.positions,
             any_order: target.pace.any_order,
             half_written: queue.half_written.clone(),
-            waiting_kinds: Some(self.waiting_kinds()).filter(|kinds| queue.has_waiting(kinds)).unwrap_or_default(),
+            waiting_kinds: Some(self.waiting_kinds(run)).filter(|kinds| queue.has_waiting(kinds)).unwrap_or_default(),
             backlog_is_filled: matches!(self.mode, Mode::Deliver),
             lost_parts: queue.lost_parts.iter().map(|(part, _)| *part).collect(),
         };
         let lookups = Lookups::new(attempt, target, &rules, index, other_jobs, clearing);
         let is_serial = target.abilities.transactional;
-        let mut dispatcher = Dispatcher::new(attempt, &rules, queue, lookups, sink.as_mut(), is_serial);
+        let mut dispatcher = Dispatcher::new(attempt, &rules, queue, lookups, sink.as_mut(), survey, is_serial);
 
         let (out, flow) = crossbeam_channel::bounded(2);
         let reading = std::thread::scope(|scope| {
@@ -179,6 +196,7 @@ impl Work {
 
         let fields = MissingFields { job, census: &reading.census, parts: &reading.parts, usual: usual.as_deref() };
         fields.check(run.id, dispatcher.at_risk()).map_err(|error| attempt.journal.forbid_resume(error))?;
+        dispatcher.judge_changes()?;
         dispatcher.deferred_pass()?;
         let missing_fields = if run.notes.keys.is_empty() { fields.absent(run.id)? } else { Vec::new() };
         missing_fields.iter().for_each(|missing| log::warn!("{missing}"));
@@ -198,6 +216,7 @@ impl Work {
             run: run.id,
             night: run.night.into(),
             force: run.notes.force,
+            repeats_own_writes: false,
             builds_on_earlier_nights: self.job.item.feed == Feed::Changes || reads_some_rows,
             may_keep: self.job.mapper.may_keep(),
             target_is_readable: session.target.abilities.readable,
@@ -225,9 +244,10 @@ impl Work {
     }
 
     /// The kinds of waiting records that the run reads again.
-    fn waiting_kinds(&self) -> &'static [FindingKind] {
+    fn waiting_kinds(&self, run: &Run) -> &'static [FindingKind] {
         match self.job.item.feed {
             _ if self.only_failed => &[FindingKind::Failed],
+            _ if run.kind == RunKind::Approval => &[FindingKind::Abnormal],
             Feed::Changes => Feed::Changes.retried_kinds(),
             Feed::Full => &[],
         }
@@ -237,9 +257,10 @@ impl Work {
         if self.job.routes.iter().any(|route| route.sweep.is_some()) {
             reading.listed.freeze()?;
             let run = attempt.journal.run().clone();
+            let is_rekeyed = run.holds.iter().any(|hold| hold.rule == BrakeRule::Rekeyed);
             let unlisted = Absence::Unlisted {
                 listed: &reading.listed,
-                doubt: reading.doubt.as_deref(),
+                doubt: reading.doubt.as_deref().or(is_rekeyed.then_some("their keys may only be spelt in another way")),
                 earlier: &EarlierTonight::read(&self.state.ledger, &run)?,
                 confirm_feed: &|| match self.mode {
                     Mode::Deliver => confirm_unchanged(attempt, &self.task),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bydawn_core::Result;
-use bydawn_ledger::{Destination, Log, Run, State, fail};
+use bydawn_ledger::{Destination, Index, Log, Run, State, fail};
 use jiff::civil::Date;
 
 use crate::job::{Feed, Job};
@@ -13,6 +13,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(7 * 86_400);
 /// Prunes every destination, counting back from the night of the run that has just ended.
 pub(super) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
     let (ledger, feed) = (&state.ledger, job.item.feed);
+    ledger.forget_old_counts(tonight)?;
     for destination in ledger.destinations()? {
         let runs = ledger.runs(destination.id, u64::MAX, u64::MAX)?;
         if let Some(last) = last_expired(&runs, feed, tonight.night, job.retention.parts.0) {
@@ -23,6 +24,8 @@ pub(super) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
             if log.is_worth_thinning(last)? {
                 log.thin(last, &state.scratch())?;
                 ledger.save_destination(&Destination { thinned_through: last, ..destination.clone() })?;
+                // Thinning has moved the values that the index points to, and the next run should not pay for that.
+                Index::update(&log, &state.scratch())?;
             }
             fail::point("pruning");
             ledger.forget_runs(destination.id, last, feed.retried_kinds())?;

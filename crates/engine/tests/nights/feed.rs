@@ -19,6 +19,8 @@ pub const BAD: u8 = 99;
 pub const UNLISTED: u8 = 97;
 /// The `spec` or `copy` that leaves the target's value as it is.
 pub const KEEP: u8 = 98;
+/// The `spec` or `copy` that clears the target's value.
+pub const EMPTY: u8 = 96;
 pub const BAD_LOCALE: &str = "??";
 const FIELDS: [&str; 5] = ["key", "locale", "from", "spec", "copy"];
 
@@ -300,6 +302,7 @@ impl Mapper for Mapping {
             match (name, text) {
                 (_, "") => out.row.push(Cell::Null),
                 ("spec" | "copy", _) if text.parse() == Ok(KEEP) => out.row.push(Cell::Keep),
+                ("spec" | "copy", _) if text.parse() == Ok(EMPTY) => out.row.push(Cell::Null),
                 ("copy", _) => out.row.push(Cell::Value(&(text.parse::<u8>().unwrap() + self.edition).to_string())),
                 _ => out.row.push(Cell::Value(text)),
             }

@@ -3,6 +3,8 @@
 //! `BYDAWN_NIGHTS_CASES` and `BYDAWN_NIGHTS_SEED` set how many random histories are tried, and the first seed.
 #![cfg(unix)]
 
+mod brake;
+mod brake_model;
 mod calls;
 mod changes;
 mod fates;

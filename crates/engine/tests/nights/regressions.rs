@@ -163,7 +163,7 @@ fn an_approval_spares_a_key_that_a_rerun_has_found_listed() {
     site.next_night(&[Record::new(1, 1), Record::new(2, 1)], None);
     site.next_night(&[], None);
     rerun_key_1(&mut site, &[Record::new(1, 1)]);
-    site.run(Task::Approve, &site.options(), None);
+    site.run(Task::Approve { except: Vec::new() }, &site.options(), None);
     assert_eq!([1, 2].map(|key| site.item(key).unwrap().active), [Some(true), Some(false)]);
 }
 

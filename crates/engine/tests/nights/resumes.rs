@@ -15,8 +15,9 @@ fn night_in_two_attempts(site: &mut Site, records: &[Record]) -> Counts {
     site.target().stalls.insert(1, vec![Verdict::Open; Retry::default().attempts.get() as usize]);
     let feed = site.publish(records);
     let [first, second] = [(); 2].map(|()| site.run(site.fetch(&feed, None), &site.options(), None));
-    assert_eq!((first.status, first.checkpoint, second.status), (Status::Failed, None, Status::Complete));
-    assert_eq!((first.counts.read, first.counts.written()), (1, 1));
+    assert_eq!((first.status, second.status), (Status::Failed, Status::Complete));
+    assert_eq!(first.notes.past_checkpoint.written(), 1, "the row landed past the checkpoint");
+    assert_eq!((first.counts.read - first.counts.unchanged, first.counts.written()), (1, 1));
     second.counts
 }
 

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use bydawn_core::settings::{Percent, Period};
 use bydawn_core::target::{ActiveFlag, Mode, Write};
 use bydawn_core::{Column, Context, Kind, Literal, Result, Retry};
-use bydawn_engine::job::{AlertSettings, Duplicates, Feed, ItemRules, Locales, Retention, Route, Scope, Sweep};
+use bydawn_engine::job::{
+    AlertSettings, BrakeSettings, Duplicates, Feed, ItemRules, Locales, Retention, Route, Scope, Sweep,
+};
 use bydawn_engine::{Job, Options, Task};
 use bydawn_ledger::{Finding, FindingKind, FindingQuery, Index, ItemState, Log, Logged, RowState, Run, State};
 
@@ -39,6 +41,8 @@ pub struct Setup {
     pub caseless: bool,
     /// Whether the mapping refuses [`UNLISTED`](crate::feed::UNLISTED).
     pub is_strict: bool,
+    /// The brake's `cleared` and `changed`, in percent.
+    pub brake_share: usize,
 }
 
 pub const PLAIN: Setup = Setup {
@@ -60,6 +64,7 @@ pub const PLAIN: Setup = Setup {
     keeps: false,
     caseless: false,
     is_strict: false,
+    brake_share: 20,
 };
 
 pub const API: Setup = Setup { transactional: false, ..PLAIN };
@@ -123,6 +128,7 @@ impl Site {
 
     pub fn job(&self) -> Job {
         let (setup, kept) = (self.setup, Period::seconds(self.setup.days_kept * 86_400));
+        let share = Percent(setup.brake_share as f64);
         Job {
             name: "job".into(),
             fingerprint: format!("{setup:?}"),
@@ -139,6 +145,8 @@ impl Site {
             routes: (0..setup.writes).map(|write| setup.route(write)).collect(),
             target: Arc::new(Store { setup, contents: self.contents.clone() }),
             target_retry: Retry { backoff: Period::seconds(0), ..Retry::default() },
+            brake: BrakeSettings { cleared: share, changed: share, ..BrakeSettings::default() },
+            definitions: vec![setup.edition.to_string(); 5],
             alerts: AlertSettings::default(),
             retention: Retention { parts: kept, history: kept },
         }

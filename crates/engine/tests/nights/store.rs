@@ -10,6 +10,7 @@ use bydawn_core::target::{
 };
 use bydawn_core::{Cell, Collation, Column, Context, Error, KeyRule, Problem, Result, Rows};
 
+use crate::feed::EMPTY;
 use crate::site::Setup;
 
 /// A write, an item's key, and the locale if the write has a row for each.
@@ -127,7 +128,11 @@ impl Store {
         }
         let old = rows.get(&key).copied();
         let column = |place, old: Option<u8>| {
-            let new = change.values.clone().nth(place).and_then(Cell::value).map(|value| value.parse().unwrap());
+            let new = match change.values.clone().nth(place) {
+                Some(Cell::Value(value)) => Some(value.parse().unwrap()),
+                Some(Cell::Null) => Some(EMPTY),
+                _ => None,
+            };
             new.or(old).unwrap_or(Stored::UNSET)
         };
         let (value, note) = (column(0, old.map(|it| it.value)), column(1, old.map(|it| it.note)));
@@ -269,8 +274,8 @@ impl Lookup for Store {
         let found = |row: Stored| {
             let text = |column: &Column| match &*column.name {
                 "active" => row.active.map(|active| active.to_string()),
-                "note" => Some(self.spell(row.note)),
-                _ => Some(self.spell(row.value)),
+                "note" => (row.note != EMPTY).then(|| self.spell(row.note)),
+                _ => (row.value != EMPTY).then(|| self.spell(row.value)),
             };
             let texts: Vec<_> = columns.iter().map(text).collect();
             let values = texts.iter().map(|text| text.as_deref().map_or(Cell::Null, Cell::Value)).collect();

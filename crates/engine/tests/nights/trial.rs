@@ -136,10 +136,11 @@ impl Trial {
         let keys = if let Command::Key(key) = command { vec![format!("{key}{suffix}")] } else { Vec::new() };
         let options =
             Options { force: command == Command::Night { force: true }, keys, skips_samples, ..site.options() };
+        let unfinished = site.state.ledger.latest_run().unwrap().map(|run| run.id);
         for &fault in faults {
             let task = match command {
                 Command::OnlyFailed => Task::OnlyFailed,
-                Command::Approve => Task::Approve,
+                Command::Approve => Task::Approve { except: Vec::new() },
                 Command::Repair => Task::Repair,
                 _ => site.fetch(feed, fault),
             };
@@ -157,6 +158,9 @@ impl Trial {
             };
             assert!(run.status == Status::Complete || as_it_should, "{:?}: {:?}", run.status, run.error);
             assert_eq!(run.counts.read, run.counts.outcomes().iter().map(|outcome| outcome.1).sum::<u64>());
+            // An attempt may take up an earlier command's run of this night, and be stopped before it has seen that
+            // the feed is another. The next attempt then rightly starts a new run.
+            attempts.retain(|earlier| earlier.id == run.id || Some(earlier.id) != unfinished);
             assert!(attempts.iter().all(|earlier| earlier.id == run.id), "the run was not resumed");
             attempts.push(run);
             if attempts.iter().any(|run| run.status == Status::Complete) {

@@ -1,11 +1,13 @@
 //! What the index holds for one item, and its stored form.
 
+use bydawn_core::target::Action;
 use bydawn_core::{Result, Row};
 
+use super::sources::{Source, Sources};
 use crate::encoding::{Decoder, damaged, put_bytes, put_number};
 use crate::id::Id;
 use crate::keys::KeyRules;
-use crate::log::{Event, RowState};
+use crate::log::{Event, RowState, ValuesAt};
 
 /// One row of an item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +27,8 @@ pub struct ItemState {
     /// For each row, where `keys` has its key as it was last spelt for the target.
     spans: Vec<(usize, usize)>,
     keys: String,
+    /// For each row.
+    sources: Vec<Sources>,
 }
 
 impl ItemState {
@@ -38,7 +42,13 @@ impl ItemState {
         Row::from_packed(&self.keys[start..end])
     }
 
-    pub(super) fn clear(&mut self) {
+    /// The changes that the row at `place` had its values from when `run`, the latest run, began. Oldest first.
+    pub fn values_before(&self, place: usize, run: u64) -> impl Iterator<Item = ValuesAt> {
+        self.sources[place].list(self.rows[place].state.last_run() == run)
+    }
+
+    pub fn clear(&mut self) {
+        self.sources.clear();
         self.rows.clear();
         self.spans.clear();
         self.keys.clear();
@@ -52,13 +62,24 @@ impl ItemState {
     }
 
     /// Takes the next event of one of the item's rows.
-    pub(super) fn apply(&mut self, rules: &KeyRules, write: usize, key: &Row<'_>, event: &Event) {
+    pub(super) fn apply(&mut self, rules: &KeyRules, write: usize, key: &Row<'_>, event: &Event, source: Source) {
         let id = rules.row_id(write, key);
         let place = self.rows.binary_search_by_key(&(write, id), |row| (row.write, row.id)).unwrap_or_else(|place| {
             self.rows.insert(place, KnownRow { write, id, state: RowState::default() });
             self.spans.insert(place, (0, 0));
+            self.sources.insert(place, Sources::default());
             place
         });
+        let sources = &mut self.sources[place];
+        if self.rows[place].state.last_run() != event.run {
+            sources.begin_run();
+        }
+        match event.action {
+            _ if !event.outcome.has_landed() => {}
+            Action::Write | Action::WriteAndActivate => sources.add(source),
+            Action::Delete => sources.clear(),
+            Action::Deactivate => {}
+        }
         self.rows[place].state.apply(event);
         if self.key(place) != *key {
             self.spans[place] = self.add_key(key.packed(), "");
@@ -73,6 +94,7 @@ impl ItemState {
             put_number(out, (row.write as u64) << 1 | u64::from(rest.is_some()));
             put_bytes(out, rest.unwrap_or(key));
             row.state.encode(out);
+            self.sources[place].encode(out);
         }
     }
 
@@ -89,6 +111,7 @@ impl ItemState {
             self.spans.push(span);
             let id = rules.row_id(write, &self.key(self.rows.len()));
             self.rows.push(KnownRow { write, id, state: RowState::decode(&mut from)? });
+            self.sources.push(Sources::decode(&mut from)?);
         }
         Ok(())
     }

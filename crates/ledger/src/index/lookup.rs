@@ -3,7 +3,7 @@
 use bydawn_core::{Result, Row};
 
 use super::item::ItemState;
-use super::segment::{Cursor, Segment, SegmentWriter, merge};
+use super::segment::{Cursor, Segment, SegmentWriter, merge, merge_while};
 use super::stored::{self, SegmentFacts};
 use super::update::{Tail, find};
 use crate::encoding::damaged;
@@ -115,6 +115,11 @@ impl Index {
         self.facts.is_empty()
     }
 
+    /// No fewer than the items that it has.
+    pub fn most_items(&self) -> u64 {
+        self.facts.iter().map(|facts| facts.items).sum()
+    }
+
     /// Whether any row of the write is known to have landed.
     pub fn has_delivered(&self, write: usize) -> bool {
         self.facts.iter().any(|facts| facts.delivered_writes.contains(&write))
@@ -146,8 +151,13 @@ impl Index {
 
     /// Gives every item, in the order of the keys.
     pub fn scan(&self, mut each: impl FnMut(&ItemState) -> Result<()>) -> Result<()> {
+        self.scan_while(|item| each(item).map(|()| true))
+    }
+
+    /// As [`scan`](Self::scan), until `each` gives false.
+    pub fn scan_while(&self, mut each: impl FnMut(&ItemState) -> Result<bool>) -> Result<()> {
         let mut state = ItemState::default();
-        merge(&self.segments, |item, encoded| {
+        merge_while(&self.segments, |item, encoded| {
             state.decode(self.log.key_rules(), str::from_utf8(item).map_err(|_| damaged())?, encoded)?;
             each(&state)
         })

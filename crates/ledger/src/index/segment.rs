@@ -153,6 +153,11 @@ impl Cursor {
 
 /// Gives each key of the segments, which are oldest first, in order, with its value in the newest that has it.
 pub(super) fn merge(segments: &[Segment], mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+    merge_while(segments, |key, value| each(key, value).map(|()| true))
+}
+
+/// As [`merge`], until `each` gives false.
+pub(super) fn merge_while(segments: &[Segment], mut each: impl FnMut(&[u8], &[u8]) -> Result<bool>) -> Result<()> {
     let mut open = Vec::new();
     for segment in segments.iter().rev() {
         let mut cursor = Cursor::default();
@@ -163,7 +168,9 @@ pub(super) fn merge(segments: &[Segment], mut each: impl FnMut(&[u8], &[u8]) -> 
     let mut key = Vec::new();
     // Of equal keys, `min_by_key` gives the first, which is the newest segment's.
     while let Some((_, least)) = open.iter().min_by_key(|(_, cursor)| cursor.reader.key()) {
-        each(least.reader.key(), least.reader.value())?;
+        if !each(least.reader.key(), least.reader.value())? {
+            break;
+        }
         least.reader.key().clone_into(&mut key);
         for place in (0..open.len()).rev() {
             let (segment, cursor) = &mut open[place];

@@ -2,14 +2,16 @@
 
 use std::cmp::Ordering;
 
-use bydawn_core::{Result, Row};
+use bydawn_core::{Cell, Column, Result, Row};
 
 use super::item::ItemState;
 use super::segment::{Cursor, Segment, SegmentWriter};
+use super::sources::Source;
 use super::stored::SegmentFacts;
 use crate::encoding::{Decoder, damaged, put_bytes, put_number};
+use crate::id::Id;
 use crate::keys::KeyRules;
-use crate::log::{Event, Log, Outcome};
+use crate::log::{Event, Log, Outcome, ValuesAt};
 use crate::scratch::{Scratch, Sorter};
 
 /// The deliveries after the last segment.
@@ -29,7 +31,7 @@ impl Tail<'_> {
     ) -> Result<Option<(Segment, SegmentFacts)>> {
         // Many feeds are delivered in the order of their keys, which spares the sort. Others soon show that they are not.
         let mut fold = Fold::new(self, begin()?);
-        let mut last_delivery = self.each_change(|key, write, event| fold.take(key, write, event))?;
+        let mut last_delivery = self.each_change(|key, write, event, source| fold.take(key, write, event, source))?;
         if last_delivery.is_none() {
             fold = Fold::new(self, begin()?);
             last_delivery = self.fold_sorted(scratch, &mut fold)?;
@@ -43,7 +45,7 @@ impl Tail<'_> {
         let rules = self.log.key_rules();
         let (mut sorter, mut count) = (Sorter::new(scratch), 0u64);
         let (mut order, mut payload) = (Vec::new(), Vec::new());
-        let last_delivery = self.each_change(|key, write, event| {
+        let last_delivery = self.each_change(|key, write, event, source| {
             count += 1;
             order.clear();
             order.extend_from_slice(rules.fold_item(&rules.split(key).0).as_bytes());
@@ -52,27 +54,43 @@ impl Tail<'_> {
             put_bytes(&mut payload, key.packed());
             put_number(&mut payload, write as u64);
             event.encode(&mut payload);
+            for number in [source.at.delivery, source.at.index.into(), source.columns] {
+                put_number(&mut payload, number);
+            }
             sorter.push(&order, &payload).map(|()| true)
         })?;
         sorter.drain(|payload| {
             let mut from = Decoder(payload);
             let (key, write) = (Row::from_packed(from.text()?), from.number()? as usize);
-            if fold.take(&key, write, &Event::decode(&mut from)?)? { Ok(()) } else { Err(damaged()) }
+            let event = Event::decode(&mut from)?;
+            let at = ValuesAt { delivery: from.number()?, index: from.number()? as u32 };
+            if fold.take(&key, write, &event, Source { at, columns: from.number()? })? {
+                Ok(())
+            } else {
+                Err(damaged())
+            }
         })?;
         Ok(last_delivery)
     }
 
     /// Gives each change to one of the job's writes that may have landed, and returns the last delivery's id.
     /// Returns `None` as soon as `each` gives false.
-    fn each_change(&self, mut each: impl FnMut(&Row<'_>, usize, &Event) -> Result<bool>) -> Result<Option<u64>> {
+    fn each_change(
+        &self,
+        mut each: impl FnMut(&Row<'_>, usize, &Event, Source) -> Result<bool>,
+    ) -> Result<Option<u64>> {
         let mut last_delivery = Some(self.after);
         self.log.replay_while(self.after, |logged| {
             last_delivery = Some(logged.id);
             let writes = self.log.current_writes(&logged);
-            for (index, change) in logged.delivery.batch.iter().enumerate() {
+            let with_values = logged.may_keep.then(|| self.log.with_values(&logged)).transpose()?;
+            for (index, change) in with_values.as_ref().unwrap_or(&logged.delivery).batch.iter().enumerate() {
                 let (outcome, mark) = (logged.outcomes[index], logged.delivery.marks[index]);
                 let Some(write) = writes[change.write].filter(|_| outcome != Outcome::NotLanded) else { continue };
-                if !each(&change.key, write, &Event { run: logged.run, action: change.action, outcome, mark })? {
+                let event = Event { run: logged.run, action: change.action, outcome, mark };
+                let at = ValuesAt { delivery: logged.id, index: index as u32 };
+                let columns = set_columns(&logged.layout.writes[change.write].values, change.values);
+                if !each(&change.key, write, &event, Source { at, columns })? {
                     last_delivery = None;
                     break;
                 }
@@ -81,6 +99,15 @@ impl Tail<'_> {
         })?;
         Ok(last_delivery)
     }
+}
+
+/// Stands for the columns that a change sets, or is zero if it keeps none.
+fn set_columns(columns: &[Column], values: Row<'_>) -> u64 {
+    if !values.clone().any(|cell| cell == Cell::Keep) {
+        return 0;
+    }
+    let set = columns.iter().zip(values).filter(|(_, cell)| *cell != Cell::Keep);
+    set.fold(Id::default(), |id, (column, _)| Id::of(&column.name).within(id.0)).0.max(1)
 }
 
 struct Fold<'a> {
@@ -110,7 +137,7 @@ impl<'a> Fold<'a> {
     }
 
     /// Returns false, and does nothing, if the change's item sorts before the last one.
-    fn take(&mut self, key: &Row<'_>, write: usize, event: &Event) -> Result<bool> {
+    fn take(&mut self, key: &Row<'_>, write: usize, event: &Event, source: Source) -> Result<bool> {
         let item = self.rules.fold_item(&self.rules.split(key).0);
         match (*item).cmp(&self.item) {
             Ordering::Less => return Ok(false),
@@ -123,7 +150,7 @@ impl<'a> Fold<'a> {
                 }
             }
         }
-        self.state.apply(self.rules, write, key, event);
+        self.state.apply(self.rules, write, key, event, source);
         Ok(true)
     }
 

@@ -35,7 +35,7 @@ pub struct Logged {
     /// Whether its outcomes were ever stored. Until then, each is in doubt.
     pub(super) settled: bool,
     /// False if no change leaves a column as it is.
-    pub(super) may_keep: bool,
+    pub(crate) may_keep: bool,
     heads: Vec<u8>,
 }
 
@@ -79,13 +79,8 @@ impl Log {
     /// Durably notes a batch as in doubt, with its ticket. Only after this may the batch land.
     pub fn note(&self, id: u64, run: u64, layout: &str, packed: &PackedDelivery, ticket: &Ticket) -> Result<()> {
         let before = (!ticket.before.is_empty()).then(|| pack_rows(ticket.before.iter()));
-        let (destination, reference) = (self.destination.id, ticket.reference.as_ref());
         self.ledger.write(Durability::Now, |db| {
-            db.execute(
-                "INSERT INTO deliveries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
-                values![id, destination, run, layout, reference, &packed.heads[..], u64::from(packed.keeps)],
-            )?;
-            put(db, "delivery_values", id, &packed.values)?;
+            self.insert(db, (id, run, layout), ticket.reference.as_deref(), packed)?;
             before.map_or(Ok(()), |before| put(db, "delivery_undo", id, &before))
         })
     }
@@ -95,13 +90,30 @@ impl Log {
         let id = self.last_delivery()? + 1;
         let packed = delivery.pack(true);
         self.ledger.write(Durability::Now, |db| {
-            db.execute(
-                "INSERT INTO deliveries VALUES (?1, ?2, ?3, ?4, NULL, ?5, ?6)",
-                values![id, self.destination.id, run, layout, &packed.heads[..], u64::from(packed.keeps)],
-            )?;
-            put(db, "delivery_values", id, &packed.values)?;
+            self.insert(db, (id, run, layout), None, &packed)?;
             put_outcomes(db, id, &vec![Outcome::Observed; delivery.batch.len()])
         })
+    }
+
+    fn insert(
+        &self,
+        db: &mut dyn Database,
+        (id, run, layout): (u64, u64, &str),
+        reference: Option<&str>,
+        packed: &PackedDelivery,
+    ) -> Result<()> {
+        let PackedDelivery { heads, values, block_rows, keeps } = packed;
+        db.execute(
+            "INSERT INTO deliveries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            values![id, self.destination.id, run, layout, reference, &heads[..], u64::from(*keeps), &block_rows[..]],
+        )?;
+        put(db, "delivery_values", id, values)
+    }
+
+    /// Drops the index's segments that cover a delivery, since its outcomes or the places of its changes are to change.
+    fn drop_index_from(&self, db: &mut dyn Database, delivery: u64) -> Result<()> {
+        let sql = "DELETE FROM index_segments WHERE destination = ?1 AND last_delivery >= ?2";
+        db.queue(sql, values![self.destination.id, delivery])
     }
 
     /// The writes as they were in the latest delivery.
@@ -120,8 +132,7 @@ impl Log {
     /// Stores what became of a delivery's changes. The index forgets whatever it had made of their earlier outcomes.
     pub fn settle(&self, id: u64, outcomes: &[Outcome], durability: Durability) -> Result<()> {
         self.ledger.write(durability, |db| {
-            let sql = "DELETE FROM index_segments WHERE destination = ?1 AND last_delivery >= ?2";
-            db.queue(sql, values![self.destination.id, id])?;
+            self.drop_index_from(db, id)?;
             put_outcomes(db, id, outcomes)
         })
     }
@@ -192,7 +203,7 @@ impl Log {
         self.ledger.database().rows(sql, values![id], read)?.pop().ok_or_else(damaged)
     }
 
-    fn layouts(&self) -> Result<HashMap<String, Arc<Layout>>> {
+    pub(super) fn layouts(&self) -> Result<HashMap<String, Arc<Layout>>> {
         let layouts = self.ledger.database().rows("SELECT id, document FROM layouts", &[], |row| {
             Ok((row[0].text()?.to_owned(), Arc::new(row[1].document::<Layout>()?)))
         })?;
@@ -277,7 +288,9 @@ impl Log {
         let before = before.map(|images| pack_rows(kept.iter().map(|&index| images.get(index))));
         self.ledger.write(Durability::Later, |db| {
             before.as_ref().map_or(Ok(()), |before| put(db, "delivery_undo", logged.id, before))?;
-            db.execute("UPDATE deliveries SET heads = ?2 WHERE id = ?1", values![logged.id, &packed.heads[..]])?;
+            self.drop_index_from(db, logged.id)?;
+            let sql = "UPDATE deliveries SET heads = ?2, block_rows = ?3 WHERE id = ?1";
+            db.execute(sql, values![logged.id, &packed.heads[..], &packed.block_rows[..]])?;
             put(db, "delivery_values", logged.id, &packed.values)?;
             put_outcomes(db, logged.id, &outcomes)
         })

@@ -35,6 +35,8 @@ pub struct Delivery {
 pub struct PackedDelivery {
     pub(super) heads: Vec<u8>,
     pub(super) values: Vec<u8>,
+    /// How many rows each block of `values` has.
+    pub(super) block_rows: Vec<u8>,
     pub(super) keeps: bool,
 }
 
@@ -74,7 +76,9 @@ impl Delivery {
         push_block(&mut blob, &heads);
         let values = self.batch.iter().map(|change| change.values);
         let keeps = may_keep && values.clone().flatten().any(|cell| cell == Cell::Keep);
-        PackedDelivery { heads: blob, values: pack_rows(values), keeps }
+        let mut block_rows = Vec::new();
+        let values = pack_blocks(values, |rows| put_number(&mut block_rows, rows));
+        PackedDelivery { heads: blob, values, block_rows, keeps }
     }
 
     /// Without `values`, every change has none.
@@ -129,16 +133,25 @@ fn pick(blob: &[u8], indexes: &[usize], step_over: impl Fn(&mut Decoder<'_>) -> 
 }
 
 pub(super) fn pack_rows<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<u8> {
+    pack_blocks(rows, drop)
+}
+
+/// `each_block` gets the number of rows in each block.
+fn pack_blocks<'a>(rows: impl Iterator<Item = Row<'a>>, mut each_block: impl FnMut(u64)) -> Vec<u8> {
     const BLOCK: usize = 60 << 10;
     let (mut blob, mut block) = (Vec::new(), Vec::new());
+    let mut count = 0;
     for row in rows {
         if block.len() + row.packed().len() > BLOCK {
             push_block(&mut blob, &block);
+            each_block(std::mem::take(&mut count));
             block.clear();
         }
         put_bytes(&mut block, row.packed());
+        count += 1;
     }
     push_block(&mut blob, &block);
+    each_block(count);
     blob
 }
 

@@ -8,9 +8,11 @@ mod observations;
 mod rows;
 mod sample;
 mod thin;
+mod values;
 
 pub use deliveries::{Log, Logged};
 pub use delivery::{Delivery, Layout, Mark, Outcome, PackedDelivery};
 pub use fold::{DeliveredValues, Event, RowState};
 pub use observations::Observations;
 pub use rows::{DeliveredRow, RowOrder};
+pub use values::{ValueReader, ValuesAt, WantedValues};

@@ -4,6 +4,8 @@ UPDATE destinations SET document = '{"forgotten":' || document || '}';
 
 -- Zero if no change of the delivery leaves a column as it is, so that its values need not be read to know that.
 ALTER TABLE deliveries ADD COLUMN may_keep BIGINT NOT NULL DEFAULT 1;
+-- How many rows each block of the delivery's values has, so that one can be read without the others. Null if not known.
+ALTER TABLE deliveries ADD COLUMN block_rows BYTEA;
 CREATE INDEX deliveries_by_run ON deliveries (destination, run);
 
 -- The index, which is derived from the log. A segment with another `basis` was made under other key rules.
@@ -62,3 +64,6 @@ CREATE TABLE taken_files (
     destination BIGINT NOT NULL, name TEXT NOT NULL, run BIGINT NOT NULL, document TEXT NOT NULL,
     PRIMARY KEY (destination, name)
 );
+
+-- A few figures of each run of the last nights, from which the brake learns what is normal.
+CREATE TABLE run_counts (run BIGINT PRIMARY KEY, destination BIGINT NOT NULL, night BIGINT NOT NULL, document TEXT NOT NULL);

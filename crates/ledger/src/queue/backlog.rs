@@ -27,11 +27,20 @@ pub struct Waiting {
     pub overtaken: Vec<String>,
     pub code: String,
     pub message: String,
+    /// If the brake holds it, the fields for which it does, as its entry lists them.
+    held_for: String,
     /// The run and the part of `origin` as they were when the run began, which may have moved the entry since.
     pub part_at_start: (u64, u32),
     /// `None` while only the retained part has the record.
     #[serde(skip)]
     pub text: Option<WaitingText>,
+}
+
+impl Waiting {
+    /// Whether the brake holds it for a change to this field.
+    pub fn is_held_for(&self, field: &str) -> bool {
+        !self.held_for.is_empty() && self.held_for.contains(&format!(", {field}, "))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,10 +52,11 @@ pub struct WaitingText {
     pub text: String,
 }
 
-const COLUMNS: &str = "id, part_run, part, ordinal, position, flags, overtaken, code, message, record";
+const COLUMNS: &str = "id, part_run, part, ordinal, position, flags, overtaken, code, message, record, kind, field";
 
 fn read(row: &[Value<'_>]) -> Result<Waiting> {
     let origin = read_origin(&row[1..])?;
+    let is_abnormal = FindingKind::read(row[10])? == FindingKind::Abnormal;
     Ok(Waiting {
         entry: row[0].number()?,
         record: row[9].bytes().and_then(|bytes| bytes.try_into().ok()).ok_or_else(damaged)?,
@@ -56,6 +66,7 @@ fn read(row: &[Value<'_>]) -> Result<Waiting> {
         overtaken: row[6].optional_text().map(|_| row[6].document()).transpose()?.unwrap_or_default(),
         code: row[7].text()?.to_owned(),
         message: row[8].text()?.to_owned(),
+        held_for: if is_abnormal { format!(", {}, ", row[11].text()?) } else { String::new() },
         part_at_start: (origin.run, origin.part),
         text: None,
     })
@@ -97,9 +108,9 @@ impl Queue {
                 bytes += size;
                 if bytes >= PAGE.1 || place + 1 == sizes.len() {
                     let read = |row: &[Value<'_>]| {
-                        let mut waiting = Waiting { text: Some(read_text(&row[10..])?), ..read(row)? };
-                        if row[14].number()? == run {
-                            waiting.part_at_start = (row[15].number()?, row[16].number()? as u32);
+                        let mut waiting = Waiting { text: Some(read_text(&row[12..])?), ..read(row)? };
+                        if row[16].number()? == run {
+                            waiting.part_at_start = (row[17].number()?, row[18].number()? as u32);
                         }
                         Ok(waiting)
                     };

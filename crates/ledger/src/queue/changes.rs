@@ -136,7 +136,7 @@ fn open(db: &mut dyn Database, run: &Run, id: u64, entry: &Entry) -> Result<()> 
         ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24) ON CONFLICT DO NOTHING";
     #[rustfmt::skip]
     db.queue(sql, values![
-        id, run.destination, run.id, &subject[..], &record[..], &digest[..], entry.kind.name(), &entry.code,
+        id, run.destination, run.id, &subject[..], &record[..], &digest[..], entry.kind.stored_name(), &entry.code,
         &entry.field, &entry.key, &entry.locale, entry.streak.first_seen, run.night, entry.streak.nights,
         entry.streak.night_number, entry.origin.run, entry.origin.part, entry.origin.ordinal, entry.flags.bits(),
         half_written.as_ref().map(|item| &item[..]), overtaken.as_ref(), &entry.position, &entry.message,

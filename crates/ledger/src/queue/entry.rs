@@ -97,8 +97,8 @@ impl Entry {
             hash.update(text.as_bytes());
             hash.update(&[0xff]);
         }
-        // Only a refused record is read again in a full list, so only there does more than the excerpt matter.
-        let text = if self.kind == FindingKind::Failed { self.source_hash } else { 0 };
+        // A full list reads only these kinds again, so only for them does more than the excerpt matter.
+        let text = if matches!(self.kind, FindingKind::Failed | FindingKind::Abnormal) { self.source_hash } else { 0 };
         hash.update(&text.to_le_bytes());
         let Flags { repeat, withheld, .. } = self.flags;
         hash.update(&[self.kind as u8, repeat.into(), withheld.into(), self.half_written_item.is_some().into()]);

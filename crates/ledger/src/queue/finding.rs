@@ -16,6 +16,9 @@ pub enum FindingKind {
     Invalid,
     Failed,
     Held,
+    /// Held by the brake, until a person approves it. People see it as held.
+    #[serde(rename = "held")]
+    Abnormal,
     Pending,
     /// A row whose deactivation was blocked.
     Absent,
@@ -23,13 +26,20 @@ pub enum FindingKind {
 
 impl FindingKind {
     pub const ERRORS: &[Self] = &[Self::Invalid, Self::Failed];
-    pub const ALL: &[Self] = &[Self::Invalid, Self::Failed, Self::Held, Self::Pending, Self::Absent];
+    pub const HELD: &[Self] = &[Self::Held, Self::Abnormal];
+    pub const ALL: &[Self] = &[Self::Invalid, Self::Failed, Self::Held, Self::Abnormal, Self::Pending, Self::Absent];
 
+    /// As people see it.
     pub fn name(self) -> &'static str {
+        if self == Self::Abnormal { Self::Held.stored_name() } else { self.stored_name() }
+    }
+
+    pub(super) fn stored_name(self) -> &'static str {
         match self {
             Self::Invalid => "invalid",
             Self::Failed => "failed",
             Self::Held => "held",
+            Self::Abnormal => "abnormal",
             Self::Pending => "pending",
             Self::Absent => "absent",
         }
@@ -40,12 +50,12 @@ impl FindingKind {
     }
 
     pub(super) fn read(value: Value<'_>) -> Result<Self> {
-        Self::ALL.iter().copied().find(|kind| Some(kind.name()) == value.optional_text()).ok_or_else(damaged)
+        Self::ALL.iter().copied().find(|kind| Some(kind.stored_name()) == value.optional_text()).ok_or_else(damaged)
     }
 
     /// The kinds' names, as a list in SQL.
     pub(crate) fn list(kinds: &[Self]) -> String {
-        kinds.iter().map(|kind| format!("'{}'", kind.name())).collect::<Vec<_>>().join(", ")
+        kinds.iter().map(|kind| format!("'{}'", kind.stored_name())).collect::<Vec<_>>().join(", ")
     }
 }
 

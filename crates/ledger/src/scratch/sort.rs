@@ -45,7 +45,8 @@ impl Sorter {
         Self::with_capacity(scratch, IN_MEMORY)
     }
 
-    fn with_capacity(scratch: &Scratch, capacity: usize) -> Self {
+    /// With a buffer of so many bytes, for where memory counts for more than the number of files.
+    pub fn with_capacity(scratch: &Scratch, capacity: usize) -> Self {
         Self {
             scratch: scratch.clone(),
             capacity,

@@ -1,0 +1,83 @@
+//! What waits for a person.
+
+use bydawn_core::{Error, Result};
+use bydawn_ledger::{Finding, FindingKind, FindingQuery, Hold, Ledger, Run};
+use jiff::civil::Date;
+
+/// All that an approval would carry out.
+#[derive(Clone, Debug)]
+pub struct AwaitingApproval {
+    /// The run that last found it so, and that run's night.
+    pub run: u64,
+    pub night: Date,
+    /// How many records the brake holds, and why.
+    pub held_records: u64,
+    pub holds: Vec<Hold>,
+    /// How many rows are not deactivated yet.
+    pub blocked_rows: u64,
+}
+
+impl AwaitingApproval {
+    /// `None` if nothing waits.
+    pub fn find(ledger: &Ledger, destination: u64) -> Result<Option<Self>> {
+        let held = FindingQuery::open(destination, &[FindingKind::Abnormal]);
+        let blocked = FindingQuery::open(destination, &[FindingKind::Absent]);
+        let held_records = ledger.count_findings(&held)?;
+        let first_held = if held_records > 0 { first(ledger, &held)? } else { None };
+        let firsts = first_held.into_iter().chain(first(ledger, &blocked)?);
+        let Some(latest) = firsts.max_by_key(|finding| finding.run) else { return Ok(None) };
+        let mut waiting = Self {
+            run: latest.run,
+            night: latest.last_seen,
+            held_records,
+            holds: Vec::new(),
+            blocked_rows: ledger.count_findings(&blocked)?,
+        };
+        if held_records > 0
+            && let Some(run) = ledger.find_run(destination, tells_of_all)?
+        {
+            waiting.run = waiting.run.max(run.id);
+            waiting.holds = run.holds.into_iter().filter(|hold| hold.waiting() > 0).collect();
+        }
+        Ok(Some(waiting))
+    }
+
+    /// As [`find`](Self::find), but it is a mistake if nothing waits.
+    pub fn require(ledger: &Ledger, destination: u64) -> Result<Self> {
+        Self::find(ledger, destination)?.ok_or_else(|| Error::usage("nothing is waiting for approval"))
+    }
+
+    /// Refuses to leave out a field that is not held, since that is most likely a misspelt one that is.
+    pub fn check_exceptions(&self, except: &[String]) -> Result<()> {
+        let fields = self.fields();
+        let Some(other) = except.iter().find(|field| !fields.contains(&field.as_str())) else { return Ok(()) };
+        let error = Error::usage(format!("--except: no change to `{other}` is held"));
+        Err(if fields.is_empty() {
+            error
+        } else {
+            error.with_hint(format!("The held fields are: {}", fields.join(", ")))
+        })
+    }
+
+    /// The fields that an approval may leave out.
+    pub fn fields(&self) -> Vec<&str> {
+        let mut fields: Vec<_> = self.holds.iter().filter_map(|hold| hold.field.as_deref()).collect();
+        fields.sort_unstable();
+        fields.dedup();
+        fields
+    }
+}
+
+/// Whether a run has holds, and did not only meet a few of the waiting items in a rerun of some keys.
+fn tells_of_all(run: &Run) -> bool {
+    run.undo.is_none() && run.holds.iter().any(|hold| run.notes.keys.is_empty() || !hold.is_from_earlier_night)
+}
+
+fn first(ledger: &Ledger, query: &FindingQuery<'_>) -> Result<Option<Finding>> {
+    let mut first = None;
+    ledger.findings(&FindingQuery { page: Some((1, 0)), ..query.clone() }, |finding| {
+        first = Some(finding);
+        Ok(())
+    })?;
+    Ok(first)
+}

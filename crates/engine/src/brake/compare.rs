@@ -1,0 +1,196 @@
+//! Holds changes against the values that the log had when the run began.
+
+use std::ops::Range;
+
+use bydawn_core::{Cell, Column, Result, Row, RowBuf, Rows};
+use bydawn_ledger::{ValueReader, WantedValues};
+
+use super::standing::{Before, Standing};
+use crate::allowed_gaps::AllowedGaps;
+use crate::decide::{Changes, EditKind, Edits, Subject};
+use crate::writes::Writes;
+
+/// The log is read once for so many changes or bytes.
+const FULL: (usize, usize) = (40_000, 3 << 20);
+
+/// One field of one row that a change would give another value.
+pub(super) struct Difference<'a> {
+    /// That of the item's first record in the main pass.
+    pub position: u64,
+    pub key: Row<'a>,
+    pub locale: &'a str,
+    pub field: usize,
+    pub kind: EditKind,
+    pub old: Option<&'a str>,
+    pub new: Option<&'a str>,
+}
+
+/// A delivered value that stands in for one which was not approved.
+pub(crate) struct OldValue {
+    pub locale: String,
+    pub field: usize,
+    pub value: Option<String>,
+}
+
+/// What a comparison has found about a deferred item.
+pub(crate) enum ItemNote<'a> {
+    Edits(&'a Edits),
+    OldValue(OldValue),
+}
+
+pub(super) struct ComparedItem {
+    pub position: u64,
+    pub edits: Edits,
+    /// The fields for which an earlier night held one of its records.
+    pub held_for: Vec<usize>,
+}
+
+struct ComparedRow {
+    item: usize,
+    write: usize,
+    allowed_gaps: u64,
+    /// Whether it is its item's first in its write.
+    is_first: bool,
+    /// If its old values come from several changes, the columns that the newer of those have settled.
+    settled: Option<Vec<bool>>,
+}
+
+/// Changes that wait to be compared.
+#[derive(Default)]
+pub(super) struct Comparison {
+    items: Vec<ComparedItem>,
+    rows: Vec<ComparedRow>,
+    /// For each row: its key, its locale and its new values.
+    texts: Rows,
+    wanted: Vec<WantedValues>,
+}
+
+/// The cell that a row with these `old_columns` has for each of `columns`. [`Cell::Keep`] where it has none.
+pub(super) fn in_columns<'a>(
+    old_columns: &[Column],
+    old: Row<'a>,
+    columns: &[Column],
+    buffer: &'a mut RowBuf,
+) -> Row<'a> {
+    if old_columns == columns {
+        return old;
+    }
+    buffer.clear();
+    for column in columns {
+        let found = old_columns.iter().zip(old.clone()).find(|(it, _)| it.name == column.name);
+        buffer.push(found.map_or(Cell::Keep, |it| it.1));
+    }
+    buffer.row()
+}
+
+pub(super) fn has_value(cell: Cell<'_>) -> bool {
+    cell.value().is_some_and(|value| !value.is_empty())
+}
+
+impl Comparison {
+    pub fn is_full(&self) -> bool {
+        self.rows.len().max(self.items.len()) >= FULL.0 || self.texts.bytes() >= FULL.1
+    }
+
+    /// Adds the changes of these `senders`, which are an item or a further slice of the last.
+    pub fn add(
+        &mut self,
+        writes: &Writes,
+        position: u64,
+        before: Before<'_>,
+        changes: &Changes,
+        senders: Range<usize>,
+    ) {
+        if senders.is_empty() {
+            return;
+        }
+        if self.items.last().is_none_or(|last| last.position != position) {
+            let edits = if before.standing == Standing::New { Edits::of_new_item() } else { Edits::default() };
+            self.items.push(ComparedItem { position, edits, held_for: Vec::new() });
+        }
+        let item = self.items.len() - 1;
+        let mut first = senders.start;
+        // Partial records that were merged share their changes.
+        for merged in changes.senders[senders].chunk_by(|a, b| a.changes == b.changes) {
+            for Subject { entry, overtaken, .. } in merged.iter().map(|sender| &sender.subject) {
+                let held_for = entry.iter().flat_map(|entry| &entry.held_for);
+                self.items[item].held_for.extend(held_for.filter(|field| !overtaken.contains(field)));
+            }
+            let allowed_gaps = merged.iter().fold(0, |gaps, sender| gaps | sender.subject.allowed_gaps);
+            for change in merged[0].changes.clone().map(|index| changes.delivery.batch.get(index)) {
+                let write = change.write;
+                let sources = before.sources_of(write, writes.keys.row_id(write, &change.key));
+                if sources.is_empty() {
+                    continue;
+                }
+                let row = self.rows.len();
+                self.wanted.extend(sources.iter().map(|source| WantedValues { at: source.at, write, row }));
+                let is_first = self.rows.iter().rev().take_while(|it| it.item == item).all(|it| it.write != write);
+                let settled = (sources.len() > 1).then(|| vec![false; writes.routes[write].fields.len()]);
+                self.rows.push(ComparedRow { item, write, allowed_gaps, is_first, settled });
+                self.texts.push(&change.key);
+                self.texts.push(&Row::from_packed(changes.locale_of(first)));
+                self.texts.push(&change.values);
+            }
+            first += merged.len();
+        }
+    }
+
+    /// Gives each difference to `each`, which says whether it counts, and returns the items in their order.
+    ///
+    /// `with_value` is raised, for each field, by no more than the number of these items that had a value in it.
+    pub fn finish(
+        mut self,
+        writes: &Writes,
+        allowed_gaps: &AllowedGaps,
+        reader: &mut ValueReader,
+        with_value: &mut [u64],
+        mut each: impl FnMut(Difference<'_>) -> Result<bool>,
+    ) -> Result<Vec<ComparedItem>> {
+        let first_column = first_columns(writes);
+        let mut buffer = RowBuf::default();
+        reader.read(&mut self.wanted, |number, old_columns, old| {
+            let row = &mut self.rows[number];
+            let route = &writes.routes[row.write];
+            let item = &mut self.items[row.item];
+            let old = in_columns(old_columns, old, &route.write.values, &mut buffer);
+            for (place, (old, new)) in old.zip(self.texts.get(3 * number + 2)).enumerate() {
+                let is_settled = |settled: &mut Vec<bool>| std::mem::replace(&mut settled[place], true);
+                if old == Cell::Keep || row.settled.as_mut().is_some_and(is_settled) {
+                    continue;
+                }
+                let field = route.fields[place];
+                let counts = row.is_first && first_column[field] == Some((row.write, place));
+                with_value[field] += u64::from(counts && has_value(old));
+                let is_same = |(old, new)| route.write.values[place].kind.same(old, new);
+                if old == new || new == Cell::Keep || old.value().zip(new.value()).is_some_and(is_same) {
+                    continue;
+                }
+                let kind = match has_value(old) && !has_value(new) {
+                    true if allowed_gaps.explain(row.allowed_gaps, field) => EditKind::AllowedGap,
+                    true => EditKind::Cleared,
+                    false => EditKind::Changed,
+                };
+                let key = self.texts.get(3 * number);
+                let locale = self.texts.get(3 * number + 1).packed();
+                let position = item.position;
+                if each(Difference { position, key, locale, field, kind, old: old.value(), new: new.value() })? {
+                    item.edits.add(field, kind);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(self.items)
+    }
+}
+
+/// For each field, the first write and column that it goes to.
+fn first_columns(writes: &Writes) -> Vec<Option<(usize, usize)>> {
+    let mut first = vec![None; writes.fields.len()];
+    for (write, route) in writes.routes.iter().enumerate() {
+        for (place, &field) in route.fields.iter().enumerate() {
+            first[field].get_or_insert((write, place));
+        }
+    }
+    first
+}

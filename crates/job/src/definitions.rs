@@ -1,0 +1,27 @@
+//! Tells a field whose definition has changed, so that the brake expects its values to change too.
+
+use bydawn_core::Kind;
+use bydawn_core::mapper::Mapper;
+use bydawn_engine::job::Route;
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// For each field, a hash of all that the job file says about its value and about where that goes.
+///
+/// A look-up file's content is left out: it is data, and may break as a feed does.
+pub(crate) fn definitions(job: &Value, mapper: &dyn Mapper, routes: &[Route]) -> Vec<String> {
+    let columns = mapper.columns();
+    let definition = |field: usize| {
+        let used = mapper.with_used_columns(field);
+        let settings: Vec<_> = used.iter().map(|&it| &job["fields"][&columns[it].name]).collect();
+        let has_time = used.iter().any(|&it| matches!(columns[it].kind, Kind::Date | Kind::Datetime));
+        let targets = routes.iter().flat_map(|route| {
+            let own = route.fields.iter().zip(&route.write.values).filter(|(it, _)| **it == field);
+            own.map(|(_, column)| (&route.write.to, &column.name))
+        });
+        let mut all = json!([settings, has_time.then_some(&job["timezone"]), targets.collect::<Vec<_>>()]);
+        all.sort_all_objects();
+        format!("{:x}", xxh3_64(all.to_string().as_bytes()))
+    };
+    (0..columns.len()).map(definition).collect()
+}

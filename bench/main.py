@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+import brake
 import changes
 import floors
 import growth
@@ -10,7 +11,12 @@ import ledger
 import race
 import slow_source
 
-CHOICES = {"race": list(race.GOALS), "growth": [*growth.TENTHS, "nights"], "changes": changes.PARTS}
+CHOICES = {
+    "race": list(race.GOALS),
+    "growth": [*growth.TENTHS, "nights"],
+    "changes": changes.PARTS,
+    "brake": ["year", "million"],
+}
 
 
 def arguments() -> argparse.Namespace:
@@ -26,6 +32,7 @@ def arguments() -> argparse.Namespace:
         "race": add("race", parents=[feed, rounds], help=race.__doc__),
         "growth": add("growth", parents=[feed], help=growth.__doc__),
         "changes": add("changes", parents=[feed, rounds], help=changes.__doc__),
+        "brake": add("brake", parents=[feed], help=brake.__doc__),
         "slow-source": add("slow-source", parents=[feed], help=slow_source.__doc__),
         "floors": add("floors", parents=[feed, rounds], help=floors.__doc__),
         "ledger": add("ledger", parents=[feed, rounds], help=ledger.__doc__),
@@ -59,6 +66,8 @@ def goals_met(args: argparse.Namespace) -> bool:
         return growth.run(args.parts, args.scale, args.seed)
     if args.command == "changes":
         return changes.run(args.parts, args.rounds, args.scale, args.seed)
+    if args.command == "brake":
+        return brake.run(args.parts, args.scale, args.seed)
     if args.command == "slow-source":
         return slow_source.run(args.delay, args.scale, args.seed)
     if args.command == "ledger":

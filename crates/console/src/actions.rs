@@ -41,8 +41,11 @@ pub fn perform(console: &Console, job: &Job, visitor: &Visitor, request: &Reques
             })?;
             let except: Vec<_> = (0..).map_while(|n| request.field(&format!("except{n}")).map(str::to_owned)).collect();
             waiting.check_exceptions(&except).map_err(|_| HttpError::bad("No change to that field is held."))?;
-            let detail =
-                format!("Approved what run {} held back: {}", waiting.run, approval_in_words(&waiting, &except));
+            let detail = format!(
+                "Approved what run {} held back: {}",
+                waiting.run,
+                approval_in_words(&waiting, &except, "record")
+            );
             start(StartRequest::Approve { run: waiting.run, except }, detail)?;
         }
         "stop" => {

@@ -106,11 +106,12 @@ fn shell_word(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-/// What an approval would do: `Deliver 300 held records without price, and deactivate 20 rows`.
-pub fn approval_in_words(waiting: &AwaitingApproval, except: &[String]) -> String {
+/// What an approval would do: `Deliver 300 held records without price, and deactivate 20 rows`. `row` is the
+/// reader's word for what is deactivated.
+pub fn approval_in_words(waiting: &AwaitingApproval, except: &[String], row: &str) -> String {
     let without = if except.is_empty() { String::new() } else { format!(" without {}", except.join(", ")) };
     let deliver = format!("Deliver {}{without}", counted(waiting.held_records, "held record"));
-    match (waiting.held_records, counted(waiting.blocked_rows, "row")) {
+    match (waiting.held_records, counted(waiting.blocked_rows, row)) {
         (0, rows) => format!("Deactivate {rows}"),
         _ if waiting.blocked_rows == 0 => deliver,
         (_, rows) => format!("{deliver}, and deactivate {rows}"),

@@ -50,7 +50,7 @@ impl ApproveCommand {
         waiting.check_exceptions(&self.except)?;
         if !self.yes {
             show(global, &info, &state.ledger, destination, &waiting)?;
-            if !confirm(&format!("{}?", approval_in_words(&waiting, &self.except)))? {
+            if !confirm(&format!("{}?", approval_in_words(&waiting, &self.except, "row")))? {
                 return Ok(0);
             }
         }

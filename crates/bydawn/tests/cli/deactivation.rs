@@ -29,7 +29,7 @@ fn more_than_the_limit_waits_for_approval(target: fn() -> Target) {
 
     shop.bydawn("approve job.toml --yes --json").exits(0).counts("deactivated 5");
     assert_eq!(shop.rows(), rows_after(&[products(1..=40), products(1..=35)]));
-    shop.bydawn("approve job.toml --yes").exits(2).says("no deactivation is waiting");
+    shop.bydawn("approve job.toml --yes").exits(2).says("nothing is waiting");
     shop.night(3, "").exits(0).counts("unchanged 35");
 }
 

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod backups;
+mod brake;
 mod change_feeds;
 mod changing;
 mod clocks;

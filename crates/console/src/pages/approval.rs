@@ -16,7 +16,7 @@ pub fn approval(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
     let content = match job.awaiting_approval()? {
         Some(waiting) => html! {
             section.card {
-                h2.verdict.warn { (approval_in_words(&waiting, &[])) "?" }
+                h2.verdict.warn { (approval_in_words(&waiting, &[], "record")) "?" }
                 @if waiting.held_records > 0 { (held_changes(job, &waiting)) }
                 (blocked_rows(cx, job, waiting.blocked_rows)?)
                 (buttons(cx, job, &waiting))
@@ -74,7 +74,7 @@ fn buttons(cx: &PageContext<'_>, job: &Job, waiting: &AwaitingApproval) -> Marku
                 span.soft { "The job is running. Come back when it has ended." }
             } @else {
                 (approve(&[], html! {
-                    button.danger { @if waiting.held_records > 0 { "Approve" } @else { (approval_in_words(waiting, &[])) } }
+                    button.danger { @if waiting.held_records > 0 { "Approve" } @else { (approval_in_words(waiting, &[], "record")) } }
                 }))
                 @for field in &fields { (approve(&[field], html! { button { "Approve all but " (field) } })) }
                 @if fields.len() > 1 { (approve(&fields, html! { button { "Approve all but these fields" } })) }

@@ -100,3 +100,21 @@ fn only_the_list_that_was_seen_is_approved() {
     client.post("/jobs/shop/approve", "run=3").is(303);
     assert_eq!(*site.orders.lock(), [StartRequest::Approve { run: 3, except: Vec::new() }]);
 }
+
+#[test]
+fn what_the_brake_holds_is_shown_and_approved_with_or_without_its_field() {
+    let site = Site::new();
+    let feed = |price: &str| (0..60).map(|n| format!("<P{n}>,{price}\n")).collect::<String>();
+    site.night(1, &feed("9.50"));
+    site.night(2, &feed(""));
+    let client = site.serve();
+    client.get("/jobs/shop").has("needs an approval").has("The brake holds 60 records");
+    client.get("/jobs/shop/runs/2").has("Changes by field").has("Review and approve");
+    client.get("/metrics").has("bydawn_blocked_changes{sync=\"shop\"} 60\n");
+    let page = client.get("/jobs/shop/approve");
+    page.has("would be emptied on 60 of 60 items").has("&lt;P0&gt;").has("9.50").has("Approve all but price");
+    client.post("/jobs/shop/approve", "run=2&except0=sku").is(400);
+    client.post("/jobs/shop/approve", "run=2&except0=price").is(303);
+    assert_eq!(*site.orders.lock(), [StartRequest::Approve { run: 2, except: vec!["price".into()] }]);
+    client.get("/jobs/shop/activity").has("Deliver 60 held records without price");
+}

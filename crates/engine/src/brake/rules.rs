@@ -288,14 +288,14 @@ impl Holds {
     /// Why an item with these edits is held. Empty if it is not.
     pub fn problems(&self, edits: &Edits) -> Vec<Problem> {
         if edits.is_new && self.new_keys {
-            return vec![Problem::new(ABNORMAL, "it is one of abnormally many new keys")];
+            return vec![Problem::new(ABNORMAL, "its key is new, and most of the known keys are gone")];
         }
         let problem = |(field, kind): (usize, EditKind)| {
             let held = self.fields.get(field)?;
             let [cleared, changed] = if edits.is_still_held { held.earlier } else { held.tonight };
             let message = match kind {
-                EditKind::Cleared if cleared || changed => "would be emptied, as in abnormally many items",
-                EditKind::Changed if changed => "would change, as in abnormally many items",
+                EditKind::Cleared if cleared || changed => "would be emptied, and far more are than on a normal night",
+                EditKind::Changed if changed => "would change, and far more do than on a normal night",
                 _ => return None,
             };
             Some(Problem::new(ABNORMAL, message).in_field(&held.name))

@@ -195,7 +195,7 @@ impl Judge<'_> {
         subject.entry.as_ref().is_some_and(|entry| entry.has_new_identity)
             && !(record.key_in_doubt || record.locale_in_doubt)
             && matches!(record.repeat, Repeat::No)
-            && self.known.any_row(self.rules, record, record.locale, is_later)
+            && self.known.rows_in(self.rules, record, record.locale).any(is_later)
     }
 
     fn judge_overtaken_unseen(&self) -> Verdict {
@@ -277,7 +277,8 @@ impl Judge<'_> {
             return held_by_sibling(default_locale);
         }
         let stands_alone = || {
-            rules.builds_on_earlier_nights && self.known.any_row(rules, record, default_locale, |it| it.is_delivered())
+            rules.builds_on_earlier_nights
+                && self.known.rows_in(rules, record, default_locale).any(|it| it.is_delivered())
         };
         if !default.is_won && !rules.writes.is_default_locale(record.locale) && !stands_alone() {
             return held("no_default_locale", format!("the item has no {default_locale} row that is due"));
@@ -316,7 +317,7 @@ impl Judge<'_> {
         }
         let is_later = |date: Day| date > record.effective && date <= rules.night;
         // What an earlier attempt of this run has sent does not count, so that each attempt decides the same.
-        self.known.any_row(rules, record, record.locale, |state| is_later(state.date_before(rules.run)))
+        self.known.rows_in(rules, record, record.locale).any(|state| is_later(state.date_before(rules.run)))
     }
 
     /// Lets a due row join its item, if there is room. The first always has room: a record has its own limit.
@@ -360,14 +361,11 @@ impl Judge<'_> {
 
     /// The date that the row has once the record is sent. An older record only fills in what later ones have kept.
     fn latest_date(&self, record: &Record<'_>) -> Day {
-        let latest = std::cell::Cell::new(record.effective);
-        if self.is_outdated(record) {
-            self.known.any_row(self.rules, record, record.locale, |state| {
-                latest.set(latest.get().max(state.mark().effective));
-                false
-            });
+        if !self.is_outdated(record) {
+            return record.effective;
         }
-        latest.get()
+        let rows = self.known.rows_in(self.rules, record, record.locale);
+        rows.map(|state| state.mark().effective).fold(record.effective, Day::max)
     }
 
     fn fill_in(&mut self, record: &Record<'_>, subject: Subject) {

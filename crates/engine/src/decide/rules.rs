@@ -67,11 +67,11 @@ impl Known<'_> {
         place.map_or_else(|_| RowState::default(), |place| self.0[place].state)
     }
 
-    /// Whether any row that the record's item has in a locale passes the test.
-    pub fn any_row(self, rules: &Rules, record: &Record<'_>, locale: &str, test: impl Fn(RowState) -> bool) -> bool {
+    /// The rows that the record's item has in a locale.
+    pub fn rows_in(self, rules: &Rules, record: &Record<'_>, locale: &str) -> impl Iterator<Item = RowState> {
         let mut buffer = RowBuf::default();
-        let mut writes = (0..rules.writes.routes.len()).filter(|&write| rules.writes.takes(write, locale));
-        !self.0.is_empty()
-            && writes.any(|write| test(self.row(write, rules.row_id(write, record, locale, &mut buffer))))
+        let writes = if self.0.is_empty() { 0 } else { rules.writes.routes.len() };
+        let writes = (0..writes).filter(move |&write| rules.writes.takes(write, locale));
+        writes.map(move |write| self.row(write, rules.row_id(write, record, locale, &mut buffer)))
     }
 }

@@ -13,12 +13,12 @@ use super::deferred::Deferred;
 use super::lookup::{DeferredEarlier, Handling, Lookups, Prepared};
 use super::queue::OpenQueue;
 use super::sink::Sink;
-use super::trial::Trial;
+use super::trial::{Showing, Trial};
 use crate::attempt::{Attempt, start_over};
-use crate::brake::{Holds, Standing, Survey};
+use crate::brake::{Holds, Survey};
 use crate::decide::{Answers, Decisions, EditCounts, Edits, Fate, ItemProgress, Known, Rules, decide, hold};
 use crate::read::{AtRisk, Batch, Flow};
-use crate::record::{Item, Place, Repeat};
+use crate::record::{Item, Place};
 
 /// How many batches are looked up ahead. That is most of those that make a chunk, and each costs some megabytes.
 const MOST_READY: usize = 3;
@@ -90,8 +90,7 @@ pub(crate) struct Dispatcher<'a> {
     chunk: Chunk,
     item: ItemUnderWay,
     /// Set during the main pass, if anything was delivered before this run.
-    survey: Option<Survey>,
-    trial: Trial,
+    trial: Option<Trial>,
     holds: Holds,
     deferred: Deferred,
     waited: Duration,
@@ -107,6 +106,7 @@ impl<'a> Dispatcher<'a> {
         survey: Option<Survey>,
         target_is_serial: bool,
     ) -> Self {
+        let trial = survey.map(|survey| Trial::new(survey, rules, lookups.index().most_items()));
         Self {
             attempt,
             rules,
@@ -123,8 +123,7 @@ impl<'a> Dispatcher<'a> {
             decisions: Decisions::default(),
             chunk: Chunk::default(),
             item: ItemUnderWay::default(),
-            survey,
-            trial: Trial::new(rules),
+            trial,
             holds: Holds::default(),
             deferred: Deferred::new(&attempt.journal.state().scratch()),
             waited: Duration::ZERO,
@@ -137,7 +136,7 @@ impl<'a> Dispatcher<'a> {
         let ledger = &self.attempt.journal.state().ledger;
         ledger.deferred_items(self.rules.run, |position| deferred_earlier.insert(position))?;
         let done = if self.resumed_at.pass == Pass::Main { self.resumed_at.position } else { u64::MAX };
-        self.inbox.lookups.begin_pass(done, deferred_earlier, self.survey.is_some());
+        self.inbox.lookups.begin_pass(done, deferred_earlier, self.trial.is_some());
         self.inbox.flow = Some(flow);
         let outcome = self.take_all();
         // This lets the reader go, should it be waiting to hand on more.
@@ -182,8 +181,9 @@ impl<'a> Dispatcher<'a> {
 
     /// Has the brake judge the changes that the main pass has found, unless an earlier attempt has.
     pub fn judge_changes(&mut self) -> Result<()> {
-        let Some(mut survey) = self.survey.take() else { return Ok(()) };
-        survey.compare(|position, note| self.deferred.add_note(position, note))?;
+        let Some(mut trial) = self.trial.take() else { return Ok(()) };
+        trial.compare(&mut self.deferred)?;
+        let survey = &mut trial.survey;
         let journal = &self.attempt.journal;
         if self.resumed_at.pass == Pass::Main && survey.rules.judges() {
             let holds = survey.judge(self.inbox.lookups.index(), &self.attempt.source_cx.stop)?;
@@ -216,13 +216,8 @@ impl<'a> Dispatcher<'a> {
     fn take_batch(&mut self, prepared: &Prepared, mut edits: VecDeque<Edits>) -> Result<()> {
         let (began, waited_before) = (Instant::now(), self.waited);
         let sizes = self.sink.sizes();
+        self.trial.as_mut().map_or(Ok(()), |trial| trial.begin_batch(prepared))?;
         let mut decided = 0;
-        if let Some(survey) = &mut self.survey {
-            self.trial.decide(prepared);
-            if prepared.is_page {
-                self.trial.compare(prepared, survey)?;
-            }
-        }
         for (number, (item, handling, known)) in prepared.items().enumerate() {
             if item.is_first_slice() {
                 if self.chunk.is_full_with(&mut self.decisions.changes, sizes) {
@@ -230,19 +225,18 @@ impl<'a> Dispatcher<'a> {
                 }
                 self.item = ItemUnderWay::at(self.reached.position, edits.pop_front(), &self.holds);
             }
-            let is_surveyed = self.survey.is_some();
-            let handling = self.survey_item(prepared, number, &item, handling)?;
-            match handling {
-                Handling::Done => {}
-                Handling::DeferredEarlier => self.deferred.add_records(self.reached.position, &item)?,
-                Handling::Defer => {
-                    self.chunk.deferred.extend(item.is_first_slice().then_some(self.reached.position));
-                    self.deferred.add_records(self.reached.position, &item)?;
-                }
-                Handling::Decide => {
-                    if is_surveyed && !self.trial.has_changes(number) {
-                        self.decisions.settled.extend(self.trial.take_fates(number));
-                    } else {
+            if handling != Handling::Done {
+                let shown = |trial: &mut Trial| {
+                    trial.take(prepared, (number, &item, handling), self.item.position, &mut self.decisions)
+                };
+                let showing = self.trial.as_mut().map(shown);
+                if handling != Handling::Decide || matches!(showing, Some(Showing::Deferred)) {
+                    self.defer(&item, handling)?;
+                } else {
+                    if let Some(Showing::Admitted(edits)) = &showing {
+                        self.item.edits = Some(edits.clone());
+                    }
+                    if !matches!(showing, Some(Showing::Settled)) {
                         self.decide(&item, known, &prepared.answers);
                     }
                     decided += item.len();
@@ -261,38 +255,14 @@ impl<'a> Dispatcher<'a> {
         Ok(())
     }
 
-    /// Shows the brake an item of the main pass, and says what is to be done with it now.
-    fn survey_item(
-        &mut self,
-        prepared: &Prepared,
-        number: usize,
-        item: &Item<'_>,
-        planned: Handling,
-    ) -> Result<Handling> {
-        let Some(survey) = self.survey.as_mut().filter(|_| planned != Handling::Done) else { return Ok(planned) };
-        let before = prepared.before(number);
-        let is_first_sight = planned != Handling::DeferredEarlier && item.is_first_slice();
-        if is_first_sight && before.standing == Standing::Known && matches!(item.first().repeat, Repeat::No) {
-            survey.count_known_item();
-            self.chunk.tally.known_listed += 1;
+    fn defer(&mut self, item: &Item<'_>, planned: Handling) -> Result<()> {
+        let is_news = planned != Handling::DeferredEarlier && item.is_first_slice();
+        self.chunk.deferred.extend(is_news.then_some(self.reached.position));
+        self.deferred.add_records(self.reached.position, item)?;
+        match &mut self.trial {
+            Some(trial) if item.is_last_slice() && trial.survey.is_full() => trial.compare(&mut self.deferred),
+            _ => Ok(()),
         }
-        let has_changes = self.trial.has_changes(number);
-        if planned == Handling::Decide && !has_changes {
-            return Ok(planned);
-        }
-        self.trial.take_fates(number).for_each(drop);
-        if prepared.is_page && has_changes {
-            let edits = self.trial.next_edits();
-            if planned == Handling::Decide && survey.admit(&edits, self.inbox.lookups.index().most_items()) {
-                self.item.edits = Some(edits);
-                return Ok(planned);
-            }
-        }
-        survey.defer(self.trial.tried(number, self.item.position, item, before));
-        if item.is_last_slice() && survey.is_full() {
-            survey.compare(|position, note| self.deferred.add_note(position, note))?;
-        }
-        Ok(if planned == Handling::Decide { Handling::Defer } else { planned })
     }
 
     /// Decides an item, which is held if the brake says so. Its edits count once its changes have landed.
@@ -327,11 +297,12 @@ impl<'a> Dispatcher<'a> {
     fn send_chunk(&mut self) -> Result<()> {
         let mut chunk = std::mem::take(&mut self.chunk);
         chunk.add_batch(&mut self.decisions.changes);
+        chunk.tally.known_listed = self.trial.as_mut().map_or(0, |trial| std::mem::take(&mut trial.known_listed));
         let is_sorted = self.reached.records.is_some();
         chunk.checkpoint = self.last_place.take().map(|place| {
             let position = self.queue.positions.name(place);
             let mut in_words = if is_sorted { format!("the item at {position}") } else { position };
-            if self.survey.as_ref().is_some_and(Survey::has_deferred) {
+            if self.trial.as_ref().is_some_and(|trial| trial.survey.has_deferred()) {
                 in_words += ", but for changes that wait until the whole feed is judged";
             }
             (self.reached, in_words)

@@ -205,10 +205,12 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 /// Tries one seed after another on all cores. `try_history` returns the story of a history that went wrong.
-pub fn try_histories(usual_cases: u64, try_history: fn(u64) -> Option<String>) {
+///
+/// Each history counts as `cost` of the cases that are asked for.
+pub fn try_histories(cost: u64, try_history: fn(u64) -> Option<String>) {
     let _kept_running = bydawn_testkit::state::ledger_server();
     let next = AtomicU64::new(setting("BYDAWN_NIGHTS_SEED", 1));
-    let end = next.load(SeqCst) + setting("BYDAWN_NIGHTS_CASES", usual_cases);
+    let end = next.load(SeqCst) + setting("BYDAWN_NIGHTS_CASES", 300).div_ceil(cost);
     let work = || {
         let seeds = std::iter::repeat_with(|| next.fetch_add(1, SeqCst));
         seeds.take_while(|&seed| seed < end).find_map(try_history).inspect(|_| next.store(end, SeqCst))
@@ -223,5 +225,5 @@ pub fn try_histories(usual_cases: u64, try_history: fn(u64) -> Option<String>) {
 
 #[test]
 fn after_any_history_the_target_the_counts_and_the_queue_are_the_models() {
-    try_histories(300, try_history);
+    try_histories(1, try_history);
 }

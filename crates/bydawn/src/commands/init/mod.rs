@@ -58,7 +58,9 @@ impl InitCommand {
         let mut out = stdout();
         if let Some(example) = example {
             example.write(&path)?;
-            writeln!(out, "Wrote the example. Run it: bydawn run {}", path.join("job.toml").display())?;
+            let job = path.join("job.toml");
+            let runs = example.runs().iter().map(|options| format!("bydawn run {}{options}", job.display()));
+            writeln!(out, "Wrote the example. Run it: {}", runs.collect::<Vec<_>>().join(", and then "))?;
         } else {
             let given = FormatSettings { kind, records, encoding, delimiter, sheet, ..FormatSettings::default() };
             let sample = sample::Sample::study(&path, &given).map_err(|error| unusable(error, &path))?;

@@ -25,7 +25,8 @@ write = [{ to = "products", create = true, deactivate = { field = "active", acti
 "#;
 
 /// What the manual's placeholders and system folders stand for here.
-const STAND_INS: [(&str, &str); 9] = [
+const STAND_INS: [(&str, &str); 10] = [
+    (" FIELD", " price"),
     (" JOB", " products.toml"),
     (" job.toml", " products.toml"),
     (" DIR", " jobs"),
@@ -95,7 +96,13 @@ impl Stage {
     fn play(&self, lines: &[String]) {
         let site = &self.site;
         run(site, "rm -rf ./* .[!.]* && cp -Rp ..saved/. .").exits(0);
-        if lines.iter().any(|line| line.contains(" approve ") || line.contains("--blocked")) {
+        if lines.iter().any(|line| line.contains("--except")) {
+            for (price, code) in [("5", 0), ("", 3)] {
+                let rows: String = (100041..100141).map(|id| format!("{id},{price}\n")).collect();
+                site.write("products.csv", format!("id,price\n{rows}"));
+                site.bydawn("run products.toml").exits(code);
+            }
+        } else if lines.iter().any(|line| line.contains(" approve ") || line.contains("--blocked")) {
             site.write("products.csv", "id,price\n100041,1\n");
             site.bydawn("run products.toml --json").exits(3).alerts(&["deactivation_blocked"]);
         }
@@ -195,7 +202,9 @@ fn each_tutorial_works_from_an_empty_folder() {
     assert!(tutorials.len() > 4);
     for page in tutorials {
         let site = Site::empty();
-        scripts(&page).iter().flatten().for_each(|line| drop(run(&site, line).exits(0)));
+        for line in scripts(&page).iter().flatten() {
+            run(&site, line).exits(line.split_once("# exit code ").map_or(0, |it| it.1.parse().unwrap()));
+        }
     }
 }
 

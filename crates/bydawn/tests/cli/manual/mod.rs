@@ -74,6 +74,18 @@ fn no_block_escapes_these_tests() {
 }
 
 #[test]
+fn the_readme_and_the_guide_show_what_the_brake_prints() {
+    let site = Site::empty();
+    site.bydawn("init --example brake demo").exits(0);
+    site.bydawn("run demo/job.toml --as-of 2027-01-10").exits(0);
+    let mut night = site.bydawn("run demo/job.toml --as-of 2027-01-11").exits(3);
+    for page in ["README.md", "docs/brake.md"].map(|name| Page::read(root().join(name))) {
+        let block = page.blocks_of("text").find(|block| block.contains("changes_blocked")).unwrap();
+        night = block.lines().filter(|line| line.starts_with(' ')).map(str::trim).fold(night, Outcome::says);
+    }
+}
+
+#[test]
 fn the_readme_shows_what_its_first_command_prints() {
     let (site, readme) = (Site::empty(), Page::read(root().join("README.md")));
     site.bydawn("init --example sap examples/sap").exits(0);

@@ -21,10 +21,11 @@ FIRST_NIGHT = date(2027, 1, 1)
 PLANTED_EVERY = 11  # nights, so that every weekday and day of the month has its turn
 HELD = 1_000_000
 
+Edit = Callable[[dict[str, str]], str]
 Fault = Callable[[Items, random.Random], Items]
 
 
-def edited(items: Items, share: float, chooser: random.Random, **edits: Callable[..., str]) -> Items:
+def edited(items: Items, share: float, chooser: random.Random, **edits: Edit) -> Items:
     """A share of the items, with each of these fields computed anew from the item."""
     chosen = set(chooser.sample(sorted(items), round(len(items) * share)))
     return {

@@ -143,7 +143,8 @@ class World:
         return str(number) if field == "stock" else f"{field} {number % 40}"
 
     def add(self, count: int) -> None:
-        for self.made in range(self.made + 1, self.made + count + 1):
+        for _ in range(count):
+            self.made += 1
             self.items[f"{self.made:010}"] = {field: self.value(field) for field in FIELDS}
 
     def some(self, share: float) -> list[str]:

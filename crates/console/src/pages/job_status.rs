@@ -2,7 +2,7 @@
 
 use bydawn_core::Result;
 use bydawn_engine::Summary;
-use bydawn_ledger::{FindingKind, Run, Status};
+use bydawn_ledger::{FindingKind, Run, RunKind, Status};
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
@@ -54,14 +54,15 @@ impl<'a> JobStatus<'a> {
     }
 
     /// The summaries of the last night and of the latest run since. The alert of a blocked deactivation is left out,
-    /// since that has a notice of its own, and so is that of the brake once nothing is held.
+    /// since that has a notice of its own, and so is that of the brake once a person has dealt with it.
     fn recent_summaries(&self) -> impl Iterator<Item = Summary> {
         let night = self.job.last_night();
         let since = self.job.runs.first().filter(|run| night.is_none_or(|night| night.id != run.id));
-        night.into_iter().chain(since).map(|run| {
+        let is_approved = since.is_some_and(|run| run.kind == RunKind::Approval);
+        night.into_iter().chain(since).map(move |run| {
             let mut summary = Summary::brief("", run);
             summary.alerts.retain(|alert| alert.kind != "deactivation_blocked");
-            summary.alerts.retain(|alert| alert.kind != "changes_blocked" || self.held > 0);
+            summary.alerts.retain(|alert| alert.kind != "changes_blocked" || (self.held > 0 && !is_approved));
             summary
         })
     }
@@ -76,7 +77,13 @@ impl<'a> JobStatus<'a> {
             }
             @if self.held > 0 && !self.job.is_busy() {
                 p.notice.warn {
-                    "The brake holds " (counted(self.held, "record")) ". "
+                    @match self.job.runs.first().map_or(&[][..], |run| &run.notes.unapproved_fields) {
+                        [] => { "The brake holds " (counted(self.held, "record")) ". " }
+                        fields => {
+                            "All but " (fields.join(", ")) " has been approved. That change still waits for "
+                            (counted(self.held, "record")) ". "
+                        }
+                    }
                     a href=(self.job.url("/approve")) { "Review the changes" }
                 }
             }

@@ -57,7 +57,7 @@ fn item(rules: &Rules, lines: &[&str]) -> Records {
         let head = Head {
             id: Id::of(format!("{locale} {date}")),
             place: Place { origin: Origin { run, part: 1, ordinal }, ..Place::default() },
-            content: Id::of(words[3..5].join(" ")).0 as u64,
+            content: Id::of(words[3..5].join(" ")).0,
             effective: Day::parse(&date),
             has_key: true,
             is_valid: words[3] != "bad",

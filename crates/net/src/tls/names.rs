@@ -38,7 +38,7 @@ pub fn textual_names(
     match (convention, host) {
         (Convention::Psql, ServerName::IpAddress(_)) => names.extend(common_names.next().filter(|_| !has_address)),
         (Convention::Psql, _) if names.is_empty() => names.extend(common_names.next()),
-        (Convention::Curl, _) if names.is_empty() && !has_address => names.extend(common_names.last()),
+        (Convention::Curl, _) if names.is_empty() && !has_address => names.extend(common_names.next_back()),
         _ => names.clear(),
     }
     Ok(names)

@@ -30,6 +30,11 @@ impl Client {
         self.session.as_ref().map(|session| session.token(&self.transport, cx)).transpose()
     }
 
+    /// A token from a new login, for a process that outlives a refusal. `None` for a client without a [`Login`].
+    pub fn new_token(&self, cx: &Context) -> Result<Option<Token>> {
+        self.session.as_ref().map(|session| session.new_token(&self.transport, cx)).transpose()
+    }
+
     /// Makes the call. Any status is `Ok`: see [`Response::success`]. After an `Err` the call may have taken effect.
     ///
     /// A request goes out again only after a redirect, or once with a new token after a 401.

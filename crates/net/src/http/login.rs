@@ -33,6 +33,11 @@ impl Session {
         }
     }
 
+    /// Logs in whatever an earlier login gave, and keeps nothing.
+    pub fn new_token(&self, transport: &Transport, cx: &Context) -> Result<Token> {
+        self.login.log_in(transport, cx)
+    }
+
     /// Drops a refused token, unless another thread has already replaced it.
     pub fn forget(&self, refused: &Arc<Token>) {
         self.state.lock().take_if(|state| state.as_ref().is_ok_and(|token| Arc::ptr_eq(token, refused)));

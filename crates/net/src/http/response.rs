@@ -12,6 +12,7 @@ use url::Url;
 
 use super::address::origin;
 use super::failure::Call;
+use super::reason::reason;
 
 /// The cause of a [`Response::error`], for callers that treat one status specially.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +100,25 @@ impl Response {
     /// Passes a 2xx reply, and turns any other into its [`error`](Self::error).
     pub fn success(self) -> Result<Self> {
         if self.is_success() { Ok(self) } else { Err(self.error()) }
+    }
+
+    /// As [`success`](Self::success), with the service's own reason in the error.
+    pub fn success_or_reason(mut self) -> Result<Self> {
+        if self.is_success() { Ok(self) } else { Err(self.error_with_reason()) }
+    }
+
+    /// The start of the body of a reply that is no success, as far as it arrives.
+    pub fn error_body(&mut self) -> Vec<u8> {
+        let mut body = Vec::new();
+        // The status is the failure to report, so a body that breaks off is not another one.
+        let _ = self.take(Size::megabytes(1).0).read_to_end(&mut body);
+        body
+    }
+
+    /// As [`error`](Self::error), with the reason that the rest of the body gives.
+    pub fn error_with_reason(&mut self) -> Error {
+        let body = self.error_body();
+        self.error_with(&reason(&body))
     }
 
     /// What the status means for the run: 429 is throttled, 408 and 5xx may pass, and the rest is lasting.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use ureq::{Proxy, ProxyProtocol};
 use url::Url;
 
-use super::address::note_secrets;
+use super::address::{note_secrets, parse_url};
 use super::auth::Auth;
 use super::client::Client;
 use super::header::secret_header;
@@ -17,6 +17,7 @@ use super::pace::Pace;
 use super::plain::{check_encrypted, names_a_credential};
 use super::tls::{ClientCertificate, Tls};
 use super::transport::{Route, Transport};
+use crate::loopback::is_exposed;
 
 /// How a service is reached.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -74,6 +75,20 @@ impl HttpSettings {
     fn sends_credentials(&self, home: &Url) -> bool {
         let in_query = home.query_pairs().any(|(name, value)| names_a_credential(&name) && !value.is_empty());
         self.has_other_credentials || in_query || self.headers.keys().any(|name| names_a_credential(name))
+    }
+
+    /// Makes a client that only fetches tokens, for another protocol to use. `auth` must be client credentials.
+    pub fn load_for_tokens(self, auth: Auth, folder: &Path, mistakes: &mut Mistakes) -> Option<Client> {
+        let Auth::ClientCredentials { token_url, .. } = &auth else {
+            mistakes.note(&["auth", "type"], r#"expected "client_credentials""#);
+            return None;
+        };
+        let home = mistakes.take(&["auth", "token_url"], parse_url(token_url))?;
+        if is_exposed(&home) {
+            mistakes.note(&["auth", "token_url"], "the client's secret would go unencrypted; use https://");
+            return None;
+        }
+        self.load(Some(&home), Some(auth), folder, mistakes)
     }
 
     /// Makes a client whose credentials go to the origin of `home` alone. The scope of `mistakes` is the table that

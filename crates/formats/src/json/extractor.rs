@@ -12,6 +12,8 @@ const TWICE: &str = "several values match: a key is written twice, or more than 
 const AN_OBJECT: &str = "an object is here, not a value; add the key you mean to `from`";
 const AN_ARRAY: &str = "an array is here; choose an item in `from`, as in `lines[0]` or `texts[lang='EN']`";
 const A_PLAIN_VALUE: &str = "a plain value is here, where `from` expects an object or an array";
+const CUT_LIST: &str = "the service cut this list short, and the rest is behind a next link that is not followed; \
+                        read the list's own entity set in a job of its own";
 const BROKEN_ESCAPE: &str = "a backslash in a string starts no valid escape";
 
 /// Up to this many keys, comparing each is quicker than a binary search.
@@ -175,12 +177,25 @@ impl Walk {
             {
                 self.visit(nodes, view, member, child, record);
             }
+            if here.has_grandchildren && view.tape.values[member].kind != Kind::Null {
+                self.note_cut_list(here, node, &key);
+            }
         }
         // Feeds converted from XML give a list of one as the item alone.
         self.choose(nodes, view, object, node, record);
         if let Some(first) = here.first_item.filter(|&first| !self.is_visited[first]) {
             self.visit(nodes, view, object, first, record);
         }
+    }
+
+    /// OData marks an expanded list that is not whole: version 4 beside the list, and version 2 in the object around it.
+    /// What a path does not find in such a list may be in the rest, so it is not missing.
+    fn note_cut_list(&mut self, here: &Node, node: usize, key: &str) {
+        let cut = match key.strip_suffix("@odata.nextLink").or_else(|| key.strip_suffix("@nextLink")) {
+            Some(list) => here.child(list),
+            None => (key == "__next" && here.child("results").is_some()).then_some(node),
+        };
+        self.dead_ends.extend(cut.map(|list| (list, Raw::Unreadable(CUT_LIST))));
     }
 
     fn enter_array(&mut self, nodes: &[Node], view: &View<'_>, array: usize, node: usize, record: &mut RawRecord) {

@@ -25,9 +25,9 @@ fn pieces(url: &Url) -> Vec<&str> {
 }
 
 /// A link in a form that may be stored. What it repeats of the job's address, which may hold a key, is replaced by a
-/// reference to it.
-pub(super) fn conceal(link: &str, page: &Url, first: &Url) -> Result<String> {
-    let link = page.join(link).ok().and_then(|link| parse_url(link.as_str()).ok()).ok_or_else(unusable)?;
+/// reference to it. `link` is `None` if what the service gave is no address.
+pub(super) fn conceal(link: Option<Url>, first: &Url) -> Result<String> {
+    let link = link.and_then(|link| parse_url(link.as_str()).ok()).ok_or_else(unusable)?;
     let known = pieces(first);
     let refer = |piece: &str| known.iter().position(|other| *other == piece).map_or(piece.into(), |n| format!("#{n}"));
     Ok(pieces(&link).into_iter().map(refer).collect::<Vec<_>>().join(" "))

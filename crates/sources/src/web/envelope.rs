@@ -1,7 +1,7 @@
 //! SOAP's envelopes: those that are sent, and faults that come back.
 
 use bydawn_core::{Error, Result};
-use bydawn_net::http::{Request, Url};
+use bydawn_net::http::{Request, Url, quote};
 use jiff::civil::Date;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
@@ -12,7 +12,6 @@ use serde::Deserialize;
 
 use super::escape::escape_xml;
 use super::failure::Failure;
-use super::reported_error::quote;
 use super::ws_security::WsSecurity;
 use crate::template::Template;
 
@@ -125,6 +124,7 @@ pub(super) fn fault(head: &[u8]) -> Option<Failure> {
     let head = String::from_utf8_lossy(head);
     let mut reader = Reader::from_str(&head);
     let (mut previous, mut is_fault, mut codes, mut reason) = (String::new(), false, Vec::new(), None);
+    let mut detail = String::new();
     loop {
         let tag = match reader.read_event() {
             Ok(Event::Start(tag)) => tag,
@@ -142,13 +142,46 @@ pub(super) fn fault(head: &[u8]) -> Option<Failure> {
             _ if !is_fault && previous == "Body" => return None,
             "faultcode" | "Value" if is_fault => codes.extend(text()),
             "faultstring" | "Text" if is_fault && reason.is_none() => reason = text(),
-            "detail" | "Detail" if is_fault => break,
+            "detail" | "Detail" if is_fault => {
+                detail = detail_texts(&head[reader.buffer_position() as usize..]);
+                break;
+            }
             _ => {}
         }
         name.clone_into(&mut previous);
     }
     let code = codes.iter().filter_map(|code| code.rsplit(':').next()).collect::<Vec<_>>().join(".");
-    is_fault.then(|| classify(&code, &reason.unwrap_or_default()))
+    let mut reason = reason.unwrap_or_default();
+    if !detail.is_empty() && detail != reason {
+        reason = format!("{reason} ({detail})");
+    }
+    is_fault.then(|| classify(&code, &reason))
+}
+
+/// The texts in a fault's detail, which is XML of any shape. `content` starts just inside that element.
+fn detail_texts(content: &str) -> String {
+    let mut reader = Reader::from_str(content);
+    let mut texts = vec![String::new()];
+    // The detail's own end tag has no start here, so the reader stops at it with an error.
+    loop {
+        let start = reader.buffer_position() as usize;
+        let event = reader.read_event();
+        let raw = content.get(start..reader.buffer_position() as usize).unwrap_or_default();
+        let text = match event {
+            Ok(Event::Text(_) | Event::GeneralRef(_)) => unescape(raw).unwrap_or(raw.into()),
+            Ok(Event::CData(_)) => raw.trim_start_matches("<![CDATA[").trim_end_matches("]]>").into(),
+            Ok(Event::Eof) | Err(_) => break,
+            Ok(_) => {
+                texts.push(String::new());
+                continue;
+            }
+        };
+        if let Some(current) = texts.last_mut() {
+            current.push_str(&text);
+        }
+    }
+    let texts: Vec<_> = texts.iter().map(|text| text.trim()).filter(|text| !text.is_empty()).collect();
+    quote(&texts.join("; "))
 }
 
 fn classify(code: &str, reason: &str) -> Failure {

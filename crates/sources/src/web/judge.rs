@@ -82,7 +82,8 @@ impl PagesRead {
     /// Short pages of equal size do not, since the service may allow no larger ones.
     pub fn seems_ended(&self, paging: &Paging) -> bool {
         let full = if self.pages > 1 { self.most_records } else { paging.size.map_or(0, |size| size.get()) };
-        paging.is_open_ended() && self.pages > 0 && self.latest.records < full && self.latest.signs.is_empty()
+        let tells_of_more = !self.latest.signs.is_empty() || self.latest.pointer.is_some();
+        paging.is_open_ended() && self.pages > 0 && self.latest.records < full && !tells_of_more
     }
 
     /// Judges the page that follows these.
@@ -93,11 +94,18 @@ impl PagesRead {
                 "Check that the service heeds the paging; if it repeats its last page, set `paging.total` or `more`";
             return Err(Error::passing("it has the same records as an earlier page").with_hint(hint));
         }
-        let total = self.total(paging, &page)?;
-        let shifted = self.latest.shifted || (self.pages > 0 && total != self.latest.total);
+        let stated = self.total(paging, &page)?;
+        let shifted = self.latest.shifted || (self.pages > 0 && stated != self.latest.total);
         let more = paging.more.as_ref().map(|path| flag(path, page.more.as_deref())).transpose()?;
         let records = page.records;
         let so_far = self.records + records;
+        // A service may cut any page short, and then gives a link to the rest.
+        let has_link = paging.takes_links() && page.pointer.is_some();
+        let was_linked = paging.takes_links() && self.latest.pointer.is_some();
+        // OData's count may be too low, as Dataverse's is above 5,000. Once links have led past it, it says nothing.
+        let is_outranked =
+            |total: u64| paging.is_odata && so_far > total && (has_link || was_linked || self.records > total);
+        let total = stated.filter(|total| !is_outranked(*total));
         let is_short = |records| paging.size.map_or(records == 0, |size| records < size.get());
         let is_complete = total.map(|total| so_far >= total);
 
@@ -107,9 +115,14 @@ impl PagesRead {
             let hint = "Check `[format] records`. If this is how the list ends, set `paging.total` or `more`";
             return Err(Error::passing("it has null in place of the array of records").with_hint(hint));
         }
-        if let Some(total) = total.filter(|total| so_far < *total && is_short(records)) {
+        let may_be_short = has_link || (was_linked && records > 0);
+        if let Some(total) = total.filter(|total| so_far < *total && is_short(records) && !may_be_short) {
             let message = format!("it has {records} records, which makes only {so_far} of the stated {total}");
-            return Err(Error::passing(message).with_hint(SHORT_PAGE_HINT));
+            let hint = match paging.is_odata && records > 0 {
+                true => format!("If the service gives at most {records} a page, set `page_size = {records}`"),
+                false => SHORT_PAGE_HINT.to_owned(),
+            };
+            return Err(Error::passing(message).with_hint(hint));
         }
         if more == Some(true) && (records == 0 || (paging.by == By::Page && is_short(records))) {
             let message = format!("it has only {records} records, though it says that more follow");
@@ -127,15 +140,17 @@ impl PagesRead {
             }
             (By::None, _) => true,
             (_, Some(more)) => !more,
+            _ if paging.is_odata && has_link => false,
             (By::Page | By::Offset, None) => is_complete.unwrap_or(records == 0),
             (By::Cursor | By::Link, None) => page.pointer.is_none() || (records == 0 && is_complete == Some(true)),
         };
         // Once a list has shifted, the records that were read no longer add up to any of its totals.
         if let Some(total) = total.filter(|total| !shifted && (so_far > *total || (is_last && so_far < *total))) {
             let end = if is_last { "ends at" } else { "goes on past" };
-            return Err(Error::passing(format!("the list {end} {so_far} records, but its stated total is {total}")));
+            let error = Error::passing(format!("the list {end} {so_far} records, but its stated total is {total}"));
+            return Err(if paging.is_odata { error.with_hint(INEXACT_COUNT_HINT) } else { error });
         }
-        if paging.follows() {
+        if paging.follows() || has_link {
             self.check_pointer(paging, &page, is_last)?;
         }
         let mut signs = Sign::find(paging, &page.outer_values, so_far);
@@ -147,7 +162,7 @@ impl PagesRead {
         signs.retain(|_| paging.is_open_ended());
         let digest = page.digest();
         let pointer = page.pointer.filter(|_| !is_last);
-        Ok(AcceptedPage { records, digest, pointer, is_last, total, shifted, needs_confirming, signs })
+        Ok(AcceptedPage { records, digest, pointer, is_last, total: stated, shifted, needs_confirming, signs })
     }
 
     /// Of the `signs` on what would be the last page, one that the job's own paging does not answer.
@@ -165,7 +180,7 @@ impl PagesRead {
 
     /// A misspelt path to the cursor or link looks like the end, and would cut every night's feed to one page.
     fn check_pointer_path(&self, paging: &Paging, page: &Page) -> Result<()> {
-        let is_missing = self.pages == 0 && page.pointer.is_none() && !paging.is_fixed;
+        let is_missing = self.pages == 0 && page.pointer.is_none() && !paging.is_odata;
         let Some(path) = paging.pointer().filter(|_| is_missing) else { return Ok(()) };
         let close = close_path(path, &page.outer_values).filter(|close| !paging.ignore.iter().any(|it| it == close));
         let Some(close) = close else { return Ok(()) };
@@ -186,7 +201,7 @@ impl PagesRead {
             Some(Ok(total)) => Ok(Some(total)),
             Some(Err(_)) => Err(Error::passing(format!("its total at `{path}` is not a whole number"))),
             // Services that page by link may count only once.
-            None if paging.by == By::Link && self.pages > 0 => Ok(self.latest.total),
+            None if paging.takes_links() && self.latest.pointer.is_some() => Ok(self.latest.total),
             None => Err(Error::passing(format!("it has no total at `{path}`"))),
         }
     }
@@ -211,6 +226,7 @@ impl PagesRead {
     }
 }
 
+pub(super) const INEXACT_COUNT_HINT: &str = "If the service cannot count the whole list, set `count = false`";
 const SHORT_PAGE_HINT: &str = "If that persists, check `[format] records`, and that the service allows the page size";
 
 fn flag(path: &str, text: Option<&str>) -> Result<bool> {

@@ -1,6 +1,7 @@
 //! Web services. SOAP, HTTP and OData differ in their settings and in how a request is made; one pager reads them all.
 
 mod address;
+mod control_names;
 mod envelope;
 mod escape;
 mod failure;

@@ -6,6 +6,7 @@ use bydawn_net::http::percent_encode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::control_names::spellings;
 use super::pager::Pager;
 use super::paging::{By, Paging};
 use super::reported_error::ErrorRule;
@@ -30,8 +31,8 @@ pub struct OdataSettings {
     /// The properties to sort by (`$orderby`). Default: none.
     #[serde(default)]
     order_by: Vec<String>,
-    /// Pages by `$top` and `$skip`, and needs the entity's key in `order_by`. Default: the service's next links are
-    /// followed.
+    /// Pages by `$top` and `$skip`, and needs the entity's key in `order_by`. Default: only the service's next
+    /// links are followed.
     page_size: Option<NonZeroU64>,
     /// Whether to ask for the total, against which the pages are checked. Default: `true`.
     count: Option<bool>,
@@ -81,8 +82,9 @@ impl OdataSettings {
             by: if self.page_size.is_some() { By::Offset } else { By::Link },
             size: self.page_size,
             total: self.count.unwrap_or(true).then(|| dialect.total.into()),
-            next: self.page_size.is_none().then(|| dialect.next.into()),
-            is_fixed: true,
+            next: Some(dialect.next.into()),
+            ignore: spellings(dialect.next),
+            is_odata: true,
             ..Paging::default()
         };
         let filter =

@@ -2,7 +2,7 @@ use bydawn_core::source::{Earlier, Part, Source, Spool};
 use bydawn_core::{Context, Error, ErrorKind, OrFail, Result, Retry};
 
 use super::failure::Failure;
-use super::judge::{AcceptedPage, Page, PagesRead};
+use super::judge::{AcceptedPage, INEXACT_COUNT_HINT, Page, PagesRead};
 use super::paging::By;
 use super::service::Service;
 
@@ -64,7 +64,8 @@ impl Pager {
             (Err(Failure::Gone(error)), _) if self.read.latest.pointer.is_some() => return Err(expired(error)),
             (Err(failure), _) => return Err(failure.into()),
         };
-        if is_open_ended && page.records == 0 { self.recheck_empty(cx, page, spool).map(Some) } else { Ok(Some(page)) }
+        let may_be_end = is_open_ended && page.records == 0 && page.pointer.is_none();
+        if may_be_end { self.recheck_empty(cx, page, spool).map(Some) } else { Ok(Some(page)) }
     }
 
     /// Asks for an empty page again, and for the one after it. Gives the page as it then stands.
@@ -79,7 +80,7 @@ impl Pager {
         if page.records == 0 && self.has_records_beyond {
             let hint = "Check `paging.first`. If the service's pages may be empty, set `paging.more`, or page by cursor or link";
             let error = Error::passing("it is empty, but the page after it has records");
-            return Err(if self.service.paging.is_fixed { error } else { error.with_hint(hint) });
+            return Err(if self.service.paging.is_odata { error } else { error.with_hint(hint) });
         }
         Ok(page)
     }
@@ -100,8 +101,8 @@ impl Pager {
             return Ok(Some(page));
         }
         let stated = self.read.latest.total.unwrap_or_default();
-        let hint = match self.service.paging.is_fixed {
-            true => "If the service cannot count the whole list, set `count = false`",
+        let hint = match self.service.paging.is_odata {
+            true => INEXACT_COUNT_HINT,
             false => "If `paging.total` does not count the whole list, leave it out",
         };
         Err(Error::lasting(format!("it has new records, though the stated total of {stated} was reached"))
@@ -144,7 +145,7 @@ impl Source for Pager {
             let Ok(page) = serde_json::from_str(&part.bookmark) else { return Ok(false) };
             self.read.push(page);
         }
-        self.refusals_of_old_pointer = self.service.paging.follows().then_some(0);
+        self.refusals_of_old_pointer = self.read.latest.pointer.is_some().then_some(0);
         self.has_records_beyond = false;
         Ok(true)
     }
@@ -176,6 +177,7 @@ impl Source for Pager {
         let bookmark = serde_json::to_string(&page).or_fail("noting the page")?;
         let AcceptedPage { shifted, total, .. } = page;
         self.read.push(page);
+        let total = total.filter(|total| shifted || *total >= self.read.records);
         self.refusals_of_old_pointer = None;
         self.has_records_beyond = false;
         Ok(Some(Part { name, one_of_many: is_page, is_page, shifted, total, stale: false, bookmark }))

@@ -26,9 +26,10 @@ pub(super) struct Paging {
     /// such a value otherwise fails the read. Default: none.
     #[serde(default)]
     pub ignore: Vec<String>,
-    /// Whether the kind of source fixes all this, so that a job cannot set it.
+    /// Whether it is OData's paging, which a job cannot set. A next link is then followed also when paging by offset,
+    /// and outranks the total.
     #[serde(skip)]
-    pub is_fixed: bool,
+    pub is_odata: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -63,6 +64,11 @@ impl Paging {
         matches!(self.by, By::Cursor | By::Link)
     }
 
+    /// Whether a page's link to the next one is followed.
+    pub fn takes_links(&self) -> bool {
+        self.by == By::Link || self.is_odata
+    }
+
     /// Whether the next page is asked for by a number, so that one past the end can be asked for too.
     pub fn counts(&self) -> bool {
         matches!(self.by, By::Page | By::Offset)
@@ -89,7 +95,7 @@ impl Paging {
             ("first", !counts && self.first.is_some(), "applies only to paging by page or offset"),
             ("cursor", self.by == By::Cursor && self.cursor.is_none(), "paging by cursor needs `cursor`"),
             ("cursor", self.by != By::Cursor && self.cursor.is_some(), "applies only to paging by cursor"),
-            ("next", self.by != By::Link && self.next.is_some(), "applies only to paging by link"),
+            ("next", !self.takes_links() && self.next.is_some(), "applies only to paging by link"),
         ];
         for (key, _, message) in rules.into_iter().filter(|(_, is_broken, _)| *is_broken) {
             mistakes.note(&["paging", key], message);

@@ -1,10 +1,9 @@
 //! Errors that a service reports in the body of its reply.
 
-use bydawn_core::settings::redact;
-use bydawn_core::{Error, shorten};
+use bydawn_core::Error;
+use bydawn_net::http::quote;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 /// A value by which a reply with status 200 says that the call failed.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -46,19 +45,6 @@ impl ErrorRule {
         let message = format!("the service reports an error at `{}`: {}", self.path, quote(text));
         Some(if self.retry == Some(false) { Error::lasting(message) } else { Error::passing(message) })
     }
-}
-
-/// A service's words, fit for a log line.
-pub(super) fn quote(text: &str) -> String {
-    let words: Vec<_> = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty()).collect();
-    shorten(&redact(&words.join(" ")), 300).into_owned()
-}
-
-/// The text of a JSON error, where OData and most others put it.
-pub(super) fn json_reason(body: &[u8]) -> String {
-    let body: Value = serde_json::from_slice(body).unwrap_or_default();
-    let places = ["/error/message/value", "/error/message", "/error", "/message", "/detail"];
-    places.iter().find_map(|place| body.pointer(place)?.as_str()).map(quote).unwrap_or_default()
 }
 
 /// Whether a body starts as a web page does. `Content-Type` is no guide: scripts send data as `text/html`.

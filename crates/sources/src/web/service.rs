@@ -7,16 +7,19 @@ use bydawn_core::format::OuterValue;
 use bydawn_core::settings::{Secret, Size};
 use bydawn_core::source::Spool;
 use bydawn_core::{Context, Error, ErrorKind, Result};
-use bydawn_net::http::{Client, Request, Response, Url, origin, parse_url, percent_encode};
+use bydawn_net::http::{
+    Client, Request, Response, Url, json_reason, next_page, odata_next_page, origin, parse_url, percent_encode, reason,
+};
 use jiff::civil::Date;
 
 use super::address;
+use super::control_names;
 use super::envelope::{self, Envelope};
 use super::failure::Failure;
 use super::judge::{Page, PagesRead};
 use super::paging::{By, Paging};
 use super::payload::Payload;
-use super::reported_error::{ErrorRule, is_html, json_reason};
+use super::reported_error::{ErrorRule, is_html};
 use super::signs::{HEADER, HEADERS, LINK_HEADER};
 use crate::template::Template;
 use crate::unpack::unpack;
@@ -75,12 +78,13 @@ impl Service {
 
     /// Fetches the page that follows those that were `read`. Paging by page or offset can `skip` some pages.
     pub fn fetch(&self, cx: &Context, read: &PagesRead, skip: u64, spool: &mut dyn Spool) -> Result<Page, Failure> {
-        let (mut response, head, url) = self.call(cx, read, skip)?;
+        let (mut response, head, first_url) = self.call(cx, read, skip)?;
         let is_soap = matches!(self.body, Body::Soap(_));
         let name = if is_soap { "reply.xml".into() } else { address::file_name(&response, &head) };
-        let paths = self.error_rules.iter().flat_map(|rule| [&rule.path].into_iter().chain(&rule.message));
-        let probes: Vec<_> =
-            self.paging.paths().chain(paths).filter(|path| !path.starts_with(HEADER)).cloned().collect();
+        let context = self.paging.is_odata.then(|| control_names::CONTEXT.to_owned());
+        let error_paths = self.error_rules.iter().flat_map(|rule| [&rule.path].into_iter().chain(&rule.message));
+        let paths = self.paging.paths().chain(&context).chain(error_paths).filter(|path| !path.starts_with(HEADER));
+        let probes: Vec<_> = paths.flat_map(|path| self.spellings(path)).collect();
         let survey = unpack(&name, &mut head.chain(&mut response), self.limit, Error::passing, |name, body| {
             spool.receive_and_survey(name, body, &probes)
         });
@@ -101,7 +105,8 @@ impl Service {
         let all = |path: &String| match path.strip_prefix(HEADER) {
             Some(name) => response.headers(name.trim()).map(|value| value.trim().to_owned()).collect(),
             None => {
-                probes.iter().zip(&survey.found).find(|(probe, _)| *probe == path).map_or(vec![], |(_, f)| f.clone())
+                let found = |path: &String| Some(&survey.found[probes.iter().position(|probe| probe == path)?]);
+                self.spellings(path).iter().filter_map(found).flatten().cloned().collect::<Vec<_>>()
             }
         };
         let error =
@@ -120,9 +125,14 @@ impl Service {
             }
         };
         let mut pointer = one(self.paging.pointer())?.filter(|pointer| !pointer.is_empty());
-        if self.paging.by == By::Link {
+        if self.paging.takes_links() {
             let link = if self.paging.next.is_some() { pointer } else { address::link_header(&response) };
-            pointer = link.map(|link| address::conceal(&link, response.url(), &url)).transpose()?;
+            let context = one(context.as_ref())?;
+            let resolve = |link: String| match self.paging.is_odata {
+                true => odata_next_page(&link, context.as_deref(), response.url()),
+                false => next_page(&link, response.url()),
+            };
+            pointer = link.map(|link| address::conceal(resolve(link), &first_url)).transpose()?;
         }
         let (total, more) = (one(self.paging.total.as_ref())?, one(self.paging.more.as_ref())?);
         let mut outer_values = survey.outer_values;
@@ -139,7 +149,12 @@ impl Service {
         })
     }
 
-    /// Makes the call. Gives a reply that starts well, its first bytes, and the job's address as it was filled in.
+    /// The paths at which a reply may have what the job looks for at `path`.
+    fn spellings(&self, path: &str) -> Vec<String> {
+        if self.paging.is_odata { control_names::spellings(path) } else { vec![path.to_owned()] }
+    }
+
+    /// Makes the call. Gives a reply that starts well, its first bytes, and the address that stored links refer to.
     fn call(&self, cx: &Context, read: &PagesRead, skip: u64) -> Result<(Response, Vec<u8>, Url), Failure> {
         let page = self.paging.first.unwrap_or(1).saturating_add(read.pages + skip).to_string();
         let skipped = self.paging.size.map_or(0, |size| size.get().saturating_mul(skip));
@@ -151,8 +166,11 @@ impl Service {
         values.extend(self.values.iter().map(|(name, value)| (name.as_str(), value.expose())));
 
         let url = fill_url(&self.url, cx.night, &values).map_err(Error::lasting)?;
-        let link =
-            pointer.filter(|_| self.paging.by == By::Link).map(|link| address::reveal(link, &url)).transpose()?;
+        // A stored link must mean the same at every offset.
+        let at_start = [&[("offset", "0")], &values[..]].concat();
+        let first_url = fill_url(&self.url, cx.night, &at_start).map_err(Error::lasting)?;
+        let link = pointer.filter(|_| self.paging.takes_links());
+        let link = link.map(|link| address::reveal(link, &first_url)).transpose()?;
         let request = match (&self.body, link) {
             (Body::None(accept), link) => Request::get(link.unwrap_or_else(|| url.clone())).header("accept", *accept),
             (_, Some(link)) => Request::get(link),
@@ -164,7 +182,7 @@ impl Service {
         let arrival = response.by_ref().take(HEAD).read_to_end(&mut head);
         self.judge_start(&response, &head)?;
         arrival.map_err(Error::from)?;
-        Ok((response, head, url))
+        Ok((response, head, first_url))
     }
 
     fn judge_start(&self, response: &Response, head: &[u8]) -> Result<(), Failure> {
@@ -175,7 +193,8 @@ impl Service {
         {
             return Err(fault);
         }
-        let error = || response.error_with(&json_reason(head));
+        // The body of a success may be data, which is not to be quoted.
+        let error = || response.error_with(&if response.is_success() { json_reason(head) } else { reason(head) });
         match status {
             200..=299 if is_html(head) => Err(Error::passing("the reply is a web page, not the data").into()),
             // The other 2xx say that the data is partial, or yet to come.

@@ -95,7 +95,7 @@ impl Sign {
             SignKind::More => format!("Check `paging.by`, and set `paging.more = \"{path}\"`"),
             SignKind::Total(_) => format!("Check `paging.by`, and set `paging.total = \"{path}\"`"),
         };
-        let hint = match paging.is_fixed {
+        let hint = match paging.is_odata {
             true => {
                 "This service does not page as `version` says. Read it with `type = \"http\"` and `paging`".to_owned()
             }

@@ -175,3 +175,75 @@ fn odata_resumes_by_link_and_by_skip() {
 fn odata_links_that_end_before_the_count_are_a_fault() {
     assert_fails(odata(&odata_service(2, 9), 2, "").read(), Passing, "ends at 5 records, but its stated total is 9");
 }
+
+/// Five records, two a page whatever `$top` says, with a link to the rest. `prefix` starts the names of both.
+fn capped_service(prefix: &'static str, stated: usize, link_start: String) -> Server {
+    Server::start(move |request| {
+        assert_eq!(request.path(), "/srv/A_Product");
+        let skip = number(request, "$skip");
+        let (items, next) = slice(request.query("$skiptoken").map_or(skip, |token| token.parse().unwrap()));
+        let link = next.map(|next| format!("{link_start}A_Product?$skip={skip}&$skiptoken={next}"));
+        let [count, next_link] = ["count", "nextLink"].map(|name| format!("{prefix}{name}"));
+        assert_eq!(skip, 0, "a link is followed as it was given");
+        let count = (count, json!(stated));
+        let members = [count, (next_link, json!(link)), ("value".into(), items)];
+        Reply::json(200, &members.into_iter().collect())
+    })
+}
+
+#[test]
+fn an_odata_link_is_followed_in_any_spelling_and_at_the_jobs_own_origin() {
+    let inner = Server::scripted([Reply::status(401)]);
+    for (prefix, link_start) in [("@", String::new()), ("odata.", String::new()), ("@odata.", inner.url("/v4/"))] {
+        for paging in ["", "page_size = 4\norder_by = ['id']"] {
+            resumes_after_every_part(&odata(&capped_service(prefix, 5, link_start.clone()), 4, paging), ALL, 3);
+        }
+    }
+    assert!(inner.requests().is_empty());
+}
+
+#[test]
+fn an_odata_link_outranks_a_low_count_and_an_empty_page() {
+    for stated in [2, 3] {
+        resumes_after_every_part(&odata(&capped_service("@odata.", stated, String::new()), 4, ""), ALL, 3);
+    }
+    let page = |ids: Value, next: Option<&str>| {
+        Reply::json(200, &json!({"@odata.count": 2, "value": ids, "@odata.nextLink": next}))
+    };
+    let server = Server::scripted([
+        page(json!([{"id": 1}]), Some("2")),
+        page(json!([]), Some("3")),
+        page(json!([{"id": 2}]), None),
+    ]);
+    assert_eq!(odata(&server, 4, "").read().unwrap(), "1 2");
+}
+
+#[test]
+fn a_relative_odata_link_starts_at_the_context() {
+    let first = json!({"@odata.context": "/v4/$metadata#Items", "value": [{"id": 1}], "@odata.nextLink": "Groups(1)/Items?t=1"});
+    let server = Server::scripted([Reply::json(200, &first), Reply::json(200, &json!({"value": [{"id": 2}]}))]);
+    assert_eq!(odata(&server, 4, "count = false").read().unwrap(), "1 2");
+    assert_eq!(server.requests()[1].target, "/v4/Groups(1)/Items?t=1");
+}
+
+#[test]
+fn a_page_size_that_is_capped_without_a_link_names_the_one_to_set() {
+    assert_fails(
+        odata(&odata_service(4, 5), 4, "page_size = 4\norder_by = ['id']").read(),
+        Passing,
+        "set `page_size = 2`",
+    );
+}
+
+#[test]
+fn a_refusal_has_its_reason_in_whatever_form_that_came() {
+    for (kind, body) in
+        [("text/plain", "No such plant"), ("application/xml", "<error><message>No such plant</message></error>")]
+    {
+        assert_fails(
+            odata(&Server::scripted([Reply::new(400, kind, body)]), 2, "").read(),
+            Lasting,
+            "Request: No such plant",
+        );
+    }
+}

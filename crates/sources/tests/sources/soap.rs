@@ -199,3 +199,22 @@ fn a_password_digest_proves_the_password_and_never_repeats() {
         assert!(nonces.insert(text("wsse:Nonce").to_owned()));
     }
 }
+
+#[test]
+fn a_fault_shows_its_detail_beside_its_text() {
+    let why = "<Problem><Code>7</Code><Text>R&amp;D stock is <![CDATA[<locked>]]></Text></Problem>";
+    for fault in [
+        format!(
+            "<faultcode>e:Server</faultcode><faultstring>Failed</faultstring><detail>{why}</detail><faultactor>x</faultactor>"
+        ),
+        format!(
+            "<e:Code><e:Value>e:Receiver</e:Value></e:Code><e:Reason><e:Text>Failed</e:Text></e:Reason><e:Detail>{why}</e:Detail>"
+        ),
+    ] {
+        let body = format!("<e:Envelope xmlns:e='urn:e'><e:Body><e:Fault>{fault}</e:Fault></e:Body></e:Envelope>");
+        let server = Server::scripted([Reply::new(500, "text/xml", body)]);
+        let job = Job::new(format!("type = 'soap'\nurl = '{}'\nrequest = 'r.xml'", server.url("/")));
+        job.write("r.xml", "<GetItems/>");
+        assert_fails(job.read(), Passing, ": Failed (7; R&D stock is <locked>)");
+    }
+}

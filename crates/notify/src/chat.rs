@@ -1,5 +1,6 @@
 //! Messages for Slack and Teams. A feed's text goes only where neither reads markup, links or mentions.
 
+use bydawn_net::http::Url;
 use serde_json::{Value, json};
 
 use crate::notice::Notice;
@@ -24,6 +25,20 @@ pub(crate) fn slack(notice: &Notice) -> Value {
     }
     blocks.extend(notice.link.iter().map(|link| section("mrkdwn", format!("<{}|{LINK_TEXT}>", escape(link)))));
     json!({ "text": escape(&notice.title), "mrkdwn": false, "blocks": blocks })
+}
+
+/// Whether an address starts a Slack workflow, and is no incoming webhook.
+pub(crate) fn is_slack_workflow(url: &Url) -> bool {
+    url.path().starts_with("/triggers/") || url.path().starts_with("/workflows/")
+}
+
+/// A workflow takes only flat variables, so the whole message is the one text `text`.
+pub(crate) fn slack_workflow(notice: &Notice) -> Value {
+    let sections = notice.sections.iter().map(|it| format!("{}\n{}", it.heading, it.lines.join("\n")));
+    let paragraphs: Vec<_> = std::iter::once(notice.title.clone()).chain(sections).collect();
+    let mut text: String = escape(&paragraphs.join("\n\n")).chars().take(LONGEST_SECTION).collect();
+    text.extend(notice.link.iter().map(|link| format!("\n\n{link}")));
+    json!({ "text": text })
 }
 
 pub(crate) fn teams(notice: &Notice) -> Value {
@@ -54,6 +69,8 @@ mod tests {
         let slack = slack(&notice);
         let teams = teams(&notice);
         assert!(!slack.to_string().contains('<') && slack.to_string().contains("&lt;!channel&gt;"));
+        let workflow = slack_workflow(&notice);
+        assert!(!workflow.to_string().contains('<') && workflow["text"].as_str().unwrap().contains("[pay]"));
         assert_eq!(slack["blocks"][2]["text"]["type"], "plain_text");
         let run = &teams["attachments"][0]["content"]["body"][2]["inlines"][0];
         assert!(run["type"] == "TextRun" && run["text"].as_str().unwrap().contains("[pay]"));

@@ -1,18 +1,19 @@
-//! Mail over SMTP.
+//! A job's mail settings, and the mail that a notice becomes.
 
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, Secret};
-use bydawn_core::{Error, OrFail, Result};
+use bydawn_core::{Context, OrFail, Result};
 use bydawn_ledger::{FindingKind, FindingQuery, Ledger};
+use bydawn_net::http::{Auth, HttpSettings};
 use bydawn_report::{Excerpts, counted, grouped, write_findings_csv};
+use lettre::Message;
 use lettre::message::header::ContentType;
 use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
 use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
-use lettre::{Message, SmtpTransport, Transport};
+use lettre::transport::smtp::client::Certificate;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -20,10 +21,10 @@ use crate::audience::When;
 use crate::job_context::JobContext;
 use crate::mail_body;
 use crate::notice::Notice;
+use crate::smtp::{Security, SmtpLogin, SmtpServer};
 
 /// Mail servers refuse large messages, and a mail is built in memory.
 const MOST_ATTACHED: u64 = 2000;
-const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct EmailSettings {
@@ -40,6 +41,8 @@ pub struct EmailSettings {
     user: Option<String>,
     /// That user's password.
     password: Option<Secret>,
+    /// OAuth in place of `password`, as Microsoft 365 demands. Its `type` must be `"client_credentials"`. Default: none.
+    auth: Option<Auth>,
     /// The sender, as `"sync@example.com"` or `"Product sync <sync@example.com>"`.
     from: String,
     /// The recipients.
@@ -55,21 +58,9 @@ pub struct EmailSettings {
     pub(crate) when: When,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Security {
-    Starttls,
-    Implicit,
-    None,
-}
-
 #[derive(Clone)]
 pub(crate) struct Mailer {
-    host: String,
-    port: u16,
-    security: Security,
-    authorities: Option<Certificate>,
-    credentials: Option<Credentials>,
+    server: SmtpServer,
     from: Mailbox,
     to: Vec<Mailbox>,
     attach_errors: bool,
@@ -98,10 +89,12 @@ impl EmailSettings {
         if self.host.is_empty() || has_port || self.host.contains(['/', ' ', '@']) {
             mistakes.note(&["host"], r#"expected a name alone, such as "smtp.example.com"; a port goes in `port`"#);
         }
-        if self.user.is_some() != self.password.is_some() {
-            mistakes.note(&["user"], "`user` and `password` go together");
+        if self.password.is_some() && self.auth.is_some() {
+            mistakes.note(&["auth"], "give either `password` or `auth`");
+        } else if self.user.is_some() != (self.password.is_some() || self.auth.is_some()) {
+            mistakes.note(&["user"], "`user` and `password` go together, and so do `user` and `auth`");
         } else if self.user.is_some() && security == Security::None {
-            mistakes.note(&["tls"], "a password is never sent without TLS");
+            mistakes.note(&["tls"], "a password or token is never sent without TLS");
         }
         if !self.escalate_to.is_empty() && job.alerts.escalate_after.is_none() {
             mistakes.note(&["escalate_to"], "nothing is escalated until `alerts.escalate_after` is set");
@@ -111,16 +104,27 @@ impl EmailSettings {
         };
         let to = mailboxes("to", &self.to);
         let escalate_to = mailboxes("escalate_to", &self.escalate_to);
+        let ca_file = self.ca.as_ref().map(|ca| job.folder.join(ca));
+        let authorities = ca_file.and_then(|file| mistakes.take(&["ca"], authorities(&file)));
+        let login = match (self.user, self.password, self.auth) {
+            (Some(user), Some(password), None) => {
+                Some(SmtpLogin::Password(Credentials::new(user, password.expose().into())))
+            }
+            (Some(user), None, Some(auth)) => {
+                let mut http = HttpSettings::default();
+                http.ca = self.ca.clone().filter(|_| authorities.is_some());
+                let issuer = http.load_for_tokens(auth, job.folder, mistakes);
+                issuer.map(|issuer| SmtpLogin::OAuth { user, issuer: Arc::new(issuer) })
+            }
+            _ => None,
+        };
+        let port = port.unwrap_or(match security {
+            Security::Starttls => 587,
+            Security::Implicit => 465,
+            Security::None => 25,
+        });
         let mailer = Mailer {
-            port: port.unwrap_or(match security {
-                Security::Starttls => 587,
-                Security::Implicit => 465,
-                Security::None => 25,
-            }),
-            host: self.host,
-            security,
-            authorities: self.ca.and_then(|ca| mistakes.take(&["ca"], authorities(&job.folder.join(ca)))),
-            credentials: self.user.zip(self.password).map(|(user, it)| Credentials::new(user, it.expose().into())),
+            server: SmtpServer { host: self.host, port, security, authorities, login },
             from: mistakes.take(&["from"], mailbox(&self.from))?,
             to,
             attach_errors: self.attach_errors.unwrap_or(true),
@@ -133,7 +137,7 @@ impl EmailSettings {
 }
 
 impl Mailer {
-    pub fn send(&self, notice: &Notice, ledger: &Ledger) -> Result<()> {
+    pub fn send(&self, cx: &Context, notice: &Notice, ledger: &Ledger) -> Result<()> {
         // Errors that cannot be read must not keep the alert from going out.
         let attachment = self.attachment(notice, ledger).inspect_err(|error| log::warn!("no errors attached: {error}"));
         let (file, footnote) = attachment.ok().flatten().unzip();
@@ -147,27 +151,7 @@ impl Mailer {
         let subject = format!("[bydawn] {}{}", if self.escalations { "Escalation: " } else { "" }, notice.title);
         let head = Message::builder().from(self.from.clone()).subject(subject).message_id(None);
         let message = self.to.iter().cloned().fold(head, |head, to| head.to(to)).multipart(body);
-        self.transport()?.send(&message.or_fail("writing the mail")?).map(drop).map_err(|error| {
-            let message = format!("{}:{}: {error}", self.host, self.port);
-            let is_lasting = error.is_permanent() || error.is_client();
-            let failure = if is_lasting { Error::lasting(message) } else { Error::passing(message) };
-            failure.with_source(error)
-        })
-    }
-
-    fn transport(&self) -> Result<SmtpTransport> {
-        let parameters = || {
-            let builder = TlsParameters::builder(self.host.clone());
-            let builder = self.authorities.iter().cloned().fold(builder, |it, ca| it.add_root_certificate(ca));
-            builder.build().or_fail("setting up TLS")
-        };
-        let tls = match self.security {
-            Security::Starttls => Tls::Required(parameters()?),
-            Security::Implicit => Tls::Wrapper(parameters()?),
-            Security::None => Tls::None,
-        };
-        let builder = SmtpTransport::builder_dangerous(&self.host).port(self.port).tls(tls).timeout(Some(TIMEOUT));
-        Ok(self.credentials.iter().cloned().fold(builder, |builder, login| builder.credentials(login)).build())
+        self.server.send(cx, &message.or_fail("writing the mail")?)
     }
 
     /// The errors as CSV, and a sentence about them.

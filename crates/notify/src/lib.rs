@@ -13,6 +13,7 @@ mod notice;
 mod notifier;
 mod outbox;
 mod settings;
+mod smtp;
 
 pub use job_context::JobContext;
 pub use notifier::Notifier;

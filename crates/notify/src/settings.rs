@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::audience::{Audience, When};
 use crate::channel::{Channel, Medium, PayloadFormat};
+use crate::chat::is_slack_workflow;
 use crate::email::EmailSettings;
 use crate::job_context::JobContext;
 
@@ -16,7 +17,7 @@ use crate::job_context::JobContext;
 pub enum NotifySettings {
     /// A mail in HTML and text, with the errors attached.
     Email(EmailSettings),
-    /// A post to a Slack incoming webhook.
+    /// A post to a Slack incoming webhook, or to a workflow's webhook.
     Slack(PostSettings),
     /// A card for a Teams workflow.
     Teams(PostSettings),
@@ -67,6 +68,10 @@ impl NotifySettings {
             endpoint.http.note_credentials();
         }
         let url = mistakes.take(&["url"], parse_url(endpoint.url.expose()));
+        let payload_format = match payload_format {
+            PayloadFormat::Slack if url.as_ref().is_some_and(is_slack_workflow) => PayloadFormat::SlackWorkflow,
+            other => other,
+        };
         let client = Box::new(endpoint.http.load(url.as_ref(), endpoint.auth, job.folder, mistakes)?);
         Some(vec![channel(name, audience, Medium::Web { client, url: url?, payload_format })])
     }

@@ -5,8 +5,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
-use bydawn_testkit::http::Authority;
-use serde_json::Value;
+use bydawn_testkit::http::{Authority, Reply, Server};
+use serde_json::{Value, json};
 
 use crate::messages::{ITEMS, items};
 use crate::site::Site;
@@ -110,4 +110,38 @@ fn a_mail_holds_no_column_that_the_job_does_not_read() {
     assert_has(&mail, "text/csv", "dear");
     assert!(!mail.to_string().contains("unread"), "{mail}");
     site.bydawn("errors job.toml --format csv").says("unread");
+}
+
+#[test]
+#[ignore = "needs Python with tests/requirements.txt, named by BYDAWN_TEST_PYTHON"]
+fn a_closed_mailbox_is_named_and_costs_the_others_nothing() {
+    let site = items("");
+    let server = MailServer::start(&site, "starttls");
+    let section = server.section.replace("['ops@", "['closed@example.com', 'ops@");
+    site.write("job.toml", format!("{ITEMS}{section}"));
+    site.night(1, "").exits(0).says("not to closed@example.com").says("User unknown");
+    assert_eq!(server.next()["to"], json!(["ops@example.com"]));
+    site.bydawn("notify job.toml").exits(0).says("No message is waiting");
+    site.replace("job.toml", "'ops@", "'closed-too@");
+    site.night(2, "").exits(0).says("kept for later").says("closed-too@example.com");
+}
+
+#[test]
+#[ignore = "needs Python with tests/requirements.txt, named by BYDAWN_TEST_PYTHON"]
+fn a_mail_logs_in_with_a_token_and_waits_while_none_is_issued() {
+    let site = items("");
+    let server = MailServer::start(&site, "starttls");
+    let refusal =
+        Reply::json(401, &json!({ "error": "invalid_client", "error_description": "The secret has expired" }));
+    let issuer = Server::scripted([refusal, Reply::json(200, &json!({ "access_token": "mail-token" }))]);
+    let auth = format!(
+        "auth = {{ type = 'client_credentials', token_url = '{}', client_id = 'app', client_secret = 'app-secret' }}",
+        issuer.url("/token")
+    );
+    site.write("job.toml", format!("{ITEMS}{}", server.section.replace("password = 'mail-password'", &auth)));
+    site.night(1, "").exits(0).says("kept for later").says("The secret has expired");
+    site.bydawn("notify job.toml").exits(0);
+    assert_has(&server.next(), "subject", "Complete");
+    site.replace("job.toml", &issuer.url(""), "http://login.example.com");
+    site.bydawn("check job.toml").exits(2).says("unencrypted");
 }

@@ -131,3 +131,16 @@ fn every_mistake_in_schedule_and_channels_is_reported_at_once() {
     );
     site.night(1, "").exits(2).says("has 5 mistakes").says("schedule.cron").says("notify.to");
 }
+
+#[test]
+fn a_slack_workflow_gets_flat_text_until_it_says_ok() {
+    let replies = [r#"{"ok":false,"error":"trigger_not_found"}"#, r#"{"ok":true}"#];
+    let slack = Server::scripted(replies.map(|reply| Reply::new(200, "application/json", reply)));
+    let site = items(&format!("[[notify]]\ntype = 'slack'\nurl = '{}'\n", slack.url("/triggers/T1/2/abc")));
+    site.night(1, "").exits(0).says("kept for later").says("trigger_not_found");
+    site.bydawn("notify job.toml").exits(0);
+    site.bydawn("notify job.toml").exits(0).says("No message is waiting");
+    let [_, post] = &slack.requests()[..] else { panic!("two posts") };
+    assert_eq!(post.json().as_object().unwrap().len(), 1);
+    assert!(post.json()["text"].as_str().unwrap().contains("2 read: 2 created"));
+}

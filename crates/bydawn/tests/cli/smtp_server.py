@@ -4,12 +4,22 @@ import asyncio
 import json
 import ssl
 import sys
+from base64 import b64decode
 from email import message_from_bytes, policy
 
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
 
 class Printer:
+    async def handle_RCPT(self, server: SMTP, session: Session, envelope: Envelope, to: str, options: object) -> str:
+        if to.startswith("closed"):
+            return "550 5.1.1 User unknown"
+        envelope.rcpt_tos.append(to)
+        return "250 OK"
+
+    async def auth_XOAUTH2(self, server: SMTP, words: list[str]) -> AuthResult:
+        return AuthResult(success=b64decode(words[1]) == b"user=sync\1auth=Bearer mail-token\1\1", handled=False)
+
     async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
         mail = message_from_bytes(envelope.original_content or b"", policy=policy.default)
         parts = {part.get_content_type(): part.get_content() for part in mail.walk() if not part.is_multipart()}

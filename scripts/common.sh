@@ -26,6 +26,16 @@ venv() {
   cp "$2" "$1/requirements.txt"
 }
 
+# node_modules FOLDER PROJECT: installs the project's locked npm packages in the folder, unless it has those already.
+node_modules() {
+  cmp -s "$2/package-lock.json" "$1/installed.json" && return 0
+  need nodejs=node npm=npm
+  mkdir -p "$1"
+  cp "$2/package.json" "$2/package-lock.json" "$1"
+  npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel=error
+  cp "$2/package-lock.json" "$1/installed.json"
+}
+
 # tool CRATE VERSION: makes a cargo subcommand available, installing it under target/ if it is missing.
 tool() {
   PATH=$PATH:$PWD/target/tools/bin

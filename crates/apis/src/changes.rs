@@ -35,7 +35,11 @@ pub fn with_several_rows(write: &Write) -> Verdict {
 }
 
 pub fn refused(message: &str, field: Option<&str>) -> Verdict {
-    Verdict::Refused(Problem { field: field.map(str::to_owned), ..Problem::new("refused", redact(message)) })
+    Verdict::Refused(refusal(message, field))
+}
+
+pub fn refusal(message: &str, field: Option<&str>) -> Problem {
+    Problem { field: field.map(str::to_owned), ..Problem::new("refused", redact(message)) }
 }
 
 pub fn try_later(message: &str) -> Verdict {

@@ -5,12 +5,13 @@ use std::io::{self, Read};
 use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
-use bydawn_core::settings::{Mistakes, Size, redact};
+use bydawn_core::settings::{Mistakes, Size};
 use bydawn_core::target::Write;
-use bydawn_core::{Column, Error, KeyRule, Result, shorten};
+use bydawn_core::{Column, Error, KeyRule, Result};
 use bydawn_net::http::{Response, Url, origin, parse_url};
 use parking_lot::Mutex;
-use serde_json::Value;
+
+use crate::forbidden::ForbiddenWrites;
 
 /// The most that is held of one reply.
 pub const LARGEST_REPLY: Size = Size::megabytes(16);
@@ -21,6 +22,7 @@ const MOST_IN_FLIGHT: usize = 64;
 pub struct Destination<Settings, Schema> {
     pub write: Write,
     pub settings: Settings,
+    pub forbidden: ForbiddenWrites,
     schema: OnceLock<Schema>,
     key_rule: Mutex<KeyRule>,
 }
@@ -34,7 +36,13 @@ impl<Settings, Schema: Default> Destination<Settings, Schema> {
     ) -> Vec<Self> {
         let load = |(write, settings): (Write, Settings)| {
             mistakes.within(&["write", &write.position.to_string()], |mistakes| check(&write, &settings, mistakes));
-            Self { write, settings, schema: OnceLock::new(), key_rule: Mutex::default() }
+            Self {
+                write,
+                settings,
+                forbidden: ForbiddenWrites::default(),
+                schema: OnceLock::new(),
+                key_rule: Mutex::default(),
+            }
         };
         writes.into_iter().map(load).collect()
     }
@@ -134,16 +142,6 @@ pub fn query_body(mut response: Response) -> Result<Vec<u8>> {
         return Err(Error::lasting(message).with_source(ReplyTooLarge));
     }
     Ok(body)
-}
-
-/// The JSON of a reply that is not a success, or null.
-pub fn error_body(response: &mut Response) -> Value {
-    response.json(Size::megabytes(1)).unwrap_or_default()
-}
-
-/// A service's own words, made fit for an [`Error`].
-pub fn quotable(reason: &str) -> String {
-    shorten(&redact(reason), 300).into_owned()
 }
 
 /// Fails with all that a schema has against a write.

@@ -82,9 +82,14 @@ impl<'a> Record<'a> {
         Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
     }
 
+    /// The record that a member holds.
+    pub fn linked(&self, link: &str) -> Option<Self> {
+        serde_json::from_str(self.member(link)?.get()).ok()
+    }
+
     /// A member of the record that `link` holds.
     pub fn linked_text(&self, link: &str, name: &str) -> Option<String> {
-        serde_json::from_str::<Record>(self.member(link)?.get()).ok()?.text(name)
+        self.linked(link)?.text(name)
     }
 }
 

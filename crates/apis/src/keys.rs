@@ -130,15 +130,14 @@ pub fn runs(sizes: impl IntoIterator<Item = usize>, most: usize, room: usize) ->
 
 /// Each change's row: what its presence says, or what `read` finds now for the changes that are to be `looked_up`.
 ///
-/// `read` asks for no values, so it answers for all keys.
+/// `read` answers for the first keys that it is given, and is asked again for the rest.
 pub fn locate(
     batch: &Batch,
     looked_up: impl Fn(usize, &Change<'_>) -> bool,
-    read: impl FnOnce(&Rows) -> Result<Vec<Found>>,
+    mut read: impl FnMut(&Rows) -> Result<Vec<Found>>,
 ) -> Result<Vec<Found>> {
     let mut found = Vec::new();
     let mut places = Vec::new();
-    let mut keys = Rows::default();
     for (place, change) in batch.iter().enumerate() {
         found.push(match change.presence {
             Presence::Present(handle) => Found::Row { handle: handle.to_owned(), values: RowBuf::default() },
@@ -146,11 +145,13 @@ pub fn locate(
         });
         if looked_up(place, &change) {
             places.push(place);
-            keys.push(&change.key);
         }
     }
-    if !keys.is_empty() {
-        places.into_iter().zip(read(&keys)?).for_each(|(place, row)| found[place] = row);
+    while !places.is_empty() {
+        let mut keys = Rows::default();
+        places.iter().for_each(|&place| keys.push(&batch.get(place).key));
+        let answers = read(&keys)?;
+        places.drain(..answers.len()).zip(answers).for_each(|(place, row)| found[place] = row);
     }
     Ok(found)
 }

@@ -6,6 +6,7 @@
 mod calls;
 mod changes;
 mod common;
+mod forbidden;
 mod json;
 mod jwt;
 mod keys;
@@ -13,6 +14,7 @@ mod netsuite;
 mod odata;
 mod rest;
 mod salesforce;
+mod set_once;
 mod spelling;
 
 pub use netsuite::{NetSuiteSettings, NetSuiteWrite};

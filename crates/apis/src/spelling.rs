@@ -74,10 +74,14 @@ pub fn second_places(places: usize) -> Fit {
     })
 }
 
+pub fn count_significant_digits(number: &str) -> usize {
+    number.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count()
+}
+
 /// Objects to a number that a binary float with so many sure digits may round.
 pub fn significant_digits(most: usize) -> Fit {
     Fit::new(move |value| {
-        let found = value.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count();
+        let found = count_significant_digits(value);
         (found > most).then(|| format!("{value} has {found} significant digits, and the target keeps {most}"))
     })
 }

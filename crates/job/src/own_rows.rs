@@ -72,6 +72,10 @@ impl Target for OwnRows {
         self.inner.warnings()
     }
 
+    fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
+        self.inner.is_stored_form(write, column, delivered, found)
+    }
+
     fn prepare(&self, cx: &Context) -> Result<()> {
         self.inner.prepare(cx)
     }

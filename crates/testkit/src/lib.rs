@@ -1,5 +1,7 @@
 //! Servers, fakes and shared suites for bydawn's tests.
 
+#[cfg(unix)]
+pub mod cap;
 mod daemon;
 pub use daemon::{Daemon, free_ports};
 pub mod fake;

@@ -15,7 +15,7 @@ use crate::http::{Reply, Request};
 pub type NetSuite = Fake<Account>;
 
 /// Table, field and type.
-const FIELDS: [(&str, &str, &str); 19] = [
+const FIELDS: [(&str, &str, &str); 23] = [
     ("item", "externalId", "string"),
     ("item", "isInactive", "boolean"),
     ("item", "custitem_pim_id", "string"),
@@ -24,6 +24,10 @@ const FIELDS: [(&str, &str, &str); 19] = [
     ("item", "custitem_weight_kg", "number"),
     ("item", "custitem_pack_quantity", "integer"),
     ("item", "class", "object"),
+    ("item", "subsidiary", "multi-select"),
+    ("item", "price", "sublist"),
+    ("item", "salesDescription", "string"),
+    ("item", "vendorName", "string"),
     (COPY, "externalId", "string"),
     (COPY, "isInactive", "boolean"),
     (COPY, "custrecord_pim_id", "string"),
@@ -43,6 +47,8 @@ const ITEM_TYPES: [(&str, [&str; 3]); 4] = [
     ("assemblyItem", ["Assembly", "", "F"]),
     ("nonInventorySaleItem", ["NonInvtPart", "Sale", "F"]),
 ];
+/// The fields that have another name in SuiteQL, which is also their name in the tables.
+const COLUMNS: [(&str, &str); 2] = [("salesDescription", "description"), ("vendorName", "vendorcode")];
 pub const COPY: &str = "customrecord_item_copy";
 
 pub struct Account {
@@ -51,6 +57,8 @@ pub struct Account {
     /// A write that leaves a record with one of these values is refused with its message.
     pub refuse: HashMap<String, String>,
     pub offers_catalog: bool,
+    /// Whether the role has the permission to write.
+    pub may_edit: bool,
     pub token_seconds: u64,
     pub query_page: usize,
     /// The writes that landed.
@@ -65,7 +73,7 @@ impl Default for Account {
             FIELDS
                 .iter()
                 .filter(|field| field.0 == table)
-                .map(|field| format!(", {} TEXT", field.1.to_lowercase()))
+                .map(|field| format!(", {} TEXT", column_of(field.1)))
                 .collect()
         };
         let (item, copy) = (columns("item"), columns(COPY));
@@ -78,6 +86,7 @@ impl Default for Account {
             )),
             refuse: HashMap::new(),
             offers_catalog: true,
+            may_edit: true,
             token_seconds: 3600,
             query_page: 1000,
             writes: 0,
@@ -91,6 +100,10 @@ impl Default for Account {
 pub fn error(status: u16, code: &str, detail: &str) -> Reply {
     let details = json!([{ "detail": detail, "o:errorCode": code }]);
     Reply::json(status, &json!({ "title": "Bad Request", "status": status, "o:errorDetails": details }))
+}
+
+fn column_of(field: &str) -> String {
+    COLUMNS.iter().find(|(name, _)| *name == field).map_or(field, |(_, column)| column).to_lowercase()
 }
 
 fn table_of(record_type: &str) -> Option<&'static str> {
@@ -110,6 +123,10 @@ fn stored(kind: &str, json: &str) -> Option<Option<String>> {
         ("number" | "integer", Value::Number(_)) => json.into(),
         ("string" | "date" | "date-time", Value::String(text)) => text,
         ("object", reference) => reference["id"].as_str()?.into(),
+        ("multi-select", list) => {
+            let ids = list["items"].as_array()?.iter().rev().map(|item| item["id"].as_str());
+            ids.collect::<Option<Vec<_>>>()?.join(", ")
+        }
         _ => return None,
     }))
 }
@@ -165,6 +182,9 @@ impl Account {
     fn write(&mut self, request: &Request, record_type: &str, address: &str) -> Result<(), Reply> {
         let missing = || error(404, "NONEXISTENT_ID", "The record instance does not exist.");
         let table = table_of(record_type).ok_or_else(missing)?;
+        if !self.may_edit {
+            return Err(error(403, "INSUFFICIENT_PERMISSION", "You need a higher level of the permission."));
+        }
         let type_columns = item_columns(record_type).unwrap_or_default();
         let of_type: String = type_columns.iter().map(|(name, value)| format!(" AND {name} = '{value}'")).collect();
         let mut values: Vec<_> = type_columns.iter().map(|&(name, value)| (name.into(), Some(value.into()))).collect();
@@ -180,7 +200,7 @@ impl Account {
         };
         for (name, json) in members(&request.body) {
             match FIELDS.iter().find(|field| (field.0, field.1) == (table, &name)).map(|field| stored(field.2, &json)) {
-                Some(Some(value)) => values.push((name.to_lowercase(), value)),
+                Some(Some(value)) => values.push((column_of(&name), value)),
                 None if request.header("x-netsuite-propertynamevalidation") != Some("error") => {}
                 _ => return Err(error(400, "INVALID_CONTENT", &format!("Invalid field or value: {name}"))),
             }
@@ -189,6 +209,12 @@ impl Account {
         let mut held = old.iter().flat_map(Fields::values).chain(values.iter().filter_map(|(_, value)| value.as_ref()));
         if let Some(message) = held.find_map(|value| self.refuse.get(value)) {
             return Err(error(400, "USER_ERROR", message));
+        }
+        // A multi-select keeps its items beside the new ones, unless a PATCH says to replace them.
+        let replaces = request.method == "PATCH" && request.query("replace").as_deref() == Some("subsidiary");
+        let kept = old.first().and_then(|old| old.get("subsidiary")).filter(|_| !replaces);
+        if let (Some(kept), Some((_, Some(ids)))) = (kept, values.iter_mut().find(|(name, _)| name == "subsidiary")) {
+            *ids = format!("{kept}, {ids}");
         }
         self.tables.put(table, row, &values);
         self.writes += 1;
@@ -201,6 +227,8 @@ fn catalog(table: &str) -> Reply {
         let schema = match kind {
             "date" | "date-time" => json!({ "type": "string", "format": kind }),
             "string" => json!({ "type": kind, "maxLength": if name.ends_with("copy") { 100_000 } else { 300 } }),
+            "multi-select" => json!({ "type": "object", "properties": { "items": { "type": "array" } } }),
+            "sublist" => json!({ "$ref": format!("/services/rest/record/v1/metadata-catalog/item-{name}Collection") }),
             _ => json!({ "type": kind }),
         };
         (name.to_owned(), schema)

@@ -190,18 +190,19 @@ fn retrying<T>(mut call: impl FnMut() -> Result<T>) -> T {
 /// Runs the suite on a readable target whose first write is `write`, to an empty table.
 pub fn check(target: &dyn Target, write: &Write) {
     assert!(target.abilities().readable, "use `check_unreadable`");
-    Suite { driver: Driver::new(target), write, peek: None }.run();
+    Suite { target, driver: Driver::new(target), write, peek: None }.run();
 }
 
 /// Runs the suite on a target that cannot read. `peek` gives what the fake holds under a key: the write's values in
 /// their canonical spelling, and then the flag if there is one.
 pub fn check_unreadable(target: &dyn Target, write: &Write, peek: &Peek<'_>) {
-    Suite { driver: Driver::new(target), write, peek: Some(peek) }.run();
+    Suite { target, driver: Driver::new(target), write, peek: Some(peek) }.run();
 }
 
 pub type Peek<'a> = dyn Fn(&str) -> Option<RowBuf> + 'a;
 
 struct Suite<'a> {
+    target: &'a dyn Target,
     driver: Driver,
     write: &'a Write,
     peek: Option<&'a Peek<'a>>,
@@ -365,7 +366,16 @@ impl Suite<'_> {
         for ((key, _, values), held) in edits.iter().zip(self.held(&keys)) {
             let held = held.unwrap_or_else(|| panic!("{step}: {key} is missing"));
             let mut expected = values.row().chain(flag.map(|flag| Cell::Value(&flag.value)));
-            assert_eq!(essence(&mut held.row()), essence(&mut expected), "{step}: {key}");
+            let expected = essence(&mut expected);
+            let mut held = essence(&mut held.row());
+            // A check box cannot be null, and the target must then say that an unchecked one stands for it.
+            for ((held, expected), column) in held.iter_mut().zip(&expected).zip(&columns) {
+                let is_null_check_box = expected.is_none() && column.kind == Kind::Boolean;
+                held.take_if(|found| {
+                    is_null_check_box && self.target.is_stored_form(0, &column.name, None, Some(found))
+                });
+            }
+            assert_eq!(held, expected, "{step}: {key}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use bydawn_core::target::{Fit, Write};
+use bydawn_core::target::Write;
 use bydawn_core::{Column, Row};
 use ring::digest::{Context, SHA256};
 
@@ -22,11 +22,10 @@ fn is_legal(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
-pub fn fit() -> Fit {
-    Fit::new(|id| {
-        let legal = id.len() <= 255 && id.chars().all(is_legal);
-        (!legal).then(|| "an external id has at most 255 letters, digits, `_` and `-`".into())
-    })
+/// Why an id cannot be given to a record over REST, or stand in an address. Records made elsewhere do have such ids.
+pub fn objection(id: &str) -> Option<String> {
+    let legal = id.len() <= 255 && id.chars().all(is_legal);
+    (!legal).then(|| "a new external id has at most 255 letters, digits, `_` and `-`".into())
 }
 
 /// The id of a key. Records in accounts carry it, so how it is derived must never change.

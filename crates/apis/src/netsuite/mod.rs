@@ -5,6 +5,7 @@ mod catalog;
 mod error_reply;
 mod external_id;
 mod items;
+mod multi_select;
 mod record_type;
 mod settings;
 mod suiteql;

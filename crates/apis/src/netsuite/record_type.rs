@@ -1,13 +1,14 @@
 //! A write to one record type, and how its columns are spelt for NetSuite.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::OnceLock;
 
 use bydawn_core::target::Change;
 use bydawn_core::{Cell, Collation, Column, KeyRule, Kind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{external_id, items};
+use super::{external_id, items, multi_select};
 use crate::changes::{flag_cell, value_cells};
 use crate::common::{self, Destination};
 use crate::json::Body;
@@ -22,6 +23,12 @@ pub struct NetSuiteWrite {
     /// Fields that point to a record or a list entry, by NetSuite's names. Their values are internal ids. Default: those
     /// that the account's metadata shows.
     pub(super) references: Vec<String>,
+    /// Fields that hold several references. Their values are internal ids with commas between them. Default: those that
+    /// the account's metadata shows.
+    pub(super) multi_selects: Vec<String>,
+    /// What SuiteQL calls a field, where that is not its name: `{ vendorName = "vendorcode" }`. Default: none, but an
+    /// item's `salesDescription` is known to be `description`.
+    pub(super) columns: BTreeMap<String, String>,
     /// The SuiteQL table in which records are looked up. Default: `item` for any type of item, and else `to`.
     pub(super) table: Option<String>,
 }
@@ -32,6 +39,11 @@ pub struct Schema {
     /// By the job's names. A reference has no kind of its own.
     pub kinds: HashMap<String, Kind>,
     pub references: Vec<String>,
+    pub multi_selects: Vec<String>,
+    /// The written fields that SuiteQL does not have, so that they cannot be verified.
+    pub unreadable: Vec<String>,
+    /// Keeps the warning about those to one.
+    pub warning: OnceLock<()>,
     /// Those of [`items::OPTIONAL_COLUMNS`] that the account has.
     pub item_columns: Vec<&'static str>,
 }
@@ -43,6 +55,38 @@ impl RecordType {
 
     pub fn is_reference(&self, column: &Column) -> bool {
         self.settings.references.contains(&column.name) || self.schema().references.contains(&column.name)
+    }
+
+    pub fn is_multi_select(&self, name: &str) -> bool {
+        self.settings.multi_selects.iter().chain(&self.schema().multi_selects).any(|other| other == name)
+    }
+
+    /// What SuiteQL calls a field. It has a catalog of its own, in which most names are the same.
+    pub fn column_name<'a>(&'a self, field: &'a str) -> &'a str {
+        match self.settings.columns.get(field) {
+            Some(name) => name,
+            None if self.holds_items() && field.eq_ignore_ascii_case("salesDescription") => "description",
+            None => field,
+        }
+    }
+
+    /// Says which of the written fields cannot be verified, if any.
+    pub fn unreadable_warning(&self) -> Option<String> {
+        let names = self.schema().unreadable.join("`, `");
+        let (to, table) = (&self.write.to, self.table());
+        (!names.is_empty()).then(|| {
+            format!(
+                "`{names}` of `{to}` cannot be read back or verified, since SuiteQL has no such column in `{table}`; \
+                 give its name there in the write's `columns`"
+            )
+        })
+    }
+
+    /// The multi-selects to which a change gives a value.
+    pub fn multi_selects_set_by(&self, change: &Change<'_>) -> Vec<&str> {
+        let cells = self.write.values.iter().zip(change.values.clone());
+        let set = cells.filter(|(column, cell)| cell.value().is_some() && self.is_multi_select(&column.name));
+        set.map(|(column, _)| column.name.as_str()).collect()
     }
 
     /// The table in which SuiteQL finds the records.
@@ -86,6 +130,9 @@ impl RecordType {
         let mut body = Body::new();
         for (column, cell) in key.chain(write.values.iter().chain(&flag).zip(cells)) {
             match cell {
+                Cell::Value(ids) if self.is_multi_select(&column.name) => {
+                    body.nest(&column.name, &multi_select::json(ids))
+                }
                 Cell::Value(id) if self.is_reference(column) => body.pointer(&column.name, "id", id),
                 _ => body.cell(&column.name, self.kind(column), cell),
             }

@@ -29,6 +29,8 @@ pub struct NetSuiteSettings {
     auth: NetSuiteAuth,
     /// The most calls in flight. All integrations share the account's limit, which is 5 or more. Default: 3.
     concurrency: Option<NonZeroUsize>,
+    /// The run stops when so many of a write's records have been answered with 403, and none has landed. Default: 40.
+    forbidden_limit: Option<NonZeroUsize>,
     #[serde(flatten)]
     http: HttpSettings,
 }
@@ -55,8 +57,16 @@ fn check(write: &Write, settings: &NetSuiteWrite, mistakes: &mut Mistakes) {
     }
     let columns = common::all_columns(write);
     let names = || columns.iter().map(|column| column.name.as_str());
-    for name in settings.references.iter().filter(|name| !names().any(|known| known == *name)) {
-        mistakes.note(&["references"], format!("the write has no field `{name}`{}", suggestion(name, names())));
+    let references = settings.references.iter().map(|name| ("references", name));
+    let multi_selects = settings.multi_selects.iter().map(|name| ("multi_selects", name));
+    let renamed = settings.columns.keys().map(|name| ("columns", name));
+    for (key, name) in references.chain(multi_selects).chain(renamed) {
+        if !names().any(|known| known == name) {
+            mistakes.note(&[key], format!("the write has no field `{name}`{}", suggestion(name, names())));
+        }
+    }
+    for (name, _) in settings.columns.iter().filter(|(_, column)| !is_identifier(column)) {
+        mistakes.note(&["columns", name], "expected the name of a SuiteQL column");
     }
     if write.mode == Mode::Update {
         return;
@@ -100,7 +110,7 @@ impl TargetSettings for NetSuiteSettings {
         let token_url = common::below(&root, "auth/oauth2/v1/token");
         let client = client.with_login(NetSuiteLogin { token_url, auth: self.auth, folder: folder.to_owned() });
         let account = Arc::new(Account { id: account, client, root });
-        let target = NetSuite { account, types: types.into(), concurrency };
+        let target = NetSuite { account, types: types.into(), concurrency, forbidden_limit: self.forbidden_limit };
         (mistakes.found().len() == before).then(|| Box::new(target) as _)
     }
 }
@@ -126,7 +136,8 @@ impl Login for NetSuiteLogin {
         ]);
         transport.request_token(cx, request).map_err(|error| match error.kind() {
             ErrorKind::Lasting => error.with_hint(
-                "Check `auth` and this machine's clock. A certificate expires, and a sandbox's refresh removes its mapping",
+                "Check `auth` and this machine's clock. An RSA key needs 3072 or 4096 bits, a certificate expires, and a \
+                 sandbox's refresh removes its mapping",
             ),
             _ => error,
         })

@@ -58,9 +58,10 @@ impl RecordType {
         terms.extend(self.schema().item_columns.iter().map(ToString::to_string));
         for (prefix, columns) in [('k', &self.write.key[..]), ('c', columns)] {
             let aliased = |(n, column): (usize, &Column)| {
-                format!("{} AS {prefix}{n}", expression(&column.name, self.kind(column)))
+                format!("{} AS {prefix}{n}", expression(self.column_name(&column.name), self.kind(column)))
             };
-            terms.extend(columns.iter().enumerate().map(aliased));
+            let is_readable = |(_, column): &(usize, &Column)| !self.schema().unreadable.contains(&column.name);
+            terms.extend(columns.iter().enumerate().filter(is_readable).map(aliased));
         }
         format!("SELECT {} FROM {}", terms.join(", "), self.table())
     }
@@ -82,12 +83,14 @@ impl RecordType {
         }))
     }
 
-    /// `TYPE/ID`, and then `/eid` if the record has the external id that its key gives.
+    /// `TYPE/ID`, and then `/eid` if the record has the external id that its key gives, and can be addressed by it.
     fn handle(&self, id: i64, row: &Record<'_>, key: Row<'_>) -> String {
         let own_type = items::record_type(row);
         let record_type = own_type.as_deref().unwrap_or(&self.write.to);
+        let derived = external_id::of(&self.write, key);
         let ours = record_type.eq_ignore_ascii_case(&self.write.to)
-            && row.text("externalid").is_some_and(|id| id.eq_ignore_ascii_case(&external_id::of(&self.write, key)));
+            && external_id::objection(&derived).is_none()
+            && row.text("externalid").is_some_and(|id| id.eq_ignore_ascii_case(&derived));
         format!("{record_type}/{id}{}", if ours { "/eid" } else { "" })
     }
 }
@@ -100,7 +103,8 @@ fn suiteql(account: &Account, cx: &Context, query: &str) -> Result<Response> {
 
 /// Whether the table has a row, or else why NetSuite will not select these columns from it.
 pub fn probe(account: &Account, cx: &Context, record_type: &RecordType, columns: &[Column]) -> Result<Result<bool>> {
-    let terms: String = columns.iter().enumerate().map(|(n, column)| format!(", {} AS c{n}", column.name)).collect();
+    let names = columns.iter().map(|column| record_type.column_name(&column.name));
+    let terms: String = names.enumerate().map(|(n, name)| format!(", {name} AS c{n}")).collect();
     let query = format!("SELECT id{terms} FROM {} FETCH FIRST 1 ROWS ONLY", record_type.table());
     let mut response = suiteql(account, cx, &query)?;
     if response.is_success() {
@@ -125,7 +129,7 @@ fn page(
     let onward = after.map(|id| format!(" AND id > {id}")).unwrap_or_default();
     let response = suiteql(account, cx, &format!("{query}{onward} ORDER BY id"))?;
     if !response.is_success() {
-        return Err(ErrorReply::read(response).coded().context("looking up records with SuiteQL"));
+        return Err(ErrorReply::read(response).explained().context("looking up records with SuiteQL"));
     }
     let body = query_body(response)?;
     let page: Page = json::parse(&body, "the result of a query")?;
@@ -143,19 +147,20 @@ fn page(
 
 pub fn read(account: &Account, cx: &Context, of: &RecordType, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
     let kinds = of.key_kinds();
+    if columns.iter().any(|column| of.schema().unreadable.contains(&column.name)) {
+        of.schema().warning.get_or_init(|| log::warn!("{}", of.unreadable_warning().unwrap_or_default()));
+    }
     // Text can be long, so it is read in smaller groups to bound the memory that a reply takes.
     let most = if columns.iter().any(|column| column.kind == Kind::Text) { 200 } else { PAGE };
     read_runs(runs(keys.iter().map(|key| key.packed().len()), most, 40_000), |run, found| {
         let among = |(n, column): (usize, &Column)| {
             let values = run.clone().filter_map(|place| keys.get(place).nth(n)?.value());
             let literals: BTreeSet<String> = values.filter_map(|value| literal(kinds[n].target, value)).collect();
-            let term = expression(&column.name, kinds[n].target);
-            let list = Vec::from_iter(literals).join(", ");
-            let filter = || match external_id::is_column(column) {
-                true => format!("UPPER({term}) IN ({})", list.to_uppercase()),
-                false => format!("{term} IN ({list})"),
-            };
-            (!list.is_empty()).then(filter)
+            let term = expression(of.column_name(&column.name), kinds[n].target);
+            let fold =
+                |text: &String| if external_id::is_column(column) { format!("UPPER({text})") } else { text.clone() };
+            let list = literals.iter().map(fold).collect::<Vec<_>>().join(", ");
+            (!list.is_empty()).then(|| format!("{} IN ({list})", fold(&term)))
         };
         let Some(filter) = of.write.key.iter().enumerate().map(among).collect::<Option<Vec<_>>>() else {
             return Ok(());
@@ -176,13 +181,13 @@ pub fn read(account: &Account, cx: &Context, of: &RecordType, keys: &Rows, colum
 
 pub fn active_keys(account: &Account, cx: &Context, of: &RecordType, after: Option<&str>) -> Result<KeyPage> {
     let active = common::flag_column(&of.write).zip(of.write.active_flag.as_ref()).and_then(|(column, flag)| {
-        let name = &column.name;
+        let name = of.column_name(&column.name);
         let kind = of.stored_kind(&column);
         let term = if kind == Kind::Boolean { format!("COALESCE({name}, 'F')") } else { expression(name, kind) };
         Some(format!("{term} = {}", literal(kind, &flag.active.value)?))
     });
     let mut terms = vec![active.ok_or_else(|| Error::lasting("`deactivate.active` is no value of its field"))?];
-    terms.extend(of.write.key.iter().map(|column| format!("{} IS NOT NULL", column.name)));
+    terms.extend(of.write.key.iter().map(|column| format!("{} IS NOT NULL", of.column_name(&column.name))));
     let query = format!("{} WHERE {}", of.select(&[]), terms.join(" AND "));
     let kinds = of.key_kinds();
     let mut keys = Rows::default();

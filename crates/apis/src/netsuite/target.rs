@@ -1,18 +1,19 @@
 //! NetSuite as a [`Target`].
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use bydawn_core::target::{
     Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target, Verdict,
 };
-use bydawn_core::{Column, Context, Result, Rows};
-use bydawn_net::http::{Method, Request, origin, percent_encode};
+use bydawn_core::{Column, Context, Kind, Result, Rows};
+use bydawn_net::http::{Method, Request, origin};
 
 use super::account::Account;
 use super::error_reply::ErrorReply;
 use super::record_type::RecordType;
-use super::{catalog, external_id, suiteql};
-use crate::changes::{may_create, with_several_rows, without_row};
+use super::{catalog, external_id, multi_select, suiteql};
+use crate::changes::{may_create, refused, with_several_rows, without_row};
 use crate::keys::locate;
 use crate::{calls, common};
 
@@ -25,6 +26,7 @@ pub struct NetSuite {
     pub account: Arc<Account>,
     pub types: Arc<[RecordType]>,
     pub concurrency: usize,
+    pub forbidden_limit: Option<NonZeroUsize>,
 }
 
 impl NetSuite {
@@ -32,19 +34,29 @@ impl NetSuite {
         let record_type = &self.types[change.write];
         let write = &record_type.write;
         let creating = *row == Found::Nothing;
+        // Without `replace`, which a PUT is not known to take, a multi-select may keep its old items beside the new.
+        let replaced = record_type.multi_selects_set_by(change);
         let by_internal_id = match row {
             Found::Several => return Ok(with_several_rows(write)),
             Found::Nothing if !may_create(write, change) => return Ok(without_row(write, change)),
             Found::Nothing => None,
-            Found::Row { handle, .. } if handle.ends_with("/eid") && may_create(write, change) => None,
+            Found::Row { handle, .. }
+                if handle.ends_with("/eid") && may_create(write, change) && replaced.is_empty() =>
+            {
+                None
+            }
             Found::Row { handle, .. } => Some(handle.trim_end_matches("/eid")),
         };
         let (method, path) = match by_internal_id {
-            Some(path) => (Method::PATCH, path.to_owned()),
-            None => (
-                Method::PUT,
-                format!("{}/eid:{}", write.to, percent_encode(&external_id::of(write, change.key.clone()))),
-            ),
+            Some(path) if replaced.is_empty() => (Method::PATCH, path.to_owned()),
+            Some(path) => (Method::PATCH, format!("{path}?replace={}", replaced.join(","))),
+            None => {
+                let id = external_id::of(write, change.key.clone());
+                if let Some(objection) = external_id::objection(&id) {
+                    return Ok(refused(&objection, Some(&write.key[0].name)));
+                }
+                (Method::PUT, format!("{}/eid:{id}", write.to))
+            }
         };
         let request = Request::new(method, common::below(&self.account.root, &format!("record/v1/{path}")))
             // Without it, a field that NetSuite does not know is dropped with a mere warning.
@@ -52,9 +64,17 @@ impl NetSuite {
             .body("application/json", record_type.body(change, by_internal_id.is_none(), creating));
         let mut response = self.account.client.send(cx, &request)?;
         if !response.is_success() {
-            return ErrorReply::read(response).verdict();
+            let reply = ErrorReply::read(response);
+            return match reply.forbidden() {
+                Some(problem) => {
+                    record_type.forbidden.judge(&change.key, problem, reply.explained(), self.forbidden_limit)
+                }
+                None => reply.verdict(),
+            };
         }
-        common::confirm(&mut response).map(|()| Verdict::Landed { created: Some(creating) })
+        common::confirm(&mut response)?;
+        record_type.forbidden.note_written();
+        Ok(Verdict::Landed { created: Some(creating) })
     }
 }
 
@@ -77,6 +97,23 @@ impl Target for NetSuite {
             any_order: false,
         };
         Ok(Schema { writes: writes.collect::<Result<_>>()?, pace })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.types.iter().filter_map(RecordType::unreadable_warning).collect()
+    }
+
+    fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
+        let record_type = &self.types[write];
+        let schema = record_type.schema();
+        if schema.unreadable.iter().any(|name| name == column) {
+            return true;
+        }
+        if record_type.is_multi_select(column) {
+            return multi_select::ids(delivered.unwrap_or_default()) == multi_select::ids(found.unwrap_or_default());
+        }
+        // A check box is never null.
+        schema.kinds.get(column) == Some(&Kind::Boolean) && (delivered, found) == (None, Some("false"))
     }
 
     fn connect(&self, _: &Context) -> Result<Box<dyn Connection>> {

@@ -24,8 +24,8 @@ fn metadata(service: &Service, cx: &Context) -> Result<Option<Metadata>> {
         return Ok(None);
     }
     let mut xml = Vec::new();
-    response.success()?.take(LARGEST_REPLY.0).read_to_end(&mut xml)?;
-    let metadata = Metadata::parse(&xml[..]);
+    response.success_or_reason()?.take(LARGEST_REPLY.0).read_to_end(&mut xml)?;
+    let metadata = Metadata::parse(&xml);
     if metadata.is_none() {
         log::warn!(
             "`$metadata` is not an OData schema of at most {LARGEST_REPLY}, so values are not checked against it"

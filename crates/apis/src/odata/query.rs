@@ -3,14 +3,15 @@
 use std::collections::{BTreeSet, HashSet};
 
 use bydawn_core::target::{Found, KeyPage};
-use bydawn_core::{Cell, Collation, Column, Context, Error, KeyRule, Result, Row, RowBuf, Rows};
-use bydawn_net::http::{Client, Request, Url, percent_encode};
+use bydawn_core::{Cell, Collation, Column, Context, Error, KeyRule, Kind, Result, Row, RowBuf, Rows};
+use bydawn_net::http::{Client, Request, Url, odata_next_page, percent_encode};
 use serde::Deserialize;
 
-use super::schema::{EntitySet, Field};
+use super::schema::{EntitySet, Field, IS_ACTIVE};
 use crate::common::{self, query_body};
 use crate::json::{self, Record};
 use crate::keys::{KeyIndex, KeyKind, key_of, read_runs, runs};
+use crate::spelling::count_significant_digits;
 
 /// Servers commonly allow 100 nodes in a filter, and 2,048 bytes in a query.
 pub const MOST_COMPARISONS: usize = 20;
@@ -18,6 +19,8 @@ const LONGEST_FILTER: usize = 1500;
 const LONGEST_SELECT: usize = 300;
 const PAGE: usize = 1000;
 const SAMPLE: usize = 50;
+/// Asks for wide numbers as text, since a service in JavaScript would otherwise pass them through a double.
+pub const EXACT_JSON: &str = "application/json;IEEE754Compatible=true";
 const OR: &str = "%20or%20";
 
 pub struct Service {
@@ -29,8 +32,10 @@ pub struct Service {
 struct Page<'a> {
     #[serde(borrow)]
     value: Vec<Record<'a>>,
-    #[serde(rename = "@odata.nextLink", alias = "@nextLink")]
+    #[serde(rename = "@odata.nextLink", alias = "@nextLink", alias = "odata.nextLink")]
     next_link: Option<String>,
+    #[serde(rename = "@odata.context", alias = "@context")]
+    context: Option<String>,
 }
 
 /// `$select` and `$expand` for these fields. All properties are taken if naming them would be too long.
@@ -70,6 +75,15 @@ impl Key {
         key_of(&self.kinds, self.fields.iter().map(|field| text(entity, field)))
     }
 
+    /// Whether a key has a number that the service may have rounded on its way out.
+    fn may_be_rounded(&self, key: &RowBuf) -> bool {
+        let is_long = |value: &str| count_significant_digits(value) > 15 || value.len() > 16;
+        let mut parts = self.fields.iter().zip(key.row());
+        parts.any(|(field, cell)| {
+            matches!(field.kind, Kind::Integer | Kind::Decimal) && cell.value().is_some_and(is_long)
+        })
+    }
+
     /// The escaped condition that an entity has this key. `None` if none can have it.
     fn condition(&self, key: Row<'_>) -> Option<String> {
         let test =
@@ -79,8 +93,13 @@ impl Key {
     }
 }
 
+/// An escaped filter, narrowed to the drafts or to the entities themselves in a set that has both.
+fn narrowed(set: &EntitySet, filter: &str, is_active: bool) -> String {
+    if set.has_drafts() { format!("%28{filter}%29%20and%20{IS_ACTIVE}%20eq%20{is_active}") } else { filter.to_owned() }
+}
+
 /// What stands between the brackets of an entity's address.
-fn predicate(entity: &Record<'_>, key: &[Field]) -> Option<String> {
+pub fn predicate(entity: &Record<'_>, key: &[Field]) -> Option<String> {
     let part = |field: &Field| {
         let literal = escape_literal(&field.literal(&entity.text(&field.name)?)?);
         Some(if key.len() == 1 { literal } else { format!("{}={literal}", percent_encode(&field.name)) })
@@ -105,15 +124,13 @@ impl Service {
         let mut url = common::below(&self.root, &format!("{}?{options}", percent_encode(&set.write.to)));
         let mut seen = HashSet::new();
         while seen.insert(url.clone()) {
-            let request = Request::get(url.clone()).header("accept", "application/json").interruptible();
-            let body = query_body(self.client.send(cx, &request)?.success()?)?;
+            let request = Request::get(url.clone()).header("accept", EXACT_JSON).interruptible();
+            let body = query_body(self.client.send(cx, &request)?.success_or_reason()?)?;
             let page: Page = json::parse(&body, "an OData v4 collection")?;
             page.value.iter().try_for_each(&mut each)?;
             let Some(link) = page.next_link else { return Ok(()) };
-            url = url.join(&link).ok().filter(|next| next.origin() == url.origin()).ok_or_else(|| {
-                Error::lasting("the service's link to its next page leads to another origin")
-                    .with_hint("Set the app's public root address to that of `url`")
-            })?;
+            url = odata_next_page(&link, page.context.as_deref(), &url)
+                .ok_or_else(|| Error::passing("the service's link to its next page is not a usable address"))?;
         }
         Err(Error::passing("the service's link to its next page leads to an earlier page"))
     }
@@ -132,6 +149,22 @@ impl Service {
             Ok(())
         })?;
         Ok(keys)
+    }
+
+    /// The handles of the user's own drafts that have this key.
+    pub fn drafts(&self, cx: &Context, set: &EntitySet, key: Row<'_>) -> Result<Vec<String>> {
+        let Some(condition) = Key::new(set).condition(key) else { return Ok(Vec::new()) };
+        let entity_key = set.entity_key();
+        let options = format!("$filter={}{}", narrowed(set, &condition, false), projection(entity_key.iter()));
+        let mut handles = Vec::new();
+        self.query(cx, set, &options, |entity| {
+            // These are about to be deleted, so the filter alone is not trusted.
+            if entity.text(IS_ACTIVE).as_deref() == Some("false") {
+                handles.extend(predicate(entity, &entity_key));
+            }
+            Ok(())
+        })?;
+        Ok(handles)
     }
 
     pub fn read(&self, cx: &Context, set: &EntitySet, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
@@ -162,10 +195,15 @@ impl Service {
                     return Err(Error::lasting("the service answered with a key in another case or with other spaces")
                         .with_hint("If it ignores case in keys, set `keys_ignore_case = true` on the write"));
                 }
+                if index.places(&own_key).is_empty() && key.may_be_rounded(&own_key) {
+                    return Err(Error::lasting("the service answered with a rounded number for a key").with_hint(
+                        "Have it send wide numbers as text: in SAP CAP, set `cds.features.ieee754compatible`",
+                    ));
+                }
                 index.answer(found, &own_key, &handle, &values(entity, columns, &wanted));
                 Ok(())
             };
-            self.query(cx, set, &format!("$filter={filter}{projection}"), answer)
+            self.query(cx, set, &format!("$filter={}{projection}", narrowed(set, &filter, true)), answer)
                 .map_err(|error| error.context(format_args!("looking up `{}`", set.write.to)))
         })
     }
@@ -177,6 +215,7 @@ impl Service {
             Some(percent_encode(&format!("{} eq {}", field.path(), field.literal(&flag.active.value)?)))
         });
         let active = active.ok_or_else(|| Error::lasting("`deactivate.active` is no value of its property"))?;
+        let active = narrowed(set, &active, true);
         let (skip, earlier) = after.and_then(|after| after.split_once(' ')).unwrap_or(("0", ""));
         let skip = skip.parse::<usize>().unwrap_or_default();
         let key = Key::new(set);

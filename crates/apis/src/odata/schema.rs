@@ -1,17 +1,21 @@
 //! How each of a write's columns is spelt for the service, and which values it would not keep.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::AtomicBool;
 
 use bydawn_core::settings::suggestion;
-use bydawn_core::target::Fit;
+use bydawn_core::target::{Fit, Mode};
 use bydawn_core::{Column, Kind, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::metadata::{Metadata, Property};
+use super::metadata::{DraftActions, Metadata, Property, Writable};
 use crate::common::{self, Destination};
 use crate::keys::KeyKind;
 use crate::spelling::{self, canonical};
+
+/// The part of its key that tells an entity from its draft, in a set that has drafts.
+pub const IS_ACTIVE: &str = "IsActiveEntity";
 
 pub type EntitySet = Destination<ODataWrite, Schema>;
 
@@ -25,6 +29,9 @@ pub struct ODataWrite {
     /// Whether the service takes text keys that differ only in case for one. Default: found out by looking up one of the
     /// set's first entities in another case, and `false` if none of those has a letter in its key.
     pub(super) keys_ignore_case: Option<bool>,
+    /// How many decimal places of a second the service keeps. A time with more makes its record invalid. Default: each
+    /// property's `Precision` in `$metadata`, and 0 where that states none.
+    second_places: Option<u8>,
 }
 
 /// Where an association leads.
@@ -42,6 +49,8 @@ pub struct Field {
     pub name: String,
     pub kind: Kind,
     pub association: Option<Association>,
+    /// Whether it is an `Edm.Int64` or an `Edm.Decimal`, or may be. Those can have more digits than a double.
+    pub is_wide_number: bool,
     quoting: Quoting,
 }
 
@@ -49,6 +58,7 @@ pub struct Field {
 enum Quoting {
     ByKind,
     Guid,
+    TimeOfDay,
     /// With its type's name.
     Enumeration(String),
 }
@@ -65,10 +75,12 @@ impl Field {
         };
         let quoting = match &property.type_name {
             name if name == "Edm.Guid" => Quoting::Guid,
+            name if name == "Edm.TimeOfDay" => Quoting::TimeOfDay,
             name if metadata.members(name).is_some() => Quoting::Enumeration(name.clone()),
             _ => Quoting::ByKind,
         };
-        Self { name: name.to_owned(), kind, association: None, quoting }
+        let is_wide_number = matches!(property.type_name.as_str(), "Edm.Int64" | "Edm.Decimal");
+        Self { name: name.to_owned(), kind, association: None, is_wide_number, quoting }
     }
 
     /// A value as it stands in an address, before escaping. `None` if the property cannot hold it.
@@ -77,6 +89,7 @@ impl Field {
         let quoted = || format!("'{}'", value.replace('\'', "''"));
         match &self.quoting {
             Quoting::Guid => is_guid(&value).then(|| value.to_string()),
+            Quoting::TimeOfDay => is_time_of_day(&value).then(|| value.to_string()),
             Quoting::Enumeration(name) => Some(format!("{name}{}", quoted())),
             Quoting::ByKind => Some(if self.kind == Kind::Text { quoted() } else { value.to_string() }),
         }
@@ -101,7 +114,17 @@ fn is_guid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }
 
-fn fits(property: &Property, metadata: &Metadata) -> Vec<Fit> {
+fn is_time_of_day(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.')) && text.get(2..3) == Some(":")
+}
+
+/// Objects to a time with a finer fraction than the service keeps, by the job's word or else by the service's own.
+fn second_places(stated: Option<u8>, precision: Option<usize>) -> Fit {
+    let fit = spelling::second_places(stated.map(usize::from).or(precision).unwrap_or(0));
+    Fit::new(move |value| Some(fit.objection(value)? + "; if it keeps more, set `second_places` on the write"))
+}
+
+fn fits(property: &Property, metadata: &Metadata, settings: &ODataWrite) -> Vec<Fit> {
     let within = |least: i64, most: i64| {
         Fit::new(move |value| {
             let number = canonical(Kind::Integer, value).and_then(|number| number.parse::<i64>().ok());
@@ -119,7 +142,7 @@ fn fits(property: &Property, metadata: &Metadata) -> Vec<Fit> {
         "Edm.SByte" => Some(within(-128, 127)),
         "Edm.Int16" => Some(within(i16::MIN.into(), i16::MAX.into())),
         "Edm.Int32" => Some(within(i32::MIN.into(), i32::MAX.into())),
-        "Edm.DateTimeOffset" => precision.map(spelling::second_places),
+        "Edm.DateTimeOffset" | "Edm.TimeOfDay" => Some(second_places(settings.second_places, precision)),
         "Edm.Guid" => Some(Fit::new(|value| (!is_guid(value)).then(|| "expected a GUID".into()))),
         name => metadata.members(name).map(|members| spelling::one_of(members.clone(), Some(','))),
     };
@@ -131,6 +154,13 @@ pub struct Schema {
     fields: HashMap<String, Field>,
     /// The entity's own key, which need not be the job's. Empty without `$metadata`.
     key: Vec<Field>,
+    /// The write's values that the service takes only for a new entity.
+    pub set_once: Vec<Column>,
+    pub draft_actions: Option<DraftActions>,
+    /// Whether the service has said that its entities change only through drafts.
+    pub needs_drafts: AtomicBool,
+    /// Whether the write has an association, and the service is of OData 4.0, which has its own way to write one.
+    pub may_need_bind: bool,
 }
 
 impl EntitySet {
@@ -139,6 +169,7 @@ impl EntitySet {
             name: column.name.clone(),
             kind: column.kind,
             association: self.settings.associations.get(&column.name).cloned(),
+            is_wide_number: matches!(column.kind, Kind::Integer | Kind::Decimal),
             quoting: Quoting::ByKind,
         })
     }
@@ -154,6 +185,11 @@ impl EntitySet {
     /// The properties by which an entity is addressed.
     pub fn entity_key(&self) -> Vec<Field> {
         if self.schema().key.is_empty() { self.fields(&self.write.key) } else { self.schema().key.clone() }
+    }
+
+    /// Whether the set holds drafts beside its entities.
+    pub fn has_drafts(&self) -> bool {
+        self.schema().key.iter().any(|field| field.name == IS_ACTIVE)
     }
 
     /// The key of the entity that an association leads to.
@@ -195,17 +231,51 @@ impl EntitySet {
             match source {
                 Ok((association, property)) => {
                     let field = Field { association, ..Field::new(&name, property, metadata) };
-                    all_fits.extend(
-                        spelling::fit(kind, field.kind, fits(property, metadata)).map(|fit| (name.clone(), fit)),
-                    );
+                    let mut fits = fits(property, metadata, &self.settings);
+                    if name == IS_ACTIVE {
+                        fits.push(Fit::new(|value| (value != "true").then(|| "a draft is never written".into())));
+                    }
+                    all_fits.extend(spelling::fit(kind, field.kind, fits).map(|fit| (name.clone(), fit)));
                     fields.insert(name, field);
                 }
                 Err(objection) => objections.push(objection),
             }
         }
         common::reject(&self.write, objections, "Use the names that the service publishes, in their letter case")?;
+        let set_once = self.check_writable(&entity.properties, metadata)?;
         let key = entity.key.iter().map(|property| Field::new(&property.name, property, metadata)).collect();
-        self.learn(Schema { fields, key });
+        let has_association = fields.values().any(|field| field.association.is_some());
+        self.learn(Schema {
+            fields,
+            key,
+            set_once,
+            draft_actions: metadata.draft_actions(&self.write.to),
+            needs_drafts: AtomicBool::new(false),
+            may_need_bind: has_association && metadata.version == "4.0",
+        });
         Ok(all_fits)
+    }
+
+    /// Fails if the service would drop a column's values. Returns the columns that it takes only for a new entity.
+    fn check_writable(&self, properties: &[&Property], metadata: &Metadata) -> Result<Vec<Column>> {
+        let write = &self.write;
+        let creates = write.mode == Mode::Upsert;
+        let written_key = write.key.iter().filter(|column| creates && column.name != IS_ACTIVE).cloned();
+        let mut set_once = Vec::new();
+        let mut objections = Vec::new();
+        for column in written_key.chain(common::written_columns(write)) {
+            let name = &column.name;
+            let property = properties.iter().find(|property| property.name == *name);
+            match property.map_or(Writable::Always, |property| metadata.writable(&write.to, property)) {
+                Writable::Never => objections.push(format!("`{name}` is computed by the service, or read-only")),
+                Writable::OnCreation if write.key.contains(&column) => {}
+                Writable::OnCreation if creates && write.values.contains(&column) => set_once.push(column),
+                Writable::OnCreation => objections.push(format!("`{name}` is immutable, so no update can set it")),
+                Writable::Always => {}
+            }
+        }
+        let hint =
+            "The service would drop such a value. Leave it out of `fields`, or for a key set `mode = \"update\"`";
+        common::reject(write, objections, hint).map(|()| set_once)
     }
 }

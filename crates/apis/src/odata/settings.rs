@@ -8,9 +8,10 @@ use bydawn_net::http::{Auth, HttpSettings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::content::AssociationStyle;
 use super::query::Service;
 use super::schema::ODataWrite;
-use super::target::{AssociationStyle, OData};
+use super::target::OData;
 use crate::common::{self, Destination, is_identifier};
 
 /// An OData v4 service, such as one that a Mendix app publishes.
@@ -23,8 +24,9 @@ pub struct ODataSettings {
     /// The most calls in flight. Default: 4.
     concurrency: Option<NonZeroUsize>,
     /// How an association is written. Default: `"id"`.
-    #[serde(default)]
-    association_style: AssociationStyle,
+    association_style: Option<AssociationStyle>,
+    /// The run stops when so many of a write's records have been answered with 403, and none has landed. Default: 40.
+    forbidden_limit: Option<NonZeroUsize>,
     #[serde(flatten)]
     http: HttpSettings,
 }
@@ -55,7 +57,14 @@ impl TargetSettings for ODataSettings {
         let client = self.http.load(root.as_ref(), self.auth, folder, mistakes)?;
         let style = self.association_style;
         let service = Arc::new(Service { client, root: root? });
-        let target = OData { service, sets: sets.into(), concurrency, style };
+        let target = OData {
+            service,
+            csrf: Arc::default(),
+            sets: sets.into(),
+            concurrency,
+            style,
+            forbidden_limit: self.forbidden_limit,
+        };
         (mistakes.found().len() == before).then(|| Box::new(target) as _)
     }
 }

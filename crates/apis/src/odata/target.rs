@@ -1,125 +1,109 @@
 //! An OData service as a [`Target`].
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use bydawn_core::target::{
     Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target, Verdict,
 };
-use bydawn_core::{Cell, Column, Context, ErrorKind, Kind, Result, Rows};
-use bydawn_net::http::{Method, Request, Response, origin, percent_encode};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use bydawn_core::{Column, Context, ErrorKind, Kind, Result, Rows};
+use bydawn_net::http::origin;
 
+use super::content::{AssociationStyle, Content};
+use super::csrf::{Csrf, demands_token};
+use super::drafts;
 use super::inspect::inspect;
-use super::query::{MOST_COMPARISONS, Service, escape_literal};
+use super::query::{MOST_COMPARISONS, Service};
+use super::reply::Reply;
 use super::schema::EntitySet;
-use crate::changes::{self, flag_cell, may_create, value_cells};
-use crate::json::Body;
+use super::writer::Writer;
+use crate::changes::{self, may_create};
 use crate::keys::locate;
-use crate::{calls, common};
+use crate::{calls, set_once};
 
-/// How an association is written.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum AssociationStyle {
-    /// `"Unit": {"@id": "Units('EA')"}`, as Mendix and OData 4.01 have it.
-    #[default]
-    Id,
-    /// `"Unit@odata.bind": "Units('EA')"`, as OData 4.0 has it.
-    Bind,
-}
+const BIND_HINT: &str =
+    r#"unless it is a Mendix app, an OData 4.0 service needs `association_style = "bind"` under [target]"#;
 
 /// A clone serves as a connection.
 #[derive(Clone)]
 pub struct OData {
     pub service: Arc<Service>,
+    pub csrf: Arc<Csrf>,
     pub sets: Arc<[EntitySet]>,
     pub concurrency: usize,
-    pub style: AssociationStyle,
+    /// `None` if the job leaves it at its default.
+    pub style: Option<AssociationStyle>,
+    pub forbidden_limit: Option<NonZeroUsize>,
 }
 
 impl OData {
-    fn body(&self, set: &EntitySet, change: &Change<'_>, creating: bool) -> Body {
-        let write = &set.write;
-        let mut body = Body::new();
-        let flag = common::flag_column(write);
-        let key = write.key.iter().zip(change.key.clone()).filter(|_| creating);
-        let cells = value_cells(write, change).chain([flag_cell(write, change.action, creating)]);
-        for (column, cell) in key.chain(write.values.iter().chain(&flag).zip(cells)) {
-            let field = set.field(column);
-            let Some(related) = &field.association else {
-                body.cell(&field.name, field.kind, cell);
-                continue;
-            };
-            let address = cell
-                .value()
-                .map(|key| format!("{}({})", related.to, escape_literal(field.literal(key).as_deref().unwrap_or(key))));
-            match (self.style, address.as_deref()) {
-                (_, None) if creating => {}
-                (AssociationStyle::Id, Some(address)) => body.pointer(&field.name, "@id", address),
-                (AssociationStyle::Id, None) => body.cell(&field.name, Kind::Text, cell),
-                (AssociationStyle::Bind, address) => {
-                    body.cell(&format!("{}@odata.bind", field.name), Kind::Text, address.map_or(cell, Cell::Value));
-                }
-            }
-        }
-        body
-    }
-
-    /// Updates the entity with this handle, or else creates one.
-    fn write(&self, cx: &Context, change: &Change<'_>, handle: Option<&str>) -> Result<Response> {
-        let set = &self.sets[change.write];
-        let name = percent_encode(&set.write.to);
-        let request = match handle {
-            // `If-Match` keeps a service that does upsert from creating, and satisfies one that demands ETags.
-            Some(key) => Request::new(Method::PATCH, common::below(&self.service.root, &format!("{name}({key})")))
-                .header("if-match", "*"),
-            None => Request::post(common::below(&self.service.root, &name)),
-        };
-        let body = self.body(set, change, handle.is_none()).finish();
-        self.service.client.send(cx, &request.header("accept", "application/json").body("application/json", body))
-    }
-
+    /// `row` has the present values of the columns that are set only once.
     fn send(&self, cx: &Context, change: &Change<'_>, row: &Found, in_doubt: bool) -> Result<Verdict> {
-        let write = &self.sets[change.write].write;
+        let set = &self.sets[change.write];
+        let write = &set.write;
         let handle = match row {
             Found::Several => return Ok(changes::with_several_rows(write)),
             Found::Nothing if !may_create(write, change) => return Ok(changes::without_row(write, change)),
             Found::Nothing => None,
-            Found::Row { handle, .. } => Some(handle.as_str()),
+            Found::Row { handle, values } => {
+                let is_stored_form = |name: &str, sent: Option<&str>, found: Option<&str>| {
+                    self.is_stored_form(change.write, name, sent, found)
+                };
+                if let Some(refusal) =
+                    set_once::refusal(write, change, (&set.schema().set_once, values), is_stored_form)
+                {
+                    return Ok(refusal);
+                }
+                Some(handle.as_str())
+            }
         };
-        let mut response = self.write(cx, change, handle)?;
-        if response.is_success() {
-            common::confirm(&mut response)?;
+        let writer = Writer { service: &self.service, csrf: &self.csrf, set, cx };
+        let mut content = Content::new(set, change, handle.is_none(), self.style.unwrap_or_default());
+        let reply = drafts::save(&writer, change.key.clone(), handle, &mut content)?;
+        if reply.is_success() {
+            set.forbidden.note_written();
+            // The row holds neither its old values nor the new ones, so it must stay in doubt and cannot be refused.
+            if let Some(problem) = reply.entity().and_then(|entity| content.altered_value(&entity)) {
+                return Ok(Verdict::TryLater(problem));
+            }
             // The row that a look-up finds after a lost reply may be the one that the lost call made.
             return Ok(Verdict::Landed { created: (handle.is_none() || !in_doubt).then_some(handle.is_none()) });
         }
-        let body = common::error_body(&mut response);
         // Either the row was deleted since the look-up, or it is a related entity that is missing.
-        if handle.is_some() && matches!(response.status(), 404 | 412) {
+        if handle.is_some() && matches!(reply.head.status(), 404 | 412) {
             let mut key = Rows::default();
             key.push(&change.key);
-            if self.service.read(cx, &self.sets[change.write], &key, &[])? == [Found::Nothing] {
+            if self.service.read(cx, set, &key, &[])? == [Found::Nothing] {
                 return self.send(cx, change, &Found::Nothing, in_doubt);
             }
         }
-        verdict(&response, &body["error"])
+        self.verdict_on_failure(change, &content, &reply)
     }
-}
 
-fn verdict(response: &Response, error: &serde_json::Value) -> Result<Verdict> {
-    let details = || [error].into_iter().chain(error["details"].as_array().into_iter().flatten());
-    let all = |key: &'static str| details().filter_map(move |detail| detail[key].as_str());
-    let reason = all("message").collect::<Vec<_>>().join("; ");
-    let message = if reason.is_empty() { response.error().message().to_owned() } else { reason };
-    match response.status() {
-        423 | 500 => Ok(changes::try_later(&message)),
-        400 | 403 | 404 | 409 | 412..=414 | 422 => Ok(changes::refused(&message, all("target").next())),
-        405 | 501 => Err(response
-            .error()
-            .with_kind(ErrorKind::Lasting)
-            .with_hint("Publish the entity as insertable and updatable")),
-        _ => Err(response.error()),
+    fn verdict_on_failure(&self, change: &Change<'_>, content: &Content<'_>, reply: &Reply) -> Result<Verdict> {
+        let set = &self.sets[change.write];
+        let mut problem = reply.problem();
+        match reply.head.status() {
+            423 | 500 => Ok(changes::try_later(&problem.message)),
+            403 if demands_token(&reply.head) => Err(reply.error().with_hint(
+                "The service takes no CSRF token that it gives. Check that nothing on the way drops its cookies",
+            )),
+            403 => set.forbidden.judge(&change.key, problem, reply.error(), self.forbidden_limit),
+            400 if content.sets_association() && self.may_need_bind(set) => {
+                problem.message = format!("{} ({BIND_HINT})", problem.message);
+                Ok(Verdict::Refused(problem))
+            }
+            400 | 404 | 409 | 412..=414 | 422 => Ok(Verdict::Refused(problem)),
+            405 | 501 => Err(reply
+                .error()
+                .with_kind(ErrorKind::Lasting)
+                .with_hint("Publish the entity as insertable and updatable")),
+            _ => Err(reply.error()),
+        }
+    }
+
+    fn may_need_bind(&self, set: &EntitySet) -> bool {
+        self.style.is_none() && set.schema().may_need_bind
     }
 }
 
@@ -146,6 +130,17 @@ impl Target for OData {
         Ok(Schema { writes: inspect(&self.service, cx, &self.sets)?, pace })
     }
 
+    fn warnings(&self) -> Vec<String> {
+        let concerned = self.sets.iter().filter(|set| self.may_need_bind(set));
+        concerned.map(|set| format!("`{}` has an association: {BIND_HINT}", set.write.to)).collect()
+    }
+
+    /// A GUID comes back in the service's own case.
+    fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
+        let is_guid = self.sets[write].field(&Column::new(column, Kind::Text)).is_guid();
+        is_guid && delivered.zip(found).is_some_and(|(delivered, found)| delivered.eq_ignore_ascii_case(found))
+    }
+
     fn connect(&self, _: &Context) -> Result<Box<dyn Connection>> {
         Ok(Box::new(self.clone()))
     }
@@ -154,10 +149,13 @@ impl Target for OData {
 impl Connection for OData {
     fn stage<'a>(&'a mut self, _: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
         Ok(calls::stage(batch, move |cx, verdicts| {
+            let set = &self.sets[batch.iter().next().map_or(0, |change| change.write)];
+            let set_once = &set.schema().set_once;
             let unsure = |place, change: &Change<'_>| {
-                calls::is_unsettled(&verdicts[place]) && !matches!(change.presence, Presence::Present(_))
+                let is_known = matches!(change.presence, Presence::Present(_)) && set_once.is_empty();
+                calls::is_unsettled(&verdicts[place]) && !is_known
             };
-            let rows = locate(batch, unsure, |keys| self.read(cx, batch.get(0).write, keys, &[]))?;
+            let rows = locate(batch, unsure, |keys| self.service.read(cx, set, keys, set_once))?;
             calls::each(cx, batch, verdicts, |place, change, in_doubt| self.send(cx, change, &rows[place], in_doubt))
         }))
     }

@@ -1,19 +1,14 @@
 //! Reads a reply whose status says that all went well, since many APIs report a failure only in the body.
 
-use std::io::Read;
-
 use bydawn_core::Result;
-use bydawn_net::http::Response;
 use serde_json::Value;
 
-use crate::common::{LARGEST_REPLY, refuse_web_page};
+use crate::common::refuse_web_page;
 
 /// What the body says has failed: the `errors` at its top level, or all of it if `success` is false.
-pub fn reported_failure(response: &mut Response) -> Result<Option<String>> {
-    let mut body = Vec::new();
-    response.take(LARGEST_REPLY.0).read_to_end(&mut body)?;
+pub fn reported_failure(body: &[u8]) -> Result<Option<String>> {
     refuse_web_page(&body[..body.len().min(256)])?;
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let reply: Value = serde_json::from_slice(body).unwrap_or_default();
     let has_errors = match &reply["errors"] {
         Value::Array(errors) => !errors.is_empty(),

@@ -8,6 +8,7 @@ use bydawn_core::{Collation, Column, Context, Error, KeyRule, Kind, Result};
 use serde::Deserialize;
 
 use super::org::Org;
+use super::stored_form::{Normalization, Null, StoredForm};
 use crate::common::{self, Destination, LARGEST_REPLY, is_identifier};
 use crate::keys::KeyKind;
 use crate::spelling;
@@ -56,6 +57,8 @@ struct Field {
     digits: usize,
     createable: bool,
     updateable: bool,
+    nillable: Option<bool>,
+    defaulted_on_create: bool,
     external_id: bool,
     id_lookup: bool,
     case_sensitive: bool,
@@ -76,13 +79,27 @@ struct Choice {
 pub struct Schema {
     kinds: HashMap<String, Kind>,
     lengths: HashMap<String, usize>,
-    /// For a parent's column, the field that holds the parent's id.
+    forms: HashMap<String, StoredForm>,
+    /// For a column that sets a parent, by a key or by its id, the field that holds the parent's id.
     pub lookups: HashMap<String, String>,
+    /// The objects of the parents that columns name by a key.
+    pub parents: Vec<String>,
+    /// The write's values that can be set only when a row is created.
+    pub set_once: Vec<Column>,
 }
 
 impl Schema {
     pub fn kind(&self, column: &Column) -> Kind {
         self.kinds.get(&column.name).copied().unwrap_or(column.kind)
+    }
+
+    /// `None` for a column that is not written.
+    pub fn form(&self, column: &str) -> Option<StoredForm> {
+        self.forms.get(column).copied()
+    }
+
+    pub fn null(&self, column: &Column) -> Null {
+        self.form(&column.name).map_or(Null::Kept, |form| form.null)
     }
 
     /// About the most bytes that a row of these columns takes in a reply.
@@ -129,7 +146,14 @@ impl Description {
             Err(objection) => return Ok(Err(objection)),
         };
         let parent = match (path.object, &lookup.reference_to[..]) {
-            (Some(object), _) => object,
+            (Some(_), [_]) => {
+                let field = path.field;
+                return Ok(Err(format!("`{relationship}` has only one type, so write `{relationship}.{field}`")));
+            }
+            (Some(object), several) if several.iter().any(|other| other.eq_ignore_ascii_case(object)) => object,
+            (Some(object), several) => {
+                return Ok(Err(format!("`{relationship}` may be {}, but not `{object}`", several.join(" or "))));
+            }
             (None, [object]) => object,
             (None, several) => {
                 let types = several.join(" or ");
@@ -159,6 +183,27 @@ impl Field {
         let keeps_case = self.case_sensitive && self.r#type != "email";
         let case = if keeps_case { Collation::EXACT } else { Collation::CASELESS };
         KeyKind { job: column.kind, target: self.kind() }.collation(case.loosest(Collation::TRIMMED))
+    }
+
+    /// How its values read back. `names_parent` is whether they are keys by which a parent is found.
+    fn normalization(&self, names_parent: bool) -> Normalization {
+        match self.r#type.as_str() {
+            "id" | "reference" => Normalization::Id,
+            "email" | "picklist" => Normalization::Caseless,
+            "multipicklist" => Normalization::Set,
+            "time" => Normalization::Time,
+            _ if self.kind() != Kind::Text => Normalization::None,
+            _ if names_parent && !self.case_sensitive => Normalization::Caseless,
+            _ => Normalization::Trimmed,
+        }
+    }
+
+    fn null(&self) -> Null {
+        match self.kind() {
+            Kind::Boolean => Null::Unchecked,
+            _ if self.defaulted_on_create && self.nillable == Some(false) => Null::LeftOut,
+            _ => Null::Kept,
+        }
     }
 
     fn identifies(&self) -> bool {
@@ -226,13 +271,24 @@ pub fn inspect(org: &Org, cx: &Context, object: &Object) -> Result<WriteFacts> {
             if write.mode == Mode::Upsert && !own.identifies() {
                 objections.push(format!("the key `{name}` is not an External ID field"));
             }
-        } else if !own.updateable && (write.mode == Mode::Update || !own.createable) {
+        } else if !own.updateable && !own.createable {
             objections.push(format!("`{}` is read-only for this user", own.name));
-        } else if path.relationship.is_some() {
-            if !source.identifies() {
+        } else if !own.updateable && (write.mode == Mode::Update || !write.values.contains(column)) {
+            objections.push(format!("`{}` is read-only once a row has been created", own.name));
+        } else {
+            let names_parent = path.relationship.is_some();
+            if names_parent && !source.identifies() {
                 objections.push(format!("`{name}` cannot name a parent, since it is not an External ID field"));
             }
-            schema.lookups.insert(name.clone(), own.name);
+            if names_parent {
+                schema.parents.extend(path.object.map(str::to_owned).or(own.reference_to.first().cloned()));
+            }
+            if own.r#type == "reference" {
+                schema.lookups.insert(name.clone(), own.name.clone());
+            }
+            schema.set_once.extend((!own.updateable).then(|| column.clone()));
+            let form = StoredForm { normalization: source.normalization(names_parent), null: own.null() };
+            schema.forms.insert(name.clone(), form);
         }
         facts.fits.extend(source.fit(column, is_key).map(|fit| (name.clone(), fit)));
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use bydawn_core::target::Verdict;
 use bydawn_core::{Context, Error, ErrorKind, Result};
-use bydawn_net::http::{Method, Request, percent_encode};
+use bydawn_net::http::{Method, Request, percent_encode, quote};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -12,9 +12,9 @@ use super::org::{Org, quota_spent};
 use super::results::File;
 use super::upload::Upload;
 use crate::changes::try_later;
-use crate::common::{LARGEST_REPLY, quotable};
+use crate::common::LARGEST_REPLY;
 
-/// How a job's message starts when no other job with such an upload would fare better.
+/// What a job's message holds, not always at its start, when no other job with such an upload would fare better.
 const LASTING_FAILURES: [&str; 6] =
     ["InvalidBatch", "ClientInputError", "InvalidEntity", "InvalidJob", "InvalidUser", "FeatureNotEnabled"];
 
@@ -138,7 +138,7 @@ impl<'a> Job<'a> {
 
     /// Reads the results of any job that has ended: one that failed or was aborted takes nothing back.
     fn report(&self, cx: &Context, info: &Info, upload: &Upload<'_>, verdicts: &mut [Verdict]) -> Result<()> {
-        let reason = quotable(info.error_message.as_deref().unwrap_or("it gave no reason"));
+        let reason = quote(info.error_message.as_deref().unwrap_or("it gave no reason"));
         let failure = format!("Salesforce failed the job {}: {reason}", self.id);
         // A dead run's job must not fail this run, whose mapping or quota may be in order again.
         let failed_here = info.state == State::Failed && self.stage != Stage::Inherited;
@@ -161,7 +161,7 @@ impl<'a> Job<'a> {
         {
             return Err(quota_spent(&failure));
         }
-        if info.number_records_processed == 0 && LASTING_FAILURES.iter().any(|start| reason.starts_with(start)) {
+        if info.number_records_processed == 0 && LASTING_FAILURES.iter().any(|sign| reason.contains(sign)) {
             return Err(Error::lasting(failure).with_hint("Check the write's fields, and the user's permissions"));
         }
         log::warn!("{failure}; its unprocessed rows are sent again");

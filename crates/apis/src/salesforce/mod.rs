@@ -6,6 +6,7 @@ mod org;
 mod results;
 mod settings;
 mod soql;
+mod stored_form;
 mod target;
 mod upload;
 

@@ -3,10 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bydawn_core::{Context, Error, ErrorKind, Result};
-use bydawn_net::http::{Client, Request, Response, Url, origin};
+use bydawn_net::http::{Client, Request, Response, Url, origin, quote, reason};
 use parking_lot::Mutex;
+use serde_json::Value;
 
-use crate::common::{error_body, quotable};
+/// Salesforce's edge network gives these at random, mostly with no body, and they pass.
+pub const PASSING_STATUSES: [u16; 2] = [406, 420];
 
 pub struct Org {
     client: Client,
@@ -51,6 +53,11 @@ impl Org {
         root.and_then(|root| root.join(path)).map_err(|_| Error::lasting("Salesforce gave an address that is not one"))
     }
 
+    /// The bytes that the login's token takes in each call.
+    pub fn token_length(&self, cx: &Context) -> Result<usize> {
+        Ok(self.client.token(cx)?.map_or(0, |token| token.secret().expose().len()))
+    }
+
     /// Any status is `Ok`.
     pub fn send(&self, cx: &Context, request: &Request<'_>) -> Result<Response> {
         let response = self.client.send(cx, request)?;
@@ -66,16 +73,20 @@ impl Org {
         if response.is_success() {
             return Ok(response);
         }
-        let body = error_body(&mut response);
-        let [code, message] = ["errorCode", "message"].map(|key| body[0][key].as_str().unwrap_or_default());
+        let body = response.error_body();
+        let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let [code, message] = ["errorCode", "message"].map(|key| json[0][key].as_str().unwrap_or_default());
         // A query's message quotes the query, keys and all, before it gives the reason.
-        let reason = message.rsplit('\n').next().unwrap_or_default();
-        let error = response.error_with(quotable(&format!("{code}: {reason}")).trim_matches([':', ' ']));
+        let last_line = message.trim_end().rsplit('\n').next().unwrap_or_default();
+        let said = if code.is_empty() { reason(&body) } else { quote(&format!("{code}: {last_line}")) };
+        let error = response.error_with(said.trim_end_matches(':'));
         Err(match code {
+            _ if PASSING_STATUSES.contains(&response.status()) => error.with_kind(ErrorKind::Passing),
             "REQUEST_LIMIT_EXCEEDED" if message.contains("Concurrent") => error.with_kind(ErrorKind::Throttled),
             "REQUEST_LIMIT_EXCEEDED" | "LIMIT_EXCEEDED" | "EXCEEDED_QUOTA" => quota_spent(error.message()),
             "INVALID_SESSION_ID" if self.admitted.load(Relaxed) => error.with_kind(ErrorKind::Passing),
-            "QUERY_TIMEOUT" | "SERVER_UNAVAILABLE" => error.with_kind(ErrorKind::Passing),
+            // A query's cursor may end with the login that opened it, and the next try starts the query again.
+            "QUERY_TIMEOUT" | "SERVER_UNAVAILABLE" | "INVALID_QUERY_LOCATOR" => error.with_kind(ErrorKind::Passing),
             _ => error,
         })
     }

@@ -3,10 +3,10 @@
 use std::io::Read;
 
 use bydawn_core::target::Verdict;
-use bydawn_core::{Error, Result};
+use bydawn_core::{Error, Problem, Result};
 
 use super::upload::Upload;
-use crate::changes::{refused, try_later};
+use crate::changes::{refusal, refused, try_later};
 use crate::keys::KeyIndex;
 
 /// Also looked for within a message, since a trigger's failure wraps the one that caused it.
@@ -18,6 +18,8 @@ const PASSING: [&str; 6] = [
     "SERVER_UNAVAILABLE",
     "UNKNOWN_EXCEPTION",
 ];
+
+const NO_PARENT: &str = "no_parent";
 
 #[derive(Clone, Copy)]
 pub enum File<'a> {
@@ -49,6 +51,10 @@ impl File<'_> {
             Self::Unprocessed(_) => (column(identifier), None),
         };
         let Some(key) = key else {
+            // This file is the upload as Salesforce could not read it. The job's own failure settles its rows.
+            if matches!(self, Self::Unprocessed(_)) {
+                return Ok(());
+            }
             return Err(Error::passing(format!("a job's {} have no column `{identifier}`", self.name())));
         };
         let mut record = csv::ByteRecord::new();
@@ -59,7 +65,7 @@ impl File<'_> {
                 if verdicts[place] == Verdict::Open {
                     verdicts[place] = match self {
                         Self::Successful => Verdict::Landed { created: text(detail).parse().ok() },
-                        Self::Failed => failure(&text(detail)),
+                        Self::Failed => failure(&text(detail), upload.may_create_parents),
                         Self::Unprocessed(verdict) => verdict.clone(),
                     };
                 }
@@ -77,12 +83,28 @@ fn unreadable(error: csv::Error) -> Error {
 }
 
 /// Reads `CODE:message:fields --`, where the message may hold colons.
-fn failure(error: &str) -> Verdict {
+fn failure(error: &str, may_create_parents: bool) -> Verdict {
     let (code, rest) = error.split_once(':').unwrap_or(("", error));
     let (message, fields) = rest.strip_suffix("--").and_then(|rest| rest.rsplit_once(':')).unwrap_or((rest, ""));
     let message = if code.is_empty() { message.to_owned() } else { format!("{code}: {message}") };
     if PASSING.iter().any(|passing| message.contains(passing)) {
         return try_later(&message);
     }
-    refused(&message, fields.split([' ', ',']).find(|field| !field.is_empty()))
+    let field = fields.split([' ', ',']).find(|field| !field.is_empty());
+    // The code is a general one, so only Salesforce's words tell that a parent was not found.
+    if may_create_parents && code == "INVALID_FIELD" && message.to_lowercase().contains("foreign key") {
+        return Verdict::TryLater(Problem { code: NO_PARENT.into(), ..refusal(&message, field) });
+    }
+    refused(&message, field)
+}
+
+/// Has the rows that lacked their parent sent again at once, if the job has created rows that may be those parents.
+///
+/// A parent must exist before the job that names it, so a tree takes a job for each level. Rows whose parents come in
+/// another batch wait until the others have been sent.
+pub fn resend_children(verdicts: &mut [Verdict]) {
+    if verdicts.contains(&Verdict::Landed { created: Some(true) }) {
+        let lacks_parent = |verdict: &&mut Verdict| matches!(verdict, Verdict::TryLater(it) if it.code == NO_PARENT);
+        verdicts.iter_mut().filter(lacks_parent).for_each(|verdict| *verdict = Verdict::NotSent);
+    }
 }

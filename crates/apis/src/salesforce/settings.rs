@@ -5,14 +5,14 @@ use std::sync::Arc;
 use bydawn_core::settings::{Mistakes, Period, Secret};
 use bydawn_core::target::{Mode, Target, TargetSettings, Write};
 use bydawn_core::{Context, ErrorKind, Result};
-use bydawn_net::http::{HttpSettings, Login, Request, Token, Transport, Url};
+use bydawn_net::http::{HttpSettings, Login, Request, Token, TokenRefusal, Transport, Url};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::describe::Path as FieldPath;
-use super::org::Org;
+use super::org::{Org, PASSING_STATUSES};
 use super::target::Salesforce;
 use crate::common::{self, Destination};
 use crate::jwt::{Padding, SigningKey};
@@ -135,7 +135,11 @@ impl Login for SalesforceLogin {
                     .form(&[("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &assertion)])
             }
         };
+        // Now and then, Salesforce answers a sound login with `unknown_error` and "retry your request".
+        let may_pass =
+            |refusal: &TokenRefusal| refusal.code == "unknown_error" || PASSING_STATUSES.contains(&refusal.status);
         transport.request_token(cx, request).map_err(|error| match error.kind() {
+            ErrorKind::Lasting if error.source_as().is_some_and(may_pass) => error.with_kind(ErrorKind::Passing),
             ErrorKind::Lasting => error.with_hint(
                 "Check `auth`, that `url` is the org's My Domain address, and that the app allows this flow and user",
             ),

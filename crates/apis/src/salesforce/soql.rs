@@ -3,6 +3,7 @@
 use bydawn_core::target::{Found, KeyPage};
 use bydawn_core::{Column, Context, Error, Kind, Result, Row, RowBuf, Rows};
 use bydawn_net::http::percent_encode;
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::describe::{Object, Path};
@@ -12,7 +13,7 @@ use crate::json::{self, Record};
 use crate::keys::{KeyIndex, KeyKind, key_of, read_runs, runs};
 use crate::spelling::canonical;
 
-/// An address may have 16,384 bytes.
+/// An address and its headers may together have 16,384 bytes. This is for the query and the login's token.
 const LONGEST_QUERY: usize = 15_000;
 const ROOMIEST_REPLY: usize = 4 << 20;
 const PAGE: usize = 2000;
@@ -36,26 +37,48 @@ fn literal(kind: Kind, value: &str) -> Option<String> {
     Some(format!("'{}'", escaped.replace('\n', r"\n").replace('\r', r"\r").replace('\t', r"\t")))
 }
 
-/// `SELECT … FROM …` for the id, the key and `columns`. Salesforce refuses a field that is named twice.
+/// `SELECT … FROM …` for the id, the key and `columns`.
+///
+/// Salesforce refuses a field that is named twice, and a second `TYPEOF` for one relationship.
 fn select(object: &Object, columns: &[Column]) -> String {
-    let mut terms = vec!["Id".to_owned()];
-    for column in object.write.key.iter().chain(columns) {
-        let term = match Path::parse(&column.name) {
-            Some(Path { object: Some(parent), relationship: Some(relationship), field }) => {
-                format!("TYPEOF {relationship} WHEN {parent} THEN {field} END")
-            }
-            _ => column.name.clone(),
-        };
-        if !terms.iter().any(|other| other.eq_ignore_ascii_case(&term)) {
-            terms.push(term);
+    fn push_once(terms: &mut Vec<String>, term: &str) {
+        if !terms.iter().any(|other| other.eq_ignore_ascii_case(term)) {
+            terms.push(term.to_owned());
         }
+    }
+    let mut terms = vec!["Id".to_owned()];
+    let mut polymorphic: IndexMap<String, IndexMap<&str, Vec<String>>> = IndexMap::new();
+    for column in object.write.key.iter().chain(columns) {
+        match Path::parse(&column.name) {
+            Some(Path { object: Some(parent), relationship: Some(relationship), field }) => {
+                let known = polymorphic.keys().find(|known| known.eq_ignore_ascii_case(relationship)).cloned();
+                let types = polymorphic.entry(known.unwrap_or_else(|| relationship.to_owned())).or_default();
+                push_once(types.entry(parent).or_default(), field);
+            }
+            _ => push_once(&mut terms, &column.name),
+        }
+    }
+    for (relationship, types) in polymorphic {
+        let cases: String =
+            types.iter().map(|(parent, fields)| format!(" WHEN {parent} THEN {}", fields.join(","))).collect();
+        terms.push(format!("TYPEOF {relationship}{cases} END"));
     }
     format!("SELECT {} FROM {}", terms.join(","), object.write.to)
 }
 
+/// A parent's field. With an `object`, a parent of another type has none, even if it has a field of that name.
+fn parents_text(record: &Record<'_>, object: Option<&str>, link: &str, field: &str) -> Option<String> {
+    let parent = record.linked(link)?;
+    let own_type = parent.linked_text("attributes", "type");
+    let is_other_type = object.zip(own_type).is_some_and(|(wanted, own)| !wanted.eq_ignore_ascii_case(&own));
+    parent.text(field).filter(|_| !is_other_type)
+}
+
 fn values(record: &Record<'_>, columns: &[Column]) -> RowBuf {
     json::row(columns.iter().map(|column| match Path::parse(&column.name) {
-        Some(Path { relationship: Some(link), field, .. }) => (column.kind, record.linked_text(link, field)),
+        Some(Path { object, relationship: Some(link), field }) => {
+            (column.kind, parents_text(record, object, link, field))
+        }
         _ => (column.kind, record.text(&column.name)),
     }))
 }
@@ -84,7 +107,7 @@ pub fn read(org: &Org, cx: &Context, object: &Object, keys: &Rows, columns: &[Co
     let spell = |row: Row<'_>| row.zip(&kinds).map(|(cell, kind)| literal(kind.target, cell.value()?)).collect();
     let literals: Vec<Option<Vec<String>>> = keys.iter().map(spell).collect();
     let select = select(object, columns);
-    let room = LONGEST_QUERY.saturating_sub(percent_encode(&select).len());
+    let room = LONGEST_QUERY.saturating_sub(percent_encode(&select).len() + org.token_length(cx)?);
     let sizes = literals.iter().map(|parts| parts.iter().flatten().map(|part| percent_encode(part).len() + 3).sum());
     let most_rows = ROOMIEST_REPLY / object.schema().width(columns).max(1);
     read_runs(runs(sizes, most_rows, room), |run, found| {

@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bydawn_core::target::{
-    Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, ServerFacts, Staged, Target,
-    Ticket, Verdict,
+    Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Mode, Pace, Presence, Schema, ServerFacts, Staged,
+    Target, Ticket, Verdict,
 };
 use bydawn_core::{Column, Context, Result, Rows};
 
 use super::describe::{self, Object};
 use super::job::Job;
 use super::org::Org;
+use super::results::resend_children;
 use super::soql;
+use super::stored_form::Null;
 use super::upload::{Upload, goes_by_id};
 use crate::changes::may_create;
 use crate::keys::locate;
@@ -39,11 +41,21 @@ impl Salesforce {
     /// Takes the job to its end from wherever it stands, and reads its results.
     fn finish(&self, cx: &Context, job: &mut Job<'_>, batch: &Batch, verdicts: &mut [Verdict]) -> Result<()> {
         let object = self.object_of(batch);
-        let lacks_row =
-            |_, change: &Change<'_>| change.presence == Presence::Unknown && !may_create(&object.write, change);
-        let rows = locate(batch, lacks_row, |keys| soql::read(&self.org, cx, object, keys, &[]))?;
-        let upload = Upload::new(object, batch, &rows, verdicts);
-        job.finish(cx, &upload, self.poll, verdicts)
+        let schema = object.schema();
+        let needs_row = |_, change: &Change<'_>| {
+            let lacks_id = change.presence == Presence::Unknown && !may_create(&object.write, change);
+            lacks_id || (!schema.set_once.is_empty() && change.action.writes_values())
+        };
+        let rows = locate(batch, needs_row, |keys| soql::read(&self.org, cx, object, keys, &schema.set_once))?;
+        let mut upload = Upload::new(object, batch, &rows, verdicts);
+        let is_parent = |other: &Object| schema.parents.iter().any(|name| name.eq_ignore_ascii_case(&other.write.to));
+        upload.may_create_parents =
+            self.objects.iter().any(|other| other.write.mode == Mode::Upsert && is_parent(other));
+        job.finish(cx, &upload, self.poll, verdicts)?;
+        if is_parent(object) {
+            resend_children(verdicts);
+        }
+        Ok(())
     }
 }
 
@@ -72,6 +84,21 @@ impl Target for Salesforce {
             any_order: false,
         };
         Ok(Schema { writes: writes.collect::<Result<_>>()?, pace })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for object in self.objects.iter() {
+            let defaulted = object.write.values.iter().filter(|column| object.schema().null(column) == Null::LeftOut);
+            warnings.extend(defaulted.map(|Column { name, .. }| {
+                format!("`{name}` cannot be null: with no value, a new row gets Salesforce's default, and another keeps its own")
+            }));
+        }
+        warnings
+    }
+
+    fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
+        self.objects[write].schema().form(column).is_some_and(|form| form.matches(delivered, found))
     }
 
     fn connect(&self, _: &Context) -> Result<Box<dyn Connection>> {

@@ -134,7 +134,7 @@ fn a_key_that_is_the_external_id_is_used_as_it_is_and_ignores_case() {
     let target = site.target(&Write { key: vec![Column::new("externalId", Kind::Text)], ..copy() });
     let driver = Driver::new(&*target);
     assert!(driver.is_same_key("a-1", "A-1") && driver.facts.vacant);
-    assert_fits(&driver.facts, &[("externalId", "a-1_B", "a|1"), ("custrecord_name", "x", &"x".repeat(301))]);
+    assert_fits(&driver.facts, &[("custrecord_name", "x", &"x".repeat(301))]);
     assert_eq!(
         [driver.deliver(&[edit("a-1", &["x"])]), driver.deliver(&[edit("A-1", &["y"])])],
         [[CREATED], [UPDATED]]
@@ -232,4 +232,23 @@ fn the_account_implies_the_host_and_all_mistakes_are_noted() {
     let write = replay::write("item", "id", &[("externalId", Kind::Text)], None);
     let places = places(load::<NetSuiteSettings>(settings, &write, json!({ "references": ["clas"] }), folder));
     assert_eq!(places, ["account", "write.0.references", "write.0.to", "write.0.mode", "write.0.fields"]);
+}
+
+#[test]
+fn an_external_id_that_rest_cannot_spell_is_updated_by_internal_id_and_never_created() {
+    let site = Site::new();
+    site.fake.state().tables.insert(COPY, &[("externalid", "Maß 1.5")]);
+    let target = site.target(&Write { key: vec![Column::new("externalId", Kind::Text)], ..copy() });
+    let verdicts = Driver::new(&*target).deliver(&[edit("maß 1.5", &["x"]), edit("a.b", &["y"])]);
+    assert_eq!((&verdicts[0], site.column(COPY, "custrecord_name")), (&UPDATED, vec!["x".to_owned()]));
+    assert_says(&problem(&verdicts[1]).message, &["letters, digits"]);
+    assert!(site.fake.calls("PUT", "record").is_empty());
+}
+
+#[test]
+fn a_custom_record_that_was_edited_meanwhile_is_sent_again() {
+    let site = Site::new();
+    let refusal = error(400, "USER_ERROR", "Unable to save record. Record was changed by a different user.");
+    site.fake.fault("PUT", "record", 1, Fault::Answer(refusal));
+    assert_eq!(Driver::new(&*site.target(&copy())).deliver(&edits(1)), [CREATED]);
 }

@@ -98,6 +98,12 @@ fn metadata_names_what_is_unknown_and_what_would_not_fit() {
     let error = inspection_error(&*target(&app, &products(&[("Description", Kind::Text)])));
     assert_says(error, &["did you mean `description`?"]);
     assert_says(inspection_error(&*target(&app, &Write { to: "Product".into(), ..descriptions() })), &["`Products`?"]);
+    let times = products(&[("changed", Kind::Datetime)]);
+    for (own, good, bad) in [(json!({}), "00Z", "00.5Z"), (json!({ "second_places": 3 }), "00.125Z", "00.1255Z")] {
+        let target = target_with(settings(&app.server.url(ROOT), SECRET), &times, own);
+        let [good, bad] = [good, bad].map(|seconds| format!("2027-01-01T08:00:{seconds}"));
+        assert_fits(&Driver::new(&*target).facts, &[("changed", &good, &bad)]);
+    }
     let values =
         [("description", Kind::Text), ("colour", Kind::Text), ("price", Kind::Decimal), ("stock", Kind::Integer)];
     assert_fits(
@@ -173,9 +179,12 @@ fn a_refusal_and_a_doubled_key_each_cost_one_record() {
 #[test]
 fn paging_that_goes_astray_is_an_error() {
     let elsewhere = Server::scripted([Reply::status(500)]);
-    for (link, said) in
-        [(Some(elsewhere.url("/more")), "another origin"), (Some("more".into()), "an earlier page"), (None, "$skip")]
-    {
+    for (link, said) in [
+        (Some(elsewhere.url("/more")), "an earlier page"),
+        (Some("more".into()), "an earlier page"),
+        (Some("file:///more".into()), "not a usable address"),
+        (None, "$skip"),
+    ] {
         let page = json!({ "value": [{ "material_number": "A" }], "@odata.nextLink": link });
         let server = Server::scripted([Reply::json(200, &page)]);
         let target = target_with(settings(&server.url(ROOT), SECRET), &descriptions(), json!({}));
@@ -186,4 +195,44 @@ fn paging_that_goes_astray_is_an_error() {
         assert_says(second.unwrap_err(), &[said]);
     }
     assert!(elsewhere.requests().is_empty());
+}
+
+#[test]
+fn a_csrf_token_is_fetched_once_for_each_session() {
+    let app = app(true);
+    let target = target(&app, &descriptions());
+    let driver = Driver::new(&*target);
+    for (session, verdict) in [(1, CREATED), (2, UPDATED)] {
+        app.state().csrf_session = Some(session);
+        assert_eq!(driver.deliver(&edits(3)), vec![verdict; 3]);
+    }
+    let is_fetch = |request: &&bydawn_testkit::http::Request| request.header("x-csrf-token") == Some("Fetch");
+    assert_eq!(app.server.requests().iter().filter(is_fetch).count(), 2);
+}
+
+#[test]
+fn a_403_is_the_records_own_once_another_has_landed() {
+    let app = app(false);
+    for nth in [1, 3] {
+        app.fault("POST", "Products", nth, Fault::Answer(Reply::new(403, "text/plain", "Plant 20 is not yours")));
+    }
+    let (_, verdicts) = try_once(&*target(&app, &descriptions()), &batch(&edits(3), Presence::Unknown));
+    assert!(matches!(verdicts[..2], [Verdict::TryLater(_), CREATED]));
+    assert_says(&problem(&verdicts[2]).message, &["403", "Plant 20 is not yours"]);
+}
+
+#[test]
+fn a_failure_of_the_run_has_the_services_reason_and_a_draft_is_no_success() {
+    let refusal = |status, text| Reply::json(status, &json!({ "error": { "message": text } }));
+    for (method, reply, said) in [
+        ("GET", refusal(400, "Not filterable"), "Not filterable"),
+        ("POST", refusal(405, "Read-only"), "Read-only"),
+        ("POST", Reply::new(503, "text/html", "<html><title>Maintenance</title></html>"), "Maintenance"),
+        ("POST", Reply::json(201, &json!({ "IsActiveEntity": false })), "only a draft"),
+    ] {
+        let app = app(false);
+        app.fault(method, "Products", 1, Fault::Answer(reply));
+        let (outcome, _) = try_once(&*target(&app, &descriptions()), &batch(&edits(1), Presence::Unknown));
+        assert_says(outcome.unwrap_err(), &[said]);
+    }
 }

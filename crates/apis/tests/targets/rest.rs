@@ -122,6 +122,8 @@ fn mistakes_in_a_write_are_noted_at_their_keys() {
         ("products/{sku}", json!({}), "write.0.to"),
         ("products/{{sku", json!({}), "write.0.to"),
         ("products/{{sku}}", json!({ "batch_size": 5 }), "write.0.batch_size"),
+        ("products", json!({ "create_at": "products" }), "write.0.create_at"),
+        ("p/{{sku}}", json!({ "create_at": "p", "statuses": { "refused": [404] } }), "write.0.statuses"),
         ("products", json!({ "deactivate_method": "DELETE" }), "write.0.deactivate_method"),
         ("products", json!({ "statuses": { "landed": [409], "refused": [409] } }), "write.0.statuses"),
     ] {
@@ -139,4 +141,17 @@ fn the_identity_tells_addresses_apart_without_showing_them() {
     let live = identity("https://api.example.com/hooks/tok3n?key=old");
     assert!(!live.contains("tok3n") && live != identity("https://api.example.com/hooks/sandbox"));
     assert_eq!(live, identity("https://api.example.com/hooks/tok3n/?key=new"));
+}
+
+#[test]
+fn a_post_is_made_only_after_a_404_so_a_lost_reply_doubles_nothing() {
+    let server = Server::scripted([Reply::status(404), Reply::hang_up(), Reply::status(200), Reply::status(404)]);
+    let target = target(&server, &products("products/{{sku}}"), json!({ "create_at": "products" }));
+    let driver = Driver::new(&*target);
+    assert_eq!(driver.deliver(&edits(1)), [UPDATED]);
+    assert_eq!(driver.deliver(&[("A".into(), Action::Deactivate, RowBuf::default())]), [UPDATED]);
+    let calls: Vec<_> = server.requests().iter().map(|call| format!("{} {}", call.method, call.target)).collect();
+    assert_eq!(calls, ["PUT /v2/products/K0", "POST /v2/products", "PUT /v2/products/K0", "PATCH /v2/products/A"]);
+    assert_eq!(server.requests()[1].text(), r#"{"sku":"K0","name":"name 0","active":true}"#);
+    assert_says(try_once(&*target, &batch(&edits(1), Presence::Unknown)).0.unwrap_err(), &["404", "`create_at`"]);
 }

@@ -3,7 +3,8 @@ use std::path::Path;
 use bydawn_apis::SalesforceSettings;
 use bydawn_core::target::{Action, Found, Mode, Presence, Target, Write};
 use bydawn_core::{Cell, Column, ErrorKind, Kind, RowBuf};
-use bydawn_testkit::fake::SECRET;
+use bydawn_testkit::fake::{Fault, SECRET};
+use bydawn_testkit::http::Reply;
 use bydawn_testkit::replay::{self, Driver, context, row};
 use bydawn_testkit::salesforce::{Org, Salesforce};
 use serde_json::{Value, json};
@@ -174,4 +175,32 @@ fn all_mistakes_in_the_settings_are_noted() {
     write.key.push(Column::new("Locale__c", Kind::Text));
     let places = places(load::<SalesforceSettings>(settings, &write, json!({}), Path::new("")));
     assert_eq!(places, ["url", "api_version", "poll", "write.0.fields.Name FROM User", "write.0"]);
+}
+
+#[test]
+fn the_faults_that_come_at_random_may_pass_and_a_wrong_login_does_not() {
+    let refusal = |code| Reply::json(400, &json!({ "error": code, "error_description": "retry your request" }));
+    for (method, part, reply, kind) in [
+        ("POST", "oauth2", refusal("unknown_error"), ErrorKind::Passing),
+        ("POST", "oauth2", Reply::status(420), ErrorKind::Passing),
+        ("GET", "describe", Reply::status(420), ErrorKind::Passing),
+        ("GET", "describe", Reply::status(406), ErrorKind::Passing),
+        ("POST", "oauth2", refusal("invalid_grant"), ErrorKind::Lasting),
+    ] {
+        let org = Salesforce::start(Org::default());
+        org.fault(method, part, 1, Fault::Answer(reply));
+        let target = target(&org, &names());
+        assert_eq!(inspection_error(&*target).kind(), kind);
+        assert_eq!(target.inspect(&context()).is_ok(), kind == ErrorKind::Passing);
+    }
+}
+
+#[test]
+fn a_long_token_leaves_less_room_for_a_query() {
+    let org = Salesforce::start(Org::default());
+    org.state().token_padding = ".jwt".repeat(1000);
+    let keys: Vec<String> = (0..1000).map(|n| format!("OPP-{n:08}")).collect();
+    let target = target(&org, &names());
+    let found = Driver::new(&*target).read(&keys.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
+    assert_eq!(found, vec![Found::Nothing; 1000]);
 }

@@ -131,3 +131,23 @@ fn at_most_holds_for_the_night_and_an_approval_begins_it_anew() {
     run(2, 90..1000).exits(0).counts("unchanged 910, deactivated 79");
     run(3, 170..1000).exits(0).counts("unchanged 830, deactivated 80");
 }
+
+#[test]
+fn an_expanded_list_that_was_cut_short_does_not_pass_for_whole() {
+    let site = Site::new(
+        "item.key = 'id'\nsource = { type = 'file', path = 'feed.jsonl' }\n\
+         target = { type = 'sql', url = 'sqlite:shop.db', write = [{ to = 'items', create = true }] }\n\
+         fields = { id = {}, v4 = 'Texts[1].Text', v2 = 'Notes.results[1].Text' }",
+    );
+    let records = [
+        r#"{"id": 1, "Texts": [{"Text": "a"}, {"Text": "b"}], "Notes": {"results": [{}, {"Text": "d"}], "__next": null}}"#,
+        r#"{"id": 2, "Texts": [{"Text": "a"}], "Other@odata.nextLink": "Items(2)/Other"}"#,
+        r#"{"id": 3, "Texts": [{"Text": "a"}], "Texts@odata.nextLink": "Items(3)/Texts?$skip=1"}"#,
+        r#"{"id": 4, "Texts@nextLink": "Items(4)/Texts", "Texts": []}"#,
+        r#"{"id": 5, "Notes": {"results": [{"Text": "c"}], "__next": "Items(5)/Notes?$skip=1"}}"#,
+    ];
+    site.write("feed.jsonl", records.join("\n") + "\n");
+    site.night(1, "").counts("created 2, invalid 3");
+    assert_eq!(site.errors("", &["key", "field"]), ["3|v4", "4|v4", "5|v2"]);
+    site.bydawn("errors job.toml --format csv").says("next link");
+}

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod backups;
+mod cap;
 mod change_feeds;
 mod changing;
 mod clocks;
@@ -14,6 +15,7 @@ mod cut_links;
 mod deactivation;
 mod defaults;
 mod disks;
+mod django;
 mod drafting;
 mod drift;
 mod ends;
@@ -49,3 +51,4 @@ mod site;
 mod takeovers;
 mod two_jobs;
 mod upgrades;
+mod vendor_rules;

@@ -78,6 +78,12 @@ pub trait Target: Send + Sync {
         Vec::new()
     }
 
+    /// Whether a value that a look-up has `found` in a write's column is no drift from the `delivered` one, though they
+    /// differ: it is the form in which the target keeps that value, or the column cannot be read. `None` is null.
+    fn is_stored_form(&self, _write: usize, _column: &str, _delivered: Option<&str>, _found: Option<&str>) -> bool {
+        false
+    }
+
     /// Creates the missing tables that the writes may create. It comes before any batch is staged.
     ///
     /// Connections that were made before it do not see the new tables, so the engine drops them.

@@ -228,6 +228,9 @@ fn read_back(
                     row.handle = Some(handle);
                     row.fields = differences(columns, theirs.row(), row.values.clone());
                     row.fields.retain(|change| !doubtful.contains(&change.field));
+                    row.fields.retain(|FieldChange { field, old, new, .. }| {
+                        !target.pool.is_stored_form(write, field, new.as_deref(), old.as_deref())
+                    });
                     let should_be_off = state.is_off() && !state.is_off_in_doubt() && !state.is_accepted();
                     row.switched_on = should_be_off && is_active(&theirs);
                 }

@@ -101,6 +101,10 @@ impl Pool {
         self.look_up(cx, |lookup| lookup.respell(cx, write, column, values.to_vec()))
     }
 
+    pub fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
+        self.target.is_stored_form(write, column, delivered, found)
+    }
+
     pub fn active_keys(&self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
         self.look_up(cx, |lookup| lookup.active_keys(cx, write, after))
     }

@@ -50,13 +50,22 @@ impl Protocol {
         let retry = self.pool.retry;
         let is_silent = |verdict: &Verdict| matches!(verdict, Verdict::Open | Verdict::NotSent);
         self.try_once(cx, delivery, packed, verdicts)?;
-        for tries in 1..retry.attempts.get() {
+        let mut tries = 1;
+        let mut last_sent = verdicts.len();
+        loop {
             let again: Vec<_> = (0..verdicts.len()).filter(|&index| is_silent(&verdicts[index])).collect();
-            if again.is_empty() {
+            // A target that takes some changes and puts the others off, as with the levels of a tree, has not failed.
+            let has_progressed =
+                again.len() < last_sent && again.iter().all(|&index| verdicts[index] == Verdict::NotSent);
+            if again.is_empty() || (!has_progressed && tries >= retry.attempts.get()) {
                 break;
             }
+            last_sent = again.len();
             cx.meter.retries.fetch_add(1, Relaxed);
-            cx.stop.sleep(retry.wait(tries))?;
+            if !has_progressed {
+                cx.stop.sleep(retry.wait(tries))?;
+                tries += 1;
+            }
             let mut answers = vec![Verdict::Open; again.len()];
             let outcome = self.try_once(cx, &delivery.subset(again.iter().copied()), None, &mut answers);
             again.into_iter().zip(answers).for_each(|(index, verdict)| verdicts[index] = verdict);

@@ -25,6 +25,10 @@ pub struct App {
     pub offers_metadata: bool,
     /// The most entities in a reply. A link leads to the rest.
     pub page: usize,
+    /// The session whose CSRF token and cookie a write must have, as with SAP Gateway. Another number ends a session.
+    pub csrf_session: Option<u32>,
+    /// Whether the user has the permission to write.
+    pub may_write: bool,
     sets: Vec<Set>,
 }
 
@@ -57,7 +61,15 @@ impl App {
             format!("CREATE TABLE {name} ({columns}); CREATE INDEX {name}_key ON {name} ({first});")
         };
         let tables = Tables::new(&sets.iter().map(table).collect::<String>());
-        Self { tables, refuse: HashMap::new(), offers_metadata: true, page: 1000, sets }
+        Self {
+            tables,
+            refuse: HashMap::new(),
+            offers_metadata: true,
+            page: 1000,
+            csrf_session: None,
+            may_write: true,
+            sets,
+        }
     }
 
     fn list(&self, set: &Set, request: &Request) -> Option<Reply> {
@@ -145,6 +157,27 @@ impl Service for App {
         let Some(set) = self.sets.iter().find(|set| set.name == address.map_or(&*path, |(name, _)| name)) else {
             return missing();
         };
+        if let Some(session) = self.csrf_session {
+            let (token, cookie) = (format!("token-{session}"), format!("SAP_SESSIONID=session-{session}"));
+            let has_cookie = request.header("cookie").is_some_and(|all| all.split("; ").any(|one| one == cookie));
+            match (&*request.method, request.header("x-csrf-token")) {
+                ("GET", Some("Fetch")) => {
+                    let reply = Reply::json(200, &json!({ "value": [] })).header("x-csrf-token", &token);
+                    return reply
+                        .header("set-cookie", "sap-usercontext=1")
+                        .header("set-cookie", &(cookie + "; path=/"));
+                }
+                ("GET", _) => {}
+                (_, sent) if sent == Some(&token) && has_cookie => {}
+                _ => {
+                    return Reply::new(403, "text/plain", "CSRF token validation failed")
+                        .header("x-csrf-token", "Required");
+                }
+            }
+        }
+        if !self.may_write && request.method != "GET" {
+            return Reply::new(403, "text/plain", "No authorization to write");
+        }
         match (&*request.method, address.map(|(_, predicate)| set.addressed(predicate))) {
             _ if request.target.len() > 2100 => Reply::status(414),
             ("GET", None) => self.list(set, request).unwrap_or_else(|| error(400, "The query is not supported", None)),

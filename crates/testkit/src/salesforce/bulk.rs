@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::fields::{EXTERNAL_IDS, type_of};
+use super::fields::{DEFAULTED, EXTERNAL_IDS, SET_ONCE, parent_column, stored, type_of};
 use super::job::{Ending, Job};
 use super::org::{Org, error};
 use crate::fake::{Fields, quoted};
@@ -59,10 +59,11 @@ impl Org {
         let fields =
             |record: csv::StringRecord| job.columns.iter().cloned().zip(record.iter().map(String::from)).collect();
         let mut rows: Vec<Fields> = reader.records().map(|record| fields(record.unwrap())).collect();
-        let unknown = job.columns.iter().find(|name| *name != "Account.Ext__c" && type_of(&job.object, name).is_none());
+        let unknown =
+            job.columns.iter().find(|name| parent_column(name).is_none() && type_of(&job.object, name).is_none());
         let done;
         (job.state, job.message, done) = match (unknown, self.endings.get(&number)) {
-            (Some(name), _) => ("Failed", Some(format!("InvalidBatch : Field name not found : {name}")), 0),
+            (Some(name), _) => ("Failed", Some(format!("null:InvalidBatch : Field name not found : {name}")), 0),
             (_, Some(&Ending::Failed(message, done))) => ("Failed", Some(message.into()), done),
             (_, Some(&Ending::Aborted(done))) => ("Aborted", None, done),
             (_, Some(&Ending::Silent(done))) => ("JobComplete", None, done),
@@ -71,8 +72,9 @@ impl Org {
         let unprocessed = rows.split_off(done.min(rows.len()));
         job.results[2] = if job.state == "JobComplete" { Vec::new() } else { unprocessed };
         self.rows_processed += rows.len();
+        let rows_before = self.tables.find(&job.object, "1").into_iter().max().unwrap_or(0);
         for mut row in rows {
-            let (file, id, name, detail) = match self.save(&job, &row) {
+            let (file, id, name, detail) = match self.save(&job, &row, rows_before) {
                 Ok((n, created)) => (0, format!("006{n:012}AAA"), "sf__Created", created.to_string()),
                 Err(message) => (1, String::new(), "sf__Error", message),
             };
@@ -82,7 +84,8 @@ impl Org {
         self.jobs[number - 1] = job;
     }
 
-    fn save(&mut self, job: &Job, row: &Fields) -> Result<(i64, bool), String> {
+    /// The rows of the job's object that are numbered above `rows_before` are its own, and cannot be parents in it.
+    fn save(&mut self, job: &Job, row: &Fields, rows_before: i64) -> Result<(i64, bool), String> {
         let key = &row[&job.identifier];
         if let Some(errors) = self.row_errors.get_mut(key).filter(|errors| !errors.is_empty()) {
             return Err(errors.remove(0));
@@ -97,13 +100,28 @@ impl Org {
         };
         let mut values = Vec::new();
         for (name, value) in row.iter().filter(|(name, value)| *name != "Id" && !value.is_empty()) {
-            values.push(match name.as_str() {
-                "Account.Ext__c" => match self.tables.find("Account", &format!("Ext__c = {}", quoted(value)))[..] {
-                    [n] => ("AccountId".into(), Some(format!("006{n:012}AAA"))),
-                    _ => return Err(format!("INVALID_FIELD:Foreign key external ID: {value} not found:--")),
-                },
-                _ => (name.clone(), (value != "#N/A").then(|| value.clone())),
-            });
+            let (name, value) = match parent_column(name) {
+                Some((reference, parent, field)) => {
+                    let newest = if parent == job.object { rows_before } else { i64::MAX };
+                    let query = format!("SELECT Id FROM {parent} WHERE {field} = {} AND n <= {newest}", quoted(value));
+                    let Some(found) = self.tables.select(&query)?.pop() else {
+                        return Err(format!("INVALID_FIELD:Foreign key external ID: {value} not found:--"));
+                    };
+                    (reference, Some(found["Id"].clone()))
+                }
+                None => (name.clone(), stored(type_of(&job.object, name).unwrap(), value)),
+            };
+            if values.iter().any(|(other, _)| *other == name) {
+                return Err(format!("INVALID_FIELD:Cannot specify both an external ID reference and an id, {name}:--"));
+            } else if name == SET_ONCE && existing.is_some() {
+                return Err(format!("INVALID_FIELD_FOR_INSERT_UPDATE:Unable to update fields: {name}:{name} --"));
+            } else if name == DEFAULTED && value.is_none() {
+                return Err(format!("INVALID_CROSS_REFERENCE_KEY:owner cannot be blank:{name} --"));
+            }
+            values.push((name, value));
+        }
+        if existing.is_none() && job.object == "Opportunity" && values.iter().all(|(name, _)| name != DEFAULTED) {
+            values.push((DEFAULTED.into(), Some("005000000000001AAA".into())));
         }
         Ok((self.tables.put(&job.object, existing, &values), existing.is_none()))
     }

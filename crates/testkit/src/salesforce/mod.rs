@@ -8,7 +8,7 @@ mod soql;
 
 use serde_json::{Value, json};
 
-use fields::{EXTERNAL_IDS, FIELDS, type_of};
+use fields::{DEFAULTED, EXTERNAL_IDS, FIELDS, SET_ONCE, parents_of, type_of};
 pub use job::{Ending, Job};
 pub use org::Org;
 use org::error;
@@ -23,12 +23,13 @@ fn describe(&(_, name, kind, size): &(&str, &str, &str, usize)) -> Value {
     let (is_key, is_lookup) = (EXTERNAL_IDS.contains(&name), kind == "reference");
     let choices = ["Gold", "Silver", "Tin"].map(|value| json!({ "value": value, "active": value != "Tin" }));
     json!({
-        "name": name, "type": kind, "createable": writable, "updateable": writable, "nillable": true,
+        "name": name, "type": kind, "createable": writable, "updateable": writable && name != SET_ONCE,
+        "nillable": name != DEFAULTED && kind != "boolean", "defaultedOnCreate": name == DEFAULTED || kind == "boolean",
         "length": if numeric { 0 } else { size }, "precision": if numeric { 18 } else { 0 },
         "scale": if numeric { size } else { 0 },
         "externalId": is_key, "idLookup": is_key || name == "Id", "unique": is_key, "caseSensitive": name == "Code__c",
         "restrictedPicklist": name == "Tier__c", "picklistValues": if kind == "picklist" { &choices[..] } else { &[] },
-        "relationshipName": is_lookup.then_some("Account"), "referenceTo": Vec::from_iter(is_lookup.then_some("Account")),
+        "relationshipName": is_lookup.then(|| name.strip_suffix("Id")), "referenceTo": parents_of(name),
     })
 }
 
@@ -42,7 +43,8 @@ impl Org {
             );
         }
         self.logins.push(self.calls_per_login);
-        let (token, host) = (format!("session-{}", self.logins.len() - 1), request.header("host").unwrap());
+        let (token, host) =
+            (format!("session-{}{}", self.logins.len() - 1, self.token_padding), request.header("host").unwrap());
         let (instance, id) = (format!("http://{host}"), format!("http://{host}/id/{}/005000000000001AAA", self.id));
         Reply::json(200, &json!({ "access_token": token, "instance_url": instance, "id": id, "token_type": "Bearer" }))
     }
@@ -53,8 +55,10 @@ impl Service for Org {
         if request.path() == "/services/oauth2/token" {
             return self.log_in(request);
         }
-        let login =
-            request.header("authorization").and_then(|value| value.strip_prefix("Bearer session-")?.parse().ok());
+        let login = request
+            .header("authorization")
+            .and_then(|value| value.strip_prefix("Bearer session-")?.strip_suffix(&self.token_padding)?.parse().ok());
+        let header_bytes: usize = request.headers.iter().map(|(name, value)| name.len() + value.len() + 4).sum();
         match login.and_then(|login: usize| self.logins.get_mut(login)) {
             Some(left @ 1..) => *left -= 1,
             _ => return error(401, "INVALID_SESSION_ID", "Session expired or invalid"),
@@ -70,6 +74,7 @@ impl Service for Org {
                 Reply::json(200, &json!({ "name": object, "fields": fields }))
             }
             ("GET", ["query"]) if request.target.len() > 16_384 => Reply::status(414),
+            _ if request.target.len() + header_bytes > 16_384 => Reply::status(431),
             ("GET", ["query"]) => match self.select(&request.query("q").unwrap_or_default()) {
                 Ok(records) => self.page(records),
                 Err(message) => error(400, "MALFORMED_QUERY", &message),

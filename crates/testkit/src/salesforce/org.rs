@@ -11,7 +11,7 @@ use crate::http::Reply;
 
 pub struct Org {
     pub id: String,
-    /// `Account` and `Opportunity`. Text compares without case, as in SOQL.
+    /// `Account`, `User` and `Opportunity`. Text compares without case, as in SOQL.
     pub tables: Tables,
     pub jobs: Vec<Job>,
     /// How jobs end, by their number from 1. The others complete.
@@ -23,6 +23,8 @@ pub struct Org {
     /// The API calls that are left for the day.
     pub quota: usize,
     pub query_page: usize,
+    /// What makes its tokens longer, as those in the form of a JWT are.
+    pub token_padding: String,
     /// The calls that each login has left.
     pub(super) logins: Vec<usize>,
     pub(super) cursors: Vec<Vec<String>>,
@@ -33,12 +35,15 @@ impl Default for Org {
         let table = |object: &str| {
             let fields = FIELDS.iter().filter(|field| field.0 == object && field.1 != "Id");
             let columns: String = fields.map(|field| format!(", {} TEXT COLLATE NOCASE", field.1)).collect();
-            format!("CREATE TABLE {object} (n INTEGER PRIMARY KEY, Id TEXT AS (printf('006%012dAAA', n)){columns});")
+            let prefix = if object == "User" { "005" } else { "006" };
+            format!(
+                "CREATE TABLE {object} (n INTEGER PRIMARY KEY, Id TEXT AS (printf('{prefix}%012dAAA', n)){columns});"
+            )
         };
         let indexes = "CREATE INDEX key ON Opportunity (External_Id__c); CREATE INDEX id ON Opportunity (Id);";
         Self {
             id: "00D000000000001EAA".into(),
-            tables: Tables::new(&format!("{}{}{indexes}", table("Account"), table("Opportunity"))),
+            tables: Tables::new(&(["Account", "User", "Opportunity"].map(table).concat() + indexes)),
             jobs: Vec::new(),
             endings: HashMap::new(),
             row_errors: HashMap::new(),
@@ -46,6 +51,7 @@ impl Default for Org {
             calls_per_login: 25,
             quota: usize::MAX,
             query_page: 2000,
+            token_padding: String::new(),
             logins: Vec::new(),
             cursors: Vec::new(),
         }

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::fields::type_of;
+use super::fields::{parent_column, type_of};
 use super::org::Org;
 use crate::fake::{object, quoted};
 use crate::http::Reply;
@@ -38,6 +38,18 @@ fn translate(soql: &str) -> Result<String, String> {
     }
 }
 
+/// SQL for the JSON of a parent, from `What WHEN Account THEN Ext__c … END` with one field for each type.
+fn polymorphic_parent(from: &str, cases: &str) -> Option<String> {
+    let mut cases = cases.strip_suffix(" END")?.split(" WHEN ");
+    let relationship = cases.next()?;
+    let select = |case: &str| {
+        let (parent, field) = case.split_once(" THEN ")?;
+        let json = format!("json_object('attributes', json_object('type', '{parent}'), '{field}', p.{field})");
+        Some(format!("(SELECT {json} FROM {parent} p WHERE p.Id = {from}.{relationship}Id)"))
+    };
+    Some(format!("COALESCE({}, NULL)", cases.map(select).collect::<Option<Vec<_>>>()?.join(", ")))
+}
+
 impl Org {
     /// The records of a query, each as JSON.
     pub(super) fn select(&self, soql: &str) -> Result<Vec<String>, String> {
@@ -50,13 +62,23 @@ impl Org {
             if fields[..n].iter().any(|earlier| earlier.eq_ignore_ascii_case(field)) {
                 return Err(format!("duplicate field selected: {field}"));
             }
-            terms.push(match field.strip_prefix("Account.") {
-                Some(name) => format!("(SELECT {name} FROM Account WHERE Id = AccountId) AS c{n}"),
-                None => format!("{field} AS c{n}"),
-            });
+            let term = match (field.strip_prefix("TYPEOF "), parent_column(field)) {
+                (Some(_), _) if fields[..n].iter().any(|earlier| earlier.starts_with("TYPEOF ")) => {
+                    return Err("a relationship may have only one TYPEOF".into());
+                }
+                (Some(cases), _) => polymorphic_parent(from, cases).ok_or("a malformed TYPEOF")?,
+                (_, Some((reference, parent, name))) => {
+                    format!("(SELECT p.{name} FROM {parent} p WHERE p.Id = {from}.{reference})")
+                }
+                _ => (*field).to_owned(),
+            };
+            terms.push(format!("{term} AS c{n}"));
         }
         let rows = self.tables.select(&format!("SELECT {} FROM {from} {}", terms.join(","), translate(condition)?))?;
         let member = |field: &str, value: Option<&String>| match (field.split_once('.'), type_of(from, field), value) {
+            _ if field.starts_with("TYPEOF ") => {
+                (field.split(' ').nth(1).unwrap().into(), value.map_or("null".into(), String::clone))
+            }
             (Some((link, name)), _, _) => (link.into(), json!(value.map(|value| json!({ name: value }))).to_string()),
             (_, Some("boolean"), Some(value)) => (field.into(), value.clone()),
             // Exponents are how Salesforce spells large numbers; here all have one.

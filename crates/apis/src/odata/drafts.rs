@@ -1,0 +1,88 @@
+//! Writes to a set that has drafts, as SAP's Fiori apps do. A plain POST there succeeds, and makes only a draft.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use bydawn_core::{Error, Result, Row};
+
+use super::content::Content;
+use super::metadata::DraftActions;
+use super::query::predicate;
+use super::reply::Reply;
+use super::writer::Writer;
+
+/// Updates the entity with this handle, or else creates one. A success is never about a mere draft.
+///
+/// The entity itself is written where the service allows that, since one call leaves nothing half done.
+pub fn save(writer: &Writer<'_>, key: Row<'_>, handle: Option<&str>, content: &mut Content<'_>) -> Result<Reply> {
+    let schema = writer.set.schema();
+    let actions = schema.draft_actions.as_ref();
+    if let Some(actions) = actions.filter(|_| schema.needs_drafts.load(Relaxed)) {
+        return save_through_draft(writer, actions, key, handle, content);
+    }
+    content.names_active = handle.is_none() && writer.set.has_drafts();
+    let reply = writer.save(handle, content)?;
+    match actions {
+        // This is how CAP refuses to bypass its drafts.
+        Some(actions) if reply.head.status() == 501 => {
+            schema.needs_drafts.store(true, Relaxed);
+            content.names_active = false;
+            save_through_draft(writer, actions, key, handle, content)
+        }
+        Some(actions) if reply.is_draft() => activate(writer, actions, &draft_handle(writer, &reply)?),
+        None if reply.is_draft() => Err(only_a_draft(writer).with_hint(
+            "Write to the root of its drafts, and let the user read `$metadata`, which names the way to activate one",
+        )),
+        _ => Ok(reply),
+    }
+}
+
+fn save_through_draft(
+    writer: &Writer<'_>,
+    actions: &DraftActions,
+    key: Row<'_>,
+    handle: Option<&str>,
+    content: &Content<'_>,
+) -> Result<Reply> {
+    // A try that was cut short may have left a draft, which would stand in the way of every later one.
+    for draft in writer.service.drafts(writer.cx, writer.set, key)? {
+        let reply = writer.delete(&draft)?;
+        if !reply.is_success() {
+            return Ok(reply);
+        }
+    }
+    let made = match handle {
+        // With `PreserveChanges`, the service refuses while another user has unsaved changes.
+        Some(handle) => writer.invoke(handle, &actions.edit, r#"{"PreserveChanges":true}"#)?,
+        None => writer.save(None, content)?,
+    };
+    if !made.is_success() {
+        return Ok(made);
+    }
+    let draft = draft_handle(writer, &made)?;
+    if handle.is_some() {
+        let edited = writer.save(Some(&draft), content)?;
+        if !edited.is_success() {
+            return writer.delete(&draft).map(|_| edited);
+        }
+    }
+    activate(writer, actions, &draft)
+}
+
+/// A draft that the service will not activate is deleted, so that it locks nobody out.
+fn activate(writer: &Writer<'_>, actions: &DraftActions, draft: &str) -> Result<Reply> {
+    let reply = writer.invoke(draft, &actions.activate, "{}")?;
+    if !reply.is_success() {
+        writer.delete(draft)?;
+    }
+    if reply.is_draft() { Err(only_a_draft(writer)) } else { Ok(reply) }
+}
+
+fn draft_handle(writer: &Writer<'_>, reply: &Reply) -> Result<String> {
+    let draft = reply.entity().filter(|_| reply.is_draft());
+    let handle = draft.and_then(|draft| predicate(&draft, &writer.set.entity_key()));
+    handle.ok_or_else(|| Error::passing("the service did not answer with the draft that it made"))
+}
+
+fn only_a_draft(writer: &Writer<'_>) -> Error {
+    Error::lasting(format!("the service made only a draft in `{}`", writer.set.write.to))
+}

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod backups;
+mod brake;
 mod cap;
 mod change_feeds;
 mod changing;

@@ -3,6 +3,7 @@
 
 mod backups;
 mod brake;
+mod cap;
 mod change_feeds;
 mod changing;
 mod clocks;
@@ -15,6 +16,7 @@ mod cut_links;
 mod deactivation;
 mod defaults;
 mod disks;
+mod django;
 mod drafting;
 mod drift;
 mod ends;
@@ -52,3 +54,4 @@ mod takeovers;
 mod two_jobs;
 mod unique_values;
 mod upgrades;
+mod vendor_rules;

@@ -1,19 +1,19 @@
 //! A job's mail settings, and the mail that a notice becomes.
 
 use std::num::NonZeroU16;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, Secret};
 use bydawn_core::{Context, OrFail, Result};
 use bydawn_ledger::{FindingKind, FindingQuery, Ledger};
 use bydawn_net::http::{Auth, HttpSettings};
+use bydawn_net::tls::{Convention, Trust, Verifier, authorities};
 use bydawn_report::{Excerpts, counted, grouped, write_findings_csv};
 use lettre::Message;
 use lettre::message::header::ContentType;
 use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
 use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::Certificate;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -35,7 +35,7 @@ pub struct EmailSettings {
     /// How the connection is secured. A server that does not offer it gets no mail. Default: `"implicit"` on port
     /// 465, and else `"starttls"`.
     tls: Option<Security>,
-    /// A PEM file of certificate authorities to trust, besides the system's. Default: none.
+    /// A PEM file of certificate authorities to trust, besides the system's and the public ones. Default: none.
     ca: Option<PathBuf>,
     /// The user to log in as. Default: no login.
     user: Option<String>,
@@ -71,13 +71,6 @@ pub(crate) struct Mailer {
 
 fn mailbox(text: &str) -> Result<Mailbox, &'static str> {
     text.trim().parse().map_err(|_| r#"expected one address, such as "ops@example.com" or "Ops <ops@example.com>""#)
-}
-
-fn authorities(path: &Path) -> Result<Certificate, String> {
-    let pem = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let is_pem = String::from_utf8_lossy(&pem).contains("BEGIN CERTIFICATE");
-    let found = Certificate::from_pem(&pem).ok().filter(|_| is_pem);
-    found.ok_or_else(|| format!("{} holds no PEM certificate", path.display()))
 }
 
 impl EmailSettings {
@@ -123,8 +116,9 @@ impl EmailSettings {
             Security::Implicit => 465,
             Security::None => 25,
         });
+        let verifier = Arc::new(Verifier::new(Trust::PublicAnd(authorities.unwrap_or_default()), Convention::Curl));
         let mailer = Mailer {
-            server: SmtpServer { host: self.host, port, security, authorities, login },
+            server: SmtpServer { host: self.host, port, security, verifier, login },
             from: mistakes.take(&["from"], mailbox(&self.from))?,
             to,
             attach_errors: self.attach_errors.unwrap_or(true),

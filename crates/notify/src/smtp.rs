@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use bydawn_core::{Context, Error, OrFail, Result};
 use bydawn_net::http::Client;
+use bydawn_net::tls::Verifier;
 use lettre::transport::smtp;
 use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS, Mechanism};
-use lettre::transport::smtp::client::{Certificate, SmtpConnection, TlsParameters};
+use lettre::transport::smtp::client::{CertificateStore, SmtpConnection, TlsParameters};
 use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
 use lettre::transport::smtp::extension::{ClientId, Extension, MailBodyParameter, MailParameter};
 use lettre::{Address, Message};
@@ -51,7 +52,7 @@ pub(crate) struct SmtpServer {
     pub host: String,
     pub port: u16,
     pub security: Security,
-    pub authorities: Option<Certificate>,
+    pub verifier: Arc<Verifier>,
     pub login: Option<SmtpLogin>,
 }
 
@@ -76,18 +77,33 @@ impl SmtpServer {
             if let Some(tls) = tls.as_ref().filter(|_| self.security == Security::Starttls) {
                 connection.starttls(tls, &name)?;
             }
-            if let Some((mechanisms, credentials)) = &login {
-                connection.auth(mechanisms, credentials)?;
-            }
             Ok(connection)
         };
-        open().map_err(|error| self.failure(error))
+        let mut connection = open().map_err(|error| self.failure(error))?;
+        if tls.is_some() {
+            self.check_certificate(&connection)?;
+        }
+        if let Some((mechanisms, credentials)) = &login {
+            connection.auth(mechanisms, credentials).map_err(|error| self.failure(error))?;
+        }
+        Ok(connection)
     }
 
+    /// The library cannot be given a verifier. So it checks only that the server has its certificate's key, and
+    /// [`check_certificate`](Self::check_certificate) does the rest before anything but the greeting is sent.
     fn tls_parameters(&self) -> Result<TlsParameters> {
-        let builder = TlsParameters::builder(self.host.clone());
-        let builder = self.authorities.iter().cloned().fold(builder, |it, ca| it.add_root_certificate(ca));
+        let builder = TlsParameters::builder(self.host.clone()).certificate_store(CertificateStore::None);
+        let builder = builder.dangerous_accept_invalid_certs(true).dangerous_accept_invalid_hostnames(true);
         builder.build().or_fail("setting up TLS")
+    }
+
+    fn check_certificate(&self, connection: &SmtpConnection) -> Result<()> {
+        let chain = connection.certificate_chain().map_err(|error| self.failure(error))?;
+        self.verifier.check(&self.host, &chain).map_err(|error| {
+            Error::passing(format!("{}:{}: {error}", self.host, self.port))
+                .with_hint("If the certificate is private, set `ca` to its authority's PEM file, or to its own")
+                .with_source(error)
+        })
     }
 
     /// The library's own `send` gives up at the first recipient that is refused, so the commands are given here.

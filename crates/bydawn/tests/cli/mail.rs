@@ -24,6 +24,11 @@ impl MailServer {
         let (certificate, key) = authority.issue_pem("127.0.0.1");
         site.write("mail.pem", certificate + &key);
         site.write("ca.pem", authority.pem());
+        Self::with_the_sites_certificate(site, security)
+    }
+
+    /// The server has the certificate and key in `mail.pem`, and the job trusts `ca.pem`.
+    fn with_the_sites_certificate(site: &Site, security: &str) -> Self {
         let mut command = Command::new(std::env::var("BYDAWN_TEST_PYTHON").unwrap_or("python3".into()));
         command.args(["-W", "ignore", "-c", include_str!("smtp_server.py"), security]).arg(site.path("mail.pem"));
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -144,4 +149,27 @@ fn a_mail_logs_in_with_a_token_and_waits_while_none_is_issued() {
     assert_has(&server.next(), "subject", "Complete");
     site.replace("job.toml", &issuer.url(""), "http://login.example.com");
     site.bydawn("check job.toml").exits(2).says("unencrypted");
+}
+
+#[test]
+#[ignore = "needs OpenSSL, and Python with tests/requirements.txt, named by BYDAWN_TEST_PYTHON"]
+fn a_self_signed_certificate_is_trusted_as_its_own_ca_and_for_its_own_name() {
+    let site = items("");
+    let request =
+        "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=localhost -keyout key -out ca.pem";
+    assert!(
+        Command::new("openssl").args(request.split(' ')).current_dir(site.path("")).output().unwrap().status.success()
+    );
+    site.write("mail.pem", ["ca.pem", "key"].map(|name| std::fs::read(site.path(name)).unwrap()).concat());
+    for security in ["starttls", "implicit"] {
+        let server = MailServer::with_the_sites_certificate(&site, security);
+        let test = |section: &str| {
+            site.write("job.toml", format!("{ITEMS}{section}"));
+            site.bydawn("notify job.toml --test")
+        };
+        let by_name = server.section.replace("127.0.0.1", "localhost");
+        test(&server.section).exits(1).says("not valid for name");
+        test(&by_name.replace("ca = 'ca.pem'", "")).exits(1).says("invalid peer certificate");
+        test(&by_name).exits(0).says("email: sent");
+    }
 }

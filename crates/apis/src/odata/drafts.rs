@@ -20,7 +20,11 @@ pub fn save(writer: &Writer<'_>, key: Row<'_>, handle: Option<&str>, content: &m
         return save_through_draft(writer, actions, key, handle, content);
     }
     content.names_active = handle.is_none() && writer.set.has_drafts();
-    let reply = writer.save(handle, content)?;
+    let mut reply = writer.save(handle, content)?;
+    let may_have_met_draft = content.names_active && matches!(reply.head.status(), 400 | 409 | 500);
+    if may_have_met_draft && discard_drafts(writer, key.clone())? {
+        reply = writer.save(handle, content)?;
+    }
     match actions {
         // This is how CAP refuses to bypass its drafts.
         Some(actions) if reply.head.status() == 501 => {
@@ -43,13 +47,7 @@ fn save_through_draft(
     handle: Option<&str>,
     content: &Content<'_>,
 ) -> Result<Reply> {
-    // A try that was cut short may have left a draft, which would stand in the way of every later one.
-    for draft in writer.service.drafts(writer.cx, writer.set, key)? {
-        let reply = writer.delete(&draft)?;
-        if !reply.is_success() {
-            return Ok(reply);
-        }
-    }
+    discard_drafts(writer, key)?;
     let made = match handle {
         // With `PreserveChanges`, the service refuses while another user has unsaved changes.
         Some(handle) => writer.invoke(handle, &actions.edit, r#"{"PreserveChanges":true}"#)?,
@@ -66,6 +64,18 @@ fn save_through_draft(
         }
     }
     activate(writer, actions, &draft)
+}
+
+/// Deletes the user's own drafts that have this key, and says whether any went.
+///
+/// A try that was cut short may have left one, which would stand in the way of every later try. One that cannot be
+/// deleted is left to the write that follows, whose refusal names it.
+fn discard_drafts(writer: &Writer<'_>, key: Row<'_>) -> Result<bool> {
+    let mut has_deleted = false;
+    for draft in writer.service.drafts(writer.cx, writer.set, key)? {
+        has_deleted |= writer.delete(&draft)?.is_success();
+    }
+    Ok(has_deleted)
 }
 
 /// A draft that the service will not activate is deleted, so that it locks nobody out.

@@ -59,8 +59,9 @@ fn what_the_service_would_drop_or_cut_is_named() {
 fn a_set_with_drafts_gets_active_entities_and_keeps_no_draft() {
     let cap = Cap::start();
     let drafts = |set: &str| cap.rows(&format!("{set}?$filter=IsActiveEntity eq false"), &["number"]);
-    cap.post("Orders", &json!({ "number": "A", "note": "left by a killed run" }));
     for set in ["Orders", "Codes"] {
+        cap.post(set, &json!({ "number": "A", "note": "left by a killed run", "IsActiveEntity": false }));
+        assert_eq!(drafts(set), ["A"]);
         let deactivate = "deactivate = { field = 'active', active = true, inactive = false, at_most = '100%' }";
         let site = into(&cap, set, "'number'", "number = {}, note = {}", deactivate);
         site.write("feed.csv", "number,note\nA,one\nB,one\n");

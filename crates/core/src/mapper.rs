@@ -18,6 +18,11 @@ pub trait Mapper: Send + Sync {
     /// The inputs whose absence would overwrite this column although no setting says so, also through other columns.
     fn needed_inputs(&self, column: usize) -> &[usize];
 
+    /// Whether the job says what value a column gets when its own input is missing.
+    fn has_value_when_missing(&self, _column: usize) -> bool {
+        false
+    }
+
     /// The other columns that a column's expression reads.
     fn used_columns(&self, _column: usize) -> &[usize] {
         &[]

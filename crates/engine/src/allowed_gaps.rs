@@ -23,7 +23,7 @@ impl AllowedGaps {
             let is_accepted = |input: &usize| {
                 accepted.contains(&mapper.columns()[field].name) || accepted.contains(&mapper.inputs()[*input].path)
             };
-            let optional = mapper.own_input(field).filter(|_| needed.is_empty());
+            let optional = mapper.own_input(field).filter(|_| mapper.has_value_when_missing(field));
             needed.iter().copied().filter(is_accepted).chain(optional).collect::<Vec<_>>()
         };
         let mut gaps = Self::default();
@@ -37,6 +37,10 @@ impl AllowedGaps {
             gaps.fields.push(bits);
         }
         gaps
+    }
+
+    pub fn may_lack(&self, field: usize) -> bool {
+        self.fields[field] != 0
     }
 
     /// The bits of the inputs that a record lacks.

@@ -33,11 +33,10 @@ impl AwaitingApproval {
             holds: Vec::new(),
             blocked_rows: ledger.count_findings(&blocked)?,
         };
-        if held_records > 0
-            && let Some(run) = ledger.find_run(destination, tells_of_all)?
-        {
-            waiting.run = waiting.run.max(run.id);
-            waiting.holds = run.holds.into_iter().filter(|hold| hold.waiting() > 0).collect();
+        if held_records > 0 {
+            let (run, holds) = latest_holds(ledger, destination, u64::MAX)?;
+            waiting.run = waiting.run.max(run);
+            waiting.holds = holds;
         }
         Ok(Some(waiting))
     }
@@ -68,9 +67,16 @@ impl AwaitingApproval {
     }
 }
 
+/// The latest run before the run `before` that has held items, or zero, and why it did.
+pub(crate) fn latest_holds(ledger: &Ledger, destination: u64, before: u64) -> Result<(u64, Vec<Hold>)> {
+    let run = ledger.find_run(destination, |run| run.id < before && tells_of_all(run))?.unwrap_or_default();
+    Ok((run.id, run.holds.into_iter().filter(|hold| hold.waiting() > 0).collect()))
+}
+
 /// Whether a run has holds, and did not only meet a few of the waiting items in a rerun of some keys.
 fn tells_of_all(run: &Run) -> bool {
-    run.undo.is_none() && run.holds.iter().any(|hold| run.notes.keys.is_empty() || !hold.is_from_earlier_night)
+    let tells = |hold: &Hold| hold.waiting() > 0 && (run.notes.keys.is_empty() || !hold.is_from_earlier_night);
+    run.undo.is_none() && run.holds.iter().any(tells)
 }
 
 fn first(ledger: &Ledger, query: &FindingQuery<'_>) -> Result<Option<Finding>> {

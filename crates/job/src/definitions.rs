@@ -6,6 +6,14 @@ use bydawn_engine::job::Route;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
+/// The settings that can make a record invalid, but give no field another value.
+const CHECKS: [&str; 7] = ["required", "one_of", "pattern", "min_length", "max_length", "min", "max"];
+
+fn value_settings(field: &Value) -> Value {
+    let Some(table) = field.as_object() else { return json!({ "from": field }) };
+    table.clone().into_iter().filter(|(key, _)| !CHECKS.contains(&key.as_str())).collect()
+}
+
 /// For each field, a hash of all that the job file says about its value and about where that goes.
 ///
 /// A look-up file's content is left out: it is data, and may break as a feed does.
@@ -13,7 +21,7 @@ pub(crate) fn definitions(job: &Value, mapper: &dyn Mapper, routes: &[Route]) ->
     let columns = mapper.columns();
     let definition = |field: usize| {
         let used = mapper.with_used_columns(field);
-        let settings: Vec<_> = used.iter().map(|&it| &job["fields"][&columns[it].name]).collect();
+        let settings: Vec<_> = used.iter().map(|&it| value_settings(&job["fields"][&columns[it].name])).collect();
         let has_time = used.iter().any(|&it| matches!(columns[it].kind, Kind::Date | Kind::Datetime));
         let targets = routes.iter().flat_map(|route| {
             let own = route.fields.iter().zip(&route.write.values).filter(|(it, _)| **it == field);

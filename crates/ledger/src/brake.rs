@@ -1,6 +1,6 @@
 //! What the brake stores: how many items a run changed, and why it held others. These types are stored as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use bydawn_core::grouped;
@@ -49,6 +49,32 @@ impl ChangeCounts {
         other.fields.iter().for_each(|(field, counts)| *self.fields.entry(field.clone()).or_default() += *counts);
         self.new_keys += other.new_keys;
     }
+
+    /// Leaves out what a paged source delivered of changes that then proved abnormal.
+    pub(crate) fn without_landed(mut self, holds: &[Hold]) -> Self {
+        let take = |count: &mut u64, most: u64| {
+            let taken = most.min(*count);
+            *count -= taken;
+            most - taken
+        };
+        for hold in holds {
+            match hold.field.as_ref().and_then(|field| self.fields.get_mut(field)) {
+                Some(counts) if hold.rule == BrakeRule::Cleared => take(&mut counts.cleared, hold.landed),
+                Some(counts) => take(&mut counts.cleared, take(&mut counts.changed, hold.landed)),
+                None if hold.rule == BrakeRule::Rekeyed => take(&mut self.new_keys, hold.landed),
+                None => 0,
+            };
+        }
+        self
+    }
+}
+
+/// The fields to which a run did not apply each rule.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PassedFields {
+    pub cleared: BTreeSet<String>,
+    pub changed: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -40,7 +40,7 @@ pub mod backend {
 }
 
 pub use audit::AuditEntry;
-pub use brake::{BrakeRule, ChangeCounts, FieldCounts, HeldSample, Hold};
+pub use brake::{BrakeRule, ChangeCounts, FieldCounts, HeldSample, Hold, PassedFields};
 pub use commit::Commit;
 pub use database::Durability;
 pub use day::Day;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use crate::brake::{ChangeCounts, Hold};
+use crate::brake::{ChangeCounts, Hold, PassedFields};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -106,10 +106,12 @@ pub struct RunNotes {
     pub known_listed: u64,
     /// By field, in how many items a normal night changes or clears it. `None` if there was no night to go by.
     pub normal_changes: Option<BTreeMap<String, u64>>,
-    /// By field, what stands for its definition in the job.
+    /// By field, what stands for its definition as of the last night that had nothing held.
     pub definitions: BTreeMap<String, String>,
     /// The fields whose changes were announced.
     pub accepted_changes: Vec<String>,
+    /// The fields that the brake let pass, which a later resend of this run's records must let pass too.
+    pub passed_fields: PassedFields,
     /// The fields that an approval leaves out.
     pub unapproved_fields: Vec<String>,
     /// Whether it is an approval that found no deactivation waiting.

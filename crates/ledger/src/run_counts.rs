@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::brake::ChangeCounts;
 use crate::database::{Database, Durability, to_document, values};
 use crate::ledger::Ledger;
-use crate::run::{Counts, Run};
+use crate::run::{Counts, Run, RunKind};
 
 /// How many nights before the present one are remembered.
 const NIGHTS: u64 = 30;
@@ -25,11 +25,13 @@ pub(crate) fn save(db: &mut dyn Database, run: &Run) -> Result<()> {
     if run.undo.is_some() {
         return db.queue("DELETE FROM run_counts WHERE run = ?1", values![run.id]);
     }
+    // An approval only repeats the holds that it leaves standing.
+    let judged = if run.kind == RunKind::Approval { &[][..] } else { &run.holds };
     let counts = RunCounts {
         night: run.night,
         is_complete_night: run.is_complete_night(),
         counts: run.counts,
-        changes: run.notes.changes.clone(),
+        changes: run.notes.changes.clone().without_landed(judged),
     };
     let sql = "INSERT INTO run_counts VALUES (?1, ?2, ?3, ?4)
         ON CONFLICT (run) DO UPDATE SET destination = ?2, night = ?3, document = ?4";

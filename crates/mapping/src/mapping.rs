@@ -65,6 +65,10 @@ impl Mapper for Mapping {
         &self.needed_inputs[column]
     }
 
+    fn has_value_when_missing(&self, column: usize) -> bool {
+        self.needed_inputs[column].is_empty() && !self.fields[column].keeps_when_missing()
+    }
+
     fn used_columns(&self, column: usize) -> &[usize] {
         let mut computed = self.program.iter().flat_map(|program| &program.computed);
         computed.find(|it| it.0 == column).map_or(&[], |(_, expression)| &expression.columns)

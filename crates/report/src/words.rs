@@ -85,7 +85,11 @@ pub fn next_steps(summary: &Summary) -> Vec<(&'static str, String)> {
         RunKind::Approval => &all_but,
         RunKind::Night | RunKind::Partial => "run JOB",
     };
-    let resend = if summary.kind == RunKind::Repair { again } else { "run JOB --only-failed" };
+    let resend = if summary.kind == RunKind::Repair || !summary.unapproved_fields.is_empty() {
+        again
+    } else {
+        "run JOB --only-failed"
+    };
     let steps = [
         (summary.status == Status::Failed, "Mend the cause, and go on", again),
         (summary.status == Status::Incomplete, "Go on from where it stopped", again),

@@ -149,3 +149,76 @@ fn a_jump_in_invalid_records_raises_an_alert() {
     site.night(6, "").exits(3).alerts(&["invalid_rate"]).says("which is 50.0%; the last nights had at most 0.0%");
     site.night(7, "").exits(0);
 }
+
+/// A feed of partial changes, after one night.
+fn partial_changes() -> Site {
+    let keep = "on_missing = \"keep\"";
+    let job = JOB.replace("\"id\" }", "\"id\", feed = \"changes\" }").replace("label = { expr = \"name\" }", "");
+    after_nights(
+        &job.replace("name = {}", &format!("name = {{ {keep} }}"))
+            .replace("\"decimal\"", &format!("\"decimal\", {keep}")),
+        1,
+    )
+}
+
+fn changes(keys: std::ops::Range<u32>, members: &str) -> String {
+    keys.map(|n| format!("{{\"id\":\"k{n:02}\",{members}}}\n")).collect()
+}
+
+#[test]
+fn a_partial_record_that_lacks_a_field_does_not_excuse_another_that_clears_it() {
+    let site = partial_changes();
+    site.write("feed.jsonl", changes(0..60, r#""price":null"#) + &changes(0..60, r#""name":"Valve""#));
+    site.night(2, "").exits(3).counts("held 120");
+}
+
+#[test]
+fn a_held_change_waits_until_a_later_record_brings_another_value() {
+    let site = partial_changes();
+    site.write("feed.jsonl", changes(0..60, r#""price":null"#));
+    site.night(2, "").exits(3);
+    site.write("feed.jsonl", changes(0..20, r#""price":null,"name":"Valve""#) + &changes(20..50, r#""price":7"#));
+    site.night(3, "").exits(3).says("would still be emptied on 30 of 100 items");
+    assert_eq!(site.sql("SELECT price, count(*) FROM t GROUP BY 1"), ["5|70", "7|30"]);
+
+    // Neither a night as an invalid record lets one through, nor a change that hides behind it.
+    site.replace("job.toml", "\"decimal\",", "\"decimal\", required = true,");
+    site.write("feed.jsonl", changes(99..100, r#""price":8"#));
+    site.night(4, "").counts("updated 1, invalid 30");
+    site.replace("job.toml", " required = true,", "");
+    site.write("feed.jsonl", changes(0..55, r#""name":null"#));
+    site.night(5, "")
+        .exits(3)
+        .says("`name` would be emptied on 55 of 100")
+        .says("`price` would still be emptied on 30");
+}
+
+#[test]
+fn an_approval_covers_only_what_was_shown() {
+    let site = after_nights(JOB, 1);
+    publish(&site, 60, NO_PRICE);
+    site.night(2, "").exits(3);
+    site.replace("job.toml", "name = {}", "name = { null_values = ['Valve'] }");
+    site.bydawn("approve job.toml --yes --json").exits(3).counts("held 60").says("`name` would be emptied on 60");
+    site.bydawn("approve job.toml --yes --json").exits(0).counts("updated 60");
+}
+
+#[test]
+fn a_field_that_is_computed_from_one_that_is_left_out_is_left_out_too() {
+    let site = after_nights(&JOB.replace("expr = \"name\"", "expr = \"price != null\", type = \"boolean\""), 1);
+    publish(&site, 60, NO_PRICE);
+    site.night(2, "").exits(3);
+    site.bydawn("approve job.toml --yes --except price").exits(0);
+    assert_eq!(site.sql("SELECT count(DISTINCT label), count(DISTINCT name), count(price) FROM t"), ["1|2|100"]);
+}
+
+#[test]
+fn a_new_check_releases_nothing_and_a_new_definition_outlasts_a_held_night() {
+    let site = after_nights(JOB, 5);
+    publish(&site, 100, r#""name":"Pump","price":500"#);
+    site.replace("job.toml", "\"decimal\"", "\"decimal\", min = 0");
+    site.replace("job.toml", "name = {}", "name = { case = 'upper' }");
+    site.night(6, "").exits(3).counts("held 100");
+    publish(&site, 0, "");
+    site.night(7, "").exits(0).counts("updated 100");
+}

@@ -3,15 +3,28 @@
 use std::ops::Range;
 
 use bydawn_core::{Cell, Column, Result, Row, RowBuf, Rows};
-use bydawn_ledger::{ValueReader, WantedValues};
+use bydawn_ledger::{Id, ValueReader, WantedValues};
 
-use super::standing::{Before, Standing};
+use super::before::{Before, ItemStatus};
 use crate::allowed_gaps::AllowedGaps;
-use crate::decide::{Changes, EditKind, Edits, Subject};
+use crate::decide::{Changes, EditKind, Edits};
+use crate::record::Item;
 use crate::writes::Writes;
 
 /// The log is read once for so many changes or bytes.
-const FULL: (usize, usize) = (40_000, 3 << 20);
+const FULL: (usize, usize) = (12_000, 3 << 20);
+
+/// An item, or a slice of one, that was decided in a dry run.
+#[derive(Clone)]
+pub(crate) struct DecidedItem<'a> {
+    /// That of the item's first record in the main pass.
+    pub position: u64,
+    pub item: Item<'a>,
+    pub before: Before<'a>,
+    pub changes: &'a Changes,
+    /// Which of the senders of `changes` are its own.
+    pub senders: Range<usize>,
+}
 
 /// One field of one row that a change would give another value.
 pub(super) struct Difference<'a> {
@@ -41,8 +54,22 @@ pub(crate) enum ItemNote<'a> {
 pub(super) struct ComparedItem {
     pub position: u64,
     pub edits: Edits,
-    /// The fields for which an earlier night held one of its records.
-    pub held_for: Vec<usize>,
+    /// The values for which an earlier night held its records, each with its field.
+    held_values: Vec<(usize, Id)>,
+}
+
+fn value_id(cell: Cell<'_>) -> Id {
+    Id::of(cell.value().unwrap_or_default())
+}
+
+fn held_values(item: &Item<'_>) -> Vec<(usize, Id)> {
+    let mut values = Vec::new();
+    for (_, record) in item.records().filter(|(_, record)| record.is_waiting) {
+        let fields = record.details().entry.map(|entry| entry.held_for).unwrap_or_default();
+        let held = record.values.enumerate().filter(|(field, cell)| fields.contains(field) && *cell != Cell::Keep);
+        values.extend(held.map(|(field, cell)| (field, value_id(cell))));
+    }
+    values
 }
 
 struct ComparedRow {
@@ -60,8 +87,10 @@ struct ComparedRow {
 pub(super) struct Comparison {
     items: Vec<ComparedItem>,
     rows: Vec<ComparedRow>,
-    /// For each row: its key, its locale and its new values.
-    texts: Rows,
+    /// For each row.
+    keys: Rows,
+    locales: Rows,
+    values: Rows,
     wanted: Vec<WantedValues>,
 }
 
@@ -89,34 +118,24 @@ pub(super) fn has_value(cell: Cell<'_>) -> bool {
 
 impl Comparison {
     pub fn is_full(&self) -> bool {
-        self.rows.len().max(self.items.len()) >= FULL.0 || self.texts.bytes() >= FULL.1
+        self.rows.len().max(self.items.len()) >= FULL.0 || self.keys.bytes() + self.values.bytes() >= FULL.1
     }
 
-    /// Adds the changes of these `senders`, which are an item or a further slice of the last.
-    pub fn add(
-        &mut self,
-        writes: &Writes,
-        position: u64,
-        before: Before<'_>,
-        changes: &Changes,
-        senders: Range<usize>,
-    ) {
-        if senders.is_empty() {
+    /// Adds an item, or a further slice of the last.
+    pub fn add(&mut self, writes: &Writes, decided: &DecidedItem<'_>) {
+        let &DecidedItem { position, before, changes, .. } = decided;
+        if decided.senders.is_empty() {
             return;
         }
         if self.items.last().is_none_or(|last| last.position != position) {
-            let edits = if before.standing == Standing::New { Edits::of_new_item() } else { Edits::default() };
-            self.items.push(ComparedItem { position, edits, held_for: Vec::new() });
+            let edits = if before.status == ItemStatus::New { Edits::of_new_item() } else { Edits::default() };
+            self.items.push(ComparedItem { position, edits, held_values: held_values(&decided.item) });
         }
         let item = self.items.len() - 1;
-        let mut first = senders.start;
-        // Partial records that were merged share their changes.
-        for merged in changes.senders[senders].chunk_by(|a, b| a.changes == b.changes) {
-            for Subject { entry, overtaken, .. } in merged.iter().map(|sender| &sender.subject) {
-                let held_for = entry.iter().flat_map(|entry| &entry.held_for);
-                self.items[item].held_for.extend(held_for.filter(|field| !overtaken.contains(field)));
-            }
-            let allowed_gaps = merged.iter().fold(0, |gaps, sender| gaps | sender.subject.allowed_gaps);
+        let mut first = decided.senders.start;
+        // Partial records that were merged share their changes. The first is the newest, and sets all that it lacks.
+        for merged in changes.senders[decided.senders.clone()].chunk_by(|a, b| a.changes == b.changes) {
+            let allowed_gaps = merged[0].subject.allowed_gaps;
             for change in merged[0].changes.clone().map(|index| changes.delivery.batch.get(index)) {
                 let write = change.write;
                 let sources = before.sources_of(write, writes.keys.row_id(write, &change.key));
@@ -128,9 +147,9 @@ impl Comparison {
                 let is_first = self.rows.iter().rev().take_while(|it| it.item == item).all(|it| it.write != write);
                 let settled = (sources.len() > 1).then(|| vec![false; writes.routes[write].fields.len()]);
                 self.rows.push(ComparedRow { item, write, allowed_gaps, is_first, settled });
-                self.texts.push(&change.key);
-                self.texts.push(&Row::from_packed(changes.locale_of(first)));
-                self.texts.push(&change.values);
+                self.keys.push(&change.key);
+                self.locales.push(&Row::from_packed(changes.locale_of(first)));
+                self.values.push(&change.values);
             }
             first += merged.len();
         }
@@ -154,7 +173,7 @@ impl Comparison {
             let route = &writes.routes[row.write];
             let item = &mut self.items[row.item];
             let old = in_columns(old_columns, old, &route.write.values, &mut buffer);
-            for (place, (old, new)) in old.zip(self.texts.get(3 * number + 2)).enumerate() {
+            for (place, (old, new)) in old.zip(self.values.get(number)).enumerate() {
                 let is_settled = |settled: &mut Vec<bool>| std::mem::replace(&mut settled[place], true);
                 if old == Cell::Keep || row.settled.as_mut().is_some_and(is_settled) {
                     continue;
@@ -171,11 +190,13 @@ impl Comparison {
                     true => EditKind::Cleared,
                     false => EditKind::Changed,
                 };
-                let key = self.texts.get(3 * number);
-                let locale = self.texts.get(3 * number + 1).packed();
+                let key = self.keys.get(number);
+                let locale = self.locales.get(number).packed();
                 let position = item.position;
                 if each(Difference { position, key, locale, field, kind, old: old.value(), new: new.value() })? {
                     item.edits.add(field, kind);
+                    let was_held = !item.held_values.is_empty() && item.held_values.contains(&(field, value_id(new)));
+                    item.edits.still_held.extend(was_held.then_some(field));
                 }
             }
             Ok(())

@@ -3,9 +3,9 @@
 use bydawn_core::{Cell, Result, RowBuf, Stop};
 use bydawn_ledger::{Index, ItemState, ValueReader, WantedValues};
 
+use super::before::{ItemStatus, RowSource};
 use super::compare::{has_value, in_columns};
 use super::rules::Measure;
-use super::standing::{RowSource, Standing};
 use crate::writes::Writes;
 
 /// The values of at most so many rows are asked for at once.
@@ -54,7 +54,7 @@ fn scan(
             stop.check()?;
         }
         sources.clear();
-        let is_known = Standing::read(writes, item, run, &mut sources) == Standing::Known;
+        let is_known = ItemStatus::read(writes, item, run, &mut sources) == ItemStatus::Known;
         if is_known { each(item, &sources) } else { Ok(true) }
     })
 }

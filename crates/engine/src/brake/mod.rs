@@ -1,20 +1,23 @@
 //! The brake: tells an abnormal night from a normal one before it is written.
 //!
-//! The main pass decides each item on trial, and defers those that would change something. Their changes are compared
+//! The main pass decides each item in a dry run, and defers those that would change something. Their changes are compared
 //! with the values that the log had when the run began. Once the feed is read, the counts are judged, and the deferred
 //! pass holds the items that have an abnormal change and delivers the rest.
 
+mod before;
 mod compare;
+mod counter;
+mod holds;
 mod measure;
 mod normal;
 mod rules;
-mod standing;
-mod survey;
 #[cfg(test)]
 mod tests;
+mod watch;
 
-pub(crate) use compare::{ItemNote, OldValue};
+pub(crate) use before::{Before, ItemStatus, RowSource};
+pub(crate) use compare::{DecidedItem, ItemNote, OldValue};
+pub(crate) use counter::ChangeCounter;
+pub(crate) use holds::Holds;
 pub(crate) use normal::Normal;
-pub(crate) use rules::{BrakeRules, Holds, Purpose};
-pub(crate) use standing::{Before, RowSource, Standing};
-pub(crate) use survey::{Survey, Tried};
+pub(crate) use watch::{FieldWatch, Watch};

@@ -1,13 +1,13 @@
 //! The rules alone: counts in, holds out.
 
-use bydawn_core::settings::Percent;
 use bydawn_core::{Column, Kind, Result};
-use bydawn_ledger::{BrakeRule, ChangeCounts, Counts, FieldCounts, RunCounts};
+use bydawn_ledger::{BrakeRule, ChangeCounts, Counts, FieldCounts, Hold, RunCounts};
 use jiff::ToSpan;
 use jiff::civil::{Date, date};
 
 use super::normal::Normal;
-use super::rules::{BrakeRules, Found, Measure, Purpose};
+use super::rules::{Found, Judge, Measure};
+use super::watch::{FieldWatch, Watch};
 use crate::decide::EditCounts;
 use crate::job::BrakeSettings;
 
@@ -46,26 +46,31 @@ fn nights(changed: &[u64]) -> Vec<RunCounts> {
     changed.iter().zip(1..).map(night).collect()
 }
 
-fn rules(history: &[RunCounts]) -> BrakeRules {
-    BrakeRules {
+fn rules(history: &[RunCounts]) -> Watch {
+    let normal = Normal::new(history, TONIGHT);
+    Watch {
         settings: BrakeSettings::default(),
-        purpose: Purpose::Judge { is_whole_list: true },
+        keys: true,
         fields: vec![Column::new("price", Kind::Decimal)],
         allowed_gaps: Default::default(),
-        normal: Normal::new(history, TONIGHT),
-        expected: vec![false],
-        is_holding: false,
+        by_field: vec![FieldWatch { clearing: true, changes: normal.is_learnt(), ..FieldWatch::default() }],
+        normal,
+        earlier_holds: Vec::new(),
         any_order: true,
     }
 }
 
-fn found(rules: &BrakeRules, changes: &ChangeCounts, known_listed: u64) -> Found {
+fn found(rules: &Watch, changes: &ChangeCounts, known_listed: u64) -> Found {
     Found { deferred: EditCounts::from_named(changes, &rules.fields), known_listed, ..Found::default() }
 }
 
+fn judge(watch: &Watch, found: &Found, measure: &mut Ledger) -> Vec<Hold> {
+    Judge { watch, found, measure }.holds().unwrap()
+}
+
 /// Each hold's rule, items and whole.
-fn judged(rules: &BrakeRules, changes: ChangeCounts, priced: u64) -> Vec<(BrakeRule, u64, u64)> {
-    let holds = rules.judge(&found(rules, &changes, 1000), &mut Ledger { priced, scans: 0 }).unwrap();
+fn judged(rules: &Watch, changes: ChangeCounts, priced: u64) -> Vec<(BrakeRule, u64, u64)> {
+    let holds = judge(rules, &found(rules, &changes, 1000), &mut Ledger { priced, scans: 0 });
     holds.iter().map(|hold| (hold.rule, hold.items, hold.of)).collect()
 }
 
@@ -84,7 +89,6 @@ fn changes_are_judged_after_five_nights_against_the_busiest() {
     let rules = rules(&nights(&[3, 3, 60, 3, 0]));
     assert_eq!(judged(&rules, prices(300, 0), 1000), []);
     assert_eq!(judged(&rules, prices(301, 0), 1000), [(BrakeRule::Changed, 301, 1000)]);
-    assert_eq!(judged(&BrakeRules { expected: vec![true], ..rules }, prices(1000, 0), 1000), []);
 }
 
 #[test]
@@ -92,19 +96,30 @@ fn a_cleared_value_is_a_changed_one_unless_it_is_held_for_that_already() {
     let rules = rules(&nights(&[0; 5]));
     assert_eq!(judged(&rules, prices(150, 150), 1000), [(BrakeRule::Changed, 300, 1000)]);
     assert_eq!(judged(&rules, prices(150, 300), 1000), [(BrakeRule::Cleared, 300, 1000)]);
-    let settings = BrakeSettings { cleared: Percent(100.0), ..rules.settings };
-    assert_eq!(judged(&BrakeRules { settings, ..rules }, prices(0, 300), 1000), [(BrakeRule::Changed, 300, 1000)]);
+    let by_field = vec![FieldWatch { clearing: false, ..rules.by_field[0] }];
+    assert_eq!(judged(&Watch { by_field, ..rules }, prices(0, 300), 1000), [(BrakeRule::Changed, 300, 1000)]);
+}
+
+#[test]
+fn what_landed_before_a_hold_counts_until_the_list_is_mended() {
+    let rules = rules(&[]);
+    let landed = EditCounts::from_named(&prices(0, 50), &rules.fields);
+    let first = Found { landed, ..found(&rules, &prices(0, 40), 1000) };
+    let earlier_holds = judge(&rules, &first, &mut Ledger { priced: 300, scans: 0 });
+    let rules = Watch { earlier_holds, ..rules };
+    assert_eq!(judged(&rules, prices(0, 40), 250), [(BrakeRule::Cleared, 90, 300)]);
+    assert_eq!(judged(&rules, prices(50, 3), 250), []);
 }
 
 #[test]
 fn new_keys_are_held_only_in_place_of_known_ones() {
-    let is_held = |rules: &BrakeRules, new_keys, listed| {
+    let is_held = |rules: &Watch, new_keys, listed| {
         let found = found(rules, &ChangeCounts { new_keys, ..ChangeCounts::default() }, listed);
-        !rules.judge(&found, &mut Ledger { priced: 0, scans: 0 }).unwrap().is_empty()
+        !judge(rules, &found, &mut Ledger { priced: 0, scans: 0 }).is_empty()
     };
     let rules = rules(&[]);
     assert!(is_held(&rules, 501, 499) && !is_held(&rules, 500, 0) && !is_held(&rules, 5000, 500));
-    assert!(!is_held(&BrakeRules { purpose: Purpose::Judge { is_whole_list: false }, ..rules }, 5000, 0));
+    assert!(!is_held(&Watch { keys: false, ..rules }, 5000, 0));
 }
 
 #[test]
@@ -112,7 +127,7 @@ fn an_ordinary_night_does_not_count_the_ledger() {
     let rules = rules(&nights(&[20; 5]));
     let mut ledger = Ledger { priced: 1000, scans: 0 };
     let found = found(&rules, &ChangeCounts { new_keys: 80, ..prices(150, 10) }, 990);
-    assert!(rules.judge(&found, &mut ledger).unwrap().is_empty());
+    assert!(judge(&rules, &found, &mut ledger).is_empty());
     assert_eq!(ledger.scans, 0);
 }
 

@@ -20,8 +20,8 @@ const KINDS: [EditKind; 3] = [EditKind::AllowedGap, EditKind::Changed, EditKind:
 pub(crate) struct Edits {
     /// Whether the item was never delivered. It then has no edited field.
     pub is_new: bool,
-    /// Whether the brake held it on an earlier night, for a change that it still has.
-    pub is_still_held: bool,
+    /// The fields in which it has a change that the brake held on an earlier night, and goes on holding.
+    pub still_held: Vec<usize>,
     fields: Vec<(usize, EditKind)>,
 }
 
@@ -47,22 +47,22 @@ impl Edits {
 
     /// For a scratch file.
     pub fn encode(&self, out: &mut Vec<u8>) {
-        out.extend([u8::from(self.is_new), u8::from(self.is_still_held)]);
+        out.push(u8::from(self.is_new));
         for (field, kind) in self.fields() {
             put_number(out, field as u64);
-            out.push(kind as u8);
+            out.extend([kind as u8, u8::from(self.still_held.contains(&field))]);
         }
     }
 
     pub fn decode(from: &mut Decoder<'_>) -> Result<Self> {
-        let [is_new, is_still_held] = from.array()?.map(|flag| flag == 1);
-        let mut fields = Vec::new();
+        let mut edits = Self { is_new: from.array()? == [1], ..Self::default() };
         while !from.is_empty() {
             let field = from.number()? as usize;
-            let [kind] = from.array()?;
-            fields.push((field, *KINDS.get(usize::from(kind)).ok_or_else(damaged)?));
+            let [kind, is_still_held] = from.array()?;
+            edits.still_held.extend((is_still_held == 1).then_some(field));
+            edits.fields.push((field, *KINDS.get(usize::from(kind)).ok_or_else(damaged)?));
         }
-        Ok(Self { is_new, is_still_held, fields })
+        Ok(edits)
     }
 }
 
@@ -85,13 +85,15 @@ impl EditCounts {
 
     pub fn count(&mut self, edits: &Edits) {
         self.new_keys += u64::from(edits.is_new);
-        for (field, kind) in edits.fields() {
-            let counts = self.field(field);
-            match kind {
-                EditKind::AllowedGap => counts.missing += 1,
-                EditKind::Changed => counts.changed += 1,
-                EditKind::Cleared => counts.cleared += 1,
-            }
+        edits.fields().for_each(|(field, kind)| self.count_field(field, kind));
+    }
+
+    pub fn count_field(&mut self, field: usize, kind: EditKind) {
+        let counts = self.field(field);
+        match kind {
+            EditKind::AllowedGap => counts.missing += 1,
+            EditKind::Changed => counts.changed += 1,
+            EditKind::Cleared => counts.cleared += 1,
         }
     }
 

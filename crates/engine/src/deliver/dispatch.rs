@@ -10,12 +10,12 @@ use crossbeam_channel::Receiver;
 
 use super::chunk::Chunk;
 use super::deferred::Deferred;
+use super::dry_run::{DryRun, Next};
 use super::lookup::{DeferredEarlier, Handling, Lookups, Prepared};
 use super::queue::OpenQueue;
 use super::sink::Sink;
-use super::trial::{Showing, Trial};
 use crate::attempt::{Attempt, start_over};
-use crate::brake::{Holds, Survey};
+use crate::brake::{ChangeCounter, Holds};
 use crate::decide::{Answers, Decisions, EditCounts, Edits, Fate, ItemProgress, Known, Rules, decide, hold};
 use crate::read::{AtRisk, Batch, Flow};
 use crate::record::{Item, Place};
@@ -90,7 +90,7 @@ pub(crate) struct Dispatcher<'a> {
     chunk: Chunk,
     item: ItemUnderWay,
     /// Set during the main pass, if anything was delivered before this run.
-    trial: Option<Trial>,
+    dry_run: Option<DryRun>,
     holds: Holds,
     deferred: Deferred,
     waited: Duration,
@@ -103,10 +103,10 @@ impl<'a> Dispatcher<'a> {
         queue: &'a OpenQueue,
         lookups: Lookups<'a>,
         sink: &'a mut dyn Sink,
-        survey: Option<Survey>,
+        counter: Option<ChangeCounter>,
         target_is_serial: bool,
     ) -> Self {
-        let trial = survey.map(|survey| Trial::new(survey, rules, lookups.index().most_items()));
+        let dry_run = counter.map(|counter| DryRun::new(counter, rules, lookups.index().most_items()));
         Self {
             attempt,
             rules,
@@ -123,7 +123,7 @@ impl<'a> Dispatcher<'a> {
             decisions: Decisions::default(),
             chunk: Chunk::default(),
             item: ItemUnderWay::default(),
-            trial,
+            dry_run,
             holds: Holds::default(),
             deferred: Deferred::new(&attempt.journal.state().scratch()),
             waited: Duration::ZERO,
@@ -136,7 +136,7 @@ impl<'a> Dispatcher<'a> {
         let ledger = &self.attempt.journal.state().ledger;
         ledger.deferred_items(self.rules.run, |position| deferred_earlier.insert(position))?;
         let done = if self.resumed_at.pass == Pass::Main { self.resumed_at.position } else { u64::MAX };
-        self.inbox.lookups.begin_pass(done, deferred_earlier, self.trial.is_some());
+        self.inbox.lookups.begin_pass(done, deferred_earlier, self.dry_run.is_some());
         self.inbox.flow = Some(flow);
         let outcome = self.take_all();
         // This lets the reader go, should it be waiting to hand on more.
@@ -181,15 +181,14 @@ impl<'a> Dispatcher<'a> {
 
     /// Has the brake judge the changes that the main pass has found, unless an earlier attempt has.
     pub fn judge_changes(&mut self) -> Result<()> {
-        let Some(mut trial) = self.trial.take() else { return Ok(()) };
-        trial.compare(&mut self.deferred)?;
-        let survey = &mut trial.survey;
+        let Some(mut dry_run) = self.dry_run.take() else { return Ok(()) };
+        dry_run.compare(&mut self.deferred)?;
         let journal = &self.attempt.journal;
-        if self.resumed_at.pass == Pass::Main && survey.rules.judges() {
-            let holds = survey.judge(self.inbox.lookups.index(), &self.attempt.source_cx.stop)?;
+        if self.resumed_at.pass == Pass::Main {
+            let holds = dry_run.counter.judge(self.inbox.lookups.index(), &self.attempt.source_cx.stop)?;
             journal.update(|run| run.holds = holds)?;
         }
-        self.holds = survey.rules.holds(&journal.run().holds);
+        self.holds = Holds::new(&journal.run().holds, &self.rules.writes.fields);
         Ok(())
     }
 
@@ -216,7 +215,7 @@ impl<'a> Dispatcher<'a> {
     fn take_batch(&mut self, prepared: &Prepared, mut edits: VecDeque<Edits>) -> Result<()> {
         let (began, waited_before) = (Instant::now(), self.waited);
         let sizes = self.sink.sizes();
-        self.trial.as_mut().map_or(Ok(()), |trial| trial.begin_batch(prepared))?;
+        self.dry_run.as_mut().map_or(Ok(()), |dry_run| dry_run.begin_batch(prepared))?;
         let mut decided = 0;
         for (number, (item, handling, known)) in prepared.items().enumerate() {
             if item.is_first_slice() {
@@ -226,21 +225,18 @@ impl<'a> Dispatcher<'a> {
                 self.item = ItemUnderWay::at(self.reached.position, edits.pop_front(), &self.holds);
             }
             if handling != Handling::Done {
-                let shown = |trial: &mut Trial| {
-                    trial.take(prepared, (number, &item, handling), self.item.position, &mut self.decisions)
+                let shown = |dry_run: &mut DryRun| {
+                    dry_run.take(prepared, (number, &item, handling), self.item.position, &mut self.decisions)
                 };
-                let showing = self.trial.as_mut().map(shown);
-                if handling != Handling::Decide || matches!(showing, Some(Showing::Deferred)) {
-                    self.defer(&item, handling)?;
-                } else {
-                    if let Some(Showing::Admitted(edits)) = &showing {
-                        self.item.edits = Some(edits.clone());
-                    }
-                    if !matches!(showing, Some(Showing::Settled)) {
+                let as_planned = if handling == Handling::Decide { Next::Decide(None) } else { Next::Defer };
+                match self.dry_run.as_mut().map_or(as_planned, shown) {
+                    Next::Defer => self.defer(&item, handling)?,
+                    Next::Count => decided += self.count(&item)?,
+                    Next::Decide(edits) => {
+                        self.item.edits = edits.or(self.item.edits.take());
                         self.decide(&item, known, &prepared.answers);
+                        decided += self.count(&item)?;
                     }
-                    decided += item.len();
-                    self.count(&item)?;
                 }
             }
             if matches!(handling, Handling::Defer | Handling::Decide) {
@@ -259,8 +255,8 @@ impl<'a> Dispatcher<'a> {
         let is_news = planned != Handling::DeferredEarlier && item.is_first_slice();
         self.chunk.deferred.extend(is_news.then_some(self.reached.position));
         self.deferred.add_records(self.reached.position, item)?;
-        match &mut self.trial {
-            Some(trial) if item.is_last_slice() && trial.survey.is_full() => trial.compare(&mut self.deferred),
+        match &mut self.dry_run {
+            Some(dry_run) if item.is_last_slice() && dry_run.counter.is_full() => dry_run.compare(&mut self.deferred),
             _ => Ok(()),
         }
     }
@@ -286,23 +282,25 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    fn count(&mut self, item: &Item<'_>) -> Result<()> {
+    /// Counts the fates that have been settled, and gives the number of the item's records.
+    fn count(&mut self, item: &Item<'_>) -> Result<usize> {
         self.chunk.tally.counts.read += item.len() as u64;
         for (subject, fate) in self.decisions.settled.drain(..) {
             self.chunk.tally.settle(self.queue, &subject, &fate, self.is_withheld)?;
         }
-        self.chunk.take_overflow().map_or(Ok(()), |overflow| self.sink.send(overflow))
+        self.chunk.take_overflow().map_or(Ok(()), |overflow| self.sink.send(overflow))?;
+        Ok(item.len())
     }
 
     fn send_chunk(&mut self) -> Result<()> {
         let mut chunk = std::mem::take(&mut self.chunk);
         chunk.add_batch(&mut self.decisions.changes);
-        chunk.tally.known_listed = self.trial.as_mut().map_or(0, |trial| std::mem::take(&mut trial.known_listed));
+        chunk.tally.known_listed = self.dry_run.as_mut().map_or(0, |dry_run| std::mem::take(&mut dry_run.known_listed));
         let is_sorted = self.reached.records.is_some();
         chunk.checkpoint = self.last_place.take().map(|place| {
             let position = self.queue.positions.name(place);
             let mut in_words = if is_sorted { format!("the item at {position}") } else { position };
-            if self.trial.as_ref().is_some_and(|trial| trial.survey.has_deferred()) {
+            if self.dry_run.as_ref().is_some_and(|dry_run| dry_run.counter.has_deferred()) {
                 in_words += ", but for changes that wait until the whole feed is judged";
             }
             (self.reached, in_words)

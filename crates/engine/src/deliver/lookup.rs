@@ -7,7 +7,7 @@ use super::clearing::ClearingGuard;
 use super::connected::Connected;
 use super::other_jobs::OtherJobs;
 use crate::attempt::Attempt;
-use crate::brake::{Before, RowSource, Standing};
+use crate::brake::{Before, ItemStatus, RowSource};
 use crate::decide::{Answers, Buffers, Decisions, ItemProgress, Known, Rules, decide, may_be_merged, needs_answer};
 use crate::read::{Batch, Gaps};
 use crate::record::{Item, Records};
@@ -30,18 +30,18 @@ pub(super) struct Prepared {
     /// For each item, what is to be done with it, and where its rows end in `known`.
     items: Vec<(Handling, usize)>,
     known: Vec<KnownRow>,
-    /// If the brake surveys this pass: each item's standing, and where its sources end in `sources`.
-    standings: Vec<(Standing, usize)>,
+    /// If the pass has a dry run: each item's status, and where its sources end in `sources`.
+    statuses: Vec<(ItemStatus, usize)>,
     sources: Vec<RowSource>,
     pub is_page: bool,
 }
 
 impl Prepared {
-    /// What the item at `number` was when the run began. Only for a pass that the brake surveys.
+    /// What the item at `number` was when the run began. Only for a pass with a dry run.
     pub fn before(&self, number: usize) -> Before<'_> {
-        let start = number.checked_sub(1).map_or(0, |previous| self.standings[previous].1);
-        let (standing, end) = self.standings[number];
-        Before { standing, sources: &self.sources[start..end] }
+        let start = number.checked_sub(1).map_or(0, |previous| self.statuses[previous].1);
+        let (status, end) = self.statuses[number];
+        Before { status, sources: &self.sources[start..end] }
     }
 
     pub fn items(&self) -> impl Iterator<Item = (Item<'_>, Handling, Known<'_>)> {
@@ -79,8 +79,8 @@ pub(crate) struct Lookups<'a> {
     position: u64,
     done: u64,
     deferred_earlier: DeferredEarlier,
-    /// Whether the brake surveys this pass.
-    is_surveyed: bool,
+    /// Whether the brake sees this pass in a dry run.
+    has_dry_run: bool,
     /// That of the last slice, which the next shares if it is of the same item.
     handling: Handling,
     trial_progress: ItemProgress,
@@ -107,7 +107,7 @@ impl<'a> Lookups<'a> {
             position: 0,
             done: 0,
             deferred_earlier: DeferredEarlier::default(),
-            is_surveyed: false,
+            has_dry_run: false,
             handling: Handling::Done,
             trial_progress: ItemProgress::default(),
             state: ItemState::default(),
@@ -116,8 +116,8 @@ impl<'a> Lookups<'a> {
     }
 
     /// Starts a pass of whose records the first `done` have been dealt with.
-    pub(super) fn begin_pass(&mut self, done: u64, deferred_earlier: DeferredEarlier, is_surveyed: bool) {
-        self.is_surveyed = is_surveyed;
+    pub(super) fn begin_pass(&mut self, done: u64, deferred_earlier: DeferredEarlier, has_dry_run: bool) {
+        self.has_dry_run = has_dry_run;
         self.position = 0;
         self.done = done;
         self.deferred_earlier = deferred_earlier;
@@ -131,9 +131,9 @@ impl<'a> Lookups<'a> {
         self.attempt.check_stop()?;
         let Batch { records, gaps, is_page } = batch;
         // The brake defers every change of a file, so whether its row is in the target is asked in the deferred pass.
-        let defers_changes = self.is_surveyed && !is_page;
+        let defers_changes = self.has_dry_run && !is_page;
         let defers_presence = defers_changes && self.rules.needs_presence.contains(&true);
-        let (mut standings, mut sources) = (Vec::new(), Vec::new());
+        let (mut statuses, mut sources) = (Vec::new(), Vec::new());
         let (mut items, mut known) = (Vec::with_capacity(records.len()), Vec::new());
         for item in records.items() {
             if item.is_first_slice() {
@@ -141,7 +141,7 @@ impl<'a> Lookups<'a> {
                     true if self.deferred_earlier.contains(self.position) => Handling::DeferredEarlier,
                     true => Handling::Done,
                     // An item is deferred whole, and what its later slices would clear is not known yet.
-                    false if !item.is_last_slice() && (!gaps.is_empty() || self.is_surveyed) => Handling::Defer,
+                    false if !item.is_last_slice() && (!gaps.is_empty() || self.has_dry_run) => Handling::Defer,
                     false if defers_presence && item.records().any(|it| may_be_merged(self.rules, &it.1)) => {
                         Handling::Defer
                     }
@@ -156,16 +156,16 @@ impl<'a> Lookups<'a> {
             } else {
                 self.state.clear();
             }
-            if self.is_surveyed {
-                let standing = Standing::read(&self.rules.writes, &self.state, self.rules.run, &mut sources);
-                standings.push((standing, sources.len()));
+            if self.has_dry_run {
+                let status = ItemStatus::read(&self.rules.writes, &self.state, self.rules.run, &mut sources);
+                statuses.push((status, sources.len()));
             }
             if self.handling != Handling::Done && !self.other_jobs.is_empty() {
                 self.other_jobs.adopt_deactivations(&self.rules.writes, &item, &mut known, first)?;
             }
             items.push((self.handling, known.len()));
         }
-        let mut prepared = Prepared { records, answers: Answers::default(), items, known, standings, sources, is_page };
+        let mut prepared = Prepared { records, answers: Answers::default(), items, known, statuses, sources, is_page };
         prepared.answers = self.ask(&prepared, defers_presence)?;
         if !gaps.is_empty() {
             self.defer_what_would_clear(&mut prepared, &gaps)?;

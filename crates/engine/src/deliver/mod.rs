@@ -8,6 +8,7 @@ mod connected;
 mod current;
 mod deferred;
 mod dispatch;
+mod dry_run;
 mod lane;
 mod lanes;
 mod lookup;
@@ -23,7 +24,6 @@ mod sink;
 mod sweep;
 mod tally;
 mod tonight;
-mod trial;
 
 pub(crate) use chunk::{Chunk, Sizes};
 pub(crate) use clearing::ClearingGuard;

@@ -234,6 +234,10 @@ impl OpenQueue {
             _ => problem.message.clone(),
         };
         let is_kept_on = self.writes.item.feed == Feed::Changes || subject.entry.is_some();
+        // A held record that is invalid for a night must not come back as an ordinary one. A refused one was approved.
+        let was_held = subject.entry.as_ref().is_some_and(|entry| !entry.held_for.is_empty());
+        let was_abnormal =
+            subject.stays_held || (was_held && !matches!(reason.kind, FindingKind::Failed | FindingKind::Abnormal));
         Entry {
             subject: self.subject_id(subject),
             record: subject.record,
@@ -251,7 +255,12 @@ impl OpenQueue {
             streak: Streak::beginning_with(&self.run),
             origin: subject.place.origin,
             source_hash: subject.source_hash,
-            flags: Flags { repeat: subject.is_repeat, withheld: subject.is_withheld, outlives_run: is_kept_on },
+            flags: Flags {
+                repeat: subject.is_repeat,
+                withheld: subject.is_withheld,
+                outlives_run: is_kept_on,
+                was_abnormal,
+            },
             overtaken: subject.overtaken.iter().map(|&field| self.writes.fields[field].name.clone()).collect(),
             half_written_item: None,
             follows: None,

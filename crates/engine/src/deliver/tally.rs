@@ -140,11 +140,9 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
             message: redact(&problem.message),
         };
         // What was not approved must not be sent when refused records are tried again.
-        let held_for = subject.entry.iter().filter(|_| subject.stays_held).flat_map(|entry| &entry.held_for);
-        let unapproved = held_for.map(|&field| Problem::new("abnormal", "waits").in_field(&writes.fields[field].name));
         let reason = Reason {
             kind: if subject.stays_held { FindingKind::Abnormal } else { FindingKind::Failed },
-            problems: std::iter::once(problem).chain(unapproved).collect(),
+            problems: vec![problem],
             clashes_with: None,
             key: writes.split_key(&change.key).0.to_buf(),
             locale: changes.locale_of(number).to_owned(),

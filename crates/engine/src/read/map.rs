@@ -299,8 +299,6 @@ impl RecordMapper {
                 }
             }
         }
-        // A partial record may only have been held along with another of its item.
-        entry.held_for.retain(|&field| self.mapped.row.row().nth(field) != Some(Cell::Keep));
         entry.overtaken.sort_unstable();
         entry.overtaken.dedup();
         if self.mapped.problems.is_empty() {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use bydawn_core::{Result, counted};
-use bydawn_ledger::{BrakeRule, FindingKind, Hold, Ledger, Run, RunKind, ValueReader};
+use bydawn_core::settings::Percent;
+use bydawn_core::{Column, Result, counted};
+use bydawn_ledger::{BrakeRule, FindingKind, Hold, Ledger, PassedFields, Run, RunKind, ValueReader};
 
 use super::connect::Session;
 use crate::allowed_gaps::AllowedGaps;
+use crate::approval::latest_holds;
 use crate::attempt::Attempt;
-use crate::brake::{BrakeRules, Normal, Purpose, Survey};
+use crate::brake::{ChangeCounter, FieldWatch, Normal, Watch};
 use crate::job::{Feed, Job};
 use crate::options::Options;
 
@@ -18,48 +20,101 @@ const MOST_IN_ALERT: usize = 3;
 
 /// `None` if nothing was delivered before this run, so that there is nothing to compare with.
 ///
-/// `has_passed` says that the run sends only what has passed the brake or a person.
-pub(super) fn survey(
+/// `is_resend` says that the run sends only records that an earlier one has judged. They are judged again, since the job
+/// or a look-up file may have changed since, but what passed then, or has been approved, passes now.
+pub(super) fn counter(
     attempt: &Attempt,
     job: &Job,
     options: &Options,
     ledger: &Ledger,
     session: &Session,
-    has_passed: bool,
-) -> Result<Option<Survey>> {
+    is_resend: bool,
+) -> Result<Option<ChangeCounter>> {
     let run = attempt.journal.run().clone();
-    let fields = job.mapper.columns();
     let normal = Normal::new(&ledger.recent_counts(&run)?, run.night);
-    let definitions: BTreeMap<_, _> = fields.iter().map(|it| it.name.clone()).zip(job.definitions.clone()).collect();
+    let last_night = ledger.find_run(run.destination, Run::is_complete_night)?;
+    let definitions = last_night.map(|run| run.notes.definitions).filter(|it| !it.is_empty());
+    let definitions = definitions.unwrap_or_else(|| present_definitions(job));
+    let is_holding = session.queue.has_waiting(&[FindingKind::Abnormal]);
+    let earlier_holds = if is_holding { latest_holds(ledger, run.destination, run.id)?.1 } else { Vec::new() };
+    let allowed_gaps = AllowedGaps::new(&*job.mapper, &options.accept_missing);
+
+    let mut passed = if is_resend { passed_earlier(ledger, &run)? } else { PassedFields::default() };
+    let approved =
+        earlier_holds.iter().filter(|_| run.kind == RunKind::Approval).filter_map(|hold| hold.field.as_ref());
+    let approved: Vec<_> = approved.filter(|field| !run.notes.unapproved_fields.contains(field)).cloned().collect();
+    passed.cleared.extend(approved.clone());
+    let fields = job.mapper.columns();
+    let mut by_field = Vec::new();
+    for (field, Column { name, .. }) in fields.iter().enumerate() {
+        let is_accepted = run.notes.accepted_changes.contains(name) || approved.contains(name);
+        let is_redefined = !is_resend && definitions.get(name) != Some(&job.definitions[field]);
+        if is_accepted || is_redefined || !normal.is_learnt() {
+            passed.changed.insert(name.clone());
+        }
+        let is_unapproved = |used: usize| run.notes.unapproved_fields.contains(&fields[used].name);
+        by_field.push(FieldWatch {
+            clearing: is_on(job.brake.cleared) && !passed.cleared.contains(name),
+            changes: is_on(job.brake.changed) && !passed.changed.contains(name),
+            held_changes: is_on(job.brake.changed) && !is_accepted,
+            is_excepted: job.mapper.with_used_columns(field).into_iter().any(is_unapproved),
+        });
+        // A resend does not know which values were accepted as missing.
+        passed
+            .cleared
+            .extend((!options.accept_missing.is_empty() && allowed_gaps.may_lack(field)).then(|| name.clone()));
+    }
     attempt.journal.update(|run| {
         run.notes.normal_changes = normal.by_field();
-        run.notes.definitions = definitions.clone();
+        run.notes.definitions = definitions;
+        run.notes.passed_fields = passed;
     })?;
     if session.index.is_empty() || session.log.last_delivering_run(run.id)? == 0 {
         return Ok(None);
     }
-    let last_night = ledger.find_run(run.destination, Run::is_complete_night)?;
-    let last_definitions = last_night.map(|run| run.notes.definitions).unwrap_or_default();
-    let is_expected = |name: &String| {
-        run.notes.accepted_changes.contains(name) || last_definitions.get(name) != definitions.get(name)
-    };
-    let is_excepted = |field: &usize| run.notes.unapproved_fields.contains(&fields[*field].name);
-    let purpose = match has_passed {
-        true => Purpose::Release { except: (0..fields.len()).filter(is_excepted).collect() },
-        false => Purpose::Judge { is_whole_list: job.item.feed == Feed::Full && run.kind == RunKind::Night },
-    };
-    let rules = BrakeRules {
+    let watch = Watch {
         settings: job.brake,
-        purpose,
         fields: fields.to_vec(),
-        allowed_gaps: AllowedGaps::new(&*job.mapper, &options.accept_missing),
+        by_field,
+        keys: is_on(job.brake.rekeyed) && job.item.feed == Feed::Full && run.kind == RunKind::Night,
+        allowed_gaps,
         normal,
-        expected: fields.iter().map(|field| is_expected(&field.name)).collect(),
+        earlier_holds,
         any_order: session.target.pace.any_order,
-        is_holding: session.queue.has_waiting(&[FindingKind::Abnormal]),
     };
     let reader = ValueReader::new(&session.log, &attempt.journal.state().scratch());
-    Ok(Some(Survey::new(rules, &session.target.writes, &run, reader)))
+    Ok(Some(ChangeCounter::new(watch, &session.target.writes, &run, reader)))
+}
+
+fn is_on(share: Percent) -> bool {
+    share.0 < 100.0
+}
+
+fn present_definitions(job: &Job) -> BTreeMap<String, String> {
+    job.mapper.columns().iter().map(|field| field.name.clone()).zip(job.definitions.clone()).collect()
+}
+
+/// A field's new definition is expected to change its values until a night has delivered them all.
+pub(super) fn note_definitions(job: &Job, run: &mut Run) {
+    if run.holds.iter().all(|hold| hold.waiting() == 0) {
+        run.notes.definitions = present_definitions(job);
+    }
+}
+
+/// What the last complete night, and the runs since, have let pass.
+fn passed_earlier(ledger: &Ledger, resend: &Run) -> Result<PassedFields> {
+    let mut passed = PassedFields::default();
+    for run in ledger.runs_before(resend) {
+        let run = run?;
+        if run.undo.is_none() {
+            passed.cleared.extend(run.notes.passed_fields.cleared.iter().cloned());
+            passed.changed.extend(run.notes.passed_fields.changed.iter().cloned());
+        }
+        if run.is_complete_night() {
+            break;
+        }
+    }
+    Ok(passed)
 }
 
 /// Raises the alert if the brake holds anything. What a paged source has delivered in full is only a warning.

@@ -66,7 +66,11 @@ impl Work {
         if waiting.held_records > 0 {
             self.sync(attempt, session, run)?;
             waiting.holds.retain(|hold| hold.field.as_ref().is_some_and(|field| except.contains(field)));
-            attempt.journal.update(|run| run.holds = waiting.holds)?;
+            attempt.journal.update(|run| {
+                // What it has newly held is an alert. What a person has left out is none.
+                braking::tell_of_holds(run);
+                run.holds.extend(waiting.holds);
+            })?;
         }
         if waiting.blocked_rows > 0 {
             self.sweep(attempt, session, &Absence::Approved(&Queue::new(&self.state.ledger, run)))?;
@@ -87,7 +91,7 @@ impl Work {
         repair(attempt, &session.target, (&session.log, &session.queue), mending, session.sink.as_mut())
     }
 
-    /// Fills the tables that a feed of changes has lost. One that refuses a row is tried again by the next night.
+    /// Fills the tables that a feed of changes has lost. One that refuses a row is decided again by the next night.
     fn refill(&self, attempt: &Attempt, session: &mut Session) -> Result<()> {
         let keys = &session.destination.key_rules;
         let lost: Vec<_> = session.destination.refilling.iter().filter_map(|name| keys.write_named(name)).collect();
@@ -163,8 +167,8 @@ impl Work {
         let usual = ledger.find_run(run.destination, Run::is_complete_night)?.map(|run| run.notes.usual_fields);
         let rules = self.rules(session, run);
         let clearing = self.clearing_guard(attempt, session, usual.as_deref().unwrap_or_default());
-        let has_passed = self.only_failed || run.kind == RunKind::Approval;
-        let survey = braking::survey(attempt, job, &self.options, ledger, session, has_passed)?;
+        let is_resend = self.only_failed || run.kind == RunKind::Approval;
+        let counter = braking::counter(attempt, job, &self.options, ledger, session, is_resend)?;
         let Session { target, facts, index, other_jobs, queue, sink, .. } = session;
         let reader = Reader {
             attempt,
@@ -182,7 +186,7 @@ impl Work {
         };
         let lookups = Lookups::new(attempt, target, &rules, index, other_jobs, clearing);
         let is_serial = target.abilities.transactional;
-        let mut dispatcher = Dispatcher::new(attempt, &rules, queue, lookups, sink.as_mut(), survey, is_serial);
+        let mut dispatcher = Dispatcher::new(attempt, &rules, queue, lookups, sink.as_mut(), counter, is_serial);
 
         let (out, flow) = crossbeam_channel::bounded(2);
         let reading = std::thread::scope(|scope| {
@@ -203,6 +207,7 @@ impl Work {
         attempt.journal.update(|run| {
             run.missing_fields = missing_fields;
             run.notes.usual_fields = reading.census.usual_fields(job).or(usual.clone()).unwrap_or_default();
+            braking::note_definitions(job, run);
             note_reading(job, run, &reading);
         })?;
         Ok(reading)

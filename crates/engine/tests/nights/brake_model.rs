@@ -33,6 +33,32 @@ pub struct Model {
     pub waiting: BTreeMap<u8, Waiting>,
     blocked: BTreeSet<u8>,
     nights: Vec<Night>,
+    /// For each set of the last night's abnormal changes, how many had landed and how many wait.
+    last_holds: Vec<(Counted, usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Counted {
+    Cleared(usize),
+    Changed(usize),
+    NewKeys,
+}
+
+struct Abnormal {
+    counted: Counted,
+    keys: BTreeSet<u8>,
+    /// How many of them may land.
+    allowance: usize,
+    landed_earlier: usize,
+}
+
+impl Abnormal {
+    fn field(&self) -> Option<usize> {
+        match self.counted {
+            Counted::Cleared(field) | Counted::Changed(field) => Some(field),
+            Counted::NewKeys => None,
+        }
+    }
 }
 
 /// What should become of a night's changes.
@@ -41,8 +67,7 @@ pub struct Verdict {
     /// Every item that has something to send, with all of its values.
     due: Items,
     held: BTreeMap<u8, [bool; 2]>,
-    /// Each set of abnormal changes: its field or `None` for new keys, its items, and how many of them may land.
-    abnormal: Vec<(Option<usize>, BTreeSet<u8>, usize)>,
+    abnormal: Vec<Abnormal>,
     is_rekeyed: bool,
 }
 
@@ -52,8 +77,8 @@ fn merged(old: Values, new: Values) -> Values {
 
 impl Model {
     pub fn new(setup: Setup) -> Self {
-        let (rows, off, waiting, blocked, nights) = Default::default();
-        Self { setup, rows, off, waiting, blocked, nights }
+        let (rows, off, waiting, blocked, nights, last_holds) = Default::default();
+        Self { setup, rows, off, waiting, blocked, nights, last_holds }
     }
 
     pub fn awaits_approval(&self) -> bool {
@@ -81,6 +106,12 @@ impl Model {
         self.nights.iter().map(count).max().unwrap_or(0) as usize
     }
 
+    /// How many such changes landed before the last night held the rest, if tonight has about that rest.
+    fn landed_earlier(&self, what: Counted, tonight: usize) -> usize {
+        let earlier = self.last_holds.iter().find(|it| it.0 == what).filter(|_| !self.waiting.is_empty());
+        earlier.filter(|(_, _, waiting)| *waiting > 0 && tonight * 10 >= waiting * 9).map_or(0, |it| it.1)
+    }
+
     pub fn judge(&self, feed: &Items) -> Verdict {
         let setup = self.setup;
         let is_learnt = self.nights.len() >= 5;
@@ -92,73 +123,79 @@ impl Model {
             verdict.due.insert(*key, merged(old, *values));
         }
         for (key, waiting) in carried {
+            let due = verdict.due[key];
             let stays = |field: usize| {
-                let is_replaced = feed.get(key).is_some_and(|values| values[field] != KEEP);
-                let is_watched = self.edit(*key, waiting.values, field).is_some_and(|clears| clears || is_learnt);
-                waiting.held_for[field] && !is_replaced && is_watched
+                waiting.held_for[field] && due[field] == waiting.values[field] && self.edit(*key, due, field).is_some()
             };
-            let held_for = [0, 1].map(stays);
-            if held_for.contains(&true) {
-                verdict.held.insert(*key, held_for);
-            }
+            verdict.held.extend([0, 1].map(stays).contains(&true).then(|| (*key, [0, 1].map(stays))));
         }
-        let mut tonights = verdict.due.clone();
-        tonights.retain(|key, _| !verdict.held.contains_key(key));
         let known = self.known().count();
         let goes_by_page = setup.paged && self.waiting.is_empty() && !setup.locales && !setup.keeps;
-        let allowance = |normal: usize| if goes_by_page { normal.max(50) } else { 0 };
         let is_over = |count: usize, share: usize, whole: usize| count >= 50 && count * 100 > whole * share;
+        let abnormal = |counted, keys: BTreeSet<u8>, normal: usize| Abnormal {
+            counted,
+            allowance: if goes_by_page { normal.max(50) } else { 0 },
+            landed_earlier: self.landed_earlier(counted, keys.len()),
+            keys,
+        };
         for field in 0..2 {
             let with_edit = |wanted: &dyn Fn(bool) -> bool| -> BTreeSet<u8> {
-                tonights
-                    .iter()
-                    .filter(|(key, it)| self.edit(**key, **it, field).is_some_and(wanted))
-                    .map(|it| *it.0)
-                    .collect()
+                let tonights = verdict.due.iter().filter(|(key, _)| !verdict.held.get(key).is_some_and(|it| it[field]));
+                tonights.filter(|(key, it)| self.edit(**key, **it, field).is_some_and(wanted)).map(|it| *it.0).collect()
             };
-            let cleared = with_edit(&|clears| clears);
+            let normal = self.normal(|night| night.fields[field][1]);
+            let cleared = abnormal(Counted::Cleared(field), with_edit(&|clears| clears), normal);
             let with_value = self.known().filter(|(_, it)| ![EMPTY, Stored::UNSET].contains(&it[field])).count();
-            let is_cleared = is_over(cleared.len(), setup.brake_share, with_value);
-            if is_cleared {
-                verdict.abnormal.push((Some(field), cleared, allowance(self.normal(|night| night.fields[field][1]))));
-            }
-            let changed = with_edit(&|clears| !(clears && is_cleared));
+            let count = cleared.keys.len() + cleared.landed_earlier;
+            let is_cleared = is_over(count, setup.brake_share, with_value + cleared.landed_earlier);
             let normal = self.normal(|night| night.fields[field].iter().sum());
-            if is_learnt && is_over(changed.len(), setup.brake_share, known) && changed.len() > 5 * normal {
-                verdict.abnormal.push((Some(field), changed, allowance(normal)));
-            }
+            let changed = abnormal(Counted::Changed(field), with_edit(&|clears| !(clears && is_cleared)), normal);
+            let count = changed.keys.len() + changed.landed_earlier;
+            let is_changed = is_learnt && is_over(count, setup.brake_share, known) && count > 5 * normal;
+            verdict.abnormal.extend(is_cleared.then_some(cleared).into_iter().chain(is_changed.then_some(changed)));
         }
-        let new: BTreeSet<_> = feed.keys().filter(|key| !self.rows.contains_key(key)).copied().collect();
-        let unlisted = self.known().filter(|(key, _)| !feed.contains_key(key)).count();
-        verdict.is_rekeyed = setup.feed == Feed::Full && is_over(new.len(), 50, known) && unlisted * 2 > known;
-        if verdict.is_rekeyed {
-            verdict.abnormal.push((None, new, allowance(self.normal(|night| night.new_keys))));
-        }
-        for (field, keys, _) in &verdict.abnormal {
-            for key in keys {
+        let new = feed.keys().filter(|key| !self.rows.contains_key(key)).copied().collect();
+        let new = abnormal(Counted::NewKeys, new, self.normal(|night| night.new_keys));
+        let listed = self.known().filter(|(key, _)| feed.contains_key(key)).count().saturating_sub(new.landed_earlier);
+        let known = known - new.landed_earlier;
+        let is_replaced = is_over(new.keys.len() + new.landed_earlier, 50, known) && (known - listed) * 2 > known;
+        verdict.is_rekeyed = setup.feed == Feed::Full && is_replaced;
+        verdict.abnormal.extend(verdict.is_rekeyed.then_some(new));
+        for abnormal in &verdict.abnormal {
+            for key in &abnormal.keys {
                 let held_for = verdict.held.entry(*key).or_default();
-                field.iter().for_each(|&field| held_for[field] = true);
+                abnormal.field().into_iter().for_each(|field| held_for[field] = true);
             }
         }
         verdict
     }
 
     pub fn verdict_on_approval(&self, except: Option<usize>) -> Verdict {
-        let has_edit =
-            |field| self.waiting.iter().filter(move |(key, it)| self.edit(**key, it.values, field).is_some());
-        let abnormal = except.map(|field| (Some(field), has_edit(field).map(|it| *it.0).collect(), 0));
-        Verdict { abnormal: Vec::from_iter(abnormal), ..Verdict::default() }
+        let abnormal = |field| {
+            let edited = self.waiting.iter().filter(|(key, it)| self.edit(**key, it.values, field).is_some());
+            Abnormal {
+                counted: Counted::Changed(field),
+                keys: edited.map(|it| *it.0).collect(),
+                allowance: 0,
+                landed_earlier: 0,
+            }
+        };
+        Verdict { abnormal: Vec::from_iter(except.map(abnormal)), ..Verdict::default() }
+    }
+
+    fn landed(&self, abnormal: &Abnormal, target: &Items) -> usize {
+        let has_landed = |key: &&u8| match abnormal.field() {
+            Some(field) => target[key][field] != self.rows[key][field],
+            None => target.contains_key(key),
+        };
+        abnormal.keys.iter().filter(has_landed).count()
     }
 
     /// Checks that no more abnormal changes have reached the target than may.
     pub fn check_landed(&self, verdict: &Verdict, target: &Items) {
-        for (field, keys, allowance) in &verdict.abnormal {
-            let has_landed = |key: &&u8| match field {
-                Some(field) => target[key][*field] != self.rows[key][*field],
-                None => target.contains_key(key),
-            };
-            let landed = keys.iter().filter(has_landed).count();
-            assert!(landed <= *allowance, "{landed} abnormal changes to {field:?} have landed, and {allowance} may");
+        for abnormal in &verdict.abnormal {
+            let landed = self.landed(abnormal, target);
+            assert!(landed <= abnormal.allowance, "{landed} abnormal changes have landed: {:?}", abnormal.counted);
         }
     }
 
@@ -174,9 +211,13 @@ impl Model {
     /// Which of the abnormal changes a paged source has let through is taken from the `target`.
     pub fn follow_night(&mut self, feed: &Items, verdict: &Verdict, target: &Items) -> FieldCounts {
         let mut night = Night::default();
+        let landed: Vec<_> = verdict.abnormal.iter().map(|it| self.landed(it, target)).collect();
+        let holds = verdict.abnormal.iter().zip(&landed);
+        self.last_holds =
+            holds.map(|(it, landed)| (it.counted, it.landed_earlier + landed, it.keys.len() - landed)).collect();
         self.waiting.clear();
         for (&key, &values) in &verdict.due {
-            let may_land = verdict.abnormal.iter().any(|(_, keys, allowance)| *allowance > 0 && keys.contains(&key));
+            let may_land = verdict.abnormal.iter().any(|it| it.allowance > 0 && it.keys.contains(&key));
             match verdict.held.get(&key).filter(|_| !(may_land && target.get(&key) == Some(&values))) {
                 Some(&held_for) => drop(self.waiting.insert(key, Waiting { values, held_for })),
                 None => self.deliver(key, values, &mut night),
@@ -188,6 +229,19 @@ impl Model {
             self.off.append(&mut self.blocked);
         }
         let counts = night.fields;
+        // What landed without anyone's approval does not become normal.
+        for (abnormal, landed) in verdict.abnormal.iter().zip(landed) {
+            let landed = landed as u64;
+            match abnormal.counted {
+                Counted::Cleared(field) => night.fields[field][1] -= landed,
+                Counted::Changed(field) => {
+                    let changed = landed.min(night.fields[field][0]);
+                    night.fields[field][0] -= changed;
+                    night.fields[field][1] -= landed - changed;
+                }
+                Counted::NewKeys => night.new_keys -= landed,
+            }
+        }
         self.nights.push(night);
         counts
     }
@@ -210,6 +264,9 @@ impl Model {
             self.deliver(key, values, &mut approved);
         }
         self.off.append(&mut self.blocked);
+        self.last_holds.retain(|it| {
+            except.is_some_and(|field| [Counted::Cleared(field), Counted::Changed(field)].contains(&it.0))
+        });
         let night = self.nights.last_mut().unwrap();
         night.new_keys += new_keys;
         night.fields.as_flattened_mut().iter_mut().zip(counted.as_flattened()).for_each(|(sum, more)| *sum += more);

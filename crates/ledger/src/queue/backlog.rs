@@ -27,8 +27,8 @@ pub struct Waiting {
     pub overtaken: Vec<String>,
     pub code: String,
     pub message: String,
-    /// If the brake holds it, the fields for which it does, as its entry lists them.
-    held_for: String,
+    /// If the brake holds it, its entry's [`Finding::field`](super::finding::Finding::field).
+    held_fields: Option<String>,
     /// The run and the part of `origin` as they were when the run began, which may have moved the entry since.
     pub part_at_start: (u64, u32),
     /// `None` while only the retained part has the record.
@@ -39,7 +39,8 @@ pub struct Waiting {
 impl Waiting {
     /// Whether the brake holds it for a change to this field.
     pub fn is_held_for(&self, field: &str) -> bool {
-        !self.held_for.is_empty() && self.held_for.contains(&format!(", {field}, "))
+        let lists = |fields: &String| format!(", {fields}, ").contains(&format!(", {field}, "));
+        self.flags.was_abnormal || self.held_fields.as_ref().is_some_and(lists)
     }
 }
 
@@ -66,7 +67,7 @@ fn read(row: &[Value<'_>]) -> Result<Waiting> {
         overtaken: row[6].optional_text().map(|_| row[6].document()).transpose()?.unwrap_or_default(),
         code: row[7].text()?.to_owned(),
         message: row[8].text()?.to_owned(),
-        held_for: if is_abnormal { format!(", {}, ", row[11].text()?) } else { String::new() },
+        held_fields: is_abnormal.then(|| row[11].text().map(str::to_owned)).transpose()?,
         part_at_start: (origin.run, origin.part),
         text: None,
     })

@@ -47,15 +47,23 @@ pub struct Flags {
     pub withheld: bool,
     /// Later runs read it again, so its position says which run fetched it.
     pub outlives_run: bool,
+    /// The brake holds a change in it, though its entry gives another reason.
+    pub was_abnormal: bool,
 }
 
 impl Flags {
     pub(super) fn bits(self) -> u64 {
-        u64::from(self.repeat) | u64::from(self.withheld) << 1 | u64::from(self.outlives_run) << 2
+        let flags = [self.repeat, self.withheld, self.outlives_run, self.was_abnormal];
+        flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag))
     }
 
     pub(super) fn from_bits(bits: u64) -> Self {
-        Self { repeat: bits & 1 != 0, withheld: bits & 2 != 0, outlives_run: bits & 4 != 0 }
+        Self {
+            repeat: bits & 1 != 0,
+            withheld: bits & 2 != 0,
+            outlives_run: bits & 4 != 0,
+            was_abnormal: bits & 8 != 0,
+        }
     }
 }
 

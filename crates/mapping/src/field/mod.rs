@@ -15,7 +15,7 @@ use bydawn_core::format::Raw;
 
 use crate::settings::Rounding;
 use crate::syntax::{Checked, Syntax, invalid, quoted, same_letters, written};
-use fallbacks::Fallbacks;
+use fallbacks::{Fallback, Fallbacks};
 pub(crate) use load::JobContext;
 use respell::Respell;
 pub(crate) use role::Role;
@@ -49,6 +49,10 @@ impl Field {
     /// Whether some value, or the lack of one, leaves the target's value as it is.
     pub fn may_keep(&self) -> bool {
         self.fallbacks.may_keep()
+    }
+
+    pub fn keeps_when_missing(&self) -> bool {
+        matches!(self.fallbacks.missing, Fallback::Keep)
     }
 
     /// The places to which the field rounds, and how.

@@ -7,21 +7,21 @@ use bydawn_core::Result;
 
 use super::deferred::Deferred;
 use super::lookup::{Handling, Prepared};
-use crate::brake::{Standing, Survey, Tried};
+use crate::brake::{ChangeCounter, DecidedItem, ItemStatus};
 use crate::decide::{Decisions, Edits, Fate, ItemProgress, Rules, Subject, decide};
 use crate::record::{Item, Repeat};
 
-/// What the trial has shown about an item.
-pub(super) enum Showing {
-    /// It has no changes, so the trial's fates stand.
-    Settled,
-    /// It is of a page, and its changes may be delivered at once.
-    Admitted(Edits),
-    Deferred,
+/// What is to be done with an item.
+pub(super) enum Next {
+    /// It has no changes, so the fates that the dry run gave it stand.
+    Count,
+    /// It is decided for good, and its changes are sent. With its edits, if those have just been found.
+    Decide(Option<Edits>),
+    Defer,
 }
 
-pub(super) struct Trial {
-    pub survey: Survey,
+pub(super) struct DryRun {
+    pub counter: ChangeCounter,
     /// The run's rules, under which what an earlier attempt has sent counts as a change once more.
     rules: Rules,
     /// No fewer than the items that the ledger knows.
@@ -37,10 +37,10 @@ pub(super) struct Trial {
     pub known_listed: u64,
 }
 
-impl Trial {
-    pub fn new(survey: Survey, rules: &Rules, most_known: u64) -> Self {
+impl DryRun {
+    pub fn new(counter: ChangeCounter, rules: &Rules, most_known: u64) -> Self {
         Self {
-            survey,
+            counter,
             rules: Rules { repeats_own_writes: true, ..rules.clone() },
             most_known,
             progress: ItemProgress::default(),
@@ -68,14 +68,14 @@ impl Trial {
         // Each of a page's items must be delivered or deferred before the next page.
         if prepared.is_page {
             let items = prepared.items().zip(&self.items).enumerate();
-            let tried = items.map(|(number, ((item, ..), (senders, _)))| Tried {
+            let decided = items.map(|(number, ((item, ..), (senders, _)))| DecidedItem {
                 position: number as u64,
-                key: item.first().key,
+                item,
                 before: prepared.before(number),
                 changes: &self.decisions.changes,
                 senders: senders.clone(),
             });
-            self.edits = self.survey.edits_of(tried)?.into();
+            self.edits = self.counter.edits_of(decided)?.into();
         }
         Ok(())
     }
@@ -89,11 +89,11 @@ impl Trial {
         (number, item, planned): (usize, &Item<'_>, Handling),
         position: u64,
         out: &mut Decisions,
-    ) -> Showing {
+    ) -> Next {
         let before = prepared.before(number);
         let is_first_sight = planned != Handling::DeferredEarlier && item.is_first_slice();
-        if is_first_sight && before.standing == Standing::Known && matches!(item.first().repeat, Repeat::No) {
-            self.survey.count_known_item();
+        if is_first_sight && before.status == ItemStatus::Known && matches!(item.first().repeat, Repeat::No) {
+            self.counter.count_known_item();
             self.known_listed += 1;
         }
         let (senders, fates) = self.items[number].clone();
@@ -101,21 +101,20 @@ impl Trial {
         let may_go = planned == Handling::Decide;
         if may_go && senders.is_empty() {
             out.settled.extend(fates);
-            return Showing::Settled;
+            return Next::Count;
         }
-        if !senders.is_empty()
-            && let Some(edits) = self.edits.pop_front()
-            && may_go
-            && self.survey.admit(&edits, self.most_known)
+        let edits_in_page = if senders.is_empty() { None } else { self.edits.pop_front() };
+        if let Some(edits) = edits_in_page.filter(|_| may_go)
+            && self.counter.admit(&edits, self.most_known)
         {
-            return Showing::Admitted(edits);
+            return Next::Decide(Some(edits));
         }
-        self.survey.defer(Tried { position, key: item.first().key, before, changes: &self.decisions.changes, senders });
-        Showing::Deferred
+        self.counter.defer(DecidedItem { position, item: *item, before, changes: &self.decisions.changes, senders });
+        Next::Defer
     }
 
     /// Compares the items that have been deferred since the last call, and notes what was found beside their records.
     pub fn compare(&mut self, deferred: &mut Deferred) -> Result<()> {
-        self.survey.compare(|position, note| deferred.add_note(position, note))
+        self.counter.compare(|position, note| deferred.add_note(position, note))
     }
 }

@@ -1,36 +1,24 @@
 //! Follows a run's changes through its main pass, and judges them at its end.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
-use bydawn_core::{Result, Row, Stop, shorten};
+use bydawn_core::{Result, Stop, shorten};
 use bydawn_ledger::{BrakeRule, HeldSample, Hold, Index, Run, ValueReader};
 
-use super::compare::{Comparison, Difference, ItemNote, OldValue};
+use super::before::ItemStatus;
+use super::compare::{Comparison, DecidedItem, Difference, ItemNote, OldValue};
 use super::measure::LedgerMeasure;
-use super::rules::{Allowances, BrakeRules, Found};
-use super::standing::{Before, Standing};
-use crate::decide::{Changes, EditCounts, EditKind, Edits};
+use super::rules::{Found, Judge};
+use super::watch::{Allowances, Watch};
+use crate::decide::{EditCounts, EditKind, Edits};
 use crate::writes::Writes;
 
 const SAMPLES: usize = 3;
 const LONGEST_SAMPLE: usize = 120;
 
-/// An item, or a slice of one, that was decided on trial.
-#[derive(Clone)]
-pub(crate) struct Tried<'a> {
-    /// That of the item's first record in the main pass.
-    pub position: u64,
-    pub key: Row<'a>,
-    pub before: Before<'a>,
-    pub changes: &'a Changes,
-    /// Which of the senders of `changes` are its own.
-    pub senders: Range<usize>,
-}
-
-pub(crate) struct Survey {
-    pub rules: BrakeRules,
+pub(crate) struct ChangeCounter {
+    watch: Watch,
     writes: Arc<Writes>,
     run: u64,
     reader: ValueReader,
@@ -50,13 +38,13 @@ fn shown(text: &str) -> String {
     shorten(text, LONGEST_SAMPLE).into_owned()
 }
 
-impl Survey {
+impl ChangeCounter {
     /// Goes on from what the run's earlier attempts have committed.
-    pub fn new(rules: BrakeRules, writes: &Arc<Writes>, run: &Run, reader: ValueReader) -> Self {
+    pub fn new(watch: Watch, writes: &Arc<Writes>, run: &Run, reader: ValueReader) -> Self {
         let landed = EditCounts::from_named(&run.notes.changes, &writes.fields);
         Self {
-            allowances: rules.allowances(),
-            rules,
+            allowances: watch.allowances(),
+            watch,
             writes: writes.clone(),
             run: run.id,
             reader,
@@ -74,25 +62,25 @@ impl Survey {
     }
 
     /// Gives the edits of each of a page's items that has changes, in their order.
-    pub fn edits_of<'a>(&mut self, items: impl Iterator<Item = Tried<'a>>) -> Result<Vec<Edits>> {
+    pub fn edits_of<'a>(&mut self, items: impl Iterator<Item = DecidedItem<'a>>) -> Result<Vec<Edits>> {
         let mut comparison = Comparison::default();
-        items.for_each(|it| comparison.add(&self.writes, it.position, it.before, it.changes, it.senders));
+        items.for_each(|it| comparison.add(&self.writes, &it));
         // Those that are deferred after all are compared again, and must not count twice.
         let mut with_value = vec![0; self.with_value.len()];
         let items =
             comparison
-                .finish(&self.writes, &self.rules.allowed_gaps, &mut self.reader, &mut with_value, |_| Ok(true))?;
+                .finish(&self.writes, &self.watch.allowed_gaps, &mut self.reader, &mut with_value, |_| Ok(true))?;
         Ok(items.into_iter().map(|item| item.edits).collect())
     }
 
     /// Whether a page's item may be delivered before the read is complete. If so, it is counted as landed.
     pub fn admit(&mut self, edits: &Edits, most_known: u64) -> bool {
-        if self.has_deferred && !self.rules.any_order {
+        if self.has_deferred && !self.watch.any_order {
             return false;
         }
         let Found { landed, known_listed, .. } = &mut self.found;
         let has_room = match edits.is_new {
-            true => self.allowances.has_room_for_key(landed) || !self.rules.may_be_rekeyed(*known_listed, most_known),
+            true => self.allowances.has_room_for_key(landed) || !self.watch.may_be_rekeyed(*known_listed, most_known),
             false => self.allowances.has_room_for_fields(edits, landed),
         };
         if has_room {
@@ -102,12 +90,12 @@ impl Survey {
     }
 
     /// Notes a deferred item, for [`compare`](Self::compare).
-    pub fn defer(&mut self, item: Tried<'_>) {
-        if item.before.standing == Standing::New && !item.senders.is_empty() && self.new_keys.len() < SAMPLES {
-            self.new_keys.push(shown(&item.key.to_string()));
+    pub fn defer(&mut self, item: DecidedItem<'_>) {
+        if item.before.status == ItemStatus::New && !item.senders.is_empty() && self.new_keys.len() < SAMPLES {
+            self.new_keys.push(shown(&item.item.first().key.to_string()));
         }
         self.has_deferred |= !item.senders.is_empty();
-        self.pending.add(&self.writes, item.position, item.before, item.changes, item.senders);
+        self.pending.add(&self.writes, &item);
     }
 
     pub fn has_deferred(&self) -> bool {
@@ -123,8 +111,8 @@ impl Survey {
     pub fn compare(&mut self, mut each: impl FnMut(u64, ItemNote<'_>) -> Result<()>) -> Result<()> {
         let pending = std::mem::take(&mut self.pending);
         let items =
-            pending.finish(&self.writes, &self.rules.allowed_gaps, &mut self.reader, &mut self.with_value, |it| {
-                if self.rules.is_excepted(it.field) {
+            pending.finish(&self.writes, &self.watch.allowed_gaps, &mut self.reader, &mut self.with_value, |it| {
+                if self.watch.by_field[it.field].is_excepted {
                     let old =
                         OldValue { locale: it.locale.to_owned(), field: it.field, value: it.old.map(str::to_owned) };
                     return each(it.position, ItemNote::OldValue(old)).map(|()| false);
@@ -133,18 +121,17 @@ impl Survey {
                 Ok(true)
             })?;
         for mut item in items.into_iter().filter(|item| !item.edits.is_empty()) {
-            let mut waited = Edits::default();
-            for (field, kind) in item.edits.fields().filter(|it| item.held_for.contains(&it.0)) {
-                if self.rules.rule_for(field, kind).is_some() {
-                    waited.add(field, kind);
+            self.found.deferred.new_keys += u64::from(item.edits.is_new);
+            let mut still_held = Vec::new();
+            for (field, kind) in item.edits.fields() {
+                if item.edits.still_held.contains(&field) && self.watch.keeps_holding(field, kind) {
+                    self.found.still_held.count_field(field, kind);
+                    still_held.push(field);
+                } else {
+                    self.found.deferred.count_field(field, kind);
                 }
             }
-            item.edits.is_still_held = !waited.is_empty();
-            if item.edits.is_still_held {
-                self.found.still_held.count(&waited);
-            } else {
-                self.found.deferred.count(&item.edits);
-            }
+            item.edits.still_held = still_held;
             each(item.position, ItemNote::Edits(&item.edits))?;
         }
         Ok(())
@@ -161,7 +148,7 @@ impl Survey {
             met_with_value: &self.with_value,
             known_items: None,
         };
-        let mut holds = self.rules.judge(&self.found, &mut measure)?;
+        let mut holds = Judge { watch: &self.watch, found: &self.found, measure: &mut measure }.holds()?;
         for hold in &mut holds {
             let field = self.writes.fields.iter().position(|field| hold.field.as_ref() == Some(&field.name));
             let of_kind = |kind| field.and_then(|field| self.samples.get(&(field, kind))).into_iter().flatten();

@@ -5,7 +5,7 @@ use bydawn_ledger::{Id, ItemState, ValuesAt};
 use crate::writes::Writes;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum ItemStatus {
     /// Nothing of it had landed.
     #[default]
     New,
@@ -24,7 +24,7 @@ pub(crate) struct RowSource {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Before<'a> {
-    pub standing: Standing,
+    pub status: ItemStatus,
     /// Sorted by write and row.
     pub sources: &'a [RowSource],
 }
@@ -37,7 +37,7 @@ impl<'a> Before<'a> {
     }
 }
 
-impl Standing {
+impl ItemStatus {
     /// Adds the sources of a known item's rows to `sources`.
     #[inline]
     pub fn read(writes: &Writes, item: &ItemState, run: u64, sources: &mut Vec<RowSource>) -> Self {

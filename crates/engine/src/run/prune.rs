@@ -35,12 +35,14 @@ pub(super) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
 }
 
 /// The newest run that, like all before it, is older than `period`. The latest complete night never expires, nor
-/// does what came after it. In a feed of changes that goes for the complete night before it too, since an undo of the
-/// latest would go back to there.
+/// does what came after it. In a feed of changes, or if the brake held anything, that goes for the complete night
+/// before it too, since an undo of the latest would go back to there.
 fn last_expired(newest_first: &[Run], feed: Feed, tonight: Date, period: Duration) -> Option<u64> {
     let mut kept = newest_first.iter().position(Run::is_complete_night)? + 1;
-    if feed == Feed::Changes {
-        kept += newest_first[kept..].iter().position(Run::is_complete_night)? + 1;
+    let night_before = newest_first[kept..].iter().position(Run::is_complete_night).map(|place| kept + place);
+    let has_holds = |last: usize| newest_first[kept..=last].iter().any(|run| !run.holds.is_empty());
+    if feed == Feed::Changes || night_before.is_some_and(has_holds) {
+        kept = night_before? + 1;
     }
     let older = newest_first.get(kept..)?;
     let age = |now: Date, run: &Run| Duration::try_from(now.duration_since(run.night)).ok();

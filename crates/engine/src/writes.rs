@@ -17,6 +17,8 @@ pub(crate) struct Writes {
     pub routes: Vec<Route>,
     pub keys: KeyRules,
     pub projections: Vec<Projection>,
+    /// For each write, the other one that keeps the active flag of its rows, if there is one.
+    flag_keepers: Vec<Option<usize>>,
 }
 
 /// A write keeps its name, and so what the ledger knows of it, while its table, key and locale stay the same.
@@ -45,7 +47,26 @@ impl Writes {
             routes: routes.to_vec(),
             keys: KeyRules::new(item.key.len(), layout(routes).names.into_iter().zip(key_rules).collect()),
             projections: routes.iter().map(|route| Projection::new(route, fields.len())).collect(),
+            flag_keepers: routes.iter().map(|route| find_flag_keeper(routes, route)).collect(),
         }
+    }
+
+    /// Where locales have their own columns of one row, each has a write, and only the first of those has the flag.
+    /// For any of the others, this gives that first one.
+    #[inline]
+    pub fn flag_keeper(&self, write: usize) -> Option<usize> {
+        self.flag_keepers[write]
+    }
+
+    /// The writes that take a locale and leave their flag to another, each with that other write.
+    pub fn flags_kept_elsewhere<'a>(&'a self, locale: &'a str) -> impl Iterator<Item = (usize, usize)> + 'a {
+        let pairs = (0..self.routes.len()).filter_map(|write| Some((write, self.flag_keeper(write)?)));
+        pairs.filter(move |(write, _)| self.takes(*write, locale))
+    }
+
+    /// Whether a record in this locale may change the write's row: by its values, or by its flag alone.
+    pub fn may_change(&self, write: usize, locale: &str) -> bool {
+        self.takes(write, locale) || self.flags_kept_elsewhere(locale).any(|(_, keeper)| keeper == write)
     }
 
     pub fn default_locale(&self) -> &str {
@@ -108,6 +129,12 @@ impl Writes {
         let named = columns.filter(|(it, _)| it.name.eq_ignore_ascii_case(column));
         named.min_by_key(|(it, _)| it.name != column).map(|(_, field)| field)
     }
+}
+
+fn find_flag_keeper(routes: &[Route], route: &Route) -> Option<usize> {
+    let is_keeper = |other: &Route| other.write.position == route.write.position && other.write.active_flag.is_some();
+    let shares_row = matches!(route.locales, Locales::Only(_)) && route.write.active_flag.is_none();
+    routes.iter().position(is_keeper).filter(|_| shares_row)
 }
 
 /// Where a row's first cells start, so that they can be reached in any order.

@@ -103,7 +103,7 @@ impl WriteSettings {
 
         let mut routes: Vec<Route> = Vec::new();
         for (locales, pattern) in self.locale_columns(item, mistakes) {
-            // The routes of one write share a target row, so only the first route deactivates that row.
+            // The routes of one write share a target row, so the first route keeps that row's flag for all of them.
             let deactivate = self.deactivate.as_ref().filter(|_| routes.is_empty());
             let values =
                 chosen.iter().map(|(name, field)| Column::new(pattern.replace("{field}", name), columns[*field].kind));

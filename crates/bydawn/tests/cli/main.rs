@@ -22,6 +22,7 @@ mod hostile;
 mod keys;
 mod late_changes;
 mod limits;
+mod locale_columns;
 mod mail;
 mod manual;
 mod messages;

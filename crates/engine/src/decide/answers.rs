@@ -28,7 +28,7 @@ pub(crate) fn needs_answer(
         return has_row && (record.is_valid || may_be_merged || !route.skip_if.is_empty());
     }
     rules.needs_presence[write]
-        && rules.writes.takes(write, record.locale)
+        && rules.writes.may_change(write, record.locale)
         && (may_be_merged || (record.is_valid && would_send()))
 }
 

@@ -1,7 +1,7 @@
 //! Holds a record's values against the ledger, and makes a change for each write that they would alter.
 
-use bydawn_core::RowBuf;
 use bydawn_core::target::{Action, Change, Presence};
+use bydawn_core::{Cell, RowBuf};
 use bydawn_ledger::{Mark, RowState};
 
 use super::answers::Answers;
@@ -16,6 +16,8 @@ pub(crate) struct Buffers {
     cells: CellIndex,
     key: RowBuf,
     values: RowBuf,
+    /// The writes that have seen to the active flag of the present item's row.
+    flagged: Vec<usize>,
 }
 
 /// Whether the target is known to hold a row with this hash, so that nothing need be sent.
@@ -27,9 +29,28 @@ fn is_current(rules: &Rules, write: usize, state: &RowState, hash: u64) -> bool 
 }
 
 impl Buffers {
+    pub(super) fn begin_item(&mut self) {
+        self.flagged.clear();
+    }
+
+    /// Whether a record in this locale leaves a flag to a write that has had no record of the item so far.
+    pub(super) fn lacks_flag(&self, rules: &Rules, locale: &str) -> bool {
+        rules.writes.flags_kept_elsewhere(locale).any(|(_, keeper)| !self.flagged.contains(&keeper))
+    }
+
+    /// Notes that a record in this locale is due, so that its own writes see to their flags.
+    pub(super) fn note_due(&mut self, rules: &Rules, locale: &str) {
+        let writes = &rules.writes;
+        let keepers = (0..writes.routes.len()).filter_map(|write| writes.flag_keeper(write));
+        self.flagged.extend(keepers.filter(|&keeper| writes.takes(keeper, locale)));
+    }
+
     /// Whether the ledger alone calls for a change to one write.
     pub fn would_send(&mut self, rules: &Rules, write: usize, record: &Record<'_>, known: Known<'_>) -> bool {
         let state = known.row(write, rules.row_id(write, record, record.locale, &mut self.key));
+        if let Some((sharer, _)) = rules.writes.flags_kept_elsewhere(record.locale).find(|it| it.1 == write) {
+            return state.is_off() || self.would_send(rules, sharer, record, known);
+        }
         let projection = &rules.writes.projections[write];
         self.cells.scan(&record.values, projection.reach);
         let key = rules.writes.row_key(write, &record.key, record.locale, &mut self.key);
@@ -68,6 +89,11 @@ impl Buffers {
         let writes = &rules.writes;
         let first_change = out.changes.len();
         let (mut is_taken, mut written_earlier, mut created_earlier) = (false, false, false);
+        for (write, keeper) in writes.flags_kept_elsewhere(record.locale) {
+            if !self.flagged.contains(&keeper) {
+                self.set_flag(rules, record, known, (write, keeper), answers.presence(asked_as, keeper), out);
+            }
+        }
         self.cells.scan(&record.values, writes.projections.iter().map(|it| it.reach).max().unwrap_or(0));
         for write in (0..writes.routes.len()).filter(|&write| writes.takes(write, record.locale)) {
             is_taken = true;
@@ -99,5 +125,37 @@ impl Buffers {
                 out.settled.push((subject, if is_taken { Fate::Unchanged } else { Fate::Skipped }));
             }
         }
+    }
+
+    /// For an item that has no due record in the locale of the `keeper` of a write's flag: adds a change that sets the
+    /// flag alone, if the row may be new or is to be switched on again.
+    fn set_flag(
+        &mut self,
+        rules: &Rules,
+        record: &Record<'_>,
+        known: Known<'_>,
+        (write, keeper): (usize, usize),
+        presence: Presence<'_>,
+        out: &mut Decisions,
+    ) {
+        let own = known.row(write, rules.row_id(write, record, record.locale, &mut self.key));
+        let state = known.row(keeper, rules.row_id(keeper, record, record.locale, &mut self.key));
+        let is_unknown = presence == Presence::Unknown && !own.is_delivered() && !state.is_delivered();
+        let is_forced = presence == Presence::Unknown && rules.force && !state.was_written_by(rules.run);
+        if !(state.is_off() || presence == Presence::Absent || is_unknown || is_forced) {
+            return;
+        }
+        self.flagged.push(keeper);
+        let is_new = presence == Presence::Absent || (is_unknown && !rules.target_is_readable);
+        let action = if state.is_off() || is_new { Action::WriteAndActivate } else { Action::Write };
+        self.values.clear();
+        rules.writes.routes[keeper].fields.iter().for_each(|_| self.values.push(Cell::Keep));
+        // Values that are in doubt must still be sent by the keeper's next record, so they match no hash from now on.
+        let is_unsure = state.is_in_doubt() || presence == Presence::Absent;
+        let mark = if is_unsure { Mark { hash: 0, ..state.mark() } } else { state.mark() };
+        let (key, values) = (record.key.clone(), self.values.row());
+        let change = Change { item: 0, write: keeper, action, presence, key, values };
+        out.changes.push(change, mark, is_unknown && !state.is_off());
+        out.changes.may_keep = true;
     }
 }

@@ -35,6 +35,7 @@ pub(crate) fn decide(
     item.records().for_each(|(index, record)| judge.take(index, &record));
     if item.is_last_slice() {
         judge.send_merged();
+        judge.send_postponed();
     }
 }
 
@@ -46,6 +47,8 @@ pub(crate) struct ItemProgress {
     translation: LocaleProgress,
     translation_locale: String,
     merged: Option<Merged>,
+    /// The due records that must set their row's active flag, unless a later locale of the item does.
+    postponed: Vec<Merged>,
     /// The date of the last record that was sent.
     sent_date: Day,
     due_rows: u32,
@@ -60,6 +63,7 @@ impl ItemProgress {
         self.translation = LocaleProgress::default();
         self.due_rows = 0;
         self.due_bytes = 0;
+        self.buffers.begin_item();
     }
 }
 
@@ -105,7 +109,7 @@ fn holds_up(invalid: InvalidRecords, record: &Record<'_>) -> bool {
     feed >= Some(record.place.feed())
 }
 
-/// A locale's winning record while older partial ones fill in the fields that it keeps.
+/// A copy of a locale's winning record, as while older partial ones fill in the fields that it keeps.
 struct Merged {
     head: Head,
     key: RowBuf,
@@ -338,7 +342,9 @@ impl Judge<'_> {
 
     fn send(&mut self, index: usize, record: &Record<'_>, subject: Subject) {
         self.progress.sent_date = record.effective;
-        if subject.overtaken.is_empty() && !(record.is_partial && self.rules.is_feed_of_changes()) {
+        self.progress.buffers.note_due(self.rules, record.locale);
+        let is_whole = subject.overtaken.is_empty() && !(record.is_partial && self.rules.is_feed_of_changes());
+        if is_whole && !self.progress.buffers.lacks_flag(self.rules, record.locale) {
             return self.progress.buffers.diff(
                 self.rules,
                 record,
@@ -348,14 +354,20 @@ impl Judge<'_> {
                 self.out,
             );
         }
-        self.progress.merged = Some(Merged {
-            head: Head { is_partial: true, effective: self.latest_date(record), ..*record.head },
+        let mut copy = Merged {
+            head: *record.head,
             key: record.key.to_buf(),
             locale: record.locale.to_owned(),
             values: own_cells(record, &subject).collect(),
             answers: self.answers.only(index),
             subjects: vec![subject],
-        });
+        };
+        if is_whole {
+            self.progress.postponed.push(copy);
+        } else {
+            copy.head = Head { is_partial: true, effective: self.latest_date(record), ..copy.head };
+            self.progress.merged = Some(copy);
+        }
     }
 
     /// The date that the row has once the record is sent. An older record only fills in what later ones have kept.
@@ -383,7 +395,22 @@ impl Judge<'_> {
     }
 
     fn send_merged(&mut self) {
-        let Some(Merged { head, key, locale, values, answers, subjects }) = self.progress.merged.take() else { return };
+        match self.progress.merged.take() {
+            Some(merged) if self.progress.buffers.lacks_flag(self.rules, &merged.locale) => {
+                self.progress.postponed.push(merged);
+            }
+            Some(merged) => self.send_copy(merged),
+            None => {}
+        }
+    }
+
+    fn send_postponed(&mut self) {
+        for copy in std::mem::take(&mut self.progress.postponed) {
+            self.send_copy(copy);
+        }
+    }
+
+    fn send_copy(&mut self, Merged { head, key, locale, values, answers, subjects }: Merged) {
         let record = Record { head: &head, key: key.row(), locale: &locale, values: values.row(), details: "" };
         self.progress.buffers.diff(self.rules, &record, self.known, (&answers, 0), subjects, self.out);
     }

@@ -86,7 +86,7 @@ impl OtherJobs {
     ) -> Result<()> {
         let mut buffer = RowBuf::default();
         for (_, record) in item.records().filter(|(_, record)| record.has_key) {
-            for write in (0..writes.routes.len()).filter(|&write| writes.takes(write, record.locale)) {
+            for write in (0..writes.routes.len()).filter(|&write| writes.may_change(write, record.locale)) {
                 let key = writes.row_key(write, &record.key, record.locale, &mut buffer);
                 let Some(deactivated) = self.last_deactivation(write, &key)? else { continue };
                 let id = writes.keys.row_id(write, &key);

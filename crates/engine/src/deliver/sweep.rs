@@ -4,7 +4,7 @@ use bydawn_core::target::{Action, Change, Found, Presence};
 use bydawn_core::{Cell, Column, Result, Row, RowBuf, Rows};
 use bydawn_ledger::encoding::{Decoder, put_bytes, put_number};
 use bydawn_ledger::scratch::{Sorter, SpillMap};
-use bydawn_ledger::{BlockedRow, Index, ItemState, Log, Mark, Observations, Queue, RowOrder};
+use bydawn_ledger::{BlockedRow, Index, ItemState, KnownRow, Log, Mark, Observations, Queue, RowOrder};
 
 use super::compare::{TakeRow, compare_rows};
 use super::connected::Connected;
@@ -142,14 +142,15 @@ impl<'a> Sweep<'a> {
         earlier: &EarlierTonight,
         is_absent: &IsAbsent<'_>,
     ) -> Result<()> {
-        let routes = &self.target.writes.routes;
+        let writes = &self.target.writes;
+        let routes = &writes.routes;
         let mut items = 0;
         index.scan(|item| {
             items += 1;
             if items % 4096 == 0 {
                 self.attempt.check_stop()?;
             }
-            for (place, row) in item.rows().iter().enumerate().filter(|(_, row)| routes[row.write].sweep.is_some()) {
+            for (place, row) in flagged_rows(writes, item) {
                 self.writes[row.write].active += u64::from(row.state.was_active_before(self.run));
                 self.writes[row.write].gone += u64::from(row.state.was_deactivated_by(self.run));
                 if earlier.has_deactivated(&row.state) && is_absent(row.write, &item.key(place))? {
@@ -214,7 +215,8 @@ impl<'a> Sweep<'a> {
                 }
                 index.get(&writes.split_key(&key).0, &mut item)?;
                 let id = writes.keys.row_id(write, &key);
-                if !item.rows().iter().any(|row| (row.write, row.id) == (write, id) && row.state.may_be_active()) {
+                let is_this_row = |row: &KnownRow| (row.write, row.id) == (write, id);
+                if !flagged_rows(writes, &item).any(|(_, row)| is_this_row(&row) && row.state.may_be_active()) {
                     self.add_absent(write, &key, false)?;
                 }
             }
@@ -308,6 +310,20 @@ impl<'a> Sweep<'a> {
         });
         sender.finish(outcome)
     }
+}
+
+/// The item's rows in the writes that deactivate, each with the place of its key.
+///
+/// A row that is known only to writes which leave their flag to another is given once, as a row of that other write.
+fn flagged_rows<'a>(writes: &'a Writes, item: &'a ItemState) -> impl Iterator<Item = (usize, KnownRow)> + 'a {
+    let rows = item.rows();
+    rows.iter().enumerate().filter_map(move |(place, row)| {
+        let Some(keeper) = writes.flag_keeper(row.write) else {
+            return writes.routes[row.write].sweep.map(|_| (place, *row));
+        };
+        let is_given = |other: &KnownRow| other.write == keeper || writes.flag_keeper(other.write) == Some(keeper);
+        (!rows[..place].iter().any(is_given)).then_some((place, KnownRow { write: keeper, ..*row }))
+    })
 }
 
 /// Calls `test` with each write that a blocked row may be of, and its key there, until that returns true.

@@ -46,6 +46,9 @@ pub(crate) fn repair(
         if matches!(mending, Mending::Missing(_)) && !row.is_missing() && row.has_drifted() {
             return Ok(());
         }
+        if matches!(mending, Mending::NewCopy(_)) && sender.has_unseen_change(row.write, &row.key)? {
+            return Ok(());
+        }
         if row.protected {
             sender.chunk.tally.counts.read += 1;
             sender.chunk.tally.counts.skipped += 1;

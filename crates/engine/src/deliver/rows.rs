@@ -46,6 +46,11 @@ impl<'a> RowSender<'a> {
         Ok(())
     }
 
+    /// See [`Sink::has_unseen_change`].
+    pub fn has_unseen_change(&self, write: usize, key: &Row<'_>) -> Result<bool> {
+        self.sink.has_unseen_change(write, key)
+    }
+
     fn send_chunk(&mut self) -> Result<()> {
         let mut chunk = Chunk { is_sweep: self.is_sweep, ..std::mem::take(&mut self.chunk) };
         chunk.add_batch(&mut self.changes);

@@ -1,4 +1,4 @@
-use bydawn_core::Result;
+use bydawn_core::{Result, Row};
 
 use super::chunk::{Chunk, Sizes};
 
@@ -22,5 +22,10 @@ pub(crate) trait Sink {
     /// How many more active rows a write has by now than the target shows.
     fn unseen_active_rows(&self, _write: usize) -> u64 {
         0
+    }
+
+    /// Whether a night that compares every row has had a change to this one which neither the log nor the target shows.
+    fn has_unseen_change(&self, _write: usize, _key: &Row<'_>) -> Result<bool> {
+        Ok(false)
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bydawn_core::target::{Action, Change, Found, Pace, Verdict, Write};
 use bydawn_core::{Cell, Column, Result, Row, Rows};
+use bydawn_ledger::scratch::SpillMap;
 use bydawn_ledger::{Run, State};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -72,7 +73,9 @@ pub fn plan(
     let output = Arc::new(Mutex::new(Output { each, changes: 0, write_calls: 0 }));
     let shared_output = output.clone();
     let open_sink: Arc<OpenSink> = Arc::new(move |attempt, target, queue, log| {
+        let compares = attempt.journal.run().notes.compares;
         Box::new(Describer {
+            described: compares.then(|| SpillMap::new(&attempt.journal.state().scratch())),
             current: CurrentRows::new(target, log, &attempt.journal.state().scratch()),
             activated: vec![0; target.writes.routes.len()],
             attempt: attempt.clone(),
@@ -101,6 +104,8 @@ struct Describer {
     output: Arc<Mutex<Output>>,
     /// For each write, how many more active rows it would have by now.
     activated: Vec<u64>,
+    /// The unique ids of the rows that have been described, on a night that compares every row afterwards.
+    described: Option<SpillMap<0>>,
 }
 
 impl Sink for Describer {
@@ -128,6 +133,11 @@ impl Sink for Describer {
     fn unseen_active_rows(&self, write: usize) -> u64 {
         self.activated[write]
     }
+
+    fn has_unseen_change(&self, write: usize, key: &Row<'_>) -> Result<bool> {
+        let id = self.target.writes.unique_row_id(write, key);
+        self.described.as_ref().map_or(Ok(false), |described| described.contains(id))
+    }
 }
 
 impl Describer {
@@ -152,6 +162,10 @@ impl Describer {
             self.current
                 .read(&self.attempt.target_cx, write, &keys, &columns, |place, found| take(written[place], found))?;
             others.into_iter().try_for_each(|index| take(index, Found::Nothing))?;
+        }
+        if let Some(described) = &mut self.described {
+            let id = |change: Change<'_>| self.target.writes.unique_row_id(change.write, &change.key);
+            batch.iter().try_for_each(|change| described.insert(id(change), []))?;
         }
         output.changes += batch.len() as u64;
         output.write_calls = estimate_calls(output.changes, self.target.pace);

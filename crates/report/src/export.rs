@@ -43,6 +43,14 @@ pub enum Excerpts {
     OfMappedFields,
 }
 
+const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+
+/// Whether a key's values are the first of a CSV row. Only there can a stray delimiter not have put another in their place.
+fn leads_row(key: &str, row: &str) -> bool {
+    let mut cells = row.split(DELIMITERS).map(|cell| cell.trim().trim_matches('"'));
+    key.split('|').all(|value| cells.next() == Some(value))
+}
+
 /// Writes every entry that matches `query`. An error is marked as escalated once it is `escalation_night` nights old.
 pub fn write_findings_csv(
     ledger: &Ledger,
@@ -62,9 +70,10 @@ pub fn write_findings_csv(
         let is_withheld = excerpts == Excerpts::OfMappedFields && it.kind == FindingKind::Invalid;
         let excerpt = if is_withheld { "" } else { it.excerpt.as_str() };
         // An unclosed quote can make one value of the rest of its row.
-        let may_span_columns = |text: &str| it.code == "unclosed_quote" && text.contains([',', ';', '\t', '|']);
-        let [key, locale] =
-            [&it.key, &it.locale].map(|text| if is_withheld && may_span_columns(text) { "" } else { text });
+        let may_span_columns = |text: &str| it.code == "unclosed_quote" && text.contains(DELIMITERS);
+        let may_be_shifted = |text: &str| it.code == "ragged_row" && !leads_row(text, &it.excerpt);
+        let may_be_other_value = |text: &str| is_withheld && (may_span_columns(text) || may_be_shifted(text));
+        let [key, locale] = [&it.key, &it.locale].map(|text| if may_be_other_value(text) { "" } else { text });
         #[rustfmt::skip]
         let row = [
             key, locale, &it.position, &it.field, &it.code, &it.message, excerpt,
@@ -79,6 +88,12 @@ pub fn write_findings_csv(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_key_at_the_start_of_a_ragged_row_is_sure() {
+        assert!(leads_row("k1", "k1,a,b") && leads_row("DE|7", "\"DE\"; 7;x"));
+        assert!(!leads_row("secret", "a,b,secret,k1") && !leads_row("DE|secret", "DE,x,secret,7"));
+    }
 
     #[test]
     fn a_formula_stays_text() {

@@ -58,6 +58,11 @@ pub trait Source: Send {
 
     fn retry(&self) -> Retry;
 
+    /// For a source that is asked once, by the night's date: how many nights' changes that request spans.
+    fn nights_asked_for(&self) -> Option<u16> {
+        None
+    }
+
     /// Reaches the source as a run would, but keeps nothing. Says in a few words what it found.
     fn check(&mut self, cx: &Context) -> Result<String>;
 

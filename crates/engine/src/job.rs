@@ -34,6 +34,8 @@ pub struct Intake {
     pub format: Arc<dyn Format>,
     pub mapper: Arc<dyn Mapper>,
     pub item: ItemRules,
+    /// The writes, as far as the job file tells them without the target's secrets.
+    pub routes: Vec<Route>,
 }
 
 /// What makes records one item. Fields are indexes into the mapper's columns.

@@ -37,8 +37,8 @@ pub struct Options {
     pub accept_missing: Vec<String>,
     /// Gives up the retained parts that a feed of changes can no longer read.
     pub accept_lost: bool,
-    /// Reads no samples back before a night, for a caller that must know beforehand exactly what will be sent.
-    pub skips_samples: bool,
+    /// The caller's own warnings, which the run's summary is to carry.
+    pub notices: Vec<String>,
     pub deadline: Option<Instant>,
     pub budgets: Budgets,
     /// Set to stop the run in order.

@@ -28,6 +28,7 @@ use crate::paths;
 use crate::schedule::ScheduleSettings;
 use crate::target::TargetSection;
 use crate::validate::Validator;
+use crate::write::WriteSettings;
 
 const LARGEST_FILE: u64 = 4 << 20;
 
@@ -204,7 +205,14 @@ impl JobFile {
 
     /// The format, the fields and the item.
     pub fn intake(&mut self) -> Option<Intake> {
-        self.load_intake().1
+        let mut intake = self.load_intake().1?;
+        let writes = Vec::<WriteSettings>::deserialize(&self.document.root["target"]["write"]).unwrap_or_default();
+        for (position, write) in writes.iter().enumerate() {
+            // Mistakes in a write are for the commands that load the target.
+            let routes = write.routes(position, intake.mapper.columns(), &intake.item, &mut Mistakes::default());
+            intake.routes.extend(routes);
+        }
+        Some(intake)
     }
 
     /// Also returns the columns and the item by themselves, so that the writes can be checked even if a field is wrong.
@@ -225,8 +233,12 @@ impl JobFile {
         let inputs = mapper.as_ref().map_or(&[][..], |mapper| mapper.inputs());
         paths::note_unparsable(&format, &self.document.root["source"], inputs, &mut self.mistakes);
         let format = format.load(inputs, &mut self.mistakes);
-        let intake =
-            format.zip(mapper).zip(item.clone()).map(|((format, mapper), item)| Intake { format, mapper, item });
+        let intake = format.zip(mapper).zip(item.clone()).map(|((format, mapper), item)| Intake {
+            format,
+            mapper,
+            item,
+            routes: Vec::new(),
+        });
         (item.map(|item| (columns, item)), intake)
     }
 
@@ -239,7 +251,7 @@ impl JobFile {
         section.set_job_zone(&self.info.timezone);
         let loaded =
             self.mistakes.within(&["target"], |mistakes| section.load(&columns, &item, &self.info.folder, mistakes))?;
-        let Intake { format, mapper, item } = intake?;
+        let Intake { format, mapper, item, .. } = intake?;
         let constants = item.key.iter().map(|&field| mapper.constant(field).map(str::to_owned)).collect();
         let root = &self.document.root;
         let decisive = ["timezone", "item", "format", "fields", "rules"].map(|name| &root[name]);

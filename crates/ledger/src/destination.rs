@@ -20,6 +20,8 @@ pub struct Destination {
     /// The addresses that last led here, the latest at the end. `None` in a ledger of format 1, which knew a
     /// destination by its `name`.
     pub addresses: Option<Vec<KnownAddress>>,
+    /// The address of its latest run, if that has led to other tables since, and so is no longer in `addresses`.
+    pub lost_address: Option<KnownAddress>,
     /// `None` until a run has reached it.
     pub server: Option<KnownServer>,
     /// Whether the target may be another copy than the one that the log describes, until a night has compared them.

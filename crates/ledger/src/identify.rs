@@ -17,16 +17,22 @@ impl KnownAddress {
 }
 
 impl KnownServer {
-    /// Whether a name that both know means another table, as it does under another user's search path.
+    /// Whether a name that both know means another table, as it does under another user's search path, or the two
+    /// have no table in common.
     fn has_other_tables(&self, other: &Self) -> bool {
         let differs = |(to, table): (&String, &String)| {
             other.tables.get(to).is_some_and(|theirs| !theirs.eq_ignore_ascii_case(table))
         };
-        self.tables.iter().any(differs)
+        self.tables.iter().any(differs) || self.shares_no_table_with(other)
+    }
+
+    fn shares_no_table_with(&self, other: &Self) -> bool {
+        !self.tables.is_empty() && !other.tables.is_empty() && self.tables_in_common(other) == 0
     }
 
     fn tables_in_common(&self, other: &Self) -> usize {
-        self.tables.values().filter(|table| other.tables.values().any(|theirs| theirs == *table)).count()
+        let is_shared = |table: &&String| other.tables.values().any(|theirs| theirs.eq_ignore_ascii_case(table));
+        self.tables.values().filter(is_shared).count()
     }
 }
 
@@ -50,7 +56,8 @@ impl Destination {
     fn arrive(&mut self, address: &KnownAddress, mut server: KnownServer) {
         let addresses = self.addresses.get_or_insert_default();
         if let Some(last) = self.server.take() {
-            let is_same_address = addresses.last().is_some_and(|last| last.is(address));
+            let lost_address = self.lost_address.take();
+            let is_same_address = lost_address.as_ref().or(addresses.last()).is_some_and(|last| last.is(address));
             self.needs_comparison |= !is_same_address || last.id != server.id || last.generation != server.generation;
             server.tables = last.tables.into_iter().chain(server.tables).collect();
         }
@@ -79,8 +86,12 @@ impl Ledger {
     /// The destination that a target is, now that it has been reached. Stores nothing.
     pub fn identify(&self, address: &KnownAddress, server: KnownServer) -> Result<Destination> {
         let known = self.destinations()?;
-        let usual = last_reached_by(&known, address)
-            .filter(|it| !it.server.as_ref().is_some_and(|own| own.has_other_tables(&server)));
+        let mut usual = last_reached_by(&known, address);
+        if let Some(destination) = usual
+            && !self.may_have_tables(destination, &server)?
+        {
+            usual = None;
+        }
         let on_this_server = known
             .iter()
             .filter(|it| it.is_on(address, &server))
@@ -93,6 +104,16 @@ impl Ledger {
         Ok(destination)
     }
 
+    /// Whether the server's tables may be the destination's. Format 1 kept one log for all tables behind an address,
+    /// so that log stays with each table that it has rows of.
+    fn may_have_tables(&self, destination: &Destination, server: &KnownServer) -> Result<bool> {
+        let Some(own) = destination.server.as_ref().filter(|own| own.has_other_tables(server)) else { return Ok(true) };
+        if server.tables.keys().any(|to| own.tables.contains_key(to)) {
+            return Ok(false);
+        }
+        Ok(self.written_tables(destination.id)?.iter().any(|to| server.tables.contains_key(to)))
+    }
+
     /// Stores what [`identify`](Self::identify) gave, before anything is written to that target.
     pub fn save_arrival(&self, destination: &Destination) -> Result<()> {
         let mut all = self.destinations()?;
@@ -100,6 +121,11 @@ impl Ledger {
         if let Some((address, server)) = destination.addresses.iter().flatten().last().zip(destination.server.as_ref())
         {
             for other in &mut all {
+                let was_last_address = other.addresses.iter().flatten().last().is_some_and(|last| last.is(address));
+                let has_other_tables = other.server.as_ref().is_some_and(|own| own.shares_no_table_with(server));
+                if was_last_address && has_other_tables && other.lost_address.is_none() {
+                    other.lost_address = Some(address.clone());
+                }
                 other.addresses.iter_mut().for_each(|addresses| addresses.retain(|it| !it.is(address)));
                 // Format 1 may have left two logs for one database, and neither sees what the other sends.
                 other.needs_comparison |= other.is_on(address, server);
@@ -137,6 +163,15 @@ mod tests {
         assert_eq!(visit(&ledger, "db", "eve", Some("3"), "public.t"), (3, false));
         // The address now leads to a server that is known already.
         assert_eq!(visit(&ledger, "db", "ann", Some("3"), "public.t"), (3, true));
+    }
+
+    #[test]
+    fn other_tables_behind_one_address_are_another_destination_and_going_back_casts_no_doubt() {
+        let ledger = Ledger::open(None).unwrap();
+        assert_eq!(visit(&ledger, "db", "ann", Some("1"), "live.t"), (1, false));
+        assert_eq!(visit(&ledger, "db", "ann", Some("1"), "trial.t"), (2, false));
+        assert_eq!(visit(&ledger, "db", "ann", Some("1"), "live.t"), (1, false));
+        assert_eq!(visit(&ledger, "pooler", "ann", Some("1"), "trial.t"), (2, true));
     }
 
     #[test]

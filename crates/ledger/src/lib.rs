@@ -50,6 +50,7 @@ pub use log::{
     DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Observations, Outcome, PackedDelivery,
     RowOrder, RowState,
 };
+pub use migrations::{OlderFormat, require_present_format};
 pub use outbox::{Notified, UnsentMessage};
 pub use queue::{
     BlockedListWriter, BlockedRow, Entry, Finding, FindingGroup, FindingKind, FindingQuery, Flags, OpenEntry, Origin,

@@ -94,6 +94,8 @@ pub struct RunNotes {
     pub past_checkpoint: Counts,
     /// For each write whose sample had mostly drifted when the run began, what was found.
     pub drifted_samples: Vec<String>,
+    /// If most sampled rows that the last run deactivated were active again: how many, and of how many.
+    pub active_again: Option<(u64, u64)>,
     /// By table, the active rows that the run found before it deactivated any. Empty until it has looked.
     pub active_rows: BTreeMap<String, u64>,
 }

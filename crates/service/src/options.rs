@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 use bydawn_core::Result;
 use bydawn_engine::Job;
 use bydawn_job::{Environment, JobFile, JobInfo};
-use bydawn_ledger::State;
+use bydawn_ledger::{OlderFormat, State};
 use bydawn_store::{Access, StateStore, without_password};
 
-use crate::renamed::check_first_run;
+use crate::renamed::{changed_name, check_first_run};
 
 const STATE: &str = "BYDAWN_STATE";
 const PARTS: &str = "BYDAWN_PARTS";
@@ -86,6 +86,20 @@ impl GlobalOptions {
     /// Refuses the first run of what seems to be a renamed job.
     pub fn check_first_run(&self, info: &JobInfo, job: &Job, state: &State) -> Result<()> {
         check_first_run(self.store()?, &self.environment()?, (info, job), state)
+    }
+
+    /// A warning if the job's `name` has changed, and this is its first run under the new one.
+    pub fn changed_name(&self, info: &JobInfo, job: &Job, state: &State) -> Result<Option<String>> {
+        changed_name(self.store()?, (info, job), state)
+    }
+
+    /// Makes both refusals about a job's name, as far as that is possible without migrating its ledger.
+    pub fn check_name(&self, info: &JobInfo, job: Option<&Job>) -> Result<()> {
+        match self.open_state(info, Access::Peek) {
+            Ok(state) => job.map_or(Ok(()), |job| self.check_first_run(info, job, &state)),
+            Err(error) if error.source_as::<OlderFormat>().is_some() => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     pub fn read_state(&self, job: &JobInfo) -> Result<State> {

@@ -26,7 +26,9 @@ pub(crate) fn check_first_run(
     let in_use = names_in_folder(&info.folder, environment);
     for name in others.iter().filter(|name| !in_use.contains(name)) {
         // A state that cannot be read is no way out for this job either, and must not keep it from running.
-        let other = store.open(&info.folder, name, Access::Read);
+        // A ledger of format 1 can only be told for an orphan beside the jobs. Elsewhere it must not be migrated.
+        let access = if store.is_beside_jobs() { Access::Read } else { Access::Peek };
+        let other = store.open(&info.folder, name, access);
         let table = other.and_then(|other| orphaned_table(store, (info, job), &other)).unwrap_or_else(|error| {
             log::debug!("the state of `{name}` could not be read: {error}");
             None
@@ -38,12 +40,32 @@ pub(crate) fn check_first_run(
             );
             return Err(Error::usage(message).with_hint(format!(
                 "If this is that job, add `name = \"{name}\"` at the top of {}. To start with no knowledge of its \
-                 rows, which then stay active when they leave the feed, pass --fresh once",
+                 rows, which then stay active when they leave the feed, pass --fresh to `run` once",
                 info.path.display()
             )));
         }
     }
     Ok(())
+}
+
+/// A warning for the first run under a `name`, if this very file has delivered to the same tables under another.
+pub(crate) fn changed_name(store: &StateStore, (info, job): (&JobInfo, &Job), state: &State) -> Result<Option<String>> {
+    if !info.has_name || state.ledger.latest_run()?.is_some() {
+        return Ok(None);
+    }
+    let own_table = |name: &str| {
+        let other = store.open(&info.folder, name, Access::Peek)?;
+        let is_own = other.owner()?.is_some_and(|owner| info.is_at(&owner));
+        if is_own { orphaned_table(store, (info, job), &other) } else { Ok(None) }
+    };
+    // A state that cannot be read must not keep this job from running.
+    let earlier = |name: String| Some((own_table(&name).ok()??, name));
+    Ok(store.job_names(&info.folder)?.into_iter().find_map(earlier).map(|(table, name)| {
+        format!(
+            "this file has delivered to `{table}` under the name `{name}`; rows that only `{name}` delivered stay active \
+             when they leave the feed"
+        )
+    }))
 }
 
 /// A table of the job's that the `other` state has delivered to, if that state has lost its job file.

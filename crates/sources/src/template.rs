@@ -43,6 +43,15 @@ impl Template {
         self.0.iter().any(|piece| matches!(piece, Piece::Night { .. }))
     }
 
+    /// How many days before the night its earliest date is, which is zero if none is before it. `None` if it has no date.
+    pub fn days_back(&self) -> Option<u16> {
+        let days_back = |piece: &Piece| match piece {
+            Piece::Night { days, .. } => Some((*days).min(0).unsigned_abs()),
+            _ => None,
+        };
+        self.0.iter().filter_map(days_back).max()
+    }
+
     /// Fills in the values, each passed through `escape`.
     pub fn fill(&self, night: Date, values: &[(&str, &str)], escape: fn(&str) -> String) -> String {
         let filled = self.0.iter().map(|piece| match piece {

@@ -220,3 +220,29 @@ impl PartWriter for Upload {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Opening a bucket makes no call.
+    fn open(endpoint: &str, allow_http: &str) -> Result<()> {
+        let variables = [
+            ("AWS_ENDPOINT_URL", endpoint),
+            ("AWS_ALLOW_HTTP", allow_http),
+            ("AWS_ACCESS_KEY_ID", "a"),
+            ("AWS_SECRET_ACCESS_KEY", "hunter22"),
+        ];
+        let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        PartStores::new(None, &variables)?.store("s3://bucket/parts", "job").map(drop)
+    }
+
+    #[test]
+    fn keys_go_to_another_machine_in_plain_http_only_if_that_is_allowed() {
+        let refusal = open("http://example.test", "false").unwrap_err();
+        assert!(refusal.to_string().contains("AWS_ALLOW_HTTP=true"), "{refusal}");
+        open("http://example.test", "true").unwrap();
+        open("https://example.test", "false").unwrap();
+        open("http://127.0.0.1:9000", "false").unwrap();
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bydawn_core::{Error, Result, Stop};
-use bydawn_ledger::State;
+use bydawn_ledger::{State, require_present_format};
 
 use crate::access::Access;
 use crate::ledger::PostgresLedger;
@@ -49,7 +49,7 @@ impl SharedState {
             // A run needs a place for its parts, and must fail for lack of one before anything is created.
             self.parts_place(job, found.as_ref())?;
         }
-        if found.is_none() && access != Access::Read {
+        if found.is_none() && matches!(access, Access::Annotate | Access::Write) {
             schema.create(&mut connection)?;
             found = schema.find(&mut connection)?;
         }
@@ -64,7 +64,11 @@ impl SharedState {
                 connection.run(&format!("UPDATE lease SET parts = {}", literal(chosen)))?;
             }
         }
-        let ledger = keys.map(|keys| Box::new(PostgresLedger::new(connection, keys)) as _);
+        let mut ledger = keys.map(|keys| PostgresLedger::new(connection, keys));
+        if let Some(ledger) = ledger.as_mut().filter(|_| access == Access::Peek) {
+            require_present_format(ledger)?;
+        }
+        let ledger = ledger.map(|ledger| Box::new(ledger) as _);
         let parts = JobParts { stores: self.stores.clone(), place: chosen.or(recorded), prefix: prefix(job, keys) };
         State::assemble(ledger, Arc::new(parts), Arc::new(locks))
     }

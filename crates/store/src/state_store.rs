@@ -106,7 +106,7 @@ impl StateStore {
             let mut names = store.job_names(&folder)?;
             names.retain(|name| *name != job);
             let (store, folder) = (store.clone(), folder.clone());
-            Ok(Box::new(names.into_iter().map(move |name| store.open_even_if_moved(&folder, &name, Access::Read))))
+            Ok(Box::new(names.into_iter().map(move |name| store.open_even_if_moved(&folder, &name, Access::Peek))))
         }))
     }
 
@@ -123,6 +123,7 @@ impl StateStore {
     pub fn open_even_if_moved(&self, folder: &Path, job: &str, access: Access) -> Result<State> {
         match (self.backend(folder), access) {
             (Backend::Folder(root), Access::Read) => State::read(&root, job),
+            (Backend::Folder(root), Access::Peek) => State::peek(&root, job),
             (Backend::Folder(root), Access::Annotate) => State::annotate(&root, job),
             (Backend::Folder(root), Access::Write) => State::lock(&root, job),
             (Backend::Shared(shared), _) => shared.open(job, access),

@@ -15,7 +15,8 @@ pub fn reported_failure(response: &mut Response) -> Result<Option<String>> {
     refuse_web_page(&body[..body.len().min(256)])?;
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
     let reply: Value = serde_json::from_slice(body).unwrap_or_default();
-    let has_errors = match &reply["errors"] {
+    let errors = member(&reply, "errors");
+    let has_errors = match errors {
         Value::Array(errors) => !errors.is_empty(),
         Value::Object(errors) => !errors.is_empty(),
         Value::String(error) => !error.trim().is_empty(),
@@ -23,8 +24,19 @@ pub fn reported_failure(response: &mut Response) -> Result<Option<String>> {
         Value::Bool(has_errors) => *has_errors,
         Value::Null => false,
     };
-    if has_errors && !reply["errors"].is_boolean() && !reply["errors"].is_number() {
-        return Ok(Some(reply["errors"].to_string()));
+    if has_errors && !errors.is_boolean() && !errors.is_number() {
+        return Ok(Some(errors.to_string()));
     }
-    Ok((has_errors || reply["success"] == false).then(|| reply.to_string()))
+    let has_failed = match member(&reply, "success") {
+        Value::Bool(success) => !success,
+        Value::String(word) => word.eq_ignore_ascii_case("false"),
+        _ => false,
+    };
+    Ok((has_errors || has_failed).then(|| reply.to_string()))
+}
+
+/// An object's member whatever its case, since some frameworks write `Success`. Null if there is none.
+fn member<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let mut members = object.as_object().into_iter().flatten();
+    members.find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or(&Value::Null, |(_, value)| value)
 }

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::settings::redact;
-use bydawn_core::{Error, Result};
+use bydawn_core::{Error, ErrorKind, Result};
 use bydawn_job::run_examples;
 use bydawn_report::{counted, one_line};
 use bydawn_service::GlobalOptions;
@@ -65,7 +65,7 @@ impl CheckCommand {
             print_check("examples", passed.map(|count| format!("{count} as expected")))?
         };
         let mut reached = true;
-        if let Some((mut source, job)) = source.zip(job).filter(|_| !self.offline) {
+        if let Some((mut source, job)) = source.zip(job.as_ref()).filter(|_| !self.offline) {
             let cx = info.context();
             reached &= print_check(&format!("source {}", source.describe()), source.check(&cx))?;
             let inspected = job.target.inspect(&cx).map(|_| "no write conflicts with it".to_owned());
@@ -76,6 +76,12 @@ impl CheckCommand {
                 reached &= print_check(&subject, parts.map(|parts| format!("with the parts in {parts}")))?;
             }
         }
-        Ok(if examples_hold { u8::from(!reached) } else { 2 })
+        let may_open_state = reached && !(self.offline && global.store().is_ok_and(|store| store.is_shared()));
+        let mut name_holds = true;
+        if may_open_state && let Err(error) = global.check_name(&info, job.as_ref()) {
+            name_holds = error.kind() != ErrorKind::Usage;
+            reached = print_check(&format!("state {}", global.store()?.name(&info.folder)), Err(error))?;
+        }
+        Ok(if examples_hold && name_holds { u8::from(!reached) } else { 2 })
     }
 }

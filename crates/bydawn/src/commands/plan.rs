@@ -81,10 +81,12 @@ fn start_export(path: &Path) -> Result<CsvExport<File>> {
 impl PlanCommand {
     pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
         let (info, (job, task)) = global.load(&self.night.job, |file| self.night.choose(file))?;
-        let options = self.night.options(&info, &job)?;
+        let mut options = self.night.options(&info, &job)?;
+        options.notices.extend(global.override_warning());
         let state = global.read_state(&info)?;
         if !self.night.fresh {
             global.check_first_run(&info, &job, &state)?;
+            options.notices.extend(global.changed_name(&info, &job, &state)?);
         }
         let diff = Arc::new(Mutex::new(Diff {
             export: self.csv.as_deref().map(start_export).transpose()?,

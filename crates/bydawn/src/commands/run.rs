@@ -75,6 +75,7 @@ impl RunCommand {
         let state = global.lock_state(&info)?;
         if !self.night.fresh {
             global.check_first_run(&info, &job, &state)?;
+            options.notices.extend(global.changed_name(&info, &job, &state)?);
         }
         if let Some(window) = self.start.and_then(|start| window(&info, start))
             && history(&state)?.completes(&window)
@@ -102,6 +103,8 @@ pub fn perform(
 ) -> Result<Summary> {
     let (_, notifier) = global.load(&info.path, JobFile::notifier)?;
     notifier.catch_up(state);
+    let notices = options.notices.iter().cloned().chain(global.override_warning()).collect();
+    let options = &Options { notices, ..options.clone() };
     let mut display = ProgressDisplay::start();
     let run = bydawn_engine::run(job, state, task, options, &mut |progress| display.show(progress))?;
     drop(display);

@@ -18,9 +18,6 @@ pub fn print_summary(global: &GlobalOptions, job: &JobInfo, summary: &Summary) -
     let Summary { job: name, as_of, run, effort, .. } = summary;
     writeln!(out, "{name}, night of {as_of}, run {run}: {} in {}", headline(summary), duration(effort.seconds))?;
     write_outcome(&mut out, summary)?;
-    if let Some(warning) = global.override_warning() {
-        writeln!(out, "  Warning: {}", one_line(&warning))?;
-    }
     write_effort(&mut out, effort)?;
     let steps = next_steps(summary);
     let width = steps.iter().map(|(words, _)| words.len() + 1).max().unwrap_or(0);

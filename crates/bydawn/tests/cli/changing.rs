@@ -52,6 +52,9 @@ fn a_renamed_job_is_refused_until_it_has_its_old_name() {
     for command in ["run", "plan"] {
         site.bydawn(&format!("{command} products.toml")).exits(2).says("name = \"job\"").says("--fresh");
     }
+    for command in ["check", "check --offline"].iter().take(if site.path(".bydawn").exists() { 2 } else { 1 }) {
+        site.bydawn(&format!("{command} products.toml")).exits(2).says("name = \"job\"");
+    }
     assert_eq!(site.sql("SELECT count(*) FROM t WHERE v = 'x'"), ["20"]);
     site.write("products.toml", format!("name = \"job\"\n{JOB}"));
     site.bydawn("run products.toml --json --as-of 2027-01-02").exits(0).counts("updated 19, deactivated 1");
@@ -80,6 +83,14 @@ fn a_job_that_loses_its_name_is_refused() {
 }
 
 #[test]
+fn a_job_that_gets_another_name_is_told_once_what_it_leaves_behind() {
+    let site = live_site();
+    site.write("job.toml", format!("name = \"shop\"\n{JOB}"));
+    site.night(2, "").exits(0).says("has delivered to `t` under the name `job`");
+    assert_eq!(site.night(3, "").exits(0).json()["notices"], serde_json::json!([]));
+}
+
+#[test]
 fn two_files_of_one_name_do_not_share_a_state_but_a_moved_file_keeps_its_own() {
     let site = Site::empty();
     for folder in ["north", "south"] {
@@ -87,7 +98,7 @@ fn two_files_of_one_name_do_not_share_a_state_but_a_moved_file_keeps_its_own() {
         site.write(&format!("{folder}/feed.csv"), feed(20, folder));
     }
     site.bydawn("run north/job.toml --state state").exits(0);
-    for command in ["run", "runs", "undo --yes"] {
+    for command in ["run", "runs", "undo --yes", "check", "check --offline"] {
         site.bydawn(&format!("{command} south/job.toml --state state")).exits(2).says("north/job.toml").says("name =");
     }
     rename(&site, "north", "west");
@@ -131,6 +142,37 @@ fn a_table_that_is_spelt_another_way_keeps_its_rows() {
         site.replace("job.toml", old, new);
         site.write("feed.csv", feed(19 - night, "x"));
         site.night(night as u32 + 2, "").exits(0).counts(&format!("unchanged {}, deactivated 1", 19 - night));
+    }
+}
+
+#[test]
+fn a_feed_of_changes_that_was_tried_on_another_table_still_delivers_to_the_first() {
+    let job = JOB.replace("key = \"id\"", "key = \"id\", feed = \"changes\"").replace("feed.csv", "feed-*.csv");
+    let site = Site::new(&job);
+    site.write("feed-1.csv", "id,v\n1,a\n2,a\n,no key\n");
+    site.night(1, "").exits(0);
+    site.sql("UPDATE t SET v = 'by hand' WHERE id = '2'");
+    site.write("feed-2.csv", "id,v\n1,b\n");
+    site.write("job.toml", job.replace("\"t\"", "\"trial\""));
+    site.night(2, "").exits(0).says("wait for the earlier ones stay there: 1");
+    site.write("job.toml", job);
+    site.night(2, "").exits(0).counts("updated 1, invalid 1");
+    assert_eq!(site.sql("SELECT v FROM t ORDER BY id"), ["b", "by hand"]);
+}
+
+#[test]
+fn a_plan_for_a_night_that_compares_lists_each_row_once() {
+    let site = Site::empty();
+    site.write("before/job.toml", JOB);
+    site.write("before/feed.csv", feed(20, "x"));
+    site.bydawn("run before/job.toml --state before/state").exits(0);
+    rename(&site, "before", "after");
+    let shop = rusqlite::Connection::open(site.path("after/shop.db")).unwrap();
+    shop.execute_batch("UPDATE t SET v = 'other' WHERE id IN ('1', '2'); DELETE FROM t WHERE id = '3'").unwrap();
+    site.write("after/feed.csv", feed(20, "x").replace("\n1,x", "\n1,new").replace("\n3,x", "\n3,new"));
+    for command in ["plan", "run"] {
+        let night = site.bydawn(&format!("{command} after/job.toml --state after/state --json"));
+        night.exits(0).counts("created 1, updated 2, unchanged 18");
     }
 }
 

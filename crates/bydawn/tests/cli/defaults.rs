@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 
 use bydawn_testkit::http::{Reply, Server};
+use bydawn_testkit::netsuite::NetSuite;
 use bydawn_testkit::postgres::Postgres;
 use serde_json::json;
 
@@ -33,6 +34,11 @@ fn credentials_do_not_go_to_another_machine_in_plain_http() {
     let oauth = "auth = { type = 'client_credentials', token_url = 'http://example.test', \
                  client_id = 'a', client_secret = 'hunter22' }";
     let key = "auth = { type = 'key', access_key_id = 'a', secret_access_key = 'hunter22' }";
+    let home = "url = 'http://example.test'";
+    let secret = "auth = { type = 'client_credentials', client_id = 'a', client_secret = 'hunter22' }";
+    let certificate = "auth = { type = 'certificate', client_id = 'a', certificate_id = 'b', private_key = 'key.pem' }";
+    let netsuite_write = "{ to = 'customrecord_t', mode = 'update' }";
+    let account = NetSuite::start(Default::default());
     let from = |source: String| job(&format!("{source} ALLOW"), TARGET, "{ to = 't' }");
     for text in [
         from(format!("type = 'http', {plain}, {token}")),
@@ -44,10 +50,14 @@ fn credentials_do_not_go_to_another_machine_in_plain_http() {
         )),
         from(format!("type = 's3', url = 's3://b/a.csv', endpoint = 'http://example.test', {key}")),
         job(SOURCE, &format!("type = 'http', {plain}, {token} ALLOW"), "{ to = 't' }"),
+        job(SOURCE, &format!("type = 'odata', {plain}, {token} ALLOW"), "{ to = 'T' }"),
+        job(SOURCE, &format!("type = 'salesforce', {home}, {secret} ALLOW"), "{ to = 'T__c' }"),
+        job(SOURCE, &format!("type = 'netsuite', account = '1', {home}, {certificate} ALLOW"), netsuite_write),
         job(SOURCE, TARGET, "{ to = 't' }") + &format!("notify = [{{ type = 'slack', {plain} ALLOW }}]"),
     ] {
         let site = Site::new(&text.replace("ALLOW", ""));
         site.write("a.xml", "<list/>");
+        account.state().write_key(&site.path("key.pem"));
         site.bydawn("check job.toml --offline").exits(2).says("add `allow_plain_http = true`");
         for harmless in [
             text.replace("ALLOW", ", allow_plain_http = true"),
@@ -94,11 +104,13 @@ fn a_200_that_reports_a_failure_is_a_refusal() {
     let api = Server::start(|request| match request.path() {
         "/1" => Reply::json(200, &json!({ "success": false, "message": "no price" })),
         "/2" => Reply::json(200, &json!({ "errors": [{ "message": "no name" }] })),
+        "/4" => Reply::json(200, &json!({ "Success": "False" })),
+        "/5" => Reply::json(200, &json!({ "Errors": ["no unit"] })),
         _ => Reply::json(200, &json!({ "success": true, "errors": [], "data": { "success": false } })),
     });
     let site = Site::new(&job(SOURCE, &format!("type = 'http', url = '{}'", api.url("/")), "{ to = '{{id}}' }"));
-    site.write("feed.csv", "id,v\n1,a\n2,b\n3,c\n");
-    site.night(1, "").counts("created 1, failed 2");
+    site.write("feed.csv", "id,v\n1,a\n2,b\n3,c\n4,d\n5,e\n");
+    site.night(1, "").counts("created 1, failed 4");
     let errors = site.errors("", &["key", "message"]);
     assert!(errors[0].contains("no price") && errors[1].contains("no name"), "{errors:?}");
 }
@@ -196,4 +208,32 @@ fn the_summary_names_an_exported_variable_that_overrides_the_env_file() {
     site.write("live.env", "TABLE=live\nSAME=x\n");
     let summary = site.bydawn("run job.toml --env-file live.env").exits(0).stdout;
     assert!(summary.contains("overrides --env-file live.env for TABLE\n"), "{summary}");
+    for command in ["plan", "run"] {
+        let summary = site.bydawn(&format!("{command} job.toml --env-file live.env --json")).exits(0).json();
+        assert_eq!(summary["notices"], json!(["the environment overrides --env-file live.env for TABLE"]));
+    }
+}
+
+#[test]
+fn explain_names_skip_if_also_for_an_item_that_was_delivered_before() {
+    let site = site_with("{ to = 't', skip_if = { closed = 1 } }");
+    site.sql("CREATE TABLE t (id TEXT PRIMARY KEY, v TEXT, closed INT)");
+    site.night(1, "").counts("created 2");
+    site.sql("UPDATE t SET closed = 1 WHERE id = '1'");
+    site.write("feed.csv", "id,v,unread\n1,new,x\n2,b,x\n");
+    site.night(2, "").counts("unchanged 1, skipped 1");
+    let skipped = |key| site.bydawn(&format!("explain job.toml {key} --json")).json()["records"][0]["skipped"].clone();
+    assert_eq!((skipped(1), skipped(2)), (json!("`skip_if` held for its row in the target"), json!(null)));
+}
+
+#[test]
+fn a_web_feed_of_changes_warns_of_nights_that_its_request_does_not_span() {
+    let api = Server::start(|_| Reply::json(200, &json!([{ "id": "1", "v": "a" }])));
+    let source = format!("type = 'http', url = '{}?since={{{{night-2}}}}'", api.url("/changes.json"));
+    let site = Site::new(&job(&source, TARGET, "{ to = 't', create = true }"));
+    site.replace("job.toml", "key = 'id'", "key = 'id', feed = 'changes'");
+    for day in [1, 3] {
+        assert_eq!(site.night(day, "").exits(0).json()["notices"], json!([]));
+    }
+    site.night(6, "").exits(0).says("was 2027-01-03, 3 nights ago, and the source is asked for only 2");
 }

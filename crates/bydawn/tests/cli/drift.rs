@@ -58,6 +58,21 @@ fn a_restore_that_takes_back_only_the_last_run_raises_an_alert_until_a_forced_ru
 }
 
 #[test]
+fn a_restore_that_takes_back_only_deactivations_raises_an_alert_until_they_are_repaired_or_accepted() {
+    for (way_out, active) in [("--repair", 270), ("--accept", 300)] {
+        let site = loaded(SWEPT, 300);
+        site.sync(2, &feed(&rows(0..270, "x"))).exits(0).counts("unchanged 270, deactivated 30");
+        site.sql("UPDATE t SET active = true WHERE id < '00000275'");
+        site.night(3, "").exits(0);
+        site.sql("UPDATE t SET active = true");
+        site.night(4, "").exits(3).alerts(&["target_differs"]).says("30 of 30").says("verify --repair");
+        site.bydawn(&format!("verify job.toml {way_out}")).exits(0);
+        site.night(5, "").exits(0);
+        assert_eq!(count(&site, "active"), active);
+    }
+}
+
+#[test]
 fn a_few_edits_raise_no_alert_and_are_repaired_unasked() {
     for (size, edited) in [(19, "true"), (1000, "id < '00000200'")] {
         let site = loaded(PLAIN, size);

@@ -318,3 +318,23 @@ fn values_outlive_the_pruned_runs_that_delivered_them(store: &Store) {
     site.bydawn("undo job.toml --yes").exits(0);
     assert_eq!(products(&site), ["A|Pump|5|1", "B|Valve|2|1", "C|Hose|3|0"]);
 }
+
+#[test]
+fn a_job_leaves_the_older_ledger_beside_its_own_as_it_is() {
+    let site = Store::Folder.restore("1");
+    site.write("other.toml", format!("name = 'other'\n{}", site.read("job.toml")));
+    site.write("feed.csv", format!("{HEADER}Z,Hose,1\n"));
+    site.bydawn("run other.toml").exits(0);
+    site.bydawn("check job.toml").exits(0);
+    let ledger = rusqlite::Connection::open(site.path(".bydawn/job/ledger.db")).unwrap();
+    assert_eq!(ledger.query_row("SELECT version FROM format", [], |row| row.get(0)), Ok(1));
+}
+
+#[test]
+fn an_older_ledger_stays_with_its_table_though_another_table_is_written_first() {
+    let site = Store::Folder.restore("1");
+    site.replace("job.toml", "to = \"products\"", "to = \"trial\"");
+    site.night(3, "--replay 2").exits(0).counts("created 3, invalid 1");
+    site.replace("job.toml", "to = \"trial\"", "to = \"products\"");
+    night_writes(&site, 3, "--replay 2", &[]).exits(0).counts("unchanged 3, invalid 1");
+}

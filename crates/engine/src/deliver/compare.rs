@@ -110,7 +110,7 @@ pub(crate) struct DriftCounts {
 
 impl DriftCounts {
     /// Fewer changed rows may well be edits by hand, whatever their share.
-    const FEWEST_CHANGED: u64 = 20;
+    pub const FEWEST_CHANGED: u64 = 20;
 
     pub fn add(&mut self, row: &Compared<'_>) {
         if !row.protected {

@@ -37,7 +37,7 @@ pub(crate) use other_jobs::OtherJobs;
 pub(crate) use protocol::settle_jobs_of_dead_runs;
 pub(crate) use queue::OpenQueue;
 pub(crate) use repair::{Mending, repair};
-pub(crate) use samples::{Samples, read_samples};
+pub(crate) use samples::{Samples, read_deactivated_sample, read_samples};
 pub(crate) use sink::Sink;
 pub(crate) use sweep::{Absence, Sharing, Sweep, spare_listed_rows};
 pub(crate) use tally::{DEACTIVATION_REFUSED, tally};

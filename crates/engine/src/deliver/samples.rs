@@ -50,3 +50,21 @@ pub(crate) fn read_samples(
     let of_all = if is_only_run { of_last_run.clone() } else { read(0)? };
     Ok(of_last_run.into_iter().zip(of_all).map(|(last_run, all)| Samples { last_run, all }).collect())
 }
+
+/// Of some rows that a run has deactivated, counts as changed those that are active again.
+pub(crate) fn read_deactivated_sample(
+    target: &Connected,
+    cx: &Context,
+    log: &Log,
+    index: &Index,
+    run: u64,
+) -> Result<DriftCounts> {
+    let mut counts = DriftCounts::default();
+    let rows = |take: &mut TakeRow<'_>| log.sample_deactivations(run, |write, key| index.row(write, key), take);
+    compare_rows(target, cx, rows, |row| {
+        counts.rows += 1;
+        counts.changed += u64::from(row.switched_on && !row.protected);
+        Ok(())
+    })?;
+    Ok(counts)
+}

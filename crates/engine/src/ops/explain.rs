@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bydawn_core::format::{RawRecord, Reader};
 use bydawn_core::mapper::{Mapped, same_locale};
 use bydawn_core::target::{Action, Write};
-use bydawn_core::{Cell, Result, Row, RowBuf, shorten};
+use bydawn_core::{Cell, KeyRule, Result, Row, RowBuf, shorten};
 use bydawn_ledger::{
     DeliveredValues, Event, Finding, KeyRules, KeySelection, Layout, Log, Origin, Outcome, RowState, Run, State, Status,
 };
@@ -17,6 +17,7 @@ use crate::deliver::{FieldChange, differences};
 use crate::job::{Duplicates, Feed, Intake, ItemRules};
 use crate::positions::Positions;
 use crate::record::Place;
+use crate::writes::Writes;
 
 const MOST_RECORDS: usize = 50;
 const LONGEST_RECORD: usize = 20_000;
@@ -97,6 +98,8 @@ struct Folded<'a> {
     last: Option<&'a Step>,
 }
 
+type FoldedRows<'a> = BTreeMap<(&'a str, String), Folded<'a>>;
+
 /// `key` is written as the error queue shows it. Reads the destination that the state was opened for.
 pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory> {
     let mut history = ItemHistory { key: key.to_owned(), ..ItemHistory::default() };
@@ -107,14 +110,11 @@ pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory>
     let selection = KeySelection::new(&rules, std::slice::from_ref(&history.key));
 
     let steps = steps_of_item(&Log::new(&state.ledger, &destination), &rules, &selection)?;
-    let mut rows: BTreeMap<(&str, String), Folded<'_>> = BTreeMap::new();
+    let mut rows = FoldedRows::new();
     let mut writes: BTreeMap<u64, Vec<Written>> = BTreeMap::new();
     for step in &steps {
-        let name = step.layout.names[step.write].as_str();
-        let name = rules.write_named(name).map_or(name, |write| rules.write_name(write));
-        let folded_key = rules.write_named(name).map(|write| rules.fold_row(write, &step.key.row()).into_owned());
-        let shown = Row::from_packed(folded_key.as_deref().unwrap_or(step.key.row().packed())).to_string();
-        writes.entry(step.event.run).or_default().push(rows.entry((name, shown)).or_default().apply(step));
+        let name = row_name(&rules, &step.layout.names[step.write], &step.key.row());
+        writes.entry(step.event.run).or_default().push(rows.entry(name).or_default().apply(step));
     }
     history.rows = rows.values().filter_map(Folded::delivered).collect();
 
@@ -122,11 +122,16 @@ pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory>
     let last_written = rows.values().filter_map(|row| row.last).map(|step| step.event.run).max();
     let last_written =
         runs.iter().find(|run| Some(run.id) == last_written && latest_feed.is_none_or(|it| it.id != run.id));
-    for run in latest_feed.into_iter().chain(last_written) {
-        find_records(intake, state, run, &selection, &mut history.records)?;
-    }
     let mut findings =
         state.ledger.findings_of_item(&runs, |key| !selection.find_shown(key).is_empty(), MOST_RECORDS)?;
+    for run in latest_feed.into_iter().chain(last_written) {
+        let has_left_item = run.is_complete_night()
+            && run.counts.skipped > 0
+            && !findings.contains_key(&run.id)
+            && steps.iter().all(|step| step.event.run < run.id);
+        let why_not_sent = |record: &Mapped| why_not_sent(intake, &rules, &rows, record).filter(|_| has_left_item);
+        find_records(intake, state, run, &selection, &why_not_sent, &mut history.records)?;
+    }
     history.runs.extend(runs.iter().map(|run| RunHistory {
         run: run.id.to_string(),
         as_of: run.night,
@@ -135,21 +140,41 @@ pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory>
         writes: writes.remove(&run.id).unwrap_or_default(),
         findings: findings.remove(&run.id).unwrap_or_default(),
     }));
-    if let Some(run) = latest_feed.filter(|run| run.is_complete_night() && steps.is_empty()) {
-        explain_silence(&mut history, run);
-    }
     Ok(history)
 }
 
-/// A record that was never sent, and for which a complete run has no finding, was skipped for one of two reasons.
-fn explain_silence(history: &mut ItemHistory, run: &Run) {
-    let id = run.id.to_string();
-    let has_findings = history.runs.iter().any(|it| it.run == id && !it.findings.is_empty());
-    if run.counts.skipped > 0 && !has_findings {
-        for record in history.records.iter_mut().filter(|record| record.run == id) {
-            record.skipped.get_or_insert("`skip_if` held in the target, or no write takes its locale");
-        }
+/// What the item's rows are known by: the write's present name, and the key as the target compares it.
+fn row_name<'a>(rules: &'a KeyRules, write_name: &'a str, key: &Row<'_>) -> (&'a str, String) {
+    match rules.write_named(write_name) {
+        Some(write) => (rules.write_name(write), Row::from_packed(&rules.fold_row(write, key)).to_string()),
+        None => (write_name, key.to_string()),
     }
+}
+
+/// Why a sound record was not sent by a complete night that left its item's `rows` as they were, if it was skipped.
+fn why_not_sent(intake: &Intake, rules: &KeyRules, rows: &FoldedRows<'_>, record: &Mapped) -> Option<&'static str> {
+    let (item, routes, row) = (&intake.item, &intake.routes, record.row.row());
+    let writes = Writes::new(item, intake.mapper.columns(), routes, vec![KeyRule::default(); routes.len()]);
+    let cell = |field: usize| row.clone().nth(field).unwrap_or(Cell::Null);
+    let item_key: RowBuf = item.key.iter().map(|&field| cell(field)).collect();
+    let locale = item.locale.as_ref().and_then(|locale| cell(locale.0).value()).unwrap_or_default();
+    let taking: Vec<_> = (0..routes.len()).filter(|&write| writes.takes(write, locale)).collect();
+    if taking.is_empty() && !routes.is_empty() {
+        return Some("no write takes its locale");
+    }
+    let is_delivered = |&write: &usize| {
+        let mut buffer = RowBuf::default();
+        let key = writes.row_key(write, &item_key.row(), locale, &mut buffer);
+        let Some(folded) = rows.get(&row_name(rules, writes.keys.write_name(write), &key)) else { return false };
+        let columns = &routes[write].write.values;
+        let values: RowBuf = routes[write].fields.iter().map(|&field| cell(field)).collect();
+        // Accepted drift keeps the record's hash beside the target's values, and merged records have another hash.
+        let has_hash = folded.state.mark().hash == writes.projections[write].hash(&key, &values.row());
+        let has_values = differences(columns, folded.values.in_columns(columns).row(), values.row()).is_empty();
+        folded.state.is_delivered() && !folded.state.is_off() && (has_hash || has_values)
+    };
+    let has_skip_if = routes.iter().any(|route| !route.skip_if.is_empty());
+    (has_skip_if && !taking.iter().all(is_delivered)).then_some("`skip_if` held for its row in the target")
 }
 
 /// Why the item's record at `place` is skipped, as far as its `records` in one night's feed tell.
@@ -251,6 +276,7 @@ fn find_records(
     state: &State,
     run: &Run,
     selection: &KeySelection,
+    why_not_sent: &dyn Fn(&Mapped) -> Option<&'static str>,
     records: &mut Vec<SourceRecord>,
 ) -> Result<()> {
     let (mut raw, mut mapped, positions) = (RawRecord::default(), Mapped::default(), Positions::default());
@@ -293,7 +319,11 @@ fn find_records(
         }
     }
     for (record, place) in records[already..].iter_mut().zip(added).filter(|(_, place)| *place < all.len()) {
-        record.skipped = why_skipped(&intake.item, run.night, &all, place);
+        // In a feed of changes, a record may also have been replaced by another, or be older than what was delivered.
+        let is_current =
+            intake.item.feed == Feed::Full || (place + 1 == all.len() && intake.item.effective_from.is_none());
+        let not_sent = || why_not_sent(&all[place]).filter(|_| is_current && all[place].problems.is_empty());
+        record.skipped = why_skipped(&intake.item, run.night, &all, place).or_else(not_sent);
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use bydawn_core::{Error, ErrorKind, Result};
 use bydawn_ledger::{Commit, Ledger, PartRecord, PartStatus, Parts, Run, RunKind, State, fail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use jiff::Timestamp;
+use jiff::civil::Date;
 use parking_lot::Mutex;
 
 use super::ends::recent_line_ends;
@@ -41,7 +42,11 @@ impl OwnParts {
         let mut more_to_fetch = false;
         match &mut *task.lock() {
             Task::Fetch(source) => {
-                position_source(attempt, source.as_mut(), &Past::read(&state.ledger, job, &run)?, &parts)?;
+                let past = Past::read(&state.ledger, job, &run)?;
+                if let Some(warning) = missed_nights(source.as_ref(), &past, run.night) {
+                    attempt.journal.update(|run| run.notice(warning))?;
+                }
+                position_source(attempt, source.as_mut(), &past, &parts)?;
                 more_to_fetch = !run.notes.fetched_all;
             }
             Task::Replay(earlier) => {
@@ -144,6 +149,19 @@ impl Past {
         let changes = self.changes.map(|taken| Taken { files: &self.files, ..taken });
         Earlier { last_night: &self.last_night, changes }
     }
+}
+
+/// A warning if a feed of changes asks for fewer nights than have passed since its last complete one.
+fn missed_nights(source: &dyn Source, past: &Past, tonight: Date) -> Option<String> {
+    let asked = i32::from(source.nights_asked_for()?);
+    let last = past.changes?.complete_night?;
+    let passed = (tonight - last).get_days();
+    (passed > asked).then(|| {
+        format!(
+            "the last complete night was {last}, {passed} nights ago, and the source is asked for only {asked}, so \
+             changes may have been missed; to fetch them, run each night since then with --as-of and --rewind, oldest first and tonight last"
+        )
+    })
 }
 
 fn position_source(attempt: &Attempt, source: &mut dyn Source, past: &Past, fetched: &[PartRecord]) -> Result<()> {

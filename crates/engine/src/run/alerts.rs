@@ -56,6 +56,13 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
     if !run.notes.drifted_samples.is_empty() && !is_overwritten {
         run.alert("target_differs", target_differs(job.item.feed, &run.notes.drifted_samples));
     }
+    if let Some((active, rows)) = run.notes.active_again {
+        let message = format!(
+            "{active} of {rows} sampled rows that were last deactivated are active again, as after a restore of the \
+             target. To switch them off, use `verify --repair`; to leave them, `verify --accept`"
+        );
+        run.alert("target_differs", message);
+    }
     if settings.invalid_rate.is_passed(counts.invalid, counts.read) {
         let limit = settings.invalid_rate.0;
         run.alert(

@@ -67,6 +67,7 @@ pub(super) fn begin(
     run.notes.interrupted_items = 0;
     run.job_file = state.job_file();
     run.uncount_past_checkpoint();
+    options.notices.iter().for_each(|notice| run.notice(notice.clone()));
     run.attempts += 1;
     run.scheduled |= options.scheduled;
     Ok(Run { status: Status::Running, ended: None, error: None, alerts: Vec::new(), ..run })

@@ -6,7 +6,7 @@ use bydawn_core::Result;
 use bydawn_core::target::WriteFacts;
 use bydawn_ledger::{Destination, Id, Index, Log, Queue, RunKind, State};
 
-use super::destination::confirm;
+use super::destination::{confirm, warn_of_records_left_behind};
 use crate::attempt::{Attempt, start_over};
 use crate::deliver::{Connected, Lanes, OpenQueue, OtherJobs, Sink, settle_jobs_of_dead_runs};
 use crate::job::{Feed, Job};
@@ -41,6 +41,9 @@ pub(super) fn connect(attempt: &Arc<Attempt>, job: &Job, state: &State, mode: &M
     let (target, facts) = Connected::inspect(job, cx)?;
     let mut destination = target.destination(job, state)?;
     confirm(attempt, &destination, target.label(job))?;
+    if job.item.feed == Feed::Changes {
+        warn_of_records_left_behind(attempt, &state.ledger, &destination)?;
+    }
     check_order(attempt, &target)?;
     let open_index = |destination: &Destination| {
         let log = Log::new(&state.ledger, destination);

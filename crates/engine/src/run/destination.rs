@@ -1,9 +1,10 @@
 //! A run begins under the destination that its address last led to. Only the server can say whether that is right.
 
 use bydawn_core::{Error, ErrorKind, Result};
-use bydawn_ledger::{Destination, RunKind};
+use bydawn_ledger::{Destination, FindingQuery, Ledger, Run, RunKind};
 
 use crate::attempt::Attempt;
+use crate::job::Feed;
 
 /// The cause of the error that ends an attempt which has reached another destination than its run's.
 #[derive(Debug)]
@@ -35,4 +36,19 @@ pub(super) fn confirm(attempt: &Attempt, reached: &Destination, label: String) -
         run.destination_name = label;
         run.notes.compares = reached.needs_comparison;
     })
+}
+
+/// On the first night of a feed of changes in other tables, warns of the records that wait for the earlier tables.
+pub(super) fn warn_of_records_left_behind(attempt: &Attempt, ledger: &Ledger, reached: &Destination) -> Result<()> {
+    let Some(address) = reached.addresses.iter().flatten().last() else { return Ok(()) };
+    let mut waiting = 0;
+    for other in ledger.destinations()?.iter().filter(|other| other.lost_address.as_ref() == Some(address)) {
+        waiting += ledger.count_findings(&FindingQuery::open(other.id, Feed::Changes.retried_kinds()))?;
+    }
+    if waiting == 0 || ledger.find_run(reached.id, Run::is_complete_night)?.is_some() {
+        return Ok(());
+    }
+    let message =
+        format!("the job now writes to other tables, and records that wait for the earlier ones stay there: {waiting}");
+    attempt.journal.update(|run| run.notice(message))
 }

@@ -105,7 +105,7 @@ impl Work {
     fn sync(&self, attempt: &Arc<Attempt>, session: &mut Session, run: &Run) -> Result<()> {
         let is_night = run.kind == RunKind::Night;
         let own = OwnParts::open(attempt, &self.job, &self.state, &self.task)?;
-        if is_night && !self.options.skips_samples {
+        if is_night {
             spot_check(attempt, session, &self.state, &self.mode)?;
         }
         if is_night && !session.destination.refilling.is_empty() {

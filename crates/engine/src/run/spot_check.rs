@@ -7,7 +7,9 @@ use bydawn_ledger::{Index, State};
 
 use super::connect::{Mode, Session};
 use crate::attempt::Attempt;
-use crate::deliver::{DriftCounts, Mending, Samples, forget_missing_rows, read_samples, repair};
+use crate::deliver::{
+    DriftCounts, Mending, Samples, forget_missing_rows, read_deactivated_sample, read_samples, repair,
+};
 use crate::job::Feed;
 
 /// Notes the writes whose samples have mostly drifted, and has the missing rows sent where they are mostly missing.
@@ -21,8 +23,14 @@ pub(super) fn spot_check(attempt: &Attempt, session: &mut Session, state: &State
         // This night compares every row.
         return Ok(());
     }
-    match read_samples(&session.target, &attempt.target_cx, &session.log, &session.index, run.id) {
-        Ok(samples) => judge(attempt, session, &samples)?,
+    let samples = read_samples(&session.target, &attempt.target_cx, &session.log, &session.index, run.id);
+    match samples.and_then(|samples| Ok((samples, last_deactivations(attempt, session, state, run.id)?))) {
+        Ok((samples, deactivated)) => {
+            judge(attempt, session, &samples)?;
+            if deactivated.has_mostly_drifted() {
+                attempt.journal.update(|run| run.notes.active_again = Some((deactivated.changed, deactivated.rows)))?;
+            }
+        }
         Err(error) if error.kind() == ErrorKind::Stopped => return Err(error),
         Err(error) => {
             let why = redact(error.message());
@@ -40,6 +48,17 @@ pub(super) fn spot_check(attempt: &Attempt, session: &mut Session, state: &State
     }
     session.index = Index::update(&session.log, &state.scratch())?;
     Ok(())
+}
+
+/// A sample of the rows that the last run before `run` deactivated, if those are enough to tell a restore from edits.
+fn last_deactivations(attempt: &Attempt, session: &Session, state: &State, run: u64) -> Result<DriftCounts> {
+    let last = session.log.last_delivering_run(run)?;
+    let deactivated = state.ledger.run(last)?.map_or(0, |last| last.counts.deactivated);
+    // Another job switches on the rows that it lists.
+    if deactivated < DriftCounts::FEWEST_CHANGED || !session.other_jobs.is_empty() {
+        return Ok(DriftCounts::default());
+    }
+    read_deactivated_sample(&session.target, &attempt.target_cx, &session.log, &session.index, last)
 }
 
 fn judge(attempt: &Attempt, session: &mut Session, samples: &[Samples]) -> Result<()> {

@@ -75,6 +75,8 @@ pub struct Contents {
     pub errors: Vec<Error>,
     /// Whether it spells each value with three digits.
     pub pads: bool,
+    /// Whether it refuses the next look-up of delivered values.
+    pub refuses_sample: bool,
     pub batches: usize,
     /// The number of keys in each.
     pub look_ups: Vec<usize>,
@@ -265,6 +267,9 @@ impl Store {
 impl Lookup for Store {
     fn read(&mut self, _: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
         assert!(self.setup.readable);
+        if columns.iter().any(|column| column.name != "active") && std::mem::take(&mut self.contents().refuses_sample) {
+            return Err(Error::lasting("no samples"));
+        }
         self.contents().look_ups.push(keys.len());
         let found = |row: Stored| {
             let text = |column: &Column| match &*column.name {

@@ -130,12 +130,12 @@ impl Trial {
         }
         self.nights.insert(self.site.night);
         // The model cannot know which rows a sample has. While no row is missing, no sample may change anything.
-        let skips_samples = self.model.drifted().iter().any(|row| !self.model.rows.contains_key(row));
+        // Otherwise the target refuses the sample, which only a night with no checkpoint takes.
+        let lacks_rows = self.model.drifted().iter().any(|row| !self.model.rows.contains_key(row));
         let (site, mut attempts) = (&mut self.site, Vec::<Run>::new());
         let suffix = if site.setup.caseless { "x" } else { "" };
         let keys = if let Command::Key(key) = command { vec![format!("{key}{suffix}")] } else { Vec::new() };
-        let options =
-            Options { force: command == Command::Night { force: true }, keys, skips_samples, ..site.options() };
+        let options = Options { force: command == Command::Night { force: true }, keys, ..site.options() };
         for &fault in faults {
             let task = match command {
                 Command::OnlyFailed => Task::OnlyFailed,
@@ -143,7 +143,13 @@ impl Trial {
                 Command::Repair => Task::Repair,
                 _ => site.fetch(feed, fault),
             };
+            let latest = site.state.ledger.latest_run().unwrap();
+            let resumes =
+                |run: Run| run.night == options.night && run.status != Status::Complete && run.checkpoint.is_some();
+            let takes_sample = matches!(command, Command::Night { .. }) && !latest.is_some_and(resumes);
+            site.target().refuses_sample = lacks_rows && takes_sample;
             let run = site.run_or_die(task, &options, fault);
+            site.target().refuses_sample = false;
             let as_it_should = match fault.map(|fault| fault.1) {
                 Some(Fault::Signal) => run.status == Status::Incomplete,
                 Some(Fault::TimeLimit(_)) => {

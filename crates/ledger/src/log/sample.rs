@@ -17,6 +17,8 @@ const SIZE: usize = 48;
 const MOST_DELIVERIES: usize = 12;
 /// So many of a delivery's changes are unpacked for each write, since they may be of another write or refused.
 const CANDIDATES: usize = 2 * SIZE;
+/// So many of a run's deliveries are searched for its deactivations.
+const LAST_DELIVERIES: usize = 4;
 
 impl Log {
     /// Gives, for each write, some rows to which one of these `runs` delivered values, each with that change's values.
@@ -64,6 +66,39 @@ impl Log {
                         each(DeliveredRow { write, key: change.key, state, values: &values })?;
                     }
                 }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives some of the rows that a run has deactivated and that are to be inactive still, without their values.
+    ///
+    /// `state_of` looks a write's row up in the index.
+    pub fn sample_deactivations(
+        &self,
+        run: u64,
+        mut state_of: impl FnMut(usize, &Row<'_>) -> Result<RowState>,
+        mut each: impl FnMut(DeliveredRow<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut taken = 0;
+        // A run deactivates after it has delivered its feed.
+        for id in self.deliveries_of_runs(run, run)?.into_iter().rev().take(LAST_DELIVERIES) {
+            let logged = self.excerpt(id, |outcomes| {
+                let mut indexes: Vec<_> = scattered(outcomes.len(), run).take(SIZE - taken).collect();
+                indexes.sort_unstable();
+                indexes
+            })?;
+            let writes = self.current_writes(&logged);
+            for change in logged.delivery.batch.iter().filter(|change| !change.action.writes_values()) {
+                let Some(&Some(write)) = writes.get(change.write) else { continue };
+                let state = state_of(write, &change.key)?;
+                if state.was_deactivated_by(run) && state.is_off() && !state.is_accepted() {
+                    taken += 1;
+                    each(DeliveredRow { write, key: change.key, state, values: &DeliveredValues::default() })?;
+                }
+            }
+            if taken == SIZE {
+                break;
             }
         }
         Ok(())

@@ -23,6 +23,26 @@ pub(crate) const TABLES: &[&str] = &[
     "deeds", "outbox", "told",
 ];
 
+/// The cause of the error for a ledger that was to be left as it is, and would have to be migrated to be read.
+#[derive(Debug)]
+pub struct OlderFormat;
+
+impl std::fmt::Display for OlderFormat {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the ledger has an older format")
+    }
+}
+
+impl std::error::Error for OlderFormat {}
+
+/// Fails with [`OlderFormat`] if opening the ledger in this database would migrate it.
+pub fn require_present_format(db: &mut dyn Database) -> Result<()> {
+    if pending(db)?.is_empty() {
+        return Ok(());
+    }
+    Err(Error::lasting("its job has not run since bydawn was upgraded").with_source(OlderFormat))
+}
+
 impl Ledger {
     /// Opens or creates the ledger in a file. With no file, it is empty and in memory.
     pub(crate) fn open(file: Option<&Path>) -> Result<Self> {

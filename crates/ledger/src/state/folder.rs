@@ -11,7 +11,9 @@ use tempfile::NamedTempFile;
 
 use super::backend::{Locks, PartStore, PartWriter};
 use super::handle::State;
+use crate::database::Sqlite;
 use crate::ledger::Ledger;
+use crate::migrations::require_present_format;
 
 const LEDGER: &str = "ledger.db";
 const LOCK: &str = "lock";
@@ -25,6 +27,15 @@ impl State {
         let file = folder.join(LEDGER);
         let exists = file.try_exists().or_fail(format_args!("reading the state in {}", folder.display()))?;
         Self::open(folder, exists.then_some(&file), None)
+    }
+
+    /// As [`read`](Self::read), but never migrates the ledger, which an earlier release may still be using.
+    pub fn peek(root: &Path, job: &str) -> Result<Self> {
+        let file = root.join(job).join(LEDGER);
+        if file.is_file() {
+            require_present_format(&mut Sqlite::open(Some(&file))?)?;
+        }
+        Self::read(root, job)
     }
 
     /// For writing, with the job's run lock.

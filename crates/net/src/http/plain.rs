@@ -5,18 +5,23 @@ use url::Url;
 use super::address::origin;
 use crate::loopback::is_exposed;
 
-const CREDENTIAL_ENDINGS: [&str; 14] = [
+const CREDENTIAL_ENDINGS: [&str; 19] = [
     "accesskey",
     "apikey",
+    "appkey",
     "auth",
     "authkey",
     "authorization",
     "cookie",
+    "credentials",
+    "jwt",
     "passwd",
     "password",
+    "privatekey",
     "pwd",
     "secret",
     "secretkey",
+    "sessionid",
     "signature",
     "subscriptionkey",
     "token",

@@ -127,6 +127,10 @@ impl Source for Pager {
         self.retry
     }
 
+    fn nights_asked_for(&self) -> Option<u16> {
+        self.service.days_back().map(|days| days.max(1))
+    }
+
     fn check(&mut self, cx: &Context) -> Result<String> {
         self.service.check(cx)
     }

@@ -68,6 +68,16 @@ fn paging_headers(response: &Response) -> impl Iterator<Item = OuterValue> {
 }
 
 impl Service {
+    /// How many days before the night the earliest date in its address or request is. `None` if they have no date.
+    pub fn days_back(&self) -> Option<u16> {
+        let in_body = match &self.body {
+            Body::None(_) => None,
+            Body::Post(payload) => payload.template.days_back(),
+            Body::Soap(envelope) => envelope.template.days_back(),
+        };
+        self.url.days_back().max(in_body)
+    }
+
     pub fn check(&self, cx: &Context) -> Result<String> {
         let (response, ..) = self.call(cx, &PagesRead::default(), 0)?;
         Ok(format!("{} answers the first request", origin(response.url())))

@@ -32,6 +32,8 @@ const FLAGS: &str = "hasmore hasmoreresults hasmoreitems hasmorerecords hasmorep
                      morerecords moredata moreavailable morehitsavailableindicator istruncated";
 const TOTALS: &str = "totalcount totalresults totalrecords totalitems totalelements totalentries totalrows totalhits \
                       totalsize totalrecordcount numfound wptotal";
+const PAGE_COUNTS: &str = "totalpages pagecount pagescount lastpage numpages numberofpages totalpagecount";
+const LAST_FLAGS: &str = "last islast lastpage islastpage";
 /// The names under which a plain word such as `total` is about the list, and not about an order or a facet.
 const WRAPPERS: &str =
     "meta metadata paging pagination page pageinfo info links cursor cursors d data odata result results";
@@ -43,6 +45,8 @@ pub(super) enum SignKind {
     Cursor,
     More,
     Total(u64),
+    /// A value that no setting can follow, such as a number of pages. It counts only for a job with no paging.
+    OtherPages,
 }
 
 /// A value which says that the list goes on. It holds no link or cursor, since those may carry a secret.
@@ -59,6 +63,7 @@ impl Sign {
         let signs = values.iter().filter_map(|value| {
             let kind = kind_of(value).filter(|_| !is_known(value))?;
             let is_met = matches!(kind, SignKind::Total(total) if total <= so_far || paging.total.is_some());
+            let is_met = is_met || (kind == SignKind::OtherPages && paging.by != By::None);
             (!is_met).then(|| Self { kind, path: value.path.clone() })
         });
         let mut signs: Vec<_> = signs.collect();
@@ -83,6 +88,7 @@ impl Sign {
             SignKind::Cursor => "a cursor for a next page".to_owned(),
             SignKind::More => "a flag which says that more follow".to_owned(),
             SignKind::Total(total) => format!("a total of {total}"),
+            SignKind::OtherPages => "a sign of further pages".to_owned(),
         };
         let message = format!("the list would end at {so_far} records, but the service gives {what} at `{path}`");
         let cure = match self.kind {
@@ -94,6 +100,7 @@ impl Sign {
             SignKind::Cursor => format!("Set `paging = {{ by = \"cursor\", cursor = \"{path}\" }}`"),
             SignKind::More => format!("Check `paging.by`, and set `paging.more = \"{path}\"`"),
             SignKind::Total(_) => format!("Check `paging.by`, and set `paging.total = \"{path}\"`"),
+            SignKind::OtherPages => "Set `paging`".to_owned(),
         };
         let hint = match paging.is_fixed {
             true => {
@@ -188,8 +195,20 @@ fn kind_of(value: &OuterValue) -> Option<SignKind> {
     if is(TOTALS, "total count") {
         return text.parse().ok().map(SignKind::Total);
     }
+    let is_page_count = is_among(name, PAGE_COUNTS) || (name == "pages" && !is_under_xml_root);
+    let has_other_pages = is_page_count && text.parse::<u64>().is_ok_and(|pages| pages > 1);
+    let is_not_last = is_among(name, LAST_FLAGS) && text == "false";
+    if is_about_list && (has_other_pages || is_not_last || (name == "truncated" && text == "true")) {
+        return Some(SignKind::OtherPages);
+    }
     if text.is_empty() || is_among(&text, "false null none 0 -1") {
         return None;
+    }
+    // A cursor may be an object, as in `paging.next.after` and `LastEvaluatedKey.id`.
+    let is_next =
+        parents.last().is_some_and(|parent| parent == "next") && is_among(name, "after cursor token offset page");
+    if is_next || parents.iter().any(|parent| parent == "lastevaluatedkey") {
+        return Some(SignKind::OtherPages);
     }
     if is(LINKS, "next") { Some(SignKind::Link) } else { is(CURSORS, "").then_some(SignKind::Cursor) }
 }
@@ -215,6 +234,11 @@ mod tests {
             ("data.products.pageInfo.hasNextPage", "true", SignKind::More),
             ("Envelope/Body/R/ProcessingConditions/MoreHitsAvailableIndicator", "true", SignKind::More),
             ("meta.total", "9", SignKind::Total(9)),
+            ("total_pages", "5", SignKind::OtherPages),
+            ("meta.pagination.pageCount", "2", SignKind::OtherPages),
+            ("isLast", "false", SignKind::OtherPages),
+            ("truncated", "true", SignKind::OtherPages),
+            ("paging.next.after", "c", SignKind::OtherPages),
             ("products/@count", "9", SignKind::Total(9)),
             ("header:X-Total-Count", "9", SignKind::Total(9)),
         ] {
@@ -232,6 +256,10 @@ mod tests {
             ("@odata.deltaLink", "/d"),
             ("nextSyncToken", "t"),
             ("order.total", "250"),
+            ("total_pages", "1"),
+            ("last", "true"),
+            ("catalogue/pages", "250"),
+            ("book.pageCount", "250"),
             ("total", "19.90"),
             ("facets.0.totalCount", "250"),
         ] {

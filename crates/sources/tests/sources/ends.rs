@@ -45,6 +45,7 @@ fn one_reply_that_tells_of_more_fails_until_the_job_ignores_that_value() {
         (page_with(&[1], json!({"nextPageToken": "hush"})), "nextPageToken"),
         (page_with(&[1], json!({"has_more": true})), "has_more"),
         (page_with(&[1], json!({"meta": {"total": 2}})), "meta.total"),
+        (page_with(&[1], json!({"page": 1, "total_pages": 2})), "total_pages"),
         (page(&[1]).header("Link", "</2?key=hush>; rel=next"), "header:Link"),
         (page(&[1]).header("X-Total-Count", "2"), "header:X-Total-Count"),
     ] {

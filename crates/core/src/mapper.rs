@@ -25,7 +25,7 @@ pub trait Mapper: Send + Sync {
     fn may_keep(&self) -> bool;
 
     /// The value that this column has in every record, if the job gives it as a constant.
-    fn constant(&self, _column: usize) -> Option<&str> {
+    fn constant(&self, _column: usize) -> Option<String> {
         None
     }
 

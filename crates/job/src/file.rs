@@ -252,7 +252,7 @@ impl JobFile {
         let loaded =
             self.mistakes.within(&["target"], |mistakes| section.load(&columns, &item, &self.info.folder, mistakes))?;
         let Intake { format, mapper, item, .. } = intake?;
-        let constants = item.key.iter().map(|&field| mapper.constant(field).map(str::to_owned)).collect();
+        let constants = item.key.iter().map(|&field| mapper.constant(field)).collect();
         let root = &self.document.root;
         let decisive = ["timezone", "item", "format", "fields", "rules"].map(|name| &root[name]);
         let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);

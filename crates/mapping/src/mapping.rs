@@ -73,11 +73,19 @@ impl Mapper for Mapping {
         self.fields.iter().any(Field::may_keep)
     }
 
-    fn constant(&self, column: usize) -> Option<&str> {
-        match &self.origins[column] {
-            Origin::Constant(value) => Some(value),
-            _ => None,
+    fn constant(&self, column: usize) -> Option<String> {
+        if let Origin::Constant(value) = &self.origins[column] {
+            return Some(value.to_string());
         }
+        let (_, expression) = self.program.as_ref()?.computed.iter().find(|(computed, _)| *computed == column)?;
+        if !expression.is_literal() {
+            return None;
+        }
+        // The field may respell the literal, and does so alike for every record.
+        let (mut raw, mut mapped) = (RawRecord::default(), Mapped::default());
+        raw.reset(self.inputs.len());
+        self.map(&raw, Date::default(), &mut mapped);
+        mapped.row.row().nth(column)?.value().map(str::to_owned)
     }
 
     fn fingerprint(&self) -> u128 {

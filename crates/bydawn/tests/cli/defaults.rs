@@ -159,11 +159,16 @@ fn a_column_without_a_zone_gets_the_wall_times_of_the_writes_zone() {
 
 #[test]
 fn scope_all_spares_the_rows_of_another_constant() {
+    spares_the_rows_of_another_firm("value = 'DE'");
+    spares_the_rows_of_another_firm("expr = \"'de'\", case = 'upper'");
+}
+
+fn spares_the_rows_of_another_firm(constant: &str) {
     let site = site_with(
         "{ to = 't', deactivate = { field = 'active', active = 1, inactive = 0, scope = 'all', at_most = '100%' } }",
     );
     site.replace("job.toml", "key = 'id'", "key = ['firm', 'id']");
-    site.replace("job.toml", "v = {}", "v = {}, firm = { value = 'DE' }");
+    site.replace("job.toml", "v = {}", &format!("v = {{}}, firm = {{ {constant} }}"));
     site.sql("CREATE TABLE t (firm TEXT COLLATE NOCASE, id TEXT, v TEXT, active INT, PRIMARY KEY (firm, id))");
     site.sql("INSERT INTO t VALUES ('de', 'stray', 'x', 1), ('FR', 'stray', 'x', 1)");
     site.night(1, "").counts("created 2, deactivated 1");

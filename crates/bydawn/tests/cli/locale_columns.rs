@@ -1,6 +1,8 @@
 //! Locales that have their own columns of one row share that row's active flag, whichever of them an item has.
 
+use bydawn_testkit::fake::SECRET;
 use bydawn_testkit::http::{Reply, Server};
+use bydawn_testkit::salesforce::Salesforce;
 use serde_json::{Value, json};
 
 use crate::one_table::{Job, OneTable, PLAIN, csv};
@@ -77,6 +79,19 @@ fn a_row_that_was_delivered_with_no_flag_is_not_sent_again_and_is_deactivated_on
 }
 
 #[test]
+fn an_inactive_row_that_was_cleared_away_is_not_missed_and_returns_whole() {
+    let site = job().in_sqlite();
+    site.send(1, &csv("id,l,v 1,en,a 1,de,a"));
+    assert_eq!(site.bydawn("plan job.toml --json").json()["changes"].as_array().unwrap().len(), 1);
+    sync(&site, 1, "1:de 2:de,fr 3:fr 4:fr 5:de 6:de 7:de");
+    sync(&site, 2, "3:fr 4:fr 5:de 6:de 7:de");
+    site.sql("DELETE FROM t WHERE NOT active");
+    site.has_no_drift();
+    sync(&site, 3, "1:de 2:de,fr 3:fr 4:fr 5:de 6:de 7:de");
+    assert_eq!(site.rows("id, v_fr, v_de, active")[..2], ["1|NULL|de1|1", "2|fr2|de2|1"]);
+}
+
+#[test]
 fn a_row_that_a_person_switched_off_stays_off() {
     let site = job().in_sqlite();
     sync(&site, 1, "1:de");
@@ -104,4 +119,25 @@ fn an_api_that_cannot_be_read_gets_the_flag_once() {
     assert_eq!(sent(), [json!({ "id": "1", "v_it": "it1" })]);
     sync(&site, 3, "2:fr");
     assert_eq!(sent(), [json!({ "id": "2", "v_fr": "fr2", "active": 1 }), json!({ "id": "1", "active": 0 })]);
+}
+
+#[test]
+fn salesforce_gets_the_flag_of_an_item_without_the_first_locale() {
+    let org = Salesforce::start(Default::default());
+    // The patterns spell the org's fields `Description` and `Name`.
+    let write =
+        "fields = { External_Id__c = 'id', e = 'v' }\nlocales = { fr = 'D{field}scription', de = 'Nam{field}' }";
+    let more = "deactivate = { field = 'Active__c', active = true, inactive = false, at_most = '100%' }";
+    let site = Job { write, more, ..job() }.in_sqlite();
+    let login = format!("auth = {{ type = 'client_credentials', client_id = 'sync', client_secret = '{SECRET}' }}");
+    let target = format!("'salesforce'\npoll = '1ms'\n{login}\nurl = '{}'", org.server.url(""));
+    site.replace("job.toml", "'sql'\nurl = 'sqlite:shop.db'", &target);
+    site.replace("job.toml", "to = 't'\ncreate = true", "to = 'Opportunity'");
+    let active = || org.state().tables.find("Opportunity", "Active__c = 'true'").len();
+    for (day, (items, expected)) in (1..).zip([("1:de 2:de,fr 3:de", 3), ("3:de", 1), ("1:de 2:de 3:de", 3)]) {
+        sync(&site, day, items);
+        assert_eq!(active(), expected, "night {day}");
+    }
+    assert_eq!(org.state().tables.rows("Opportunity").len(), 3);
+    site.has_no_drift();
 }

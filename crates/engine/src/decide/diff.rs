@@ -28,6 +28,14 @@ fn is_current(rules: &Rules, write: usize, state: &RowState, hash: u64) -> bool 
     state.is_delivered() && state.mark().hash == hash && !state.is_in_doubt() && !returns && !is_forced
 }
 
+/// Whether the write's row is to be switched on again through another write. It is then sent whatever its hash, since
+/// the target may have cleared it away meanwhile.
+#[inline]
+fn returns_with_keeper(rules: &Rules, write: usize, record: &Record<'_>, known: Known<'_>) -> bool {
+    let state = |keeper| known.row(keeper, rules.row_id(keeper, record, record.locale, &mut RowBuf::default()));
+    rules.writes.flag_keeper(write).is_some_and(|keeper| state(keeper).is_off())
+}
+
 impl Buffers {
     pub(super) fn begin_item(&mut self) {
         self.flagged.clear();
@@ -47,15 +55,16 @@ impl Buffers {
 
     /// Whether the ledger alone calls for a change to one write.
     pub fn would_send(&mut self, rules: &Rules, write: usize, record: &Record<'_>, known: Known<'_>) -> bool {
-        let state = known.row(write, rules.row_id(write, record, record.locale, &mut self.key));
         if let Some((sharer, _)) = rules.writes.flags_kept_elsewhere(record.locale).find(|it| it.1 == write) {
-            return state.is_off() || self.would_send(rules, sharer, record, known);
+            return self.would_send(rules, sharer, record, known);
         }
+        let state = known.row(write, rules.row_id(write, record, record.locale, &mut self.key));
         let projection = &rules.writes.projections[write];
         self.cells.scan(&record.values, projection.reach);
         let key = rules.writes.row_key(write, &record.key, record.locale, &mut self.key);
         let values = projection.values(&record.values, &self.cells, &mut self.values);
         !is_current(rules, write, &state, projection.hash(&key, &values))
+            || returns_with_keeper(rules, write, record, known)
     }
 
     /// Adds the changes that those of the item's records which `out` has left waiting would call for if they were due.
@@ -102,7 +111,8 @@ impl Buffers {
             let values = writes.projections[write].values(&record.values, &self.cells, &mut self.values);
             let hash = writes.projections[write].hash(&key, &values);
             let presence = answers.presence(asked_as, write);
-            if is_current(rules, write, &state, hash) && presence != Presence::Absent {
+            let may_be_gone = presence == Presence::Absent || returns_with_keeper(rules, write, record, known);
+            if is_current(rules, write, &state, hash) && !may_be_gone {
                 written_earlier |= state.was_written_by(rules.run);
                 created_earlier |= state.was_created_by(rules.run);
                 continue;

@@ -2,12 +2,13 @@
 
 use bydawn_core::target::{Found, Write};
 use bydawn_core::{Cell, Column, Context, Error, Result, Row, RowBuf, Rows};
-use bydawn_ledger::scratch::Scratch;
+use bydawn_ledger::scratch::{Scratch, SpillMap};
 use bydawn_ledger::{DeliveredRow, IdMap, Log, RowOrder, RowState};
 use serde::Serialize;
 
 use super::connected::Connected;
 use crate::job::Locales;
+use crate::writes::Writes;
 
 /// So many rows, or bytes of delivered values, are read back at once.
 const READ_AT_ONCE: (usize, usize) = (1000, 2 << 20);
@@ -150,9 +151,32 @@ pub(crate) fn compare(
     wanted: impl Fn(usize) -> bool,
     each: impl FnMut(Compared<'_>) -> Result<()>,
 ) -> Result<u64> {
-    let rows =
-        |take: &mut TakeRow<'_>| log.rows(order, scratch, |row| if wanted(row.write) { take(row) } else { Ok(()) });
+    let writes = &target.writes;
+    let inactive = inactive_shared_rows(writes, log, scratch)?;
+    let rows = |take: &mut TakeRow<'_>| {
+        log.rows(order, scratch, |mut row| {
+            if let Some(keeper) = writes.flag_keeper(row.write)
+                && inactive.contains(writes.unique_row_id(keeper, &row.key))?
+            {
+                row.state.adopt_deactivation();
+            }
+            if wanted(row.write) { take(row) } else { Ok(()) }
+        })
+    };
     compare_rows(target, cx, rows, each)
+}
+
+/// The unique ids of the inactive rows of those writes that keep a flag for other writes too.
+fn inactive_shared_rows(writes: &Writes, log: &Log, scratch: &Scratch) -> Result<SpillMap<0>> {
+    let mut inactive = SpillMap::new(scratch);
+    let keepers: Vec<_> = (0..writes.routes.len()).filter_map(|write| writes.flag_keeper(write)).collect();
+    if !keepers.is_empty() {
+        log.rows(RowOrder::ByKey, scratch, |row| {
+            let is_inactive = keepers.contains(&row.write) && row.state.is_off();
+            if is_inactive { inactive.insert(writes.unique_row_id(row.write, &row.key), []) } else { Ok(()) }
+        })?;
+    }
+    Ok(inactive)
 }
 
 pub(super) type TakeRow<'a> = dyn FnMut(DeliveredRow<'_>) -> Result<()> + 'a;

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::attempt::Attempt;
 use crate::decide::Changes;
 use crate::deliver::{Chunk, Connected, CurrentRows, FieldChange, OpenQueue, Sink, Sizes, differences, tally};
-use crate::job::Job;
+use crate::job::{Job, Locales};
 use crate::options::{Options, Task};
 use crate::run::{Mode, OpenSink, Progress, supervise};
 
@@ -151,7 +151,11 @@ impl Describer {
                 self.activated[write] += u64::from(activates(&route.write, &change, &found));
                 let planned = describe(&route.write, &change, &found);
                 verdicts[index] = Verdict::Landed { created: Some(planned.action == PlannedAction::Create) };
-                (output.each)(planned)
+                // A change that only gives a new row its flag is followed by the one that fills that row.
+                let is_flag_alone = planned.action == PlannedAction::Create
+                    && matches!(route.locales, Locales::Only(_))
+                    && change.values.clone().all(|cell| cell == Cell::Keep);
+                if is_flag_alone { Ok(()) } else { (output.each)(planned) }
             };
             let of_write = (0..batch.len()).filter(|&index| batch.get(index).write == write);
             let (written, others): (Vec<_>, Vec<_>) = of_write.partition(|&index| batch.action(index).writes_values());

@@ -103,7 +103,7 @@ impl RowState {
         }
     }
 
-    /// For one run's use only: has the row count as deactivated by this job, since another job has done that.
+    /// For one run's use only: has the row count as deactivated by this job, since another job or write has done that.
     pub fn adopt_deactivation(&mut self) {
         self.set(OFF, true);
     }

@@ -14,6 +14,12 @@ pub(crate) struct Expression {
     pub needed_inputs: Vec<usize>,
 }
 
+impl Expression {
+    pub fn is_literal(&self) -> bool {
+        matches!(self.root, Node::Constant(_))
+    }
+}
+
 pub(super) enum Node {
     Constant(Value<'static>),
     Field(usize, Kind),

@@ -66,7 +66,7 @@ impl Console {
             .options
             .state
             .open(&info.folder, &info.name, Access::Read)
-            .map(|state| state.for_job(&info.path, info.address.as_ref()))
+            .map(|state| state.for_job(&info.path, info.address.as_ref(), &info.tables))
             .and_then(|state| info.check_owner(state.owner()?.as_deref()).map(|()| state))
             .and_then(|state| Ok((state.history(RECENT_RUNS)?, state)));
         let (runs, state) = read.map_err(|error| BrokenJob { name: info.name.clone(), why: error.to_string() })?;

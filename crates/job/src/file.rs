@@ -40,6 +40,8 @@ pub struct JobInfo {
     pub has_name: bool,
     /// How it reaches its target. `None` if `[target]` has a mistake, or a variable that is not set.
     pub address: Option<Address>,
+    /// The `to` of each write. Empty if `[target]` has a variable that is not set.
+    pub tables: Vec<String>,
     pub path: PathBuf,
     /// What the job's paths are relative to.
     pub folder: PathBuf,
@@ -115,6 +117,7 @@ impl JobFile {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             has_name: false,
             address: None,
+            tables: Vec::new(),
             path: path.to_owned(),
             folder: folder.to_owned(),
             timezone: TimeZone::UTC,
@@ -158,6 +161,8 @@ impl JobFile {
         if self.is_filled("target") {
             let target = TargetSection::deserialize(&self.document.root["target"]).ok();
             self.info.address = target.and_then(|target| target.address(&self.info.folder));
+            let writes = self.document.root["target"]["write"].as_array().into_iter().flatten();
+            self.info.tables = writes.filter_map(|write| write["to"].as_str()).map(str::to_owned).collect();
         }
         let name = &self.info.name;
         if name.is_empty()

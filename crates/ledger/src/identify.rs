@@ -77,10 +77,16 @@ fn last_reached_by<'a>(known: &'a [Destination], address: &KnownAddress) -> Opti
 }
 
 impl Ledger {
-    /// The destination that this address last led to, or else a new one that is not stored yet.
-    pub fn destination_at(&self, address: &KnownAddress) -> Result<Destination> {
+    /// The destination that this address last led to, or else a new one that is not stored yet. If the address has led
+    /// to several sets of tables, the one that has any of these `tables` is preferred. They are the job's `to`.
+    pub fn destination_at(&self, address: &KnownAddress, tables: &[String]) -> Result<Destination> {
         let known = self.destinations()?;
-        Ok(last_reached_by(&known, address).cloned().unwrap_or_else(|| Destination::first(&known, address)))
+        let has_tables =
+            |it: &&Destination| it.server.iter().any(|own| tables.iter().any(|to| own.tables.contains_key(to)));
+        let last = last_reached_by(&known, address);
+        let mut earlier = known.iter().filter(|it| it.lost_address.as_ref().is_some_and(|lost| lost.is(address)));
+        let found = last.filter(has_tables).or_else(|| earlier.find(has_tables)).or(last);
+        Ok(found.cloned().unwrap_or_else(|| Destination::first(&known, address)))
     }
 
     /// The destination that a target is, now that it has been reached. Stores nothing.
@@ -147,7 +153,7 @@ mod tests {
         let server = KnownServer { id: cluster.map(str::to_owned), generation: String::new(), tables };
         let found = ledger.identify(&address, server).unwrap();
         ledger.save_arrival(&Destination { needs_comparison: false, ..found.clone() }).unwrap();
-        assert_eq!(ledger.destination_at(&address).unwrap().id, found.id);
+        assert_eq!(ledger.destination_at(&address, &[]).unwrap().id, found.id);
         (found.id, found.needs_comparison)
     }
 

@@ -78,7 +78,8 @@ impl GlobalOptions {
 
     /// Refuses a state that belongs to another job file.
     pub fn open_state(&self, job: &JobInfo, access: Access) -> Result<State> {
-        let state = self.store()?.open(&job.folder, &job.name, access)?.for_job(&job.path, job.address.as_ref());
+        let state =
+            self.store()?.open(&job.folder, &job.name, access)?.for_job(&job.path, job.address.as_ref(), &job.tables);
         job.check_owner(state.owner()?.as_deref())?;
         Ok(state)
     }

@@ -156,6 +156,7 @@ fn a_feed_of_changes_that_was_tried_on_another_table_still_delivers_to_the_first
     site.write("job.toml", job.replace("\"t\"", "\"trial\""));
     site.night(2, "").exits(0).says("wait for the earlier ones stay there: 1");
     site.write("job.toml", job);
+    assert_eq!(site.runs().iter().map(|run| &run["run"]).collect::<Vec<_>>(), ["1"]);
     site.night(2, "").exits(0).counts("updated 1, invalid 1");
     assert_eq!(site.sql("SELECT v FROM t ORDER BY id"), ["b", "by hand"]);
 }

@@ -26,7 +26,8 @@ pub struct State {
     folder: Option<PathBuf>,
     /// The job file that the state was opened for, and the target that it names.
     job_file: Option<PathBuf>,
-    address: Option<Address>,
+    address: Option<Arc<Address>>,
+    tables: Vec<String>,
     others: Option<Arc<OtherStates>>,
     /// Declared last, so that the run lock outlives the ledger's connection.
     locks: Arc<dyn Locks>,
@@ -54,12 +55,26 @@ impl State {
         folder: Option<PathBuf>,
         locks: Arc<dyn Locks>,
     ) -> Self {
-        Self { ledger, parts: Parts::new(parts), folder, job_file: None, address: None, others: None, locks }
+        Self {
+            ledger,
+            parts: Parts::new(parts),
+            folder,
+            job_file: None,
+            address: None,
+            tables: Vec::new(),
+            others: None,
+            locks,
+        }
     }
 
-    /// Says which job file the state is used for, and which target that names if its variables are set.
-    pub fn for_job(self, file: &Path, address: Option<&Address>) -> Self {
-        Self { job_file: std::path::absolute(file).ok(), address: address.cloned(), ..self }
+    /// Says which job file the state is used for and, if its variables are set, which target and `tables` that names.
+    pub fn for_job(self, file: &Path, address: Option<&Address>, tables: &[String]) -> Self {
+        Self {
+            job_file: std::path::absolute(file).ok(),
+            address: address.cloned().map(Arc::new),
+            tables: tables.to_vec(),
+            ..self
+        }
     }
 
     /// Says how the states of the other jobs in the same place are reached.
@@ -102,7 +117,7 @@ impl State {
 
     /// The destination that this address last led to, or else a new one that is not stored yet.
     pub fn destination_at(&self, address: &Address) -> Result<Destination> {
-        self.ledger.destination_at(&self.known_address(address))
+        self.ledger.destination_at(&self.known_address(address), &self.tables)
     }
 
     /// The latest run to the target that the job names. If that is not known, the latest of all.

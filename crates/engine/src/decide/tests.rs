@@ -37,6 +37,7 @@ fn rules(feed: Feed) -> Rules {
         run: TONIGHT,
         night: Day(20270110),
         force: false,
+        repeats_own_writes: false,
         builds_on_earlier_nights: feed == Feed::Changes,
         may_keep: true,
         target_is_readable: true,
@@ -56,7 +57,7 @@ fn item(rules: &Rules, lines: &[&str]) -> Records {
         let head = Head {
             id: Id::of(format!("{locale} {date}")),
             place: Place { origin: Origin { run, part: 1, ordinal }, ..Place::default() },
-            content: Id::of(words[3..5].join(" ")).0 as u64,
+            content: Id::of(words[3..5].join(" ")).0,
             effective: Day::parse(&date),
             has_key: true,
             is_valid: words[3] != "bad",

@@ -92,6 +92,24 @@ fn an_inactive_row_that_was_cleared_away_is_not_missed_and_returns_whole() {
 }
 
 #[test]
+fn a_translation_alone_is_delivered_for_a_known_item_though_no_write_takes_the_default_locale() {
+    let site = Job { item: &format!("feed = 'changes'\n{}", job().item), ..job() }.in_sqlite();
+    sync(&site, 1, "1:de");
+    site.sync(2, &csv("id,l,v 1,de,new 2,de,new")).exits(0).counts("updated 1, held 1");
+    assert_eq!(site.rows("id, v_de"), ["1|new"]);
+}
+
+#[test]
+fn a_refused_translation_of_a_new_item_is_resent_though_no_write_takes_the_default_locale() {
+    let site = job().in_sqlite();
+    sync(&site, 1, "1:de");
+    site.refuse("new.id = '2'");
+    sync(&site, 2, "1:de 2:de").counts("unchanged 1, skipped 2, failed 1");
+    site.accept();
+    site.night(2, "--only-failed").exits(0).counts("created 1");
+}
+
+#[test]
 fn a_row_that_a_person_switched_off_stays_off() {
     let site = job().in_sqlite();
     sync(&site, 1, "1:de");

@@ -280,11 +280,7 @@ impl Judge<'_> {
         if holds_up(default.invalid_winner, record) || holds_up(default.invalid_undated, record) {
             return held_by_sibling(default_locale);
         }
-        let stands_alone = || {
-            rules.builds_on_earlier_nights
-                && self.known.rows_in(rules, record, default_locale).any(|it| it.is_delivered())
-        };
-        if !default.is_won && !rules.writes.is_default_locale(record.locale) && !stands_alone() {
+        if !default.is_won && !rules.writes.is_default_locale(record.locale) && !self.stands_alone(record) {
             return held("no_default_locale", format!("the item has no {default_locale} row that is due"));
         }
         if holds_up(own.invalid_undated, record) {
@@ -309,6 +305,21 @@ impl Judge<'_> {
         } else {
             self.admit(record)
         }
+    }
+
+    /// Whether a translation may be sent without its default locale, since the item had that on an earlier night.
+    fn stands_alone(&self, record: &Record<'_>) -> bool {
+        let (rules, writes) = (self.rules, &self.rules.writes);
+        if !rules.builds_on_earlier_nights {
+            return false;
+        }
+        if (0..writes.routes.len()).any(|write| writes.takes(write, writes.default_locale())) {
+            return self.known.rows_in(rules, record, writes.default_locale()).any(|it| it.is_delivered());
+        }
+        // The default locale leaves no row here, but no translation would have been delivered without it. Nor would
+        // one of a full list have been refused, or held by the brake.
+        let has_won = record.is_waiting && !rules.is_feed_of_changes();
+        has_won || self.known.0.iter().any(|row| row.state.is_delivered())
     }
 
     /// Whether an earlier night delivered a row of a later date, which tonight's feed need not list.

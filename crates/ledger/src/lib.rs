@@ -53,6 +53,7 @@ pub use log::{
     DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Observations, Outcome, PackedDelivery,
     RowOrder, RowState, ValueReader, ValuesAt, WantedValues,
 };
+pub use migrations::{OlderFormat, require_present_format};
 pub use outbox::{Notified, UnsentMessage};
 pub use queue::{
     BlockedListWriter, BlockedRow, Entry, Finding, FindingGroup, FindingKind, FindingQuery, Flags, OpenEntry, Origin,

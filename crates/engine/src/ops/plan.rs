@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bydawn_core::target::{Action, Change, Found, Pace, Verdict, Write};
 use bydawn_core::{Cell, Column, Result, Row, Rows};
+use bydawn_ledger::scratch::SpillMap;
 use bydawn_ledger::{Run, State};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -11,7 +12,7 @@ use serde::Serialize;
 use crate::attempt::Attempt;
 use crate::decide::Changes;
 use crate::deliver::{Chunk, Connected, CurrentRows, FieldChange, OpenQueue, Sink, Sizes, differences, tally};
-use crate::job::Job;
+use crate::job::{Job, Locales};
 use crate::options::{Options, Task};
 use crate::run::{Mode, OpenSink, Progress, supervise};
 
@@ -72,7 +73,9 @@ pub fn plan(
     let output = Arc::new(Mutex::new(Output { each, changes: 0, write_calls: 0 }));
     let shared_output = output.clone();
     let open_sink: Arc<OpenSink> = Arc::new(move |attempt, target, queue, log| {
+        let compares = attempt.journal.run().notes.compares;
         Box::new(Describer {
+            described: compares.then(|| SpillMap::new(&attempt.journal.state().scratch())),
             current: CurrentRows::new(target, log, &attempt.journal.state().scratch()),
             activated: vec![0; target.writes.routes.len()],
             attempt: attempt.clone(),
@@ -101,6 +104,8 @@ struct Describer {
     output: Arc<Mutex<Output>>,
     /// For each write, how many more active rows it would have by now.
     activated: Vec<u64>,
+    /// The unique ids of the rows that have been described, on a night that compares every row afterwards.
+    described: Option<SpillMap<0>>,
 }
 
 impl Sink for Describer {
@@ -128,6 +133,11 @@ impl Sink for Describer {
     fn unseen_active_rows(&self, write: usize) -> u64 {
         self.activated[write]
     }
+
+    fn has_unseen_change(&self, write: usize, key: &Row<'_>) -> Result<bool> {
+        let id = self.target.writes.unique_row_id(write, key);
+        self.described.as_ref().map_or(Ok(false), |described| described.contains(id))
+    }
 }
 
 impl Describer {
@@ -141,7 +151,11 @@ impl Describer {
                 self.activated[write] += u64::from(activates(&route.write, &change, &found));
                 let planned = describe(&route.write, &change, &found);
                 verdicts[index] = Verdict::Landed { created: Some(planned.action == PlannedAction::Create) };
-                (output.each)(planned)
+                // A change that only gives a new row its flag is followed by the one that fills that row.
+                let is_flag_alone = planned.action == PlannedAction::Create
+                    && matches!(route.locales, Locales::Only(_))
+                    && change.values.clone().all(|cell| cell == Cell::Keep);
+                if is_flag_alone { Ok(()) } else { (output.each)(planned) }
             };
             let of_write = (0..batch.len()).filter(|&index| batch.get(index).write == write);
             let (written, others): (Vec<_>, Vec<_>) = of_write.partition(|&index| batch.action(index).writes_values());
@@ -152,6 +166,10 @@ impl Describer {
             self.current
                 .read(&self.attempt.target_cx, write, &keys, &columns, |place, found| take(written[place], found))?;
             others.into_iter().try_for_each(|index| take(index, Found::Nothing))?;
+        }
+        if let Some(described) = &mut self.described {
+            let id = |change: Change<'_>| self.target.writes.unique_row_id(change.write, &change.key);
+            batch.iter().try_for_each(|change| described.insert(id(change), []))?;
         }
         output.changes += batch.len() as u64;
         output.write_calls = estimate_calls(output.changes, self.target.pace);

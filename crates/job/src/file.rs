@@ -29,6 +29,7 @@ use crate::paths;
 use crate::schedule::ScheduleSettings;
 use crate::target::TargetSection;
 use crate::validate::Validator;
+use crate::write::WriteSettings;
 
 const LARGEST_FILE: u64 = 4 << 20;
 
@@ -40,6 +41,8 @@ pub struct JobInfo {
     pub has_name: bool,
     /// How it reaches its target. `None` if `[target]` has a mistake, or a variable that is not set.
     pub address: Option<Address>,
+    /// The `to` of each write. Empty if `[target]` has a variable that is not set.
+    pub tables: Vec<String>,
     pub path: PathBuf,
     /// What the job's paths are relative to.
     pub folder: PathBuf,
@@ -115,6 +118,7 @@ impl JobFile {
             name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             has_name: false,
             address: None,
+            tables: Vec::new(),
             path: path.to_owned(),
             folder: folder.to_owned(),
             timezone: TimeZone::UTC,
@@ -158,6 +162,8 @@ impl JobFile {
         if self.is_filled("target") {
             let target = TargetSection::deserialize(&self.document.root["target"]).ok();
             self.info.address = target.and_then(|target| target.address(&self.info.folder));
+            let writes = self.document.root["target"]["write"].as_array().into_iter().flatten();
+            self.info.tables = writes.filter_map(|write| write["to"].as_str()).map(str::to_owned).collect();
         }
         let name = &self.info.name;
         if name.is_empty()
@@ -205,7 +211,14 @@ impl JobFile {
 
     /// The format, the fields and the item.
     pub fn intake(&mut self) -> Option<Intake> {
-        self.load_intake().1
+        let mut intake = self.load_intake().1?;
+        let writes = Vec::<WriteSettings>::deserialize(&self.document.root["target"]["write"]).unwrap_or_default();
+        for (position, write) in writes.iter().enumerate() {
+            // Mistakes in a write are for the commands that load the target.
+            let routes = write.routes(position, intake.mapper.columns(), &intake.item, &mut Mistakes::default());
+            intake.routes.extend(routes);
+        }
+        Some(intake)
     }
 
     /// Also returns the columns and the item by themselves, so that the writes can be checked even if a field is wrong.
@@ -226,8 +239,12 @@ impl JobFile {
         let inputs = mapper.as_ref().map_or(&[][..], |mapper| mapper.inputs());
         paths::note_unparsable(&format, &self.document.root["source"], inputs, &mut self.mistakes);
         let format = format.load(inputs, &mut self.mistakes);
-        let intake =
-            format.zip(mapper).zip(item.clone()).map(|((format, mapper), item)| Intake { format, mapper, item });
+        let intake = format.zip(mapper).zip(item.clone()).map(|((format, mapper), item)| Intake {
+            format,
+            mapper,
+            item,
+            routes: Vec::new(),
+        });
         (item.map(|item| (columns, item)), intake)
     }
 
@@ -241,8 +258,8 @@ impl JobFile {
         section.set_job_zone(&self.info.timezone);
         let loaded =
             self.mistakes.within(&["target"], |mistakes| section.load(&columns, &item, &self.info.folder, mistakes))?;
-        let Intake { format, mapper, item } = intake?;
-        let constants = item.key.iter().map(|&field| mapper.constant(field).map(str::to_owned)).collect();
+        let Intake { format, mapper, item, .. } = intake?;
+        let constants = item.key.iter().map(|&field| mapper.constant(field)).collect();
         let root = &self.document.root;
         let decisive = ["timezone", "item", "format", "fields", "rules", "brake"].map(|name| &root[name]);
         let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);

@@ -40,7 +40,7 @@ pub mod backend {
 }
 
 pub use audit::AuditEntry;
-pub use brake::{BrakeRule, ChangeCounts, FieldCounts, HeldSample, Hold};
+pub use brake::{BrakeRule, ChangeCounts, FieldCounts, HeldSample, Hold, PassedFields};
 pub use commit::Commit;
 pub use database::Durability;
 pub use day::Day;
@@ -53,6 +53,7 @@ pub use log::{
     DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Observations, Outcome, PackedDelivery,
     RowOrder, RowState, ValueReader, ValuesAt, WantedValues,
 };
+pub use migrations::{OlderFormat, require_present_format};
 pub use outbox::{Notified, UnsentMessage};
 pub use queue::{
     BlockedListWriter, BlockedRow, Entry, Finding, FindingGroup, FindingKind, FindingQuery, Flags, OpenEntry, Origin,

@@ -50,13 +50,17 @@ impl Protocol {
         let retry = self.pool.retry;
         let is_silent = |verdict: &Verdict| matches!(verdict, Verdict::Open | Verdict::NotSent);
         self.try_once(cx, delivery, packed, verdicts)?;
-        let mut tries = 1;
+        let mut tries = 0;
         let mut last_sent = verdicts.len();
         loop {
             let again: Vec<_> = (0..verdicts.len()).filter(|&index| is_silent(&verdicts[index])).collect();
             // A target that takes some changes and puts the others off, as with the levels of a tree, has not failed.
+            // All such tries together count as one.
             let has_progressed =
                 again.len() < last_sent && again.iter().all(|&index| verdicts[index] == Verdict::NotSent);
+            if tries == 0 || !has_progressed {
+                tries += 1;
+            }
             if again.is_empty() || (!has_progressed && tries >= retry.attempts.get()) {
                 break;
             }
@@ -64,7 +68,6 @@ impl Protocol {
             cx.meter.retries.fetch_add(1, Relaxed);
             if !has_progressed {
                 cx.stop.sleep(retry.wait(tries))?;
-                tries += 1;
             }
             let mut answers = vec![Verdict::Open; again.len()];
             let outcome = self.try_once(cx, &delivery.subset(again.iter().copied()), None, &mut answers);

@@ -26,6 +26,8 @@ const FUNCTIONS: &str = r#"
         openssl req -new -nodes -newkey $KEY -subj "/CN=$cn" -keyout $n.key -out request
         $AT openssl x509 -req -in request -CA $issuer.crt -CAkey $issuer.key -out $n.crt ${1:+-extfile extensions} $SIGN
     }
+    LONG=0x$(printf '7f%.0s' {1..24})
+    limited() { own root root -config /dev/null -addext $CA,$1; }
     old() { AT='faketime -f -100d' "$@"; AT=; }
     pin() { cp server.crt root.crt; }
     send() { for n in "$@"; do cat $n.crt >> server.crt; done; }
@@ -33,7 +35,14 @@ const FUNCTIONS: &str = r#"
 "#;
 
 /// Each makes certificates that both programs take for the host `localhost`.
-const TAKEN: [&str; 11] = [
+const TAKEN: [&str; 18] = [
+    "limited pathlen:1; by root a a $CA; by a server other $HOST; send a",
+    "own root root -addext certificatePolicies=critical,1.2.3.4; by root server other $HOST",
+    "own root root -addext 'nameConstraints=critical,permitted;DNS:localhost'; by root server other $HOST",
+    "own root root -set_serial $LONG; SIGN=\"-set_serial $LONG\"; by root server localhost",
+    "by root server other $HOST nsCertType=server",
+    "by root a a $CA; by a server other $HOST; cat a.crt >> root.crt",
+    "by root a a $CA; by a server other $HOST; send a root",
     "by root server other $HOST",
     "by root server localhost",
     "KEY=rsa:2048; own root root; by root server localhost",
@@ -47,7 +56,16 @@ const TAKEN: [&str; 11] = [
     "own another another; by root server localhost; cat root.crt >> another.crt; mv another.crt root.crt",
 ];
 
-const REFUSED: [&str; 20] = [
+const REFUSED: [&str; 29] = [
+    "limited pathlen:0; by root a a $CA; by a server other $HOST; send a",
+    "limited pathlen:0; by root a a $CA; by a server localhost; send a",
+    "own root root -addext 1.2.3.4=critical,ASN1:NULL; by root server other $HOST",
+    "own root root -addext 'nameConstraints=permitted;DNS:example.com'; by root server other $HOST",
+    "own root root -addext 'nameConstraints=permitted;DNS:example.com'; by root server localhost $HOST $CA",
+    "old own root root -set_serial $LONG; by root server other $HOST",
+    "by root server other $HOST nsCertType=client",
+    "by root leaf leaf; by leaf server other $HOST; cp leaf.crt root.crt",
+    "own stranger stranger; by stranger server other $HOST; send stranger",
     "own server localhost",
     "own server localhost; own root localhost",
     "own server other; pin",
@@ -69,6 +87,8 @@ const REFUSED: [&str; 20] = [
     "by root a a $CA,pathlen:0; by a b b $CA; by b server localhost; send b a",
     "by root middle middle $CA 'nameConstraints=permitted;DNS:example.com'; by middle server localhost $HOST $CA; send middle",
 ];
+
+const TRUSTED_INTERMEDIATE: &str = "by root a a $CA; by a server other $HOST; cp a.crt root.crt";
 
 fn make(commands: &str) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
@@ -107,8 +127,11 @@ fn connect(url: &str, folder: &Path) -> Result<()> {
 #[test]
 #[ignore = "needs OpenSSL, faketime and curl"]
 fn https_agrees_with_curl() {
-    let only_curl =
-        [("by root server localhost; pin", true), ("by root server localhost subjectAltName=IP:192.0.2.1", false)];
+    let only_curl = [
+        ("by root server localhost; pin", true),
+        (TRUSTED_INTERMEDIATE, true),
+        ("by root server localhost subjectAltName=IP:192.0.2.1", false),
+    ];
     for (commands, is_taken) in cases().chain(only_curl) {
         let folder = make(commands);
         let (_server, url) = https(folder.path(), "server.key", &rustls::version::TLS13);
@@ -116,6 +139,18 @@ fn https_agrees_with_curl() {
         let ours = get(&url, folder.path());
         assert_eq!((curl, ours.is_ok()), (is_taken, is_taken), "{commands}: {ours:?}");
     }
+}
+
+#[test]
+#[ignore = "needs OpenSSL"]
+fn an_authority_that_two_roots_have_signed_leads_to_the_trusted_one() {
+    let folder = make(
+        "own former former; by former first middle $CA
+         openssl x509 -req -in request -CA root.crt -CAkey root.key -out second.crt -extfile extensions
+         by first server other $HOST; send first second",
+    );
+    let (_server, url) = https(folder.path(), "server.key", &rustls::version::TLS13);
+    get(&url, folder.path()).unwrap();
 }
 
 #[test]
@@ -135,8 +170,11 @@ fn a_server_must_have_the_key_of_its_certificate() {
 fn postgres_agrees_with_psql() {
     let server = Postgres::start();
     let url = server.url().replace("127.0.0.1", "localhost");
-    let only_psql =
-        [("by root server localhost; pin", false), ("by root server localhost subjectAltName=IP:192.0.2.1", true)];
+    let only_psql = [
+        ("by root server localhost; pin", false),
+        (TRUSTED_INTERMEDIATE, false),
+        ("by root server localhost subjectAltName=IP:192.0.2.1", true),
+    ];
     // The server itself refuses to load a certificate that is signed with SHA-1.
     for (commands, is_taken) in cases().chain(only_psql).filter(|(commands, _)| !commands.contains("sha1")) {
         let folder = make(commands);

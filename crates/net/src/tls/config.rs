@@ -9,6 +9,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, RootCertStore, SupportedProtocolVersion};
 
+use super::certificate::Certificate;
 use super::signature::{provider, public_key};
 use super::verifier::Verifier;
 
@@ -42,7 +43,7 @@ pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String>
 pub fn authorities(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let found = certificates(path)?;
     match RootCertStore::empty().add_parsable_certificates(found.iter().cloned()) {
-        (_, 0) => Ok(found),
+        (_, 0) if found.iter().all(|der| Certificate::parse(der).is_ok()) => Ok(found),
         _ => Err(format!("{} holds a damaged certificate", path.display())),
     }
 }

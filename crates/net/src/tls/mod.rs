@@ -2,8 +2,10 @@
 //!
 //! rustls follows the rules of the public web. Private servers are set up so that `psql` or `curl` takes them, and
 //! OpenSSL, on which those two are built, also takes a certificate of version 1, one that is marked as an authority, and
-//! one that has its host only as its common name. Those are judged here, and all others by rustls.
+//! one that has its host only as its common name. OpenSSL is also stricter about a root. So every chain is found
+//! and checked here, and rustls then checks that same chain if it can read the server's certificate.
 
+mod certificate;
 mod chain;
 mod config;
 mod names;

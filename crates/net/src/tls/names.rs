@@ -2,21 +2,21 @@
 
 use rustls::CertificateError;
 use rustls::pki_types::ServerName;
-use x509_cert::Certificate;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
+use x509_cert::der::{Tag, Tagged};
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
 
-use super::chain::extension;
+use super::certificate::Certificate;
 
 /// Whose rules apply where the two programs differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Convention {
     /// The first common name counts unless there is an alternative name of the host's kind, and an address may be
-    /// spelt as a DNS name.
+    /// spelt as a DNS name. A chain must end at a self-signed certificate.
     Psql,
-    /// The last common name counts unless there is any alternative name or address. A server's own certificate can be
-    /// trusted without its issuer.
+    /// The last common name counts unless there is any alternative name or address. Any certificate can be trusted
+    /// without its issuer.
     Curl,
 }
 
@@ -26,15 +26,20 @@ pub fn textual_names(
     host: &ServerName<'_>,
     convention: Convention,
 ) -> Result<Vec<String>, CertificateError> {
-    let alternatives = extension::<SubjectAltName>(certificate)?.map(|names| names.0).unwrap_or_default();
+    let alternatives = certificate.extension::<SubjectAltName>()?.map(|names| names.0).unwrap_or_default();
     let has_address = alternatives.iter().any(|name| matches!(name, GeneralName::IpAddress(_)));
     let dns_name =
         |name: &GeneralName| if let GeneralName::DnsName(name) = name { Some(name.to_string()) } else { None };
     let mut names: Vec<String> = alternatives.iter().filter_map(dns_name).collect();
-    let attributes = certificate.tbs_certificate.subject.0.iter().flat_map(|part| part.0.iter());
-    let mut common_names = attributes
-        .filter(|attribute| attribute.oid == COMMON_NAME)
-        .map(|attribute| String::from_utf8_lossy(attribute.value.value()).into_owned());
+    let attributes = certificate.body().subject.0.iter().flat_map(|part| part.0.iter());
+    let mut common_names =
+        attributes.filter(|attribute| attribute.oid == COMMON_NAME).map(|attribute| match attribute.value.tag() {
+            Tag::Utf8String | Tag::PrintableString | Tag::Ia5String | Tag::TeletexString => {
+                String::from_utf8_lossy(attribute.value.value()).into_owned()
+            }
+            // The bytes of any other encoding could look like a name that they do not spell.
+            _ => String::new(),
+        });
     match (convention, host) {
         (Convention::Psql, ServerName::IpAddress(_)) => names.extend(common_names.next().filter(|_| !has_address)),
         (Convention::Psql, _) if names.is_empty() => names.extend(common_names.next()),

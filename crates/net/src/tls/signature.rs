@@ -4,9 +4,10 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, Error};
-use x509_cert::Certificate;
-use x509_cert::der::{Decode, Encode, EncodeValue};
+use x509_cert::der::{Encode, EncodeValue};
 use x509_cert::spki::{AlgorithmIdentifierOwned, SubjectPublicKeyInfoOwned};
+
+use super::certificate::Certificate;
 
 pub type Algorithms<'a> = &'a [&'static dyn SignatureVerificationAlgorithm];
 
@@ -19,7 +20,7 @@ pub fn public_key(certificate: &CertificateDer<'_>) -> Result<SubjectPublicKeyIn
     if let Ok(parsed) = ParsedCertificate::try_from(certificate) {
         return Ok(parsed.subject_public_key_info());
     }
-    let key = Certificate::from_der(certificate).and_then(|it| it.tbs_certificate.subject_public_key_info.to_der());
+    let key = Certificate::parse(certificate)?.body().subject_public_key_info.to_der();
     Ok(key.map_err(|_| CertificateError::BadEncoding)?.into())
 }
 
@@ -31,15 +32,28 @@ pub fn is_valid(key: &SubjectPublicKeyInfoOwned, algorithms: Algorithms<'_>, mes
     suitable.any(|algorithm| algorithm.verify_signature(bits, message, signature).is_ok())
 }
 
-/// Whether the issuer's key signed the certificate, by an algorithm that is still sound.
-pub fn has_signed(issuer: &Certificate, certificate: &Certificate, algorithms: Algorithms<'_>) -> bool {
-    let body = &certificate.tbs_certificate;
-    let (Ok(message), Some(signature)) = (body.to_der(), certificate.signature.as_bytes()) else { return false };
-    let kind = contents(&body.signature);
-    let stated: Vec<_> =
-        algorithms.iter().copied().filter(|algorithm| kind.as_deref() == Some(&algorithm.signature_alg_id())).collect();
-    body.signature == certificate.signature_algorithm
-        && is_valid(&issuer.tbs_certificate.subject_public_key_info, &stated, &message, signature)
+/// Checks that the issuer's key signed the certificate, by an algorithm that is still sound.
+pub fn check_signature(
+    issuer: &Certificate,
+    certificate: &Certificate,
+    algorithms: Algorithms<'_>,
+) -> Result<(), CertificateError> {
+    let algorithm = &certificate.body().signature;
+    let kind = contents(algorithm).ok_or(CertificateError::BadEncoding)?;
+    let stated: Vec<_> = algorithms.iter().copied().filter(|known| *known.signature_alg_id() == kind[..]).collect();
+    if stated.is_empty() {
+        return Err(CertificateError::UnsupportedSignatureAlgorithmContext {
+            signature_algorithm_id: kind,
+            supported_algorithms: Vec::new(),
+        });
+    }
+    let signature = certificate.parsed.signature.as_bytes().ok_or(CertificateError::BadEncoding)?;
+    let key = &issuer.body().subject_public_key_info;
+    let is_signed = is_valid(key, &stated, certificate.signed_bytes()?, signature);
+    if !is_signed || *algorithm != certificate.parsed.signature_algorithm {
+        return Err(CertificateError::BadSignature);
+    }
+    Ok(())
 }
 
 /// An algorithm's identifier in the form that rustls has it: DER, without the sequence around it.

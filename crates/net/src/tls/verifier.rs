@@ -8,13 +8,16 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-use x509_cert::Certificate;
 use x509_cert::der::Decode;
 use x509_cert::spki::SubjectPublicKeyInfoOwned;
 
-use super::chain::{Issuers, check_authority, check_extensions, check_server, is_irregular};
+use super::certificate::Certificate;
+use super::chain::{Chain, Issuers, check_server, is_irregular};
 use super::names::{self, Convention};
 use super::signature::{is_valid, provider, public_key};
+
+/// A server sends a handful. The limit bounds the signatures that a hostile one can have checked.
+const MOST_INTERMEDIATES: usize = 16;
 
 /// Which certificates are trusted.
 #[derive(Clone, Debug)]
@@ -35,40 +38,21 @@ pub struct Verifier {
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
     /// The system's store is read when the first certificate is checked.
-    trusted: OnceLock<Trusted>,
+    trusted: OnceLock<Vec<Certificate>>,
 }
 
-#[derive(Debug)]
-struct Trusted {
-    all: Vec<Certificate>,
-    /// Those that may sign. rustls does not ask that of a root, and would take one that has expired.
-    roots: RootCertStore,
-}
-
-impl Trusted {
-    fn read(trust: &Trust, now: UnixTime) -> Self {
+impl Trust {
+    /// A certificate that cannot be read cannot be checked, and so is not trusted.
+    fn certificates(&self) -> Vec<Certificate> {
         let system = || rustls_native_certs::load_native_certs().certs;
-        let encoded = match trust {
-            Trust::Anyone => Vec::new(),
-            Trust::Only(named) => named.clone(),
-            Trust::System => system(),
-            Trust::PublicAnd(named) => [named, &system()[..], webpki_root_certs::TLS_SERVER_ROOT_CERTS].concat(),
+        let encoded = match self {
+            Self::Anyone => Vec::new(),
+            Self::Only(named) => named.clone(),
+            Self::System => system(),
+            Self::PublicAnd(named) => [named, &system()[..], webpki_root_certs::TLS_SERVER_ROOT_CERTS].concat(),
         };
-        let mut trusted = Self { all: Vec::new(), roots: RootCertStore::empty() };
-        for der in encoded {
-            let certificate = parse(&der);
-            if certificate.as_ref().is_none_or(|it| check_authority(it, true, now).is_ok()) {
-                trusted.roots.add_parsable_certificates([der]);
-            }
-            trusted.all.extend(certificate);
-        }
-        trusted
+        encoded.iter().filter_map(|der| Certificate::parse(der).ok()).collect()
     }
-}
-
-/// `None` for a certificate that is not strictly DER. It is left to rustls, which is more lenient about that.
-fn parse(der: &CertificateDer<'_>) -> Option<Certificate> {
-    Certificate::from_der(der).ok()
 }
 
 impl Verifier {
@@ -90,23 +74,49 @@ impl Verifier {
         self.verify_server_cert(server, intermediates, &host, &[], UnixTime::now()).map(drop)
     }
 
-    fn check_by_web_rules(
-        &self,
-        trusted: &Trusted,
-        server: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        now: UnixTime,
-    ) -> Result<(), Error> {
-        let may_sign = |der: &&CertificateDer<'_>| parse(der).is_none_or(|it| check_authority(&it, false, now).is_ok());
-        let signers: Vec<_> = intermediates.iter().filter(may_sign).cloned().collect();
-        let server = ParsedCertificate::try_from(server)?;
-        verify_server_cert_signed_by_trust_anchor(&server, &trusted.roots, &signers, now, self.algorithms.all)
+    /// Whether the certificate, if it is trusted, needs no issuer.
+    fn may_end_chain(&self, certificate: &Certificate) -> bool {
+        self.convention == Convention::Curl || certificate.is_self_issued()
     }
 
-    /// Whether the server's very certificate is among the trusted ones.
-    fn is_pinned(&self, trusted: &Trusted, server: &Certificate) -> bool {
-        let is_self_issued = server.tbs_certificate.issuer == server.tbs_certificate.subject;
-        (is_self_issued || self.convention == Convention::Curl) && trusted.all.contains(server)
+    /// Checks that a trusted certificate vouches for the server's, and says whether it does so under name constraints.
+    fn check_chain(&self, server: &Certificate, sent: &[CertificateDer<'_>], now: UnixTime) -> Result<bool, Error> {
+        let trusted = self.trusted.get_or_init(|| self.trust.certificates());
+        let (roots, mut intermediates): (Vec<_>, Vec<_>) = trusted.iter().partition(|it| self.may_end_chain(it));
+        if roots.iter().any(|root| root.der == server.der) {
+            return Ok(false);
+        }
+        let sent: Vec<_> =
+            sent.iter().take(MOST_INTERMEDIATES).filter_map(|der| Certificate::parse(der).ok()).collect();
+        intermediates.extend(&sent);
+        let chain = Issuers { roots, intermediates, algorithms: self.algorithms.all, now }.chain_of(server)?;
+        if !is_irregular(server) {
+            self.check_by_web_rules(server, &chain, now)?;
+        } else if chain.has_name_constraints() {
+            return Err(CertificateError::UnhandledCriticalExtension.into());
+        }
+        Ok(chain.has_name_constraints())
+    }
+
+    /// rustls is given this one chain, so that it applies that chain's name constraints and cannot find another.
+    fn check_by_web_rules(&self, server: &Certificate, chain: &Chain<'_>, now: UnixTime) -> Result<(), Error> {
+        let mut root = RootCertStore::empty();
+        root.add(chain.root.der.clone())?;
+        let intermediates: Vec<_> = chain.intermediates.iter().map(|it| it.der.clone()).collect();
+        let server = ParsedCertificate::try_from(&server.der)?;
+        verify_server_cert_signed_by_trust_anchor(&server, &root, &intermediates, now, self.algorithms.all)
+    }
+
+    fn check_name(&self, server: &Certificate, host: &ServerName<'_>, is_constrained: bool) -> Result<(), Error> {
+        let by_web_rules = match ParsedCertificate::try_from(&server.der) {
+            Ok(parsed) => verify_server_name(&parsed, host),
+            Err(_) => Err(CertificateError::NotValidForName.into()),
+        };
+        match by_web_rules {
+            // rustls has applied the name constraints only to the names that it takes itself.
+            Err(refusal) if !is_constrained => self.check_textual_names(server, host, refusal),
+            outcome => outcome,
+        }
     }
 
     /// For a host that is none of the alternative names that rustls takes. `refusal` is what rustls said of that.
@@ -135,39 +145,12 @@ impl ServerCertVerifier for Verifier {
         if matches!(self.trust, Trust::Anyone) {
             return Ok(ServerCertVerified::assertion());
         }
-        let trusted = self.trusted.get_or_init(|| Trusted::read(&self.trust, now));
-        let web_chain = self.check_by_web_rules(trusted, der, intermediates, now);
-        let web_name = match ParsedCertificate::try_from(der) {
-            _ if !self.checks_name => Ok(()),
-            Ok(parsed) => verify_server_name(&parsed, host),
-            Err(_) => Err(CertificateError::NotValidForName.into()),
-        };
-        let Some(server) = parse(der) else {
-            return web_chain.and(web_name).map(|()| ServerCertVerified::assertion());
-        };
+        let server = Certificate::parse(der)?;
         check_server(&server, now)?;
-        if web_chain.is_ok() && web_name.is_ok() {
-            return Ok(ServerCertVerified::assertion());
+        let is_constrained = self.check_chain(&server, intermediates, now)?;
+        if self.checks_name {
+            self.check_name(&server, host, is_constrained)?;
         }
-
-        let intermediates: Vec<_> = intermediates.iter().filter_map(parse).collect();
-        let issuers =
-            Issuers { trusted: &trusted.all, intermediates: &intermediates, algorithms: self.algorithms.all, now };
-        let is_pinned = self.is_pinned(trusted, &server);
-        let own_chain = if is_pinned { Ok(()) } else { issuers.check(&server) };
-        match web_chain {
-            Ok(()) => {}
-            Err(_) if is_pinned || is_irregular(&server) => own_chain.clone()?,
-            // An authority that may not sign is unknown to rustls, and the other check can say why.
-            Err(Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
-                return Err(own_chain.err().unwrap_or(CertificateError::UnknownIssuer).into());
-            }
-            Err(error) => return Err(error),
-        }
-        web_name.or_else(|refusal| self.check_textual_names(&server, host, refusal))?;
-        // rustls applies name constraints to no common name, so the check that refuses them must pass too.
-        own_chain?;
-        check_extensions(&server)?;
         Ok(ServerCertVerified::assertion())
     }
 

@@ -6,7 +6,8 @@ use tokio_postgres::types::Type;
 use super::link::Link;
 use crate::schema::Sequence;
 
-/// The sequences that a column's default calls, and those of identity columns.
+/// The sequences that a column's default calls, those of identity columns, and those that a column without a default
+/// owns, from which the application draws its numbers itself.
 const SEQUENCES: &str = "
     SELECT a.attname::text, s.seqrelid::regclass::text, s.seqincrement, s.seqmin, s.seqmax,
         has_sequence_privilege(s.seqrelid, 'SELECT') AND has_sequence_privilege(s.seqrelid, 'UPDATE')
@@ -14,8 +15,9 @@ const SEQUENCES: &str = "
     FROM (SELECT d.adnum, p.refobjid FROM pg_attrdef d JOIN pg_depend p ON p.objid = d.oid
             WHERE d.adrelid = $1 AND p.classid = 'pg_attrdef'::regclass AND p.refclassid = 'pg_class'::regclass
                 AND pg_get_expr(d.adbin, d.adrelid) LIKE 'nextval(%'
-        UNION SELECT refobjsubid, objid FROM pg_depend
-            WHERE refobjid = $1 AND refclassid = 'pg_class'::regclass AND classid = refclassid AND deptype = 'i'
+        UNION SELECT refobjsubid, objid FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
+            WHERE refobjid = $1 AND refclassid = 'pg_class'::regclass AND classid = refclassid
+                AND (deptype = 'i' OR deptype = 'a' AND NOT atthasdef)
         ) used(number, sequence)
         JOIN pg_sequence s ON s.seqrelid = used.sequence JOIN pg_class c ON c.oid = s.seqrelid
         JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = used.number";
@@ -34,13 +36,20 @@ pub fn of_table(link: &Link, table: u32) -> Result<Vec<(String, Sequence)>> {
     Ok(link.ask(read)?)
 }
 
+/// The first half of the advisory lock on a sequence, whose second half is the sequence's id.
+const LOCK_CLASS: i32 = i32::from_be_bytes(*b"bydw");
+
 /// Moves the sequence by whole steps, so that one which gives only odd numbers goes on doing so, and never backwards.
+///
+/// Reading and setting it are two steps, so writers take turns. The rollback frees the lock and leaves the sequence moved.
 pub fn pass(link: &Link, sequence: &Sequence, number: i64) -> Result<()> {
     let Sequence { sql, step, .. } = sequence;
     let statement = format!(
-        "SELECT setval(tableoid, (last_value + steps * ({step}))::bigint)
+        "SAVEPOINT sequence; SELECT pg_advisory_xact_lock({LOCK_CLASS}, tableoid::int) FROM {sql};
+         SELECT setval(tableoid, (last_value + steps * ({step}))::bigint)
          FROM {sql}, LATERAL (SELECT ceil((({number})::numeric - last_value) / ({step})) AS steps) AS distance
-         WHERE steps > 0 OR steps = 0 AND NOT is_called"
+         WHERE steps > 0 OR steps = 0 AND NOT is_called;
+         ROLLBACK TO sequence; RELEASE sequence"
     );
     Ok(link.execute(&statement)?)
 }

@@ -36,6 +36,38 @@ fn a_sequence_moves_past_the_delivered_numbers_and_never_back() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_sequence_that_a_column_owns_moves_without_being_its_default() {
+    let site = Site::postgres();
+    site.sql("CREATE TABLE t (id int PRIMARY KEY, a text); CREATE SEQUENCE ids OWNED BY t.id");
+    send(site.target(&[write("t", &["a"])]).as_ref(), ["0 40 = x"]);
+    assert_eq!(site.sql("SELECT nextval('ids')"), ["41"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_slower_writer_does_not_move_a_sequence_back() {
+    const SLOWER_WRITER: &str = "DO $$ BEGIN
+        PERFORM pg_advisory_xact_lock(x'62796477'::int, 't_id_seq'::regclass::oid::int);
+        FOR n IN 1..500 LOOP
+            EXIT WHEN EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted);
+            PERFORM pg_sleep(0.02);
+        END LOOP;
+        PERFORM setval('t_id_seq', 5);
+    END $$";
+    let site = Site::postgres();
+    site.sql("CREATE TABLE t (id serial PRIMARY KEY, a text)");
+    let target = site.target(&[write("t", &["a"])]);
+    let server = site.server.as_ref().unwrap();
+    std::thread::scope(|scope| {
+        let slower = scope.spawn(|| server.sql(SLOWER_WRITER));
+        while !slower.is_finished() && site.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == ["0"] {}
+        send(target.as_ref(), ["0 900 = x"]);
+    });
+    assert_eq!(site.sql("SELECT nextval('t_id_seq')"), ["901"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_sequence_that_the_user_may_not_move_is_named() {
     let site = Site::postgres();
     site.sql("CREATE TABLE t (id serial PRIMARY KEY, a text); CREATE USER clerk PASSWORD 'clerks-own'; GRANT ALL ON t TO clerk");

@@ -192,5 +192,5 @@ fn try_history(seed: u64) -> Option<String> {
 
 #[test]
 fn after_any_history_the_brake_has_held_what_its_model_holds() {
-    try_histories(20, try_history);
+    try_histories(30, try_history);
 }

@@ -60,6 +60,11 @@ impl Cap {
         self.call("POST", path, body.to_string())
     }
 
+    /// Changes an entity or a draft, as the service's own users would.
+    pub fn patch(&self, path: &str, body: &Value) {
+        self.call("PATCH", path, body.to_string());
+    }
+
     /// The first page of a query, with `|` between each entity's values of these properties, in sorted order.
     pub fn rows(&self, query: &str, properties: &[&str]) -> Vec<String> {
         let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);

@@ -5,7 +5,7 @@ use bydawn_core::{Cell, Kind, Problem};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::query::escape_literal;
+use super::query::{escape_literal, text};
 use super::schema::{EntitySet, Field, IS_ACTIVE};
 use crate::changes::{flag_cell, value_cells};
 use crate::common;
@@ -75,6 +75,24 @@ impl<'a> Content<'a> {
 
     pub fn sets_association(&self) -> bool {
         self.cells.iter().any(|(field, cell)| field.association.is_some() && cell.value().is_some())
+    }
+
+    /// The names of the associations that it sets or clears.
+    pub fn associations(&self) -> Vec<&str> {
+        let written = self.cells.iter().filter(|(field, cell)| field.association.is_some() && *cell != Cell::Keep);
+        written.map(|(field, _)| field.name.as_str()).collect()
+    }
+
+    /// Whether an entity, read with its [`associations`](Self::associations), already has every value.
+    pub fn is_held_by(&self, entity: &Record<'_>) -> bool {
+        self.cells.iter().all(|(field, cell)| match (cell, text(entity, field)) {
+            (Cell::Keep, _) | (Cell::Null, None) => true,
+            (Cell::Value(value), Some(held)) => {
+                let both = canonical(field.kind, value).zip(canonical(field.kind, &held));
+                both.is_some_and(|(value, held)| field.kind.same(&value, &held))
+            }
+            _ => false,
+        })
     }
 
     pub fn json(&self, numbers: Numbers) -> Vec<u8> {

@@ -8,7 +8,9 @@ use super::content::Content;
 use super::metadata::DraftActions;
 use super::query::predicate;
 use super::reply::Reply;
+use super::schema::DRAFT_DATA;
 use super::writer::Writer;
+use crate::json::Record;
 
 /// Updates the entity with this handle, or else creates one. A success is never about a mere draft.
 ///
@@ -22,7 +24,7 @@ pub fn save(writer: &Writer<'_>, key: Row<'_>, handle: Option<&str>, content: &m
     content.names_active = handle.is_none() && writer.set.has_drafts();
     let mut reply = writer.save(handle, content)?;
     let may_have_met_draft = content.names_active && matches!(reply.head.status(), 400 | 409 | 500);
-    if may_have_met_draft && discard_drafts(writer, key.clone())? {
+    if may_have_met_draft && discard_leftovers(writer, key.clone(), content)? {
         reply = writer.save(handle, content)?;
     }
     match actions {
@@ -47,9 +49,9 @@ fn save_through_draft(
     handle: Option<&str>,
     content: &Content<'_>,
 ) -> Result<Reply> {
-    discard_drafts(writer, key)?;
+    discard_leftovers(writer, key, content)?;
     let made = match handle {
-        // With `PreserveChanges`, the service refuses while another user has unsaved changes.
+        // With `PreserveChanges`, the service refuses while anybody has unsaved changes.
         Some(handle) => writer.invoke(handle, &actions.edit, r#"{"PreserveChanges":true}"#)?,
         None => writer.save(None, content)?,
     };
@@ -66,16 +68,45 @@ fn save_through_draft(
     activate(writer, actions, &draft)
 }
 
-/// Deletes the user's own drafts that have this key, and says whether any went.
+/// Deletes the drafts of this key that a try which was cut short may have left, and says whether any went.
 ///
-/// A try that was cut short may have left one, which would stand in the way of every later try. One that cannot be
-/// deleted is left to the write that follows, whose refusal names it.
-fn discard_drafts(writer: &Writer<'_>, key: Row<'_>) -> Result<bool> {
+/// Such a draft would stand in the way of every later try. A person may work under the job's login, though, so a draft
+/// goes only if nobody has changed it since it was made, or if it has this very change. Any other is left to the write
+/// that follows, whose refusal names it.
+fn discard_leftovers(writer: &Writer<'_>, key: Row<'_>, content: &Content<'_>) -> Result<bool> {
+    let Writer { service, set, cx, .. } = *writer;
+    let entity_key = set.entity_key();
+    let mut expand = content.associations();
+    expand.extend(set.schema().has_draft_data.then_some(DRAFT_DATA));
+    let mut leftovers = Vec::new();
+    let mut with_content = Vec::new();
+    service.versions(cx, set, key.clone(), false, &expand, |draft| {
+        if is_untouched(draft) {
+            leftovers.extend(predicate(draft, &entity_key));
+        } else if content.is_held_by(draft) {
+            with_content.extend(predicate(draft, &entity_key));
+        }
+    })?;
+    if !with_content.is_empty() {
+        // A draft starts with its entity's values, so those that the entity has too do not show who changed it.
+        let mut is_inherited = false;
+        service.versions(cx, set, key, true, &content.associations(), |entity| {
+            is_inherited |= content.is_held_by(entity);
+        })?;
+        if !is_inherited {
+            leftovers.append(&mut with_content);
+        }
+    }
     let mut has_deleted = false;
-    for draft in writer.service.drafts(writer.cx, writer.set, key)? {
+    for draft in leftovers {
         has_deleted |= writer.delete(&draft)?.is_success();
     }
     Ok(has_deleted)
+}
+
+fn is_untouched(draft: &Record<'_>) -> bool {
+    let made = draft.linked_text(DRAFT_DATA, "CreationDateTime");
+    made.is_some() && made == draft.linked_text(DRAFT_DATA, "LastChangeDateTime")
 }
 
 /// A draft that the service will not activate is deleted, so that it locks nobody out.

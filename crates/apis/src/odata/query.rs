@@ -49,7 +49,8 @@ fn projection<'a>(fields: impl Iterator<Item = &'a Field> + Clone) -> String {
     if expand.is_empty() { select } else { format!("{select}&$expand={expand}") }
 }
 
-fn text(entity: &Record<'_>, field: &Field) -> Option<String> {
+/// A property's value, or for an association the key of the related entity.
+pub fn text(entity: &Record<'_>, field: &Field) -> Option<String> {
     match &field.association {
         Some(related) => entity.linked_text(&field.name, &related.key),
         None => entity.text(&field.name),
@@ -151,20 +152,31 @@ impl Service {
         Ok(keys)
     }
 
-    /// The handles of the user's own drafts that have this key.
-    pub fn drafts(&self, cx: &Context, set: &EntitySet, key: Row<'_>) -> Result<Vec<String>> {
-        let Some(condition) = Key::new(set).condition(key) else { return Ok(Vec::new()) };
-        let entity_key = set.entity_key();
-        let options = format!("$filter={}{}", narrowed(set, &condition, false), projection(entity_key.iter()));
-        let mut handles = Vec::new();
+    /// Gives the active entities that have this key, or else the user's own drafts that have it.
+    ///
+    /// Each comes with all of its properties, and with the associations that are named in `expand`.
+    pub fn versions(
+        &self,
+        cx: &Context,
+        set: &EntitySet,
+        key: Row<'_>,
+        is_active: bool,
+        expand: &[&str],
+        mut each: impl FnMut(&Record<'_>),
+    ) -> Result<()> {
+        let Some(condition) = Key::new(set).condition(key) else { return Ok(()) };
+        let mut options = format!("$filter={}", narrowed(set, &condition, is_active));
+        if !expand.is_empty() {
+            let names: Vec<_> = expand.iter().map(|name| percent_encode(name)).collect();
+            options += &format!("&$expand={}", names.join(","));
+        }
         self.query(cx, set, &options, |entity| {
-            // These are about to be deleted, so the filter alone is not trusted.
-            if entity.text(IS_ACTIVE).as_deref() == Some("false") {
-                handles.extend(predicate(entity, &entity_key));
+            // A draft may be about to be deleted, so the filter alone is not trusted.
+            if entity.text(IS_ACTIVE) == Some(is_active.to_string()) {
+                each(entity);
             }
             Ok(())
-        })?;
-        Ok(handles)
+        })
     }
 
     pub fn read(&self, cx: &Context, set: &EntitySet, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {

@@ -17,6 +17,9 @@ use crate::spelling::{self, canonical};
 /// The part of its key that tells an entity from its draft, in a set that has drafts.
 pub const IS_ACTIVE: &str = "IsActiveEntity";
 
+/// The association from a draft to the record of who made it and when.
+pub const DRAFT_DATA: &str = "DraftAdministrativeData";
+
 pub type EntitySet = Destination<ODataWrite, Schema>;
 
 /// What only a write to an OData service has.
@@ -157,6 +160,8 @@ pub struct Schema {
     /// The write's values that the service takes only for a new entity.
     pub set_once: Vec<Column>,
     pub draft_actions: Option<DraftActions>,
+    /// Whether the entities have [`DRAFT_DATA`].
+    pub has_draft_data: bool,
     /// Whether the service has said that its entities change only through drafts.
     pub needs_drafts: AtomicBool,
     /// Whether the write has an association, and the service is of OData 4.0, which has its own way to write one.
@@ -250,6 +255,7 @@ impl EntitySet {
             key,
             set_once,
             draft_actions: metadata.draft_actions(&self.write.to),
+            has_draft_data: entity.properties.iter().any(|property| property.name == DRAFT_DATA),
             needs_drafts: AtomicBool::new(false),
             may_need_bind: has_association && metadata.version == "4.0",
         });

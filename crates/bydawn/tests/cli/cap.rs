@@ -84,6 +84,37 @@ fn a_set_with_drafts_gets_active_entities_and_keeps_no_draft() {
 
 #[test]
 #[ignore = "needs Node.js and the packages of tests/cap, named by BYDAWN_TEST_NODE_MODULES"]
+fn a_draft_with_a_persons_changes_is_kept_and_a_killed_runs_is_not() {
+    let cap = Cap::start();
+    let site = into(&cap, "Orders", "'number'", "number = {}, note = {}", "");
+    site.write("feed.csv", "number,note\nA,one\nB,one\nC,one\n");
+    site.night(1, "").exits(0).counts("created 3");
+    let edit = |number: &str, change: Option<serde_json::Value>| {
+        let id = &cap.rows(&format!("Orders?$filter=number eq '{number}'"), &["ID"])[0];
+        cap.post(&format!("Orders(ID={id},IsActiveEntity=true)/Shop.draftEdit"), &json!({}));
+        if let Some(change) = change {
+            cap.patch(&format!("Orders(ID={id},IsActiveEntity=false)"), &change);
+        }
+    };
+    let drafts = || cap.rows("Orders?$filter=IsActiveEntity eq false", &["number", "note", "active"]);
+    edit("A", None);
+    edit("B", Some(json!({ "note": "two" })));
+    edit("C", Some(json!({ "active": true })));
+    site.write("feed.csv", "number,note\nA,two\nB,two\nC,two\n");
+    site.night(2, "").counts("updated 2, failed 1");
+    site.bydawn("errors job.toml --format csv").says("draft");
+    assert_eq!(cap.rows("Orders", &["number", "note"]), ["A|two", "B|two", "C|one"]);
+    assert_eq!(drafts(), ["C|one|true"]);
+
+    // The person's draft has this record's values too, since it took them from the entity.
+    let other = into(&cap, "Orders", "'number'", "number = {}, note = {}", "");
+    other.write("feed.csv", "number,note\nC,one\n");
+    other.night(1, "").counts("failed 1");
+    assert_eq!(drafts(), ["C|one|true"]);
+}
+
+#[test]
+#[ignore = "needs Node.js and the packages of tests/cap, named by BYDAWN_TEST_NODE_MODULES"]
 fn an_association_and_a_rounded_key_each_name_their_way_out() {
     let cap = Cap::with_features(&json!({}));
     cap.post("Units", &json!({ "Code": "EA" }));

@@ -228,7 +228,7 @@ fn catalog(table: &str) -> Reply {
             "date" | "date-time" => json!({ "type": "string", "format": kind }),
             "string" => json!({ "type": kind, "maxLength": if name.ends_with("copy") { 100_000 } else { 300 } }),
             "multi-select" => json!({ "type": "object", "properties": { "items": { "type": "array" } } }),
-            "sublist" => json!({ "$ref": format!("/services/rest/record/v1/metadata-catalog/item-{name}Collection") }),
+            "sublist" => json!({ "$ref": format!("/services/rest/record/v1/metadata-catalog/inventoryItem-{name}") }),
             _ => json!({ "type": kind }),
         };
         (name.to_owned(), schema)

@@ -35,17 +35,19 @@ struct Property {
 }
 
 /// What a field holds.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Shape {
     Value,
     Reference,
     MultiSelect,
+    /// Or a subrecord, such as an address.
     Sublist,
 }
 
 impl Property {
     /// A multi-select and a sublist have the same wrapper. A sublist's lines have fields of their own, or a type that is
-    /// named after the record's, as in `inventoryItem-priceCollection`.
+    /// named after the record's, as in `inventoryItem-locationsCollection`. Not every such name ends in `Collection`:
+    /// an item's prices are an `inventoryItem-price`, and a subrecord is named alike.
     fn shape(&self) -> Shape {
         const OF_A_REFERENCE: [&str; 4] = ["id", "refName", "externalId", "links"];
         let items = &self.properties["items"];
@@ -53,12 +55,17 @@ impl Property {
         let type_name = |link: &str| link.rsplit('/').next().unwrap_or_default().to_owned();
         let own_type = self.link.as_deref().map(type_name).unwrap_or_default();
         let line_type = line["$ref"].as_str().map(type_name).unwrap_or_default();
-        if items.is_null() && !own_type.ends_with("Collection") {
-            return if self.link.is_some() || self.r#type == "object" { Shape::Reference } else { Shape::Value };
-        }
         let mut line_fields = line["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
         let has_lines = line_fields.any(|name| !OF_A_REFERENCE.contains(&name.as_str()));
-        if has_lines || own_type.contains('-') || line_type.contains('-') { Shape::Sublist } else { Shape::MultiSelect }
+        if has_lines || own_type.contains('-') || line_type.contains('-') {
+            Shape::Sublist
+        } else if !items.is_null() || own_type.ends_with("Collection") {
+            Shape::MultiSelect
+        } else if self.link.is_some() || self.r#type == "object" {
+            Shape::Reference
+        } else {
+            Shape::Value
+        }
     }
 
     fn kind(&self) -> Option<Kind> {
@@ -119,7 +126,7 @@ pub fn inspect(account: &Account, cx: &Context, record_type: &RecordType) -> Res
                 Shape::MultiSelect if holds_ids => schema.multi_selects.push(name.clone()),
                 Shape::MultiSelect | Shape::Sublist => {
                     objections.push(format!(
-                        "`{name}` is a sublist or a multi-select, which cannot take this field's values"
+                        "`{name}` is a sublist, a subrecord or a multi-select, which cannot take this field's values"
                     ));
                 }
             }
@@ -179,4 +186,28 @@ fn probe_columns(account: &Account, cx: &Context, record_type: &RecordType) -> R
         }
     }
     Ok((!has_rows, unreadable))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_fields_shape_follows_from_the_name_of_its_type() {
+        let link = |name: &str| json!({ "$ref": format!("/services/rest/record/v1/metadata-catalog/{name}") });
+        let list_of = |name| json!({ "type": "object", "properties": { "items": { "items": link(name) } } });
+        for (schema, shape) in [
+            (json!({ "type": "string" }), Shape::Value),
+            (link("nsResource"), Shape::Reference),
+            (link("subsidiaryCollection"), Shape::MultiSelect),
+            (list_of("subsidiary"), Shape::MultiSelect),
+            (link("inventoryItem-price"), Shape::Sublist),
+            (link("inventoryItem-locationsCollection"), Shape::Sublist),
+            (list_of("inventoryItem-priceElement"), Shape::Sublist),
+        ] {
+            assert_eq!(Property::deserialize(&schema).unwrap().shape(), shape, "{schema}");
+        }
+    }
 }

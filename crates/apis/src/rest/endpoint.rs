@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bydawn_core::settings::{Mistakes, redact};
 use bydawn_core::target::{Action, Batch, Change, Fit, Verdict, Write, WriteFacts};
-use bydawn_core::{Collation, Column, Context, Error, KeyRule, Result, Row, shorten};
+use bydawn_core::{Cell, Collation, Column, Context, Error, KeyRule, Result, Row, shorten};
 use bydawn_net::http::{Client, Method, Request, Response, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -79,6 +79,23 @@ enum Call<'a> {
     Write,
     Deactivation,
     Creation { list: &'a Template, key: Row<'a> },
+}
+
+/// Whether a key has a character at which web frameworks end a part of an address, even when it is escaped.
+fn may_be_misrouted(key: Row<'_>) -> bool {
+    key.filter_map(Cell::value).any(|value| value.contains(['.', '/', ';']))
+}
+
+/// Fails if the address of a record that was just created still answers 404. Each later write would make one more.
+fn check_found_again(mut response: Response) -> Result<()> {
+    response.error_body();
+    if response.status() != 404 {
+        return Ok(());
+    }
+    Err(Error::lasting("the API created a record whose key has `.`, `/` or `;`, and `to` does not find it").with_hint(
+        "Delete that record. Have the API take such keys in its addresses (in Django REST framework, set \
+         `lookup_value_regex`), or leave them out with `filter`",
+    ))
 }
 
 pub struct Endpoint {
@@ -155,7 +172,11 @@ impl Endpoint {
             Some(list) if response.status() == 404 && !deactivates => {
                 // Only a reply that was read whole leaves its connection fit for the next call.
                 response.error_body();
-                self.create(client, base, cx, list, first)
+                let verdict = self.create(client, base, cx, list, first.clone())?;
+                if matches!(verdict, Verdict::Landed { .. }) && may_be_misrouted(first.key) {
+                    check_found_again(client.send(cx, &request)?)?;
+                }
+                Ok(verdict)
             }
             _ if deactivates => self.verdict(response, Call::Deactivation),
             _ => self.verdict(response, Call::Write),

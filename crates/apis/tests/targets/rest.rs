@@ -155,3 +155,18 @@ fn a_post_is_made_only_after_a_404_so_a_lost_reply_doubles_nothing() {
     assert_eq!(server.requests()[1].text(), r#"{"sku":"K0","name":"name 0","active":true}"#);
     assert_says(try_once(&*target, &batch(&edits(1), Presence::Unknown)).0.unwrap_err(), &["404", "`create_at`"]);
 }
+
+#[test]
+fn a_created_key_that_its_own_address_cannot_find_fails_the_run() {
+    let create = |key: &str, again: u16| {
+        let server = Server::scripted([404, 201, again].map(Reply::status));
+        let target = target(&server, &products("products/{{sku}}"), json!({ "create_at": "products" }));
+        let (outcome, verdicts) = try_once(&*target, &batch(&[edit(key, &["x"])], Presence::Unknown));
+        outcome.map(|()| (verdicts, server.requests().len()))
+    };
+    assert_eq!(create("A-1", 404).unwrap(), (vec![CREATED], 2));
+    assert_eq!(create("A.1", 200).unwrap(), (vec![CREATED], 3));
+    for key in ["A.1", "A/1"] {
+        assert_says(create(key, 404).unwrap_err(), &["`to` does not find it"]);
+    }
+}

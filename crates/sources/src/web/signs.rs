@@ -27,6 +27,7 @@ pub(super) const HEADERS: [&str; 9] = [
 ];
 
 const LINKS: &str = "nextlink nexturl nexturi nexthref nextpage nextpageurl nextpageuri nextpagelink nextrecordsurl";
+const ODATA_LINK_ENDINGS: [&str; 3] = ["@odata.nextLink", "@nextLink", ".__next"];
 const CURSORS: &str = "nextcursor nextpagecursor nexttoken nextpagetoken continuationtoken nextcontinuationtoken";
 const FLAGS: &str = "hasmore hasmoreresults hasmoreitems hasmorerecords hasmorepages hasnext hasnextpage moreresults \
                      morerecords moredata moreavailable morehitsavailableindicator istruncated";
@@ -174,6 +175,10 @@ fn kind_of(value: &OuterValue) -> Option<SignKind> {
     if is_relation(&value.path) {
         return (text == "next" && names.iter().filter(|name| is_position(name)).count() <= 1)
             .then_some(SignKind::Link);
+    }
+    // OData has a link beside each expanded list that it cuts short, and the job's records may be such a list.
+    if ODATA_LINK_ENDINGS.iter().any(|ending| value.path.ends_with(ending)) {
+        return (!matches!(&*text, "" | "null")).then_some(SignKind::Link);
     }
     // The items of another array say nothing about this list.
     if names.iter().any(is_position) {

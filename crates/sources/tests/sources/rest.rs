@@ -247,3 +247,25 @@ fn a_refusal_has_its_reason_in_whatever_form_that_came() {
         );
     }
 }
+
+#[test]
+fn records_that_are_an_expanded_list_are_not_whole_while_it_has_a_link() {
+    let items = json!([{"id": 1}]);
+    for link in [json!("Orders(1)/Items?t=1"), Value::Null] {
+        for (version, records, body) in [
+            (4, "Items", json!({"Items": items, "Items@odata.nextLink": link})),
+            (4, "Items", json!({"Items": items, "Items@nextLink": link})),
+            (4, "value[0].Items", json!({"value": [{"Items": items, "Items@odata.nextLink": link}]})),
+            (2, "d.Items.results", json!({"d": {"Items": {"results": items, "__next": link}}})),
+        ] {
+            let server = Server::scripted([Reply::json(200, &body)]);
+            let mut job = odata(&server, version, "count = false");
+            job.records = Some(records);
+            if link.is_null() {
+                assert_eq!(job.read().unwrap(), "1");
+            } else {
+                assert_fails(job.read(), Passing, "a link to a next page");
+            }
+        }
+    }
+}

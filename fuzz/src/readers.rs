@@ -37,6 +37,7 @@ impl Job {
         let input = |path: &&str| Input {
             path: path.trim_end_matches('?').into(),
             optional: path.ends_with('?'),
+            markup: None,
             setting: vec!["fields".into()],
         };
         let inputs: Vec<_> = paths.iter().map(input).collect();

@@ -7,16 +7,31 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use crate::{Problem, Result};
 
 /// A place in a source record that the mapping reads: a column's name, or a path into XML or JSON.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Input {
     pub path: String,
+    /// Without it, an XML element that holds other elements is unreadable.
+    pub markup: Option<Markup>,
     /// Whether a table may lack this column. Otherwise its absence fails the run before any write.
     pub optional: bool,
     /// The job-file keys that lead to the setting, for pointing at a wrong path: `["fields", "price", "from"]`.
     pub setting: Vec<String>,
+}
+
+/// What becomes of the tags inside an XML element's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Markup {
+    /// The value is the element's content as XML, with its tags and escapes.
+    Keep,
+    /// The value is the text alone.
+    Strip,
 }
 
 /// A format that was loaded for one list of [`Input`]s.
@@ -252,11 +267,27 @@ pub enum Raw<'a> {
     Text(&'a str),
     /// A value that the format itself calls a number, spelt as JSON spells them: `1.10`, `-2e3`.
     Number(&'a str),
+    /// A spreadsheet's whole number whose format makes a code of it.
+    Code(Code<'a>),
     Boolean(bool),
     /// A spreadsheet's date cell, as `2026-03-01` or `2026-03-01T08:30:00`. A field's `formats` do not apply to it.
     Date(&'a str),
     /// Not one plain value (several matches, an object, a spreadsheet's error). The text says why.
     Unreadable(&'a str),
+}
+
+/// A number and the text that shows it, with a space between them: `42 P-00042`. One text keeps [`Raw`] small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Code<'a>(pub &'a str);
+
+impl<'a> Code<'a> {
+    pub fn number(self) -> &'a str {
+        self.0.split_once(' ').map_or(self.0, |(number, _)| number)
+    }
+
+    pub fn shown(self) -> &'a str {
+        self.0.split_once(' ').map_or(self.0, |(_, shown)| shown)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -266,6 +297,7 @@ enum Tag {
     Null,
     Text,
     Number,
+    Code,
     False,
     True,
     Date,
@@ -312,6 +344,7 @@ impl RawRecord {
             Raw::Null => (Tag::Null, ""),
             Raw::Text(text) => (Tag::Text, text),
             Raw::Number(text) => (Tag::Number, text),
+            Raw::Code(Code(text)) => (Tag::Code, text),
             Raw::Boolean(false) => (Tag::False, ""),
             Raw::Boolean(true) => (Tag::True, ""),
             Raw::Date(text) => (Tag::Date, text),
@@ -331,6 +364,7 @@ impl RawRecord {
             Tag::Null => Raw::Null,
             Tag::Text => Raw::Text(text),
             Tag::Number => Raw::Number(text),
+            Tag::Code => Raw::Code(Code(text)),
             Tag::False => Raw::Boolean(false),
             Tag::True => Raw::Boolean(true),
             Tag::Date => Raw::Date(text),

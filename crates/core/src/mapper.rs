@@ -9,7 +9,7 @@ pub trait Mapper: Send + Sync {
     /// The job's fields, in the order of a mapped row.
     fn columns(&self) -> &[Column];
 
-    /// What the format must read, in the order of a raw record. No path is listed twice.
+    /// What the format must read, in the order of a raw record. A path is listed once for each `markup`.
     fn inputs(&self) -> &[Input];
 
     /// The input that a column is read from. For an expression, that is the first which it needs.

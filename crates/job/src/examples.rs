@@ -83,12 +83,14 @@ impl Example {
         let mut raw = RawRecord::default();
         raw.reset(mapper.inputs().len());
         for (path, value) in &self.record {
-            match (paths().position(|known| known == path), value) {
-                (Some(input), Written::Text(text)) => raw.set(input, Raw::Text(text)),
-                (Some(input), Written::Integer(_)) => raw.set(input, Raw::Number(&value.text())),
-                (Some(input), Written::Boolean(flag)) => raw.set(input, Raw::Boolean(*flag)),
-                (None, _) => {
-                    mistakes.note(&["record", path], format!("no field reads this{}", suggestion(path, paths())))
+            if !paths().any(|known| known == path) {
+                mistakes.note(&["record", path], format!("no field reads this{}", suggestion(path, paths())));
+            }
+            for (input, _) in paths().enumerate().filter(|(_, known)| known == path) {
+                match value {
+                    Written::Text(text) => raw.set(input, Raw::Text(text)),
+                    Written::Integer(_) => raw.set(input, Raw::Number(&value.text())),
+                    Written::Boolean(flag) => raw.set(input, Raw::Boolean(*flag)),
                 }
             }
         }

@@ -62,8 +62,13 @@ pub fn load(
             if path.trim().is_empty() {
                 mistakes.note(&setting, "expected the name of a column, or a path");
             }
-            let input = scope.inputs.add(path, settings.may_be_absent(), &setting);
-            (if field.plain { Origin::Plain(input) } else { Origin::Input(input) }, Some(input))
+            let input = scope.inputs.add(path, settings.markup, settings.may_be_absent(), &setting);
+            let origin = match (field.plain, field.is_key) {
+                (true, false) => Origin::Plain(input),
+                (true, true) => Origin::PlainKey(input),
+                (false, _) => Origin::Input(input),
+            };
+            (origin, Some(input))
         };
         origins.push(origin);
         own_inputs.push(own_input);

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 
 use crate::cells::Cells;
 use crate::expr::{Failure, Record};
-use crate::field::{Field, Scratch, trimmed};
+use crate::field::{Field, Scratch, is_printable, trimmed};
 use crate::program::Program;
 use crate::syntax::written;
 
@@ -30,6 +30,8 @@ struct Buffers {
 pub(crate) enum Origin {
     /// An input whose text needs nothing but trimming.
     Plain(usize),
+    /// The same for a key, unless its text may have invisible characters in it.
+    PlainKey(usize),
     Input(usize),
     Constant(Box<str>),
     Computed,
@@ -107,7 +109,7 @@ impl Mapping {
     fn map_declared(&self, raw: &RawRecord, scratch: &mut Scratch, out: &mut Mapped) {
         for (column, origin) in self.origins.iter().enumerate() {
             let value = match *origin {
-                Origin::Plain(input) | Origin::Input(input) => raw.get(input),
+                Origin::Plain(input) | Origin::PlainKey(input) | Origin::Input(input) => raw.get(input),
                 Origin::Constant(ref value) => {
                     out.row.push(Cell::Value(value));
                     continue;
@@ -117,7 +119,8 @@ impl Mapping {
                     continue;
                 }
             };
-            if let (Origin::Plain(_), Raw::Text(text)) = (origin, value)
+            if let Raw::Text(text) = value
+                && (matches!(origin, Origin::Plain(_)) || (matches!(origin, Origin::PlainKey(_)) && is_printable(text)))
                 && let text = trimmed(text)
                 && !text.is_empty()
             {
@@ -180,6 +183,6 @@ impl Mapping {
             return Cell::Null;
         }
         out.problems.push(problem.in_field(&self.columns[column].name));
-        Some(written(value).trim()).filter(|text| !text.is_empty()).map_or(Cell::Null, Cell::Value)
+        Some(trimmed(written(value))).filter(|text| !text.is_empty()).map_or(Cell::Null, Cell::Value)
     }
 }

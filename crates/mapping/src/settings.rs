@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use bydawn_core::Kind;
+use bydawn_core::format::Markup;
 use bydawn_core::settings::Size;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -49,6 +50,8 @@ pub struct FieldTable {
     pub(crate) required: Option<bool>,
     /// Whether white space around a text is removed. Default: true.
     pub(crate) trim: Option<bool>,
+    /// What to do with the tags inside an XML element's text. Default: such a value is invalid.
+    pub(crate) markup: Option<Markup>,
 
     /// The value of a field that is missing, null or empty, or only where an `on_…` key asks for it. Default: none.
     pub(crate) default: Option<Constant>,
@@ -68,6 +71,9 @@ pub struct FieldTable {
     pub(crate) formats: Option<Vec<String>>,
     /// The first of the hundred years that `yy` stands for, such as 1950. Default: two-digit years are refused.
     pub(crate) two_digit_years_from: Option<u16>,
+    /// The language of the names of months and weekdays: `en`, `da`, `de`, `es`, `fr`, `it`, `nl`, `pl`, `pt` or `sv`.
+    /// Default: `en`.
+    pub(crate) language: Option<String>,
     /// The time zone of times without an offset. Default: the job's.
     pub(crate) timezone: Option<String>,
     /// What separates groups of three digits: `,` `.` `'` or a space. Default: nothing.
@@ -76,6 +82,14 @@ pub struct FieldTable {
     pub(crate) decimal_mark: Option<String>,
     /// Whether a minus may follow the number, as in SAP's `302.35-`. Default: false.
     pub(crate) trailing_minus: Option<bool>,
+    /// Whether a number may have an exponent, as in `7.5E-5`. Default: false.
+    pub(crate) exponent: Option<bool>,
+    /// The signs that may stand before or after an amount, such as `["$", "USD"]`. Default: none.
+    pub(crate) currency: Option<Vec<String>>,
+    /// Whether `(45.00)` is a negative number. Default: false.
+    pub(crate) parentheses: Option<bool>,
+    /// Whether the numbers are written as `15%`, which is `0.15`. Default: false.
+    pub(crate) percent: Option<bool>,
     /// The spellings of true, whatever their case. Default: `true`, `t`, `yes`, `y`, `on`, `1`.
     pub(crate) true_values: Option<Vec<Constant>>,
     /// The spellings of false, whatever their case; `""` is allowed. Default: `false`, `f`, `no`, `n`, `off`, `0`.

@@ -98,6 +98,7 @@ fn as_written(value: Raw<'_>) -> String {
         Raw::Missing => "(missing)".to_owned(),
         Raw::Null => quoted(None),
         Raw::Text(text) => quoted(Some(text)),
+        Raw::Code(code) => quoted(Some(code.shown())),
         Raw::Boolean(flag) => flag.to_string(),
         Raw::Number(text) | Raw::Date(text) | Raw::Unreadable(text) => one_line(text).to_string(),
     }

@@ -32,10 +32,11 @@ pub struct Job {
     inputs: usize,
 }
 
-/// A path that ends in `?` is optional.
+/// A path that ends in `?` is optional, and one that ends in ` keep` or ` strip` has that `markup`.
 pub fn load(settings: Value, paths: &[&str]) -> Result<Arc<dyn Format>, Vec<String>> {
     let input = |(index, path): (usize, &&str)| Input {
-        path: path.trim_end_matches('?').into(),
+        path: path.trim_end_matches('?').trim_end_matches(" keep").trim_end_matches(" strip").into(),
+        markup: path.rsplit_once(' ').and_then(|(_, word)| serde_json::from_value(word.into()).ok()),
         optional: path.ends_with('?'),
         setting: vec!["fields".into(), index.to_string()],
     };
@@ -147,6 +148,7 @@ fn show(raw: Raw<'_>) -> String {
         Raw::Null => "(null)".into(),
         Raw::Text(text) => text.into(),
         Raw::Number(text) => format!("#{text}"),
+        Raw::Code(code) => format!("#{} as {}", code.number(), code.shown()),
         Raw::Boolean(truth) => format!("({truth})"),
         Raw::Date(text) => format!("@{text}"),
         Raw::Unreadable(why) => format!("!{}", why.split(' ').take(3).collect::<Vec<_>>().join(" ")),

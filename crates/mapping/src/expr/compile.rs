@@ -133,7 +133,7 @@ impl Compiler<'_, '_> {
     }
 
     fn source(&mut self, path: &str, tests_presence: bool) -> Compiled {
-        let input = self.scope.inputs.add(path, true, self.setting);
+        let input = self.scope.inputs.add(path, None, true, self.setting);
         if tests_presence { &mut self.tested } else { &mut self.read }.push(input);
         Ok(if tests_presence { (Node::Has(input), Type::BOOLEAN) } else { (Node::Source(input), Type::SINGLE) })
     }

@@ -51,6 +51,7 @@ impl<'a> Value<'a> {
         Ok(match raw {
             Raw::Missing | Raw::Null => Self::Null,
             Raw::Text(text) => Self::Text(text.into()),
+            Raw::Code(code) => Self::Text(code.shown().into()),
             Raw::Boolean(value) => Self::Boolean(value),
             Raw::Number(text) => {
                 as_outcome(Numbers::standard(Kind::Decimal).read_native(text, &mut canonical))?;

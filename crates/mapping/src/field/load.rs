@@ -14,6 +14,8 @@ use super::role::Role;
 use super::{Field, Respell, Rules, Table, lookup};
 use crate::settings::{Constant, FieldTable, OnInvalid};
 use crate::syntax::dates::{Dates, Format};
+use crate::syntax::language::Language;
+use crate::syntax::notation::Notation;
 use crate::syntax::number::{Numbers, Style};
 use crate::syntax::{Booleans, Syntax, quoted, truth};
 
@@ -64,7 +66,8 @@ impl Field {
         let as_written = trim && null_values.is_empty() && respell == Respell::default() && table.is_none();
         let plain = settings.kind == Kind::Text && as_written && rules.allow_any_text();
         let degrades = settings.on_invalid == Some(OnInvalid::Null);
-        (Self { plain, degrades, trim, null_values, fallbacks, respell, table, syntax, rules }, value)
+        let is_key = role.key;
+        (Self { plain, degrades, is_key, trim, null_values, fallbacks, respell, table, syntax, rules }, value)
     }
 
     /// What the field translates, for a fingerprint.
@@ -89,7 +92,10 @@ fn note_misplaced(settings: &FieldTable, role: Role, mistakes: &mut Mistakes) {
     only!("is for text fields", kind == Kind::Text, min_length, max_length);
     only!("is for text fields, or the keys of a `map`", kind == Kind::Text || translated, case, strip_zeros, pad_zeros);
     only!(r#"needs `type = "decimal"` or `type = "integer"`"#, number, thousands, decimal_mark, trailing_minus);
-    only!(r#"needs `type = "decimal"`"#, kind == Kind::Decimal, scale);
+    only!(r#"needs `type = "decimal"` or `type = "integer"`"#, number, exponent, currency, parentheses);
+    only!(r#"needs `type = "decimal"`"#, kind == Kind::Decimal, scale, percent);
+    only!("needs `formats` with names in them, such as `d MMM yyyy`", date && settings.formats.is_some(), language);
+    only!("is for a value that is read from XML", settings.expr.is_none() && settings.value.is_none(), markup);
     only!(r#"needs `type = "date"` or `type = "datetime"`"#, date, formats, two_digit_years_from, timezone);
     only!(r#"needs `type = "boolean"`"#, kind == Kind::Boolean, true_values, false_values);
     only!("needs a number or date `type`; a text has `min_length` and `max_length`", number || date, min, max);
@@ -149,7 +155,8 @@ impl Loader<'_> {
                 let style = thousands.or(mark).and_then(|_| {
                     Style::declared(thousands, mark).map_err(|(key, why)| self.mistakes.note(&[key], why)).ok()
                 });
-                Syntax::Number(Numbers { kind, style, trailing_minus: settings.trailing_minus == Some(true) })
+                let trailing_minus = settings.trailing_minus == Some(true);
+                Syntax::Number(Numbers { kind, style, trailing_minus, notation: self.notation() })
             }
             Kind::Boolean => {
                 let trues = self.words("true_values", &settings.true_values);
@@ -170,6 +177,23 @@ impl Loader<'_> {
         }
     }
 
+    fn notation(&mut self) -> Option<Box<Notation>> {
+        let settings = self.settings;
+        let currency: Vec<_> = settings.currency.iter().flatten().map(|sign| sign.trim().to_owned()).collect();
+        let is_part_of_a_number = |letter: char| letter.is_ascii_digit() || "+-−.,'%()".contains(letter);
+        let is_sign = |sign: &String| sign.starts_with(|first| !is_part_of_a_number(first));
+        if !currency.iter().all(is_sign) {
+            self.mistakes.note(&["currency"], r#"expected signs or codes, such as ["$", "USD"]"#);
+        }
+        let notation = Notation {
+            currency,
+            parentheses: settings.parentheses == Some(true),
+            percent: settings.percent == Some(true),
+            exponent: settings.exponent == Some(true),
+        };
+        (notation != Notation::default()).then(|| Box::new(notation))
+    }
+
     fn formats(&mut self, names: &[String]) -> Vec<Format> {
         let century = self.settings.two_digit_years_from;
         if century.is_some_and(|year| !(1000..=9900).contains(&year)) {
@@ -178,8 +202,11 @@ impl Loader<'_> {
         if names.is_empty() {
             self.mistakes.note(&["formats"], "list at least one format");
         }
+        let tag = self.settings.language.as_deref();
+        let language = tag.and_then(|tag| self.mistakes.take(&["language"], Language::named(tag)));
         let load = |(at, name): (usize, &String)| {
-            self.mistakes.take(&["formats", &at.to_string()], Format::new(name, century))
+            let format = self.mistakes.take(&["formats", &at.to_string()], Format::new(name, century))?;
+            Some(format.in_language(language.unwrap_or(Language::english())))
         };
         names.iter().enumerate().filter_map(load).collect()
     }

@@ -3,6 +3,7 @@
 //! The order is: trim, blanks, respell, translate or read as the type, then the rules.
 
 mod fallbacks;
+mod invisible;
 mod load;
 mod lookup;
 mod respell;
@@ -16,6 +17,7 @@ use bydawn_core::format::Raw;
 use crate::settings::Rounding;
 use crate::syntax::{Checked, Syntax, invalid, quoted, same_letters, written};
 use fallbacks::Fallbacks;
+pub(crate) use invisible::{is_printable, trimmed, visible};
 pub(crate) use load::JobContext;
 use respell::Respell;
 pub(crate) use role::Role;
@@ -28,6 +30,7 @@ pub(crate) struct Field {
     pub plain: bool,
     /// Whether a bad value becomes null.
     pub degrades: bool,
+    pub is_key: bool,
     trim: bool,
     null_values: Vec<String>,
     fallbacks: Fallbacks,
@@ -40,6 +43,7 @@ pub(crate) struct Field {
 /// Room for a value at each step, reused from field to field.
 #[derive(Default)]
 pub(crate) struct Scratch {
+    visible: String,
     respelt: String,
     typed: String,
     rounded: String,
@@ -61,9 +65,10 @@ impl Field {
             Raw::Missing => return self.fallbacks.missing.cell(|| invalid("required", "is required, but missing")),
             Raw::Null => return self.fallbacks.null.cell(|| invalid("required", "is required, but null")),
             Raw::Unreadable(why) => return invalid("unreadable", why),
-            _ if self.trim => trimmed(written(raw)),
+            _ if self.is_key => visible(written(raw), &mut scratch.visible),
             _ => written(raw),
         };
+        let text = if self.trim { trimmed(text) } else { text };
         if self.null_values.iter().any(|null| same_letters(null, text)) {
             let refusal = || invalid("required", format!("is required, but {} is one of `null_values`", quoted(text)));
             return self.fallbacks.null.cell(refusal);
@@ -80,13 +85,5 @@ impl Field {
             _ => self.syntax.read(raw, text, &mut scratch.typed)?,
         };
         self.rules.apply(value, &mut scratch.rounded).map(Cell::Value)
-    }
-}
-
-#[inline]
-pub(crate) fn trimmed(text: &str) -> &str {
-    match text.as_bytes() {
-        [b'!'..=b'~', .., b'!'..=b'~'] => text,
-        _ => text.trim(),
     }
 }

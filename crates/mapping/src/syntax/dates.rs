@@ -9,6 +9,7 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 
 use super::checked::{Checked, has_foreign_digits, invalid, quoted};
+use super::language::{LANGUAGES, Language};
 use super::moment::{self, Moment, ParseError};
 use super::pattern::Pattern;
 
@@ -47,6 +48,14 @@ impl Format {
             })?),
         };
         Ok(Self { name: name.into(), shape })
+    }
+
+    /// The same format, with the names of months and weekdays in `language`.
+    pub fn in_language(mut self, language: &'static Language) -> Self {
+        if let Shape::Pattern(pattern) = &mut self.shape {
+            pattern.language = language;
+        }
+        self
     }
 
     /// A count since 1970 has no calendar date of its own, and takes that of `calendar`.
@@ -142,6 +151,10 @@ impl Dates {
             ParseError::ODataOffset => {
                 invalid("ambiguous", format!("services differ on what the offset in {shown} means; ask for UTC"))
             }
+            ParseError::OutOfRange => {
+                let advice = r#"if it stands for no date, list it in `null_values`; `timezone = "UTC"` moves no time"#;
+                invalid(code, format!("{shown} is out of range, as it leaves the years 1 to 9999 in UTC; {advice}"))
+            }
             ParseError::NoTime => {
                 let advice = r#"use `type = "date"`, or add "yyyy-MM-dd" to `formats` for the start of the day"#;
                 invalid(code, format!("{shown} has no time; {advice}"))
@@ -155,12 +168,36 @@ impl Dates {
         }
     }
 
+    /// Whether listing `other` too would make dates ambiguous, as `MM/dd/yyyy` does beside `dd/MM/yyyy`.
+    fn is_contradicted_by(&self, other: &Format) -> bool {
+        let Shape::Pattern(pattern) = &other.shape else { return false };
+        let probe = Moment { date: jiff::civil::date(2001, 2, 3), time: None, offset: None };
+        let mut text = String::new();
+        pattern.write(probe, &mut text);
+        let mut readings = self.formats.iter().filter_map(|format| format.read(&text, &self.calendar).ok());
+        readings.any(|moment| moment.date != probe.date)
+    }
+
+    /// A language in which one of the field's formats reads the text.
+    fn language_of(&self, text: &str) -> Option<&'static Language> {
+        let reads = |format: &Format, language| format.clone().in_language(language).read(text, &self.calendar).is_ok();
+        let has_name = text.contains(char::is_alphabetic);
+        LANGUAGES.iter().find(|&language| has_name && self.formats.iter().any(|format| reads(format, language)))
+    }
+
     fn advice(&self, text: &str) -> String {
         let read = |format| self.settle(Format::read(format, text, &self.calendar).ok()?).ok();
-        let readings: Vec<_> = USUAL.iter().filter_map(|format| Some(self.reading(read(format)?, format))).collect();
+        let fitting: Vec<_> = USUAL.iter().filter_map(|format| Some((read(format)?, format))).collect();
+        let readings: Vec<_> = fitting.iter().map(|(value, format)| self.reading(*value, format)).collect();
         let groups: Vec<_> = text.split(' ').next().unwrap_or_default().split(['/', '.', '-']).collect();
-        if !readings.is_empty() {
-            format!("; it would be {}: list what the feed uses in `formats`", readings.join(", or "))
+        if let Some(language) = self.language_of(text) {
+            format!("; `language = \"{}\"` reads its names", language.tag)
+        } else if !fitting.is_empty() && fitting.iter().all(|(_, format)| self.is_contradicted_by(format)) {
+            "; its day and month seem to be the other way round. Have it mended at the source: \
+             a format for each order would make other dates ambiguous"
+                .into()
+        } else if !readings.is_empty() {
+            format!("; it would be {}: list the one that the feed uses in `formats`", readings.join(", or "))
         } else if has_foreign_digits(text) {
             "; only the digits 0 to 9 are read".into()
         } else if text.bytes().all(|letter| !matches!(letter, b'1'..=b'9')) {

@@ -3,7 +3,9 @@
 mod checked;
 pub(crate) mod dates;
 pub(crate) mod decimal;
+pub(crate) mod language;
 pub(crate) mod moment;
+pub(crate) mod notation;
 pub(crate) mod number;
 pub(crate) mod pattern;
 
@@ -20,6 +22,7 @@ use number::Numbers;
 pub(crate) fn written(raw: Raw<'_>) -> &str {
     match raw {
         Raw::Text(text) | Raw::Number(text) | Raw::Date(text) => text,
+        Raw::Code(code) => code.shown(),
         Raw::Boolean(value) => truth(value),
         Raw::Missing | Raw::Null | Raw::Unreadable(_) => "",
     }
@@ -62,6 +65,7 @@ impl Syntax {
             (Self::Boolean(_), Raw::Boolean(value)) => return Ok(truth(value)),
             (Self::Boolean(words), _) => return words.read(text).map(truth),
             (Self::Number(numbers), Raw::Number(_)) => numbers.read_native(text, buffer)?,
+            (Self::Number(numbers), Raw::Code(code)) => numbers.read_native(code.number(), buffer)?,
             (Self::Number(numbers), _) => numbers.read(text, buffer)?,
             (Self::Date(dates), Raw::Date(_)) => dates.read_native(text, buffer)?,
             (Self::Date(dates), _) => dates.read(text, buffer)?,

@@ -12,6 +12,8 @@ pub(crate) enum ParseError {
     Shape,
     /// The text has the right shape, but no such date or time exists.
     Impossible,
+    /// The instant exists, but not within the years 1 to 9999 in UTC.
+    OutOfRange,
     /// A datetime was wanted, and the text is an ISO date.
     NoTime,
     /// Producers of `/Date(…+0100)/` disagree on the offset's unit, and on whether it is applied already.
@@ -29,6 +31,20 @@ pub(crate) struct Moment {
 }
 
 impl Moment {
+    /// `clock` is the hour, minute, second and nanosecond. `24:00:00` is the next midnight.
+    #[inline]
+    pub fn at(date: Date, clock: [i32; 4], offset: Option<i32>) -> Result<Self, ParseError> {
+        let [hour, minute, second, nanosecond] = clock;
+        match Time::new(hour as i8, minute as i8, second as i8, nanosecond) {
+            Ok(time) => Ok(Self { date, time: Some(time), offset }),
+            Err(_) if clock == [24, 0, 0, 0] => {
+                let date = date.tomorrow().map_err(|_| ParseError::OutOfRange)?;
+                Ok(Self { date, time: Some(Time::MIN), offset })
+            }
+            Err(_) => Err(ParseError::Impossible),
+        }
+    }
+
     /// The instant, in UTC. `zone` stands in for a missing offset.
     pub fn instant(self, zone: &TimeZone) -> Result<DateTime, ParseError> {
         let local = self.date.to_datetime(self.time.ok_or(ParseError::NoTime)?);
@@ -52,17 +68,12 @@ impl Moment {
 }
 
 fn shifted(time: DateTime, by: SignedDuration) -> Result<DateTime, ParseError> {
-    time.checked_add(by).ok().filter(|time| time.year() >= 1).ok_or(ParseError::Impossible)
+    time.checked_add(by).ok().filter(|time| time.year() >= 1).ok_or(ParseError::OutOfRange)
 }
 
 #[inline]
 pub(crate) fn date(year: i32, month: i32, day: i32) -> Result<Date, ParseError> {
     Date::new(year as i16, month as i8, day as i8).ok().filter(|_| year >= 1).ok_or(ParseError::Impossible)
-}
-
-#[inline]
-pub(crate) fn time(hour: i32, minute: i32, second: i32, nanosecond: i32) -> Result<Time, ParseError> {
-    Time::new(hour as i8, minute as i8, second as i8, nanosecond).map_err(|_| ParseError::Impossible)
 }
 
 /// The bytes that are still to be read.
@@ -148,7 +159,7 @@ pub(crate) fn iso(text: &str) -> Result<Moment, ParseError> {
                 nanosecond = cursor.fraction()?;
             }
         }
-        clock = Some(time(hour, minute, second, nanosecond)?);
+        clock = Some([hour, minute, second, nanosecond]);
     }
     if !cursor.0.is_empty() {
         cursor.take(b' ');
@@ -158,7 +169,11 @@ pub(crate) fn iso(text: &str) -> Result<Moment, ParseError> {
     if !matches!(cursor.0, [b'[', .., b']']) {
         cursor.end()?;
     }
-    Ok(Moment { date: date(year, month, day)?, time: clock, offset })
+    let date = date(year, month, day)?;
+    match clock {
+        Some(clock) => Moment::at(date, clock, offset),
+        None => Ok(Moment { date, time: None, offset }),
+    }
 }
 
 /// A count of units since 1970, as an instant in UTC.

@@ -3,6 +3,7 @@
 use bydawn_core::Kind;
 
 use super::checked::{Checked, has_foreign_digits, invalid, quoted};
+use super::notation::Notation;
 
 /// The most digits of a number, also once its exponent is written out.
 const MOST_DIGITS: usize = 1000;
@@ -86,8 +87,7 @@ impl Style {
 
     /// This style in a message.
     pub fn describe(self) -> String {
-        let settings: Vec<_> = self.settings().iter().map(|(key, value)| format!("`{key} = {value}`")).collect();
-        if settings.is_empty() { "`decimal_mark = \".\"`".into() } else { settings.join(" and ") }
+        describe(&self.settings())
     }
 
     /// Appends the canonical decimal. After `None`, what was appended is of no use.
@@ -123,6 +123,12 @@ impl Style {
     }
 }
 
+/// A number's settings in a message.
+fn describe(settings: &[(&str, String)]) -> String {
+    let settings: Vec<_> = settings.iter().map(|(key, value)| format!("`{key} = {value}`")).collect();
+    if settings.is_empty() { "`decimal_mark = \".\"`".into() } else { settings.join(" and ") }
+}
+
 #[inline]
 fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
@@ -152,11 +158,13 @@ pub(crate) struct Numbers {
     /// `None` if the field says nothing of separators.
     pub style: Option<Style>,
     pub trailing_minus: bool,
+    /// `None` if the field allows no signs around the number.
+    pub notation: Option<Box<Notation>>,
 }
 
 impl Numbers {
     pub fn standard(kind: Kind) -> Self {
-        Self { kind, style: None, trailing_minus: false }
+        Self { kind, style: None, trailing_minus: false, notation: None }
     }
 
     fn style(&self) -> Style {
@@ -166,7 +174,9 @@ impl Numbers {
     /// Reads text into the empty `out`.
     #[inline]
     pub fn read(&self, text: &str, out: &mut String) -> Checked<()> {
-        if self.style().read(text, out).is_none() {
+        if let Some(notation) = &self.notation {
+            self.read_amount(notation, text, out)?;
+        } else if self.style().read(text, out).is_none() {
             return self.refuse(text);
         }
         if self.kind == Kind::Integer && self.style.is_none() && looks_grouped(out) {
@@ -174,6 +184,18 @@ impl Numbers {
             return invalid("ambiguous", format!("the point in {} may separate thousands; {advice}", quoted(text)));
         }
         self.narrow(text, out)
+    }
+
+    fn read_amount(&self, notation: &Notation, text: &str, out: &mut String) -> Checked<()> {
+        let amount = notation.split(text);
+        if amount.read(self.style(), out).is_none() {
+            return self.refuse(text);
+        }
+        if notation.percent && !amount.is_percent && Kind::Decimal.essence(out) != "0" {
+            let message = format!("{} has no % sign, so it may be a percentage or a fraction", quoted(text));
+            return invalid("ambiguous", message);
+        }
+        Ok(())
     }
 
     /// Reads what the format calls a number, to which no separators apply.
@@ -208,23 +230,33 @@ impl Numbers {
     /// Names the settings under which the text would be a number, if there are any.
     #[cold]
     fn refuse(&self, text: &str) -> Checked<()> {
-        let mut readings: Vec<(String, Style)> = Vec::new();
+        let amount = Notation::any().split(text);
+        let mut needed = Notation::default();
+        needed.allow(amount);
+        let mut values = Vec::new();
+        let mut readings = Vec::new();
         for style in Style::KNOWN {
-            let style = Style { trailing_minus: text.ends_with('-'), ..style };
+            let style = Style { trailing_minus: amount.digits.ends_with('-'), ..style };
             let mut value = String::new();
-            if style.read(text, &mut value).is_some() && readings.iter().all(|(other, _)| *other != value) {
-                readings.push((value, style));
+            if amount.read(style, &mut value).is_some() && !values.contains(&value) {
+                let settings = [style.settings(), needed.settings()].concat();
+                readings.push(format!("{value} with {}", describe(&settings)));
+                values.push(value);
             }
         }
-        let readings: Vec<_> =
-            readings.iter().map(|(value, style)| format!("{value} with {}", style.describe())).collect();
         let declared = self.style.map(|_| format!(" under {}", self.style().describe())).unwrap_or_default();
         let detail = if text.len() > MOST_DIGITS {
             format!(" of at most {MOST_DIGITS} digits")
+        } else if !readings.is_empty() && amount.may_be_a_rounded_code(text) {
+            " in full digits: spreadsheets round long numbers to this form. If one did, export the column as text; \
+             if not, set `exponent = true`"
+                .into()
         } else if !readings.is_empty() {
             format!("{declared}; it would be {}", readings.join(", or "))
-        } else if read_scientific(&text.replace(',', "."), &mut String::new()).is_some() {
-            " in full digits: spreadsheets round long numbers to this form, so export the column as text".into()
+        } else if has_indian_groups(amount.digits) {
+            " in groups of three: it has Indian digit groups (lakh, crore), which `thousands` does not read; \
+             an `expr` can remove the commas"
+                .into()
         } else if has_foreign_digits(text) {
             " in the digits 0 to 9".into()
         } else if text.bytes().any(|letter| letter.is_ascii_digit()) {
@@ -233,6 +265,17 @@ impl Numbers {
             "; if it stands for no value, list it in `null_values`".into()
         };
         self.not_a_number(text, &detail)
+    }
+}
+
+/// Whether a number is grouped like `12,34,567.50`.
+fn has_indian_groups(text: &str) -> bool {
+    let whole = text.trim_start_matches('-').split('.').next().unwrap_or_default();
+    let lengths: Vec<_> = whole.split(',').map(str::len).collect();
+    let is_number = whole.bytes().all(|byte| byte.is_ascii_digit() || byte == b',');
+    match &lengths[..] {
+        [1 | 2, pairs @ .., 3] => is_number && !pairs.is_empty() && pairs.iter().all(|&length| length == 2),
+        _ => false,
     }
 }
 

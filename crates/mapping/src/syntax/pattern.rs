@@ -2,6 +2,7 @@
 
 use jiff::civil::Time;
 
+use super::language::Language;
 use super::moment::{self, Cursor, Moment, ParseError, push_digits};
 
 const MONTHS: [&str; 12] = [
@@ -57,6 +58,8 @@ pub(crate) struct Pattern {
     /// Each item, and whether it is next to other digits. Such an item must be written with its leading zeros.
     items: Vec<(Item, bool)>,
     two_digit_years_from: Option<i32>,
+    /// The language of the names that are read. Names are always written in English.
+    pub language: &'static Language,
 }
 
 impl Pattern {
@@ -66,7 +69,7 @@ impl Pattern {
         let touched =
             |at: usize| items.get(at + 1).is_some_and(Item::is_digits) || (at > 0 && items[at - 1].is_digits());
         let items = items.iter().enumerate().map(|(at, item)| (item.clone(), touched(at))).collect();
-        Ok(Self { items, two_digit_years_from: None })
+        Ok(Self { items, two_digit_years_from: None, language: Language::english() })
     }
 
     /// A pattern for reading, which must leave nothing to guess.
@@ -100,14 +103,18 @@ impl Pattern {
     pub fn read(&self, text: &str) -> Result<Moment, ParseError> {
         let mut cursor = Cursor(text.as_bytes());
         let mut found = [None; Part::Weekday as usize + 1];
-        for (item, touched) in &self.items {
+        for (at, (item, touched)) in self.items.iter().enumerate() {
             match *item {
                 Item::Literal(ref literal) if cursor.word(literal) => {}
                 // Recent Java and Excel put a no-break space before AM and PM.
                 Item::Literal(ref literal) if literal == " " && (cursor.word("\u{202f}") || cursor.word("\u{a0}")) => {}
                 Item::Literal(_) => return Err(ParseError::Shape),
                 Item::Letters(part, width) => {
-                    found[part as usize] = Some(self.part(part, width, *touched, &mut cursor)?)
+                    found[part as usize] = Some(self.part(part, width, *touched, &mut cursor)?);
+                    if matches!((part, width), (Part::Month, 3..) | (Part::Weekday, _)) && !self.has_point_at(at + 1) {
+                        // A short name may end in a point, as `Okt.` does.
+                        cursor.take(b'.');
+                    }
                 }
             }
         }
@@ -124,8 +131,12 @@ impl Pattern {
         {
             return Err(ParseError::Impossible);
         }
-        let time = moment::time(hour, get(Part::Minute), get(Part::Second), get(Part::Fraction))?;
-        Ok(Moment { date, time: Some(time), offset: found[Part::Offset as usize] })
+        let clock = [hour, get(Part::Minute), get(Part::Second), get(Part::Fraction)];
+        Moment::at(date, clock, found[Part::Offset as usize])
+    }
+
+    fn has_point_at(&self, at: usize) -> bool {
+        matches!(self.items.get(at), Some((Item::Literal(literal), _)) if literal == ".")
     }
 
     #[inline]
@@ -136,8 +147,8 @@ impl Pattern {
                 Ok(first + (cursor.number(2, 2)? - first).rem_euclid(100))
             }
             (Part::Year, _) => cursor.number(4, 4),
-            (Part::Month, 3..) => name(&MONTHS, cursor),
-            (Part::Weekday, _) => name(&WEEKDAYS, cursor),
+            (Part::Month, 3..) => self.language.months.read(cursor),
+            (Part::Weekday, _) => self.language.weekdays.read(cursor),
             (Part::Afternoon, _) if cursor.word("AM") => Ok(0),
             (Part::Afternoon, _) if cursor.word("PM") => Ok(1),
             (Part::Afternoon, _) => Err(ParseError::Shape),
@@ -184,12 +195,6 @@ impl Pattern {
             }
         }
     }
-}
-
-/// The place, from 1, of the name that stands at the cursor in full or in three letters.
-fn name(names: &[&str], cursor: &mut Cursor<'_>) -> Result<i32, ParseError> {
-    let at = names.iter().position(|name| cursor.word(name) || cursor.word(&name[..3]));
-    at.map(|at| at as i32 + 1).ok_or(ParseError::Shape)
 }
 
 fn items(pattern: &str) -> Result<Vec<Item>, String> {

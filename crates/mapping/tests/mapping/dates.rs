@@ -117,3 +117,36 @@ fn dates_and_instants_come_back_from_every_spelling() {
         assert_eq!(job.read(Raw::Text(&instant.display_with_offset(offset).to_string())), instant.to_string());
     }
 }
+
+#[test]
+fn names_are_read_in_the_fields_language() {
+    Job::field("type = 'date', formats = ['dd MMM yyyy', 'EEE, d.MMM.yyyy'], language = 'de-AT'").reads(&[
+        ("03 Mär 2027", "2027-03-03"),
+        ("03 MÄRZ 2027", "2027-03-03"),
+        ("12 Okt. 2027", "2027-10-12"),
+        ("Fr., 24.Dez.2027", "2027-12-24"),
+        ("12 Oct 2027", "!not_date"),
+    ]);
+    Job::field("type = 'date', formats = ['d MMM yyyy'], language = 'fr'")
+        .reads(&[("1 juil. 2027", "2027-07-01"), ("1 juin 2027", "2027-06-01")]);
+    Job::field("type = 'date', formats = ['d MMM yyyy']").advises("3 Dezember 2027", r#"`language = "de"`"#);
+}
+
+#[test]
+fn hour_24_is_the_next_midnight() {
+    Job::field("type = 'datetime', formats = ['iso', 'yyyyMMddHHmmss']").reads(&[
+        ("2027-02-28T24:00:00Z", "2027-03-01T00:00:00Z"),
+        ("20271231240000", "2027-12-31T23:00:00Z"),
+        ("2027-02-28T24:00:01Z", "!not_datetime"),
+    ]);
+}
+
+#[test]
+fn a_time_past_9999_in_utc_is_told_a_way_out() {
+    Job::field("type = 'datetime', timezone = 'America/New_York'").advises("9999-12-31 23:59:59", "`null_values`");
+}
+
+#[test]
+fn no_format_is_advised_that_would_make_other_dates_ambiguous() {
+    Job::field("type = 'date', formats = ['dd/MM/yyyy']").advises("12/25/2026", "the other way round");
+}

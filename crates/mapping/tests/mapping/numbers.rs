@@ -1,6 +1,6 @@
 use bydawn_core::format::Raw;
 
-use crate::job::Job;
+use crate::job::{Job, assert_mistake};
 
 #[test]
 fn decimals_keep_every_digit() {
@@ -102,4 +102,56 @@ fn decimals_come_back_from_every_spelling() {
             assert_eq!(job.read(Raw::Number(&format!("{sign}{whole}{fraction}e-4"))), value);
         }
     }
+}
+
+#[test]
+fn an_exponent_is_written_out_exactly_where_it_is_allowed() {
+    Job::field("type = 'decimal', exponent = true").reads(&[
+        ("7.5E-5", "0.000075"),
+        ("-1.2345e+03", "-1234.5"),
+        ("12.50", "12.50"),
+        ("1E", "!not_decimal"),
+        ("E5", "!not_decimal"),
+        ("1E2000", "!not_decimal"),
+    ]);
+    Job::field("type = 'integer', exponent = true, decimal_mark = ','").reads(&[("6,0E7", "60000000")]);
+    Job::field("type = 'decimal'").advises("6.0E7", "it would be 60000000 with `exponent = true`");
+}
+
+#[test]
+fn amounts_have_only_the_declared_signs() {
+    Job::field("type = 'decimal', thousands = ',', currency = ['$', 'US$', 'USD'], parentheses = true").reads(&[
+        ("$1,200.50", "1200.50"),
+        ("-$250.00", "-250.00"),
+        ("US$ -2", "-2"),
+        ("-15.00\u{a0}USD", "-15.00"),
+        ("($45.00)", "-45.00"),
+        ("$ (45)", "-45"),
+        ("(0.00)", "0.00"),
+        ("7", "7"),
+    ]);
+    let job = Job::field("type = 'decimal', currency = ['$'], parentheses = true");
+    for text in ["€5", "$5$", "(45", "(-45)", "-$-5", "-$(5)", "((5))", "$", "5%"] {
+        job.reads(&[(text, "!not_decimal")]);
+    }
+    job.advises("€5", r#"5 with `currency = ["€"]`"#);
+    assert_mistake(&Job::mistakes("x = { type = 'decimal', currency = [''] }"), "fields.x.currency", "signs");
+}
+
+#[test]
+fn a_percentage_needs_its_sign() {
+    let job = Job::field("type = 'decimal', percent = true");
+    job.reads(&[("15%", "0.15"), ("-0.5 %", "-0.005"), ("0", "0"), ("15", "!ambiguous")]);
+    assert_eq!(job.read(Raw::Number("0.15")), "0.15");
+}
+
+#[test]
+fn indian_digit_groups_are_named() {
+    Job::field("type = 'decimal', thousands = ','").advises("12,34,567.50", "Indian digit groups");
+}
+
+#[test]
+fn a_code_is_its_number_to_a_numeric_field_and_as_shown_to_a_text() {
+    let code = Raw::Code(bydawn_core::format::Code("42 P 00042"));
+    assert_eq!([Job::field("type = 'integer'").read(code), Job::field("").read(code)], ["42", "P 00042"]);
 }

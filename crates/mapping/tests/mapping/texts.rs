@@ -53,3 +53,15 @@ fn a_constant_needs_no_input() {
     let job = Job::field("type = 'decimal', value = '1.10'");
     assert_eq!((job.0.inputs().len(), outcome(&job.map(&[])).as_str()), (0, "1.10"));
 }
+
+#[test]
+fn an_invisible_character_makes_no_second_key() {
+    for key in ["id = {}", "id = { case = 'upper' }"] {
+        let job = Job::new(key);
+        for text in ["\u{feff}A1", "A1\u{1a}", "A\u{200b}1", "\u{202a} A1\u{202c}", "A\u{200d}1"] {
+            job.reads(&[(text, "A1")]);
+        }
+        job.reads(&[("\u{200b}", "!required"), ("می\u{200c}رود", "می\u{200c}رود")]);
+    }
+    Job::field("").reads(&[("\u{feff}a\u{200b}b\u{1a}", "a\u{200b}b")]);
+}

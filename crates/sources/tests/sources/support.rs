@@ -51,7 +51,7 @@ impl Job {
         let settings: SourceSettings = toml::from_str(&self.source).unwrap();
         let mut mistakes = Mistakes::default();
         let records = self.records.or(settings.records_path()).map(String::from);
-        let inputs = [Input { path: self.key.into(), optional: false, setting: Vec::new() }];
+        let inputs = [Input { path: self.key.into(), ..Input::default() }];
         let format = FormatSettings { records, ..Default::default() }.load(&inputs, &mut mistakes).unwrap();
         let source = settings.load(self.folder.path(), &mut mistakes).ok_or(mistakes)?;
         let spool = MemorySpool { format, name: String::new(), body: Vec::new(), midway: None };

@@ -72,7 +72,7 @@ impl Sample {
         let found = outline(given, &content.path)?;
         let is_table = matches!(found.settings.kind, Some(FormatType::Csv | FormatType::Xlsx));
         let (dropped, leaves): (Vec<_>, Vec<_>) = found.leaves.into_iter().partition(|leaf| is_table && leaf.repeats);
-        let input = |leaf: &Leaf| Input { path: leaf.path.clone(), optional: false, setting: Vec::new() };
+        let input = |leaf: &Leaf| Input { path: leaf.path.clone(), ..Input::default() };
         let inputs: Vec<_> = leaves.iter().map(input).collect();
         let mut mistakes = Mistakes::default();
         let format = found.settings.clone().load(&inputs, &mut mistakes).ok_or_else(|| {

@@ -55,7 +55,7 @@ fn separators(kind: Kind, options: &[&str]) -> Result<Prepared, String> {
         1 | 2 => Some(Style::declared(option(0), option(1)).map_err(|(_, why)| why)?),
         _ => return Err(WRONG_COUNT.into()),
     };
-    Ok(Prepared::Numbers(Numbers { kind, style, trailing_minus: false }))
+    Ok(Prepared::Numbers(Numbers { style, ..Numbers::standard(kind) }))
 }
 
 fn read(call: &Call<'_>) -> Outcome<Exact> {

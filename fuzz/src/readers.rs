@@ -3,7 +3,7 @@
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input, RawRecord, Reader};
+use bydawn_core::format::{Format, Input, Markup, RawRecord, Reader};
 use bydawn_core::settings::Mistakes;
 use bydawn_formats::{FormatSettings, FormatType};
 
@@ -32,12 +32,16 @@ pub struct Job {
 }
 
 impl Job {
-    /// A path that ends in `?` is optional.
+    /// A path that ends in `?` is optional, and one that ends in `+` or `-` keeps or strips its markup.
     pub fn load(settings: FormatSettings, paths: &[&str]) -> Option<Self> {
         let input = |path: &&str| Input {
-            path: path.trim_end_matches('?').into(),
+            path: path.trim_end_matches(['?', '+', '-']).into(),
             optional: path.ends_with('?'),
-            markup: None,
+            markup: match path.chars().last() {
+                Some('+') => Some(Markup::Keep),
+                Some('-') => Some(Markup::Strip),
+                _ => None,
+            },
             setting: vec!["fields".into()],
         };
         let inputs: Vec<_> = paths.iter().map(input).collect();

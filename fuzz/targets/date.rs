@@ -18,8 +18,9 @@ static ISO: LazyLock<[Job; 2]> = LazyLock::new(|| KINDS.map(|kind| Job::field(js
 libfuzzer_sys::fuzz_target!(|data: &str| {
     let (text, format) = data.split_once('\n').unwrap_or((data, "iso"));
     guess(text);
+    let language = ["en", "de", "fr", "pl"][data.len() % 4];
     for (kind, iso) in KINDS.into_iter().zip(&*ISO) {
-        let field = json!({ "type": kind, "formats": [format], "two_digit_years_from": 1950 });
+        let field = json!({ "type": kind, "formats": [format], "two_digit_years_from": 1950, "language": language });
         let declared = [field, json!({ "type": kind, "formats": [format] })].map(|it| Job::load(json!({ "x": it })));
         let values = declared.iter().flatten().map(|job| job.read(Raw::Text(text)));
         for value in values.chain([iso.read(Raw::Text(text)), iso.read(Raw::Date(text))]).flatten() {

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use bydawn_core::format::Raw;
+use bydawn_core::settings::Size;
 use bydawn_formats::{FormatSettings, FormatType};
 use bydawn_fuzz::readers::{Job, settings, split};
 use serde_json::value::RawValue;
@@ -11,7 +12,8 @@ use serde_json::value::RawValue;
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((paths, body)) = split(data) else { return };
     let records = Some(paths[0].to_owned()).filter(|path| !path.is_empty());
-    let chosen = [FormatSettings { records, ..settings(FormatType::Json) }, settings(FormatType::Jsonl)];
+    let lines = FormatSettings { max_record_size: Some(Size(1024)), ..settings(FormatType::Jsonl) };
+    let chosen = [FormatSettings { records, ..settings(FormatType::Json) }, lines];
     chosen.into_iter().filter_map(|settings| Job::load(settings, &paths[1..])).for_each(|job| job.check(body));
     if let Ok(text) = str::from_utf8(body) {
         compare(text.strip_prefix('\u{feff}').unwrap_or(text));
@@ -23,6 +25,8 @@ fn compare(text: &str) {
     let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) else {
         // The reader lets control characters stand in strings, and checks only the escapes of strings that it reads.
         let is_excused = text.contains(|letter| matches!(letter, '\\' | '\u{feff}' | ..' '));
+        // It also makes `NaN` and `Infinity` the fault of one value.
+        let is_excused = is_excused || text.contains("NaN") || text.contains("Infinity");
         return assert!(read.is_err() || is_excused, "invalid JSON was read");
     };
     let records = match read {

@@ -21,6 +21,11 @@ static STYLES: LazyLock<[(Job, char); 4]> = LazyLock::new(|| {
     })
 });
 
+static AMOUNT: LazyLock<Job> =
+    LazyLock::new(|| Job::field(json!({ "type": "decimal", "currency": ["$", "USD"], "parentheses": true })));
+static SHIFTED: LazyLock<[Job; 2]> =
+    LazyLock::new(|| ["exponent", "percent"].map(|key| Job::field(json!({ "type": "decimal", key: true }))));
+
 libfuzzer_sys::fuzz_target!(|data: &str| {
     let (text, expression) = data.split_once('\n').unwrap_or((data, ""));
     guess(text);
@@ -29,6 +34,22 @@ libfuzzer_sys::fuzz_target!(|data: &str| {
             assert_eq!(digits(&value, '.'), digits(text, mark));
             assert_eq!(value.starts_with('-'), text.contains(['-', '−']) && !is_zero(&value));
             assert_canonical(&value);
+        }
+    }
+    if let Some(value) = AMOUNT.read(Raw::Text(text)) {
+        assert_eq!(digits(&value, '.'), digits(text, '.'));
+        assert_eq!(value.starts_with('-'), text.contains(['-', '−', '(']) && !is_zero(&value));
+        assert_canonical(&value);
+    }
+    let [exponent, percent] = &*SHIFTED;
+    if let (Some(value), Ok(expected)) = (exponent.read(Raw::Text(text)), text.parse::<f64>()) {
+        assert_eq!(float(&value), expected);
+        assert_canonical(&value);
+    }
+    if let Some(value) = percent.read(Raw::Text(text)) {
+        assert_canonical(&value);
+        if let Some(expected) = text.strip_suffix('%').and_then(|number| format!("{number}e-2").parse::<f64>().ok()) {
+            assert_eq!(float(&value), expected);
         }
     }
     if let Some(value) = INTEGER.read(Raw::Text(text)) {

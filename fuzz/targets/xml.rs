@@ -12,8 +12,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if let Some(job) = job(paths[0], &paths[1..]) {
         job.check(body);
     }
-    // roxmltree heeds no declared encoding, and knows nothing of `xsi:nil`.
-    if let Some(text) = str::from_utf8(body).ok().filter(|text| !text.contains("encoding") && !text.contains("nil")) {
+    // roxmltree heeds no declared encoding, and knows nothing of nulls and references.
+    let is_plain = |text: &&str| ["encoding", "nil", "null", "ref"].iter().all(|word| !text.contains(word));
+    if let Some(text) = str::from_utf8(body).ok().filter(is_plain) {
         compare(text);
     }
 });
@@ -23,7 +24,14 @@ fn job(records: &str, paths: &[&str]) -> Option<Job> {
 }
 
 fn children<'a>(parent: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {
-    parent.children().filter(move |child| child.is_element() && child.tag_name().name() == name)
+    let named = move || parent.children().filter(move |child| child.is_element() && child.tag_name().name() == name);
+    let is_unprefixed = |child: &Node<'_, '_>| {
+        let tag = &child.document().input_text()[child.range()];
+        !tag.split(['>', '/', ' ', '\t', '\n']).next().unwrap_or_default().contains(':')
+    };
+    // Within a record, an element with a prefix stands in only where none is spelt as the path is.
+    let is_strict = name != "P" && named().any(|child| is_unprefixed(&child));
+    named().filter(move |child| !is_strict || is_unprefixed(child))
 }
 
 fn compare(text: &str) {

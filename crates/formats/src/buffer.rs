@@ -10,9 +10,13 @@ use bydawn_core::{Error, Result};
 
 use crate::limits::Limits;
 use crate::position::Position;
-use crate::scan::{ScanError, ScanResult, skip_space};
+use crate::scan::{ScanError, ScanResult, after_line_break, skip_space};
 
 const CHUNK: usize = 64 << 10;
+/// How much text [`TextBuffer::look_ahead`] gives.
+const LOOK_AHEAD: usize = 256 << 10;
+/// Ctrl-Z, with which DOS programs end a file.
+const END_MARK: char = '\u{1a}';
 
 /// What comes after the text in the buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +34,8 @@ pub(crate) struct TextBuffer<R> {
     bytes: Vec<u8>,
     remainder: Remainder,
     text: String,
+    /// Whether an end mark was taken off `text`. It is put back if more text follows.
+    holds_end_mark: bool,
     /// What was taken last. The unread text begins at its end.
     taken: Range<usize>,
     /// The offset into `text` up to which lines have been counted, and the position there.
@@ -47,6 +53,7 @@ impl<R: Read> TextBuffer<R> {
             bytes: vec![0; CHUNK],
             remainder: Remainder::Unread,
             text: String::new(),
+            holds_end_mark: false,
             taken: 0..0,
             counted: 0,
             position: Position::START,
@@ -56,10 +63,6 @@ impl<R: Read> TextBuffer<R> {
             buffer.read_chunk()?;
         }
         let head = &buffer.text.as_bytes()[..buffer.text.len().min(4)];
-        if head == b"PK\x03\x04" {
-            return Err(Error::lasting("the file is not text, but a workbook or another zip archive")
-                .with_hint("For a workbook, set `type = \"xlsx\"` under [format]"));
-        }
         // No format begins with NUL, but UTF-16 that is read as another encoding does.
         if head.contains(&0) {
             return Err(buffer.wrong_encoding());
@@ -121,6 +124,34 @@ impl<R: Read> TextBuffer<R> {
                 Err(ScanError::Invalid(at, error)) => return Err(self.locate(at, error)),
                 Err(ScanError::Incomplete) => self.read_more()?,
             }
+        }
+    }
+
+    /// A fixed amount of the unread text, or all that can be decoded, and whether that is the end of the file.
+    pub fn look_ahead(&mut self) -> Result<(&str, bool)> {
+        while self.rest().len() <= LOOK_AHEAD && self.remainder == Remainder::Unread {
+            self.read_chunk()?;
+        }
+        let rest = self.rest();
+        let is_last = rest.len() <= LOOK_AHEAD && self.remainder == Remainder::Nothing;
+        Ok((&rest[..rest.floor_char_boundary(LOOK_AHEAD)], is_last))
+    }
+
+    /// Moves past the rest of the line, however long it is, and gives its number and whether it has a line end.
+    pub fn skip_line(&mut self) -> Result<(u64, bool)> {
+        self.count_lines_to(self.taken.end);
+        let line = self.position.line();
+        loop {
+            let rest = self.rest();
+            let found = memchr::memchr2(b'\n', b'\r', rest.as_bytes());
+            let end = self.taken.end + found.unwrap_or(rest.len());
+            self.taken = end..end;
+            if found.is_some() || self.remainder == Remainder::Nothing {
+                let length = self.scan(|text, is_last| after_line_break(text.as_bytes(), 0, is_last))?;
+                self.take_lines(length, 1)?;
+                return Ok((line, length > 0));
+            }
+            self.read_more()?;
         }
     }
 
@@ -221,10 +252,16 @@ impl<R: Read> TextBuffer<R> {
             outcome => outcome?,
         };
         let is_last = count == 0;
+        if std::mem::take(&mut self.holds_end_mark) && !is_last {
+            self.text.push(END_MARK);
+        }
         if !self.decoder.decode(&self.bytes[..count], is_last, &mut self.text) {
             self.remainder = Remainder::Undecodable;
         } else if is_last {
             self.remainder = Remainder::Nothing;
+        } else if self.text.ends_with(END_MARK) {
+            self.text.pop();
+            self.holds_end_mark = true;
         }
         Ok(())
     }

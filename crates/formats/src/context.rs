@@ -13,15 +13,23 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "format", rename_all = "snake_case")]
 pub(crate) enum RecordContext {
     Xml {
-        /// By prefix, the declarations around the record that decide what `nil` means. Names match without the others.
+        /// By prefix, the declarations around the record that decide what `nil` means, or all of them if the job's paths
+        /// have prefixes. The default namespace has an empty prefix.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         namespaces: BTreeMap<String, String>,
     },
-    Json {},
+    Json {
+        /// Whether the record is a member of an object, and its text begins with its key.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        keyed: bool,
+    },
     Jsonl {
         /// Whether the record lacked a line end that was required.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         cut: bool,
+        /// Whether the line was past the limit on a record's size, so that its text is only its beginning.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        too_large: bool,
     },
     Csv {
         delimiter: char,
@@ -29,6 +37,14 @@ pub(crate) enum RecordContext {
         /// Whether the rows were cut under `multiline = false`.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         single_line: bool,
+        /// Whether the rows were cut under `quote = "none"`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        unquoted: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        escape: Option<char>,
+        /// How many delimiters the rows have at their end, if the header lacks them.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        closing: Option<usize>,
         /// Whether the record lacked a line end that was required.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         cut: bool,
@@ -40,7 +56,7 @@ pub(crate) enum RecordContext {
 
 impl RecordContext {
     pub fn is_cut(&self) -> bool {
-        matches!(self, Self::Jsonl { cut: true } | Self::Csv { cut: true, .. })
+        matches!(self, Self::Jsonl { cut: true, .. } | Self::Csv { cut: true, .. })
     }
 
     pub fn to_stored(&self) -> Arc<str> {

@@ -8,13 +8,16 @@ use bydawn_core::settings::Mistakes;
 use bydawn_core::{Error, Result};
 
 use crate::blocks::{BlockSplitter, Scanner};
+use crate::content::{Content, Peeked};
 use crate::context::RecordContext;
-use crate::json::{self, ArrayScanner, JsonParser, Layout, LineScanner};
+use crate::json::{self, ArrayScanner, JsonParser, Layout, LineScanner, LongLineParser};
 use crate::last_line::CutParser;
 use crate::options::Options;
 use crate::settings::{FormatSettings, FormatType};
 use crate::survey::RecordDigest;
-use crate::table::{CsvParser, CsvScanner, Header, XlsxParser, XlsxScanner};
+use crate::table::{
+    CsvParser, CsvScanner, Dialect, Header, TableScanner, WithoutFooter, XlsxParser, XlsxScanner, position,
+};
 use crate::xml::{self, XmlParser, XmlScanner};
 
 impl FormatSettings {
@@ -62,26 +65,40 @@ impl JobFormat {
         &self.options
     }
 
-    pub fn kind_of(&self, file_name: &str) -> Result<FormatType> {
+    fn named_type(&self, file_name: &str) -> Result<FormatType> {
         self.settings.kind.or_else(|| FormatType::of_file(file_name)).ok_or_else(|| {
             Error::lasting(format!("the name `{file_name}` does not tell the file's format"))
                 .with_hint("Set `type` under [format] to \"csv\", \"json\", \"jsonl\", \"xlsx\" or \"xml\"")
         })
     }
 
+    /// The type that a file is read as, and its body from the start. Fails if its content is of another type.
+    pub fn kind_of<R: Read>(&self, file_name: &str, body: R) -> Result<(FormatType, Peeked<R>)> {
+        let named = self.named_type(file_name)?;
+        let (content, body) = Content::peek(body)?;
+        Ok((content.type_for(named, self.settings.kind.is_some())?, body))
+    }
+
     /// Fails if the job's paths do not suit the type, which a job that sets no `type` can learn only now.
-    pub fn part_type(&self, file_name: &str) -> Result<PartType> {
-        let kind = self.kind_of(file_name)?;
+    pub fn part_type(&self, kind: FormatType) -> Result<PartType> {
         checked(|mistakes| self.check_paths(kind, mistakes))
     }
 
     fn note_settings_unfit_for(&self, kind: FormatType, mistakes: &mut Mistakes) {
         let settings = &self.settings;
+        let is_table = matches!(kind, FormatType::Csv | FormatType::Xlsx);
         for (key, is_set, fits) in [
             ("records", settings.records.is_some(), matches!(kind, FormatType::Xml | FormatType::Json)),
             ("encoding", settings.encoding.is_some(), kind != FormatType::Xlsx),
             ("delimiter", settings.delimiter.is_some(), kind == FormatType::Csv),
             ("multiline", settings.multiline.is_some(), kind == FormatType::Csv),
+            ("header", settings.header.is_some(), is_table),
+            ("quote", settings.quote.is_some(), kind == FormatType::Csv),
+            ("escape", settings.escape.is_some(), kind == FormatType::Csv),
+            ("short_rows", settings.short_rows.is_some(), kind == FormatType::Csv),
+            ("merged", settings.merged.is_some(), kind == FormatType::Xlsx),
+            ("skip_footer", settings.skip_footer.is_some(), is_table),
+            ("stop_at", settings.stop_at.is_some(), is_table),
             ("sheet", settings.sheet.is_some(), kind == FormatType::Xlsx),
         ] {
             if is_set && !fits {
@@ -91,6 +108,17 @@ impl JobFormat {
     }
 
     fn check_paths(&self, kind: FormatType, mistakes: &mut Mistakes) -> PartType {
+        for input in &self.inputs {
+            let setting: Vec<_> = input.setting.iter().map(String::as_str).collect();
+            let is_table = matches!(kind, FormatType::Csv | FormatType::Xlsx);
+            if input.markup.is_some() && kind != FormatType::Xml {
+                mistakes.note(&setting, format!("`markup` is for XML, and does not apply to {}", kind.name()));
+            } else if is_table && self.options.header_rows == 0 && position(&input.path).is_none() {
+                let message =
+                    format!("under `header = false` a column goes by its number, as `#1`, and not as `{}`", input.path);
+                mistakes.note(&setting, message);
+            }
+        }
         match kind {
             FormatType::Xml => {
                 let records = self.parse_records(xml::Path::records, mistakes);
@@ -113,7 +141,28 @@ impl JobFormat {
 
     fn json_parser(&self, layout: Layout) -> Result<JsonParser> {
         let fields = checked(|mistakes| self.parse_fields(json::path::parse, mistakes))?;
-        Ok(JsonParser::new(layout, fields, self.options.limits))
+        let parser = JsonParser::new(layout, fields, self.options.limits);
+        Ok(parser.with_key_at(self.inputs.iter().position(|input| input.path == json::path::MEMBER_KEY)))
+    }
+
+    fn xml_scanner<R: Read>(&self, body: R, records: Option<xml::Path>) -> Result<XmlScanner<R>> {
+        let has_prefixes =
+            self.inputs.iter().any(|input| xml::Path::field(&input.path).is_ok_and(|it| it.has_prefix()));
+        XmlScanner::new(body, records, has_prefixes, &self.options)
+    }
+
+    fn split_table(&self, scanner: impl TableScanner + Send + 'static) -> Box<dyn Splitter> {
+        match self.options.skip_footer {
+            0 => Box::new(BlockSplitter::new(scanner)),
+            lines => Box::new(BlockSplitter::new(WithoutFooter::new(scanner, lines))),
+        }
+    }
+
+    fn digest_of_table(&self, scanner: impl TableScanner) -> Result<RecordDigest> {
+        match self.options.skip_footer {
+            0 => digest_of(scanner),
+            lines => digest_of(WithoutFooter::new(scanner, lines)),
+        }
     }
 
     fn parse_records<T>(&self, parse: fn(&str) -> Result<T, String>, mistakes: &mut Mistakes) -> Option<T> {
@@ -132,12 +181,13 @@ impl JobFormat {
 impl Format for JobFormat {
     fn split(&self, file_name: &str, body: Box<dyn Read + Send>) -> Result<Box<dyn Splitter>> {
         let options = &self.options;
-        Ok(match self.part_type(file_name)? {
-            PartType::Xml { records } => Box::new(BlockSplitter::new(XmlScanner::new(body, records, options)?)),
+        let (kind, body) = self.kind_of(file_name, body)?;
+        Ok(match self.part_type(kind)? {
+            PartType::Xml { records } => Box::new(BlockSplitter::new(self.xml_scanner(body, records)?)),
             PartType::Json { records } => Box::new(BlockSplitter::new(ArrayScanner::new(body, records, options)?)),
             PartType::Jsonl => Box::new(BlockSplitter::new(LineScanner::new(body, options)?)),
-            PartType::Csv => Box::new(BlockSplitter::new(CsvScanner::new(body, &self.inputs, options)?)),
-            PartType::Xlsx => Box::new(BlockSplitter::new(XlsxScanner::new(body, &self.inputs, options)?)),
+            PartType::Csv => self.split_table(CsvScanner::new(body, &self.inputs, options)?),
+            PartType::Xlsx => self.split_table(XlsxScanner::new(body, &self.inputs, options)?),
         })
     }
 
@@ -148,16 +198,21 @@ impl Format for JobFormat {
         let parser: Box<dyn Parser> = match context {
             RecordContext::Xml { namespaces } => {
                 let fields = checked(|mistakes| self.parse_fields(xml::Path::field, mistakes))?;
-                Box::new(XmlParser::new(namespaces, fields, limits))
+                let markups = self.inputs.iter().map(|input| input.markup);
+                Box::new(XmlParser::new(namespaces, fields.into_iter().zip(markups).collect(), limits))
             }
-            RecordContext::Json {} => Box::new(self.json_parser(Layout::Array)?),
-            RecordContext::Jsonl { .. } => Box::new(self.json_parser(Layout::Lines)?),
-            RecordContext::Csv { delimiter, header, single_line, .. } => {
-                let delimiter = Some(delimiter)
-                    .filter(char::is_ascii)
-                    .ok_or_else(|| Error::lasting("the stored delimiter is not ASCII"))?;
+            RecordContext::Json { keyed: false } => Box::new(self.json_parser(Layout::Array)?),
+            RecordContext::Json { keyed: true } => Box::new(self.json_parser(Layout::Members)?),
+            RecordContext::Jsonl { too_large: false, .. } => Box::new(self.json_parser(Layout::Lines)?),
+            RecordContext::Jsonl { too_large: true, .. } => Box::new(LongLineParser::new(self.inputs.len(), limits)),
+            RecordContext::Csv { delimiter, header, single_line, unquoted, escape, closing, .. } => {
+                let dialect = Dialect {
+                    has_quotes: !unquoted,
+                    escape: escape.map(stored_sign).transpose()?,
+                    ..Dialect::new(stored_sign(delimiter)?, &self.options).with_single_line(single_line)
+                };
                 let header = Header::from_stored(&header, &self.inputs)?;
-                Box::new(CsvParser::new(header, delimiter as u8, single_line, limits))
+                Box::new(CsvParser::new(header, dialect, closing.unwrap_or(0).min(limits.columns), &self.options))
             }
             RecordContext::Xlsx { header } => Box::new(XlsxParser::new(Header::from_stored(&header, &self.inputs)?)),
         };
@@ -166,16 +221,24 @@ impl Format for JobFormat {
 
     fn survey(&self, file_name: &str, body: &mut dyn Read, probes: &[String]) -> Result<Survey> {
         let options = &self.options;
-        let digest = match self.part_type(file_name)? {
+        let (kind, body) = self.kind_of(file_name, body)?;
+        let digest = match self.part_type(kind)? {
             PartType::Xml { records } => return xml::survey(body, records, probes, options),
             PartType::Json { records } => return json::survey(body, records, probes, options),
             PartType::Jsonl => digest_of(LineScanner::new(body, options)?)?,
-            PartType::Csv => digest_of(CsvScanner::new(body, &self.inputs, options)?)?,
-            PartType::Xlsx => XlsxScanner::new(body, &self.inputs, options)?.digest()?,
+            PartType::Csv => self.digest_of_table(CsvScanner::new(body, &self.inputs, options)?)?,
+            PartType::Xlsx => self.digest_of_table(XlsxScanner::new(body, &self.inputs, options)?)?,
         };
         // These formats have nothing outside their records for a probe to find.
         Ok(digest.finish(String::new(), vec![Vec::new(); probes.len()]))
     }
+}
+
+fn stored_sign(sign: char) -> Result<u8> {
+    u8::try_from(sign)
+        .ok()
+        .filter(u8::is_ascii)
+        .ok_or_else(|| Error::lasting("a stored delimiter or escape is not ASCII"))
 }
 
 fn digest_of(mut scanner: impl Scanner) -> Result<RecordDigest> {

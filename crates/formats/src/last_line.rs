@@ -23,6 +23,11 @@ impl LastLine {
         Self { context: context(false).to_stored(), cut_context, is_end_required: false, has_end: None }
     }
 
+    /// Gives the later records another context.
+    pub fn change(&mut self, context: impl Fn(bool) -> RecordContext) {
+        *self = Self { is_end_required: self.is_end_required, has_end: self.has_end, ..Self::new(context) };
+    }
+
     pub fn require_end(&mut self) {
         self.is_end_required = true;
     }

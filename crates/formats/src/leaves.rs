@@ -12,9 +12,10 @@ use crate::limits::Limits;
 pub struct Leaf {
     /// A field's `from`. Where elements or items repeat, it chooses the first: `Text[1]/Name`, `lines[0].sku`.
     pub path: String,
-    /// Whether some record has several of it, so that the user should choose. A table's column that repeats cannot
-    /// be read at all.
+    /// Whether some record has several of it, so that the user should choose.
     pub repeats: bool,
+    /// Whether some record has tags within its text, so that the field needs `markup`.
+    pub has_markup: bool,
 }
 
 /// A leaf, and what is known of it so far.
@@ -66,7 +67,7 @@ impl Leaves {
     pub fn note(&mut self, path: &str, has_value: bool) {
         let Some(&place) = self.places.get(path) else {
             self.places.insert(path.to_owned(), self.seen.len());
-            let leaf = Leaf { path: path.to_owned(), repeats: false };
+            let leaf = Leaf { path: path.to_owned(), repeats: false, has_markup: false };
             return self.seen.push(Seen { leaf, last_record: self.records, has_value });
         };
         let seen = &mut self.seen[place];
@@ -75,7 +76,20 @@ impl Leaves {
         seen.has_value |= has_value;
     }
 
-    pub fn finish(self) -> Vec<Leaf> {
+    /// Notes an XML element with both text and elements in it.
+    pub fn note_markup(&mut self, path: &str) {
+        self.note(path, true);
+        self.seen[self.places[path]].leaf.has_markup = true;
+    }
+
+    pub fn finish(mut self) -> Vec<Leaf> {
+        // Where a text consists of one tagged phrase, that was taken for an element of its own.
+        let texts: HashSet<_> =
+            self.seen.iter().filter(|seen| seen.leaf.has_markup).map(|seen| seen.leaf.path.clone()).collect();
+        let is_in_text = |path: &str| {
+            path.match_indices('/').any(|(at, _)| texts.contains(&path[..at]) && !path[at..].starts_with("/@"))
+        };
+        self.seen.retain(|seen| !is_in_text(&seen.leaf.path));
         let leaves = self.seen.into_iter().filter(|seen| seen.has_value || !self.branches.contains(&seen.leaf.path));
         leaves.map(|seen| seen.leaf).collect()
     }

@@ -6,7 +6,9 @@
 
 mod blocks;
 mod buffer;
+mod content;
 mod context;
+mod doubt;
 mod job_format;
 mod json;
 mod last_line;
@@ -22,6 +24,7 @@ mod survey;
 mod table;
 mod xml;
 
+pub use doubt::Doubt;
 pub use leaves::Leaf;
 pub use outline::{Outline, outline};
-pub use settings::{FormatSettings, FormatType};
+pub use settings::{FormatSettings, FormatType, HeaderRows, Merged, Quote, ShortRows};

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use bydawn_core::{OrFail, Result};
 
+use crate::doubt::Doubt;
 use crate::job_format::{JobFormat, PartType};
-use crate::json::{self, ArrayScanner, Layout, LineScanner};
+use crate::json::{self, ArrayScanner, LineScanner};
 use crate::leaves::{Leaf, Leaves};
 use crate::settings::FormatSettings;
 use crate::{table, xml};
@@ -15,11 +16,12 @@ use crate::{table, xml};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outline {
-    /// The settings that were given, and what else it takes to read the sample: always `kind`, and `records` or
-    /// `sheet` where one is needed.
+    /// The settings that were given, and what else it takes to read the sample: always `kind`, and others where
+    /// they are needed.
     pub settings: FormatSettings,
     /// In the order of their first appearance.
     pub leaves: Vec<Leaf>,
+    pub doubts: Vec<Doubt>,
 }
 
 /// Reads a whole sample. Whatever `settings` says is kept, and the rest is found.
@@ -28,13 +30,14 @@ pub fn outline(settings: &FormatSettings, path: &Path) -> Result<Outline> {
     let file_name = path.to_string_lossy();
     let given = JobFormat::without_inputs(settings)?;
     let options = given.options();
-    let mut settings = settings.clone();
-    settings.kind = Some(given.kind_of(&file_name)?);
-    match given.part_type(&file_name)? {
+    let (kind, _) = given.kind_of(&file_name, open()?)?;
+    let mut settings = FormatSettings { kind: Some(kind), ..settings.clone() };
+    let mut doubts = Vec::new();
+    match given.part_type(kind)? {
         _ if settings.records.is_some() => {}
-        PartType::Xml { .. } => settings.records = Some(xml::find_records(open()?, options)?),
+        PartType::Xml { .. } => settings.records = Some(xml::find_records(open()?, options, &mut doubts)?),
         PartType::Json { .. } => {
-            let (kind, records) = json::find_records(open()?, options)?;
+            let (kind, records) = json::find_records(open()?, options, &mut doubts)?;
             settings.kind = Some(kind);
             settings.records = records;
         }
@@ -42,24 +45,12 @@ pub fn outline(settings: &FormatSettings, path: &Path) -> Result<Outline> {
     }
     let limits = options.limits;
     let mut leaves = Leaves::new(limits);
-    match JobFormat::without_inputs(&settings)?.part_type(&file_name)? {
+    match JobFormat::without_inputs(&settings)?.part_type(settings.kind.unwrap_or(kind))? {
         PartType::Xml { records } => xml::leaves(open()?, records, options, &mut leaves)?,
-        PartType::Json { records } => {
-            json::leaves(ArrayScanner::new(open()?, records, options)?, Layout::Array, limits, &mut leaves)?
-        }
-        PartType::Jsonl => json::leaves(LineScanner::new(open()?, options)?, Layout::Lines, limits, &mut leaves)?,
-        PartType::Csv => note_header(&table::csv_header(open()?, options)?, &mut leaves),
-        PartType::Xlsx => {
-            let (sheet, header) = table::xlsx_header(open()?, options)?;
-            settings.sheet = sheet.or(settings.sheet);
-            note_header(&header, &mut leaves);
-        }
+        PartType::Json { records } => json::leaves(ArrayScanner::new(open()?, records, options)?, limits, &mut leaves)?,
+        PartType::Jsonl => json::leaves(LineScanner::new(open()?, options)?, limits, &mut leaves)?,
+        PartType::Csv => table::study_csv(&open, options, &mut settings, &mut doubts, &mut leaves)?,
+        PartType::Xlsx => table::study_workbook(open()?, options, &mut settings, &mut doubts, &mut leaves)?,
     }
-    Ok(Outline { settings, leaves: leaves.finish() })
-}
-
-fn note_header(header: &[String], leaves: &mut Leaves) {
-    for name in header.iter().map(|name| table::tidy(name)).filter(|name| !name.is_empty()) {
-        leaves.note(&name, true);
-    }
+    Ok(Outline { settings, leaves: leaves.finish(), doubts })
 }

@@ -19,6 +19,15 @@ impl ScanError {
     pub fn invalid(at: usize, message: impl Into<String>) -> Self {
         Self::Invalid(at, Error::lasting(message))
     }
+
+    /// The error of a scan that began `start` bytes into the text.
+    #[cold]
+    pub fn after(self, start: usize) -> Self {
+        match self {
+            Self::Invalid(at, error) => Self::Invalid(start + at, error),
+            Self::Incomplete => Self::Incomplete,
+        }
+    }
 }
 
 /// The byte at `at`, or a request for more text.

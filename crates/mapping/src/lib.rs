@@ -11,6 +11,7 @@ mod program;
 mod settings;
 mod syntax;
 
+pub use field::key_text;
 pub use guess::{Guess, Proposal};
 pub use load::load;
 pub use settings::{FieldSettings, FieldTable, Roles, RuleSettings};

@@ -4,6 +4,7 @@ use bydawn_core::target::{Action, ActiveFlag, Change, Fit, Mode, Write, WriteFac
 use bydawn_core::{Cell, Collation, Column, Error, KeyRule, Kind, Result};
 use jiff::tz::TimeZone;
 
+use crate::array::elements_fit;
 use crate::field::Field;
 use crate::fit::{fit, takes};
 use crate::key;
@@ -153,7 +154,8 @@ impl Binding {
     pub fn facts(&self) -> WriteFacts {
         let of_column = |field: &Field, is_key| {
             let of_zone = self.clock_of(field).map(|clock| clock.fit(is_key));
-            fit(field.column.storage, field.kind).into_iter().chain(of_zone)
+            let of_elements = field.column.element.and_then(elements_fit);
+            fit(field.column.storage, field.kind).into_iter().chain(of_zone).chain(of_elements)
         };
         let of_value = |field: &Field| of_column(field, false).reduce(Fit::and);
         let of_key = |field: &Field| of_column(field, true).chain(key::fit(field)).reduce(Fit::and);

@@ -2,6 +2,7 @@
 //!
 //! What to write, and what to take back, is decided once for both. A database is a module that implements `session`.
 
+mod array;
 mod before;
 mod binding;
 mod connection;

@@ -31,6 +31,8 @@ pub struct TableColumn {
     /// The type under any domain and without a length. A cast to the declared type would cut text silently.
     pub base: String,
     pub storage: Storage,
+    /// What it keeps of each element, if it is an array.
+    pub element: Option<Storage>,
     pub origin: Origin,
     pub not_null: bool,
     pub default: ColumnDefault,

@@ -36,9 +36,9 @@ fn a_draft_keeps_codes_and_leaves_what_is_ambiguous_to_the_user() {
     let sample = "Article No;Größe ${X};Price;Day;n;n\n0041;a;1.234,50;03/04/2027;1;2\n0042;a;6,90;05/06/2027;1;2\n";
     let site = drafted("in/shop.csv", sample);
     site.night(1, "").exits(0).counts("created 2");
-    assert_eq!(site.sql("SELECT * FROM shop"), ["0041|a|1234.50|03/04/2027", "0042|a|6.90|05/06/2027"]);
+    assert_eq!(site.sql("SELECT * FROM shop"), ["0041|a|1234.50|03/04/2027|1|2", "0042|a|6.90|05/06/2027|1|2"]);
     let job = site.read("job.toml");
-    assert!(job.contains("# CHECK: the day or the month") && job.contains("`n` is left out"), "{job}");
+    assert!(job.contains("# CHECK: the day or the month") && job.contains("\"n[2]\""), "{job}");
 }
 
 #[test]
@@ -60,9 +60,67 @@ fn nested_samples_give_jobs_that_run() {
 #[test]
 fn a_draft_says_which_records_it_may_have_lost() {
     let job = |sample| drafted("a.csv", sample).read("job.toml");
-    assert!(job("0041,Valve\n0042,Hose\n").contains("# CHECK: a column is named `0041`"));
+    assert!(job("0041,Valve\n0042,Hose\n").contains("# CHECK: the first row looks like a record"));
     assert!(job("id,name\n1,a\n2,b,ragged\n3,c\n").contains("# CHECK: 1 record could not be read"));
     assert!(!job("id,name\n1,a\n3,c\n").contains("# CHECK"));
+}
+
+/// The draft has these words, and its job delivers just these rows.
+#[track_caller]
+fn drafts(name: &str, sample: &str, words: &str, rows: &[&str]) {
+    let site = drafted(name, sample);
+    let job = site.read("job.toml");
+    assert!(job.contains(words), "{job}");
+    site.night(1, "").exits(0).counts(&format!("created {}", rows.len()));
+    assert_eq!(site.sql("SELECT * FROM shop ORDER BY 1"), rows, "{job}");
+}
+
+#[test]
+fn a_draft_proposes_what_it_takes_to_read_a_table() {
+    let rows = ["A1|x|4", "A2|y|5"];
+    drafts("shop.csv", "A1,x,4\nA2,y,5\n", "header = false", &rows);
+    drafts("shop.csv", "id;Part;\n;name;count\nA1;x;4\nA2;y;5\n", "header = 2", &rows);
+    drafts("shop.csv", "id;v;n\nA1;x;4;\nA2;y;5;\n", r#"key = ["id"]"#, &rows);
+    drafts("shop.csv", "id,v,n\nA1,x,4\nA2,y,5\nTotal,,9\n\nConfidential\n", "skip_footer = 2", &rows);
+    drafts("shop.xls", "Date:\t1.1.2027\n\n-------\nid\tv\t\n-------\nA1\tx\t4\nA2\ty\t5\n", "column_3", &rows);
+    drafts("shop.csv", "id,v\nA1,\"3\\\" a\"\n", "escape = ", &["A1|3\" a"]);
+    drafts("shop.csv", "id,v\nA1,\"Titan\" a\n", "quote = ", &["A1|\"Titan\" a"]);
+    drafts("shop.csv", "id,v\n1,\"a\n2,b\"\n3,c\n", "multiline = true", &["1|a\n2,b", "3|c"]);
+    let site = drafted("a.txt", "Table:\t\tMARA\n\n\tMATNR\tMEINS\tLVORM\n\n\tM1\tST\n\tM2\tST\tX\n\tM3\tKG\n");
+    site.night(1, "").exits(0).counts("created 3");
+}
+
+#[test]
+fn a_drafted_key_is_text_that_every_record_has() {
+    let numbers: String = (0..97).map(|n| format!("{n},Part\n")).collect();
+    drafted("a.csv", format!("sku,name\n{numbers}kit,Part\n")).night(1, "").exits(0).counts("created 98");
+    let job = drafted("a.csv", format!("sku,name\n{numbers},Part\n")).read("job.toml");
+    assert!(job.contains("# CHECK: this key is empty in 1 record"), "{job}");
+    let items: String = (0..19).map(|n| format!("item-{n},Item {n},Default\n")).collect();
+    let site = drafted("a.csv", format!("Slug,Title,Option\n{items}pot,Pot,Small\npot,,Large\n"));
+    site.night(1, "").exits(0).counts("created 21");
+}
+
+#[test]
+fn a_draft_finds_the_records_of_a_document() {
+    let groups = "<CATALOG_STRUCTURE><GROUP_ID>1</GROUP_ID></CATALOG_STRUCTURE>".repeat(9);
+    let article = "<ARTICLE><SUPPLIER_AID>A1</SUPPLIER_AID></ARTICLE>";
+    drafts(
+        "shop.xml",
+        &format!("<BMECAT><T_NEW_CATALOG>{groups}{article}</T_NEW_CATALOG></BMECAT>"),
+        "/ARTICLE",
+        &["A1"],
+    );
+    let plants = "<E1MARCM><WERKS>A</WERKS></E1MARCM>".repeat(2);
+    let idoc = format!(
+        "<M><IDOC><EDI_DC40><DOCNUM>7</DOCNUM></EDI_DC40><E1MARAM><MATNR>M1</MATNR>{plants}</E1MARAM></IDOC></M>"
+    );
+    drafts("shop.xml", &idoc, "IDOC/E1MARAM", &["M1|A"]);
+    let lists = "<r><a id='1'/><a id='2'/><a id='3'/><b id='4'/><b id='5'/></r>";
+    drafts("shop.xml", lists, "# CHECK: `r/b` repeats too", &["1", "2", "3"]);
+    let mixed = "<r xmlns:m='m'><p><id>1</id><m:id>x</m:id><d>A <b>c</b></d></p><p><id>2</id><m:id>y</m:id><d><b>e</b></d></p></r>";
+    drafts("shop.xml", mixed, "markup = ", &["1|x|A <b>c</b>", "2|y|<b>e</b>"]);
+    drafts("shop.json", r#"{"p": {"A1": {"v": "x"}, "A2": {"v": "y"}}}"#, "p.*", &["A1|x", "A2|y"]);
 }
 
 #[test]

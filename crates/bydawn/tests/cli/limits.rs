@@ -70,13 +70,12 @@ fn needs(site: &Site, section: &str, setting: &str, value: &str) {
     capped(site, &night(1, "")).exits(0).counts("created 1");
 }
 
-/// One record in each format that has a field which the job does not read.
-fn with_extra(text: &str) -> [Site; 4] {
+/// One record in each format but JSON Lines, that has a field which the job does not read.
+fn with_extra(text: &str) -> [Site; 3] {
     let json = format!(r#"{{"id": "1", "name": "Pump", "extra": "{text}"}}"#);
     [
         file("feed.csv", format!("id,name,extra\n1,Pump,\"{text}\"\n")),
         file("feed.json", format!("[{json}]")),
-        file("feed.jsonl", json),
         file("feed.xml", format!("<rows><row><id>1</id><name>Pump</name><extra>{text}</extra></row></rows>")),
     ]
 }
@@ -119,6 +118,14 @@ fn a_records_size() {
     for site in with_extra(&"x".repeat(5 * MB)) {
         needs(&site, "format", "max_record_size", "'6MB'");
     }
+}
+
+#[test]
+fn a_json_line_that_is_larger_than_the_memory_costs_one_record() {
+    let long = gzip("x".repeat(MB)).repeat(MOST_GROWTH_MB as usize + 8);
+    let rest = gzip("\"}\n{\"id\": \"2\", \"name\": \"Pump\"}\n");
+    let site = file("feed.jsonl.gz", [&gzip(r#"{"id": "1", "name": ""#)[..], &long, &rest].concat());
+    capped(&site, &night(1, "")).counts("created 1, invalid 1");
 }
 
 #[test]

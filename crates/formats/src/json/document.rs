@@ -6,6 +6,8 @@ use std::sync::Arc;
 use bydawn_core::format::{Origin, SourceText, Survey};
 use bydawn_core::{Error, Result, shorten};
 
+use super::lists::{Lists, Members};
+use super::parser::member_key;
 use super::path::{self, Path, Step, after_key, join};
 use super::record_end::container_length;
 use super::tape::{Key, Kind, Tape, expected_comma_or};
@@ -23,7 +25,7 @@ struct Frame {
     /// The key or position of the member being read.
     key: String,
     members: u64,
-    has_objects: bool,
+    contents: Members,
     /// `ArrayScanner::values` when it began.
     values_before: u64,
 }
@@ -31,6 +33,8 @@ struct Frame {
 pub(crate) struct ArrayScanner<R> {
     buffer: TextBuffer<R>,
     records: Path,
+    /// Whether `records` ended in `*`, so that it may lead to an object, whose members are then the records.
+    takes_members: bool,
     context: Arc<str>,
     origin: Option<Origin>,
     open: Vec<Frame>,
@@ -38,8 +42,8 @@ pub(crate) struct ArrayScanner<R> {
     /// How many values outside the records have begun.
     values: u64,
     has_met_records: bool,
-    /// The largest array of objects that `records` does not lead to: the number of values in it, and its path.
-    likely_records: Option<(u64, String)>,
+    /// The lists that `records` does not lead to.
+    other_lists: Lists,
     /// Whether the document turned out to be a sequence of objects.
     is_json_lines: bool,
     /// Each probe, and what it has found.
@@ -51,17 +55,19 @@ pub(crate) struct ArrayScanner<R> {
 }
 
 impl<R: Read> ArrayScanner<R> {
-    pub fn new(body: R, records: Path, options: &Options) -> Result<Self> {
+    pub fn new(body: R, mut records: Path, options: &Options) -> Result<Self> {
+        let takes_members = records.pop_if(|last| *last == Step::Key("*".into())).is_some();
         Ok(Self {
             buffer: options.buffer(body)?,
             records,
-            context: RecordContext::Json {}.to_stored(),
+            takes_members,
+            context: RecordContext::Json { keyed: false }.to_stored(),
             origin: None,
             open: Vec::new(),
             tape: Tape::default(),
             values: 0,
             has_met_records: false,
-            likely_records: None,
+            other_lists: Lists::default(),
             is_json_lines: false,
             probes: Vec::new(),
             outer_values: None,
@@ -73,8 +79,13 @@ impl<R: Read> ArrayScanner<R> {
         self.is_json_lines
     }
 
-    pub(super) fn likely_records(&self) -> Option<&str> {
-        self.likely_records.as_ref().map(|(_, path)| path.as_str())
+    pub(super) fn other_lists(&self) -> &Lists {
+        &self.other_lists
+    }
+
+    /// Whether the record that was reached is a member of an object.
+    fn is_at_member(&self) -> bool {
+        self.takes_members && self.open.last().is_some_and(|frame| frame.closer == b'}')
     }
 
     /// Moves to the start of the next record, or returns false at the proper end of the document.
@@ -85,13 +96,13 @@ impl<R: Read> ArrayScanner<R> {
                 return Ok(true);
             }
             self.values += 1;
-            if let Some(frame) = self.open.last_mut() {
-                frame.has_objects |= first == b'{';
+            if let Some(frame) = self.open.last_mut().filter(|_| first == b'{') {
+                frame.contents.note_object();
             }
             let to_records = remainder(&self.open, &self.records).map(<[Step]>::len);
             let is_probed = || self.probes.iter().any(|(probe, _)| remainder(&self.open, probe).is_some());
             if matches!(first, b'{' | b'[') && (to_records.is_some() || !is_probed()) {
-                self.enter(first, to_records == Some(0) && first == b'[')?;
+                self.enter(first, to_records == Some(0) && (first == b'[' || self.takes_members))?;
             } else {
                 self.parse_value()?;
                 self.probe();
@@ -117,10 +128,16 @@ impl<R: Read> ArrayScanner<R> {
                 self.buffer.take(1)?;
             }
             let key = match closer {
-                b'}' => self.read_key()?,
                 _ if holds_records => String::new(),
+                b'}' => self.read_key()?,
                 _ => members.to_string(),
             };
+            if let [.., outer, _] = &mut self.open[..]
+                && members == 0
+                && closer == b'}'
+            {
+                outer.contents.note_first_key(&key);
+            }
             if let Some(frame) = self.open.last_mut() {
                 frame.key = key;
                 frame.members += 1;
@@ -158,6 +175,9 @@ impl<R: Read> ArrayScanner<R> {
         if holds_records && std::mem::replace(&mut self.has_met_records, true) {
             return Err(self.buffer.fault("the key that leads to the records is written twice"));
         }
+        if holds_records {
+            self.context = RecordContext::Json { keyed: opener == b'{' }.to_stored();
+        }
         for (probe, found) in &mut self.probes {
             if remainder(&self.open, probe).is_some_and(<[Step]>::is_empty) && found.len() < MOST_FOUND {
                 found.push(String::new());
@@ -168,7 +188,7 @@ impl<R: Read> ArrayScanner<R> {
             holds_records,
             key: String::new(),
             members: 0,
-            has_objects: false,
+            contents: Members::default(),
             values_before: self.values,
         });
         self.buffer.take(1).map(drop)
@@ -176,10 +196,12 @@ impl<R: Read> ArrayScanner<R> {
 
     fn leave(&mut self) {
         let Some(frame) = self.open.pop() else { return };
-        let weight = self.values - frame.values_before;
-        let is_heaviest = self.likely_records.as_ref().is_none_or(|(heaviest, _)| weight > *heaviest);
-        if frame.closer == b']' && frame.has_objects && is_heaviest {
-            self.likely_records = Some((weight, self.open.iter().fold(String::new(), |path, at| join(&path, &at.key))));
+        let size = self.values - frame.values_before;
+        let path = || self.open.iter().fold(String::new(), |path, at| join(&path, &at.key));
+        if frame.closer == b']' && frame.contents.has_objects() {
+            self.other_lists.note(size, path);
+        } else if frame.closer == b'}' && frame.contents.are_records(frame.members) {
+            self.other_lists.note(size, || join(&path(), "*"));
         }
     }
 
@@ -217,13 +239,16 @@ impl<R: Read> ArrayScanner<R> {
         if self.has_met_records || self.has_null_records {
             return Ok(());
         }
-        let message =
-            if self.records.is_empty() { "the document is not an array" } else { "`records` leads to no array" };
-        Err(Error::lasting(message).with_hint(match &self.likely_records {
-            Some((_, path)) if path.is_empty() => {
-                "The document is itself one: leave out `records` under [format]".into()
-            }
-            Some((_, path)) => format!("Did you mean `records = \"{}\"` under [format]?", shorten(path, 200)),
+        let message = if self.takes_members {
+            "`records` leads to no object"
+        } else if self.records.is_empty() {
+            "the document is not an array"
+        } else {
+            "`records` leads to no array"
+        };
+        Err(Error::lasting(message).with_hint(match self.other_lists.largest() {
+            Some("") => "The document is itself one: leave out `records` under [format]".into(),
+            Some(path) => format!("Did you mean `records = \"{}\"` under [format]?", shorten(path, 200)),
             None if self.records.is_empty() => format!("Set `records` to the path of the array. {JSON_LINES}"),
             None => "The document has no array of objects, so it may be an error message".into(),
         }))
@@ -237,10 +262,18 @@ impl<R: Read> Scanner for ArrayScanner<R> {
         }
         let depth = self.open.len();
         let limits = self.buffer.limits();
-        let parse = |text: &str| Tape::default().parse(text, depth, &limits);
-        let find_end = |text: &str| match text.as_bytes() {
-            [b'{' | b'[', ..] => container_length(text.as_bytes()),
-            _ => parse(text),
+        let is_member = self.is_at_member();
+        let value_start = |text: &str| if is_member { member_key(text).map(|(_, start)| start) } else { Ok(0) };
+        let parse = |text: &str| {
+            let start = value_start(text)?;
+            Ok(start + Tape::default().parse(&text[start..], depth, &limits).map_err(|error| error.after(start))?)
+        };
+        let find_end = |text: &str| {
+            let start = value_start(text)?;
+            match &text.as_bytes()[start..] {
+                value @ [b'{' | b'[', ..] => Ok(start + container_length(value)?),
+                _ => parse(text),
+            }
         };
         self.origin = Some(self.buffer.take_record(find_end, parse)?.origin(depth));
         Ok(true)
@@ -262,8 +295,15 @@ pub(crate) fn survey(body: impl Read, records: Path, probes: &[String], options:
     scanner.outer_values = Some(OuterValues::default());
     let mut digest = RecordDigest::default();
     while scanner.reach_record()? {
-        scanner.parse_value()?;
-        digest.add(scanner.buffer.taken());
+        if scanner.is_at_member() {
+            let key = scanner.read_key()?;
+            scanner.peek()?;
+            scanner.parse_value()?;
+            digest.add(&format!("{key:?}:{}", scanner.buffer.taken()));
+        } else {
+            scanner.parse_value()?;
+            digest.add(scanner.buffer.taken());
+        }
     }
     Ok(Survey {
         outer_values: scanner.outer_values.unwrap_or_default().finish(),

@@ -12,6 +12,7 @@ const TWICE: &str = "several values match: a key is written twice, or more than 
 const AN_OBJECT: &str = "an object is here, not a value; add the key you mean to `from`";
 const AN_ARRAY: &str = "an array is here; choose an item in `from`, as in `lines[0]` or `texts[lang='EN']`";
 const A_PLAIN_VALUE: &str = "a plain value is here, where `from` expects an object or an array";
+const NOT_A_NUMBER: &str = "the value is NaN or Infinity, which JSON does not allow; have the source write null";
 const BROKEN_ESCAPE: &str = "a backslash in a string starts no valid escape";
 
 /// Up to this many keys, comparing each is quicker than a binary search.
@@ -144,6 +145,7 @@ impl Walk {
                 Kind::Text => record.set_span(input, parsed.span()),
                 Kind::EscapedText => self.set_unescaped(&view.text[parsed.span()], input, record),
                 Kind::Number => record.set(input, Raw::Number(&view.text[parsed.span()])),
+                Kind::NotANumber => record.set(input, Raw::Unreadable(NOT_A_NUMBER)),
                 Kind::Boolean(truth) => record.set(input, Raw::Boolean(truth)),
                 Kind::Null => record.set(input, Raw::Null),
                 Kind::Object => record.set(input, Raw::Unreadable(AN_OBJECT)),

@@ -6,6 +6,7 @@
 mod document;
 mod extractor;
 mod lines;
+mod lists;
 mod outline;
 mod parser;
 pub(crate) mod path;
@@ -14,6 +15,6 @@ mod tape;
 mod view;
 
 pub(crate) use self::document::{ArrayScanner, survey};
-pub(crate) use self::lines::LineScanner;
+pub(crate) use self::lines::{LineScanner, LongLineParser};
 pub(crate) use self::outline::{find_records, leaves};
 pub(crate) use self::parser::{JsonParser, Layout};

@@ -2,23 +2,25 @@
 
 use std::borrow::Cow;
 
-use bydawn_core::format::{Parser, RawRecord, SourceText};
+use bydawn_core::format::{Parser, Raw, RawRecord, SourceText};
 use bydawn_core::{Problem, Result};
 
 use super::extractor::Extractor;
-use super::path::{Path, join};
-use super::tape::{Kind, Tape};
+use super::path::{MEMBER_KEY, Path, join};
+use super::tape::{Key, Kind, Tape};
 use super::view::View;
 use crate::leaves::Leaves;
 use crate::limits::Limits;
 use crate::position::locate_in_record;
-use crate::scan::{ScanError, ScanResult, expect_end};
+use crate::scan::{ScanError, ScanResult, expect_end, skip_space};
 
 /// How the records lie in their file, which decides what a broken one costs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Layout {
     /// In an array. After a broken record, nobody can tell where the next begins.
     Array,
+    /// In an object, and otherwise as in an array. A record's text begins with its key.
+    Members,
     /// One on each line. A broken record costs only itself.
     Lines,
 }
@@ -27,39 +29,70 @@ pub(crate) struct JsonParser {
     layout: Layout,
     tape: Tape,
     extractor: Extractor,
+    /// The input that gets a member's key.
+    key_input: Option<usize>,
     limits: Limits,
 }
 
 impl JsonParser {
     pub fn new(layout: Layout, fields: Vec<Path>, limits: Limits) -> Self {
-        Self { layout, tape: Tape::default(), extractor: Extractor::new(fields), limits }
+        Self { layout, tape: Tape::default(), extractor: Extractor::new(fields), key_input: None, limits }
+    }
+
+    pub fn with_key_at(self, key_input: Option<usize>) -> Self {
+        Self { key_input, ..self }
     }
 
     /// Notes the record's plain values. A broken line has none.
     pub(super) fn note_leaves(&mut self, record: SourceText<'_>, leaves: &mut Leaves) -> Result<()> {
-        match self.fill_tape(record) {
-            Ok(()) => note_leaves(View { tape: &self.tape, text: record.text }, 0, "", leaves),
-            Err(_) if self.layout == Layout::Lines => {}
+        let (key, text) = match self.fill_tape(record) {
+            Ok(parts) => parts,
+            Err(_) if self.layout == Layout::Lines => return Ok(()),
             Err(error) => return Err(locate_in_record(record, error)),
+        };
+        if key.is_some() {
+            leaves.note(MEMBER_KEY, true);
+            if !matches!(self.tape.values[0].kind, Kind::Object | Kind::Array) {
+                leaves.note(".", true);
+            }
         }
+        note_leaves(View { tape: &self.tape, text }, 0, "", leaves);
         Ok(())
     }
 
+    /// Gives the record's key if it has one, and the text that the tape points into.
     #[inline]
-    fn fill_tape(&mut self, record: SourceText<'_>) -> ScanResult<()> {
-        let text = record.text;
+    fn fill_tape<'a>(&mut self, record: SourceText<'a>) -> ScanResult<(Option<Key>, &'a str)> {
+        let (key, start) = match self.layout {
+            Layout::Members => member_key(record.text).map(|(key, start)| (Some(key), start))?,
+            _ => (None, 0),
+        };
+        let text = &record.text[start..];
         let depth = record.origin.map_or(0, |origin| origin.depth);
         // A number is complete only when something follows it, as something did in its array.
-        let is_number = self.layout == Layout::Array && text.ends_with(|last: char| last.is_ascii_digit());
+        let is_number = self.layout != Layout::Lines && text.ends_with(|last: char| last.is_ascii_digit());
         let terminated = if is_number { Cow::Owned(format!("{text} ")) } else { Cow::Borrowed(text) };
-        expect_end(text, self.tape.parse(&terminated, depth, &self.limits)?)
+        let length = self.tape.parse(&terminated, depth, &self.limits).map_err(|error| error.after(start))?;
+        expect_end(record.text, start + length)?;
+        Ok((key, text))
     }
+}
+
+/// The key at the start of a member, and the offset of its value.
+pub(super) fn member_key(text: &str) -> ScanResult<(Key, usize)> {
+    let (key, after_colon) = Key::parse(text.as_bytes(), 0)?;
+    Ok((key, skip_space(text.as_bytes(), after_colon)))
 }
 
 impl Parser for JsonParser {
     fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
         match self.fill_tape(record) {
-            Ok(()) => self.extractor.fill(View { tape: &self.tape, text: record.text }, out),
+            Ok((key, text)) => {
+                self.extractor.fill(View { tape: &self.tape, text }, out);
+                if let Some((key, input)) = key.zip(self.key_input) {
+                    out.set(input, Raw::Text(&key.read(record.text)));
+                }
+            }
             Err(error) if self.layout == Layout::Lines => {
                 out.reset(self.extractor.inputs());
                 out.fault = Some(broken_line(record.text, error));

@@ -4,6 +4,9 @@
 
 const SEPARATORS: [char; 2] = ['.', '/'];
 
+/// The path that reads a record's own key, where the records are the members of an object.
+pub(crate) const MEMBER_KEY: &str = "$key";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     /// An object's key, or an array's position from 0.
@@ -18,6 +21,7 @@ pub(crate) fn parse(text: &str) -> Result<Path, String> {
     let wrong = || format!("`{text}` is not a path into JSON: expected one such as `a.b`, `a[0]` or `a[lang='EN'].b`");
     let mut rest = match text.strip_prefix('$') {
         Some("") => return Ok(Path::new()),
+        None if text == "." => return Ok(Path::new()),
         Some(rest) if rest.starts_with(['.', '[']) => rest.strip_prefix('.').unwrap_or(rest),
         _ => text.strip_prefix('/').unwrap_or(text),
     };

@@ -12,6 +12,8 @@ pub(super) enum Kind {
     Null,
     Boolean(bool),
     Number,
+    /// `NaN` or `Infinity`. JSON has neither, but Python and others write them.
+    NotANumber,
     Text,
     /// A string with backslashes in it.
     EscapedText,
@@ -146,7 +148,10 @@ impl Tape {
                     b't' => (Kind::Boolean(true), word_end(text, at, b"true")?),
                     b'f' => (Kind::Boolean(false), word_end(text, at, b"false")?),
                     b'n' => (Kind::Null, word_end(text, at, b"null")?),
+                    b'-' if byte_at(text, at + 1)? == b'I' => (Kind::NotANumber, word_end(text, at, b"-Infinity")?),
                     b'-' | b'0'..=b'9' => (Kind::Number, number_end(text, at)?),
+                    b'N' => (Kind::NotANumber, word_end(text, at, b"NaN")?),
+                    b'I' => (Kind::NotANumber, word_end(text, at, b"Infinity")?),
                     _ => return Err(unexpected(text, at, "a value")),
                 };
                 (kind, at..end, end)

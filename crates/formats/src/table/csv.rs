@@ -9,41 +9,76 @@ use std::sync::Arc;
 
 use bydawn_core::format::{Input, Parser, Raw, RawRecord, SourceText};
 use bydawn_core::{Problem, Result};
+use regex::Regex;
 
-use super::csv_header::pass_header;
+use super::csv_header::{Start, closing_delimiters, pass_header};
 use super::csv_quotes::RowRules;
-use super::csv_row::{Dialect, Row};
+use super::csv_row::{Dialect, Row, Shape};
+use super::footer::{TableScanner, stops_at};
 use super::header::Header;
+use super::later_header::{LaterHeaders, RowKind};
 use crate::blocks::Scanner;
 use crate::buffer::TextBuffer;
 use crate::context::RecordContext;
 use crate::last_line::LastLine;
-use crate::limits::Limits;
 use crate::options::Options;
 use crate::position::locate_in_record;
-use crate::simd;
 
 pub(crate) struct CsvScanner<R> {
     buffer: TextBuffer<R>,
     rules: RowRules,
+    later_headers: LaterHeaders,
+    stop_at: Option<Regex>,
     last_line: LastLine,
     row: Row,
     /// The line on which `row` begins.
     line: u64,
+    filled_lines: u64,
 }
 
 impl<R: Read> CsvScanner<R> {
     pub fn new(body: R, inputs: &[Input], options: &Options) -> Result<Self> {
         let mut buffer = options.buffer(body)?;
-        let rules = pass_header(&mut buffer, inputs, options)?;
-        let mut last_line = LastLine::new(|cut| RecordContext::Csv {
-            delimiter: rules.dialect.delimiter.into(),
-            header: rules.header.names().to_vec(),
-            single_line: options.multiline == Some(false),
-            cut,
-        });
+        let Start { dialect, header, rows, is_spaced } = pass_header(&mut buffer, inputs, options)?;
+        let rules = RowRules {
+            dialect: dialect.with_single_line(options.multiline == Some(false)),
+            shape: Shape::new(&header, closing_delimiters(&mut buffer, dialect, header.width())?),
+            pads_short_rows: options.pads_short_rows,
+            trusts_multiline: options.multiline == Some(true),
+            is_spaced,
+        };
+        let mut last_line = LastLine::new(|cut| context(&rules, &header, cut));
         last_line.pass(buffer.taken());
-        Ok(Self { buffer, rules, last_line, row: Row::default(), line: 0 })
+        Ok(Self {
+            buffer,
+            rules,
+            later_headers: LaterHeaders::new(&rows, inputs),
+            stop_at: options.stop_at.clone(),
+            last_line,
+            row: Row::default(),
+            line: 0,
+            filled_lines: 0,
+        })
+    }
+
+    #[cold]
+    fn change_header(&mut self, header: &Header) -> Result<()> {
+        let closing = closing_delimiters(&mut self.buffer, self.rules.dialect, header.width())?;
+        self.rules.shape = Shape::new(header, closing);
+        self.last_line.change(|cut| context(&self.rules, header, cut));
+        Ok(())
+    }
+}
+
+fn context(rules: &RowRules, header: &Header, cut: bool) -> RecordContext {
+    RecordContext::Csv {
+        delimiter: rules.dialect.delimiter.into(),
+        header: header.names().to_vec(),
+        single_line: rules.dialect.single_line_from == 0,
+        unquoted: !rules.dialect.has_quotes,
+        escape: rules.dialect.escape.map(char::from),
+        closing: Some(rules.shape.closing).filter(|&closing| closing > 0),
+        cut,
     }
 }
 
@@ -57,9 +92,22 @@ impl<R: Read> Scanner for CsvScanner<R> {
             if text.is_empty() {
                 return Ok(false);
             }
+            if self.stop_at.as_ref().is_some_and(|pattern| stops_at(pattern, &text[..row.end])) {
+                return Ok(false);
+            }
             self.last_line.pass(text);
-            if !row.is_blank_from(text, 0) && !self.rules.header.is_repeated_by(|column| row.written(text, column)) {
-                return Ok(true);
+            if row.is_blank_from(text, 0) {
+                continue;
+            }
+            self.filled_lines += row.filled_lines(text);
+            if row.is_rule(text, self.rules.dialect.delimiter) {
+                continue;
+            }
+            let kind = self.later_headers.judge(row.cells.len(), |column| row.written(text, column));
+            match kind.map_err(|error| error.context(format_args!("line {}", self.line)))? {
+                RowKind::Record => return Ok(true),
+                RowKind::RepeatedHeader => {}
+                RowKind::NewHeader(header) => self.change_header(&header)?,
             }
         }
     }
@@ -81,35 +129,67 @@ impl<R: Read> Scanner for CsvScanner<R> {
     }
 }
 
+impl<R: Read> TableScanner for CsvScanner<R> {
+    fn filled_lines(&self) -> u64 {
+        self.filled_lines
+    }
+}
+
 pub(crate) struct CsvParser {
     header: Header,
     dialect: Dialect,
+    shape: Shape,
+    pads_short_rows: bool,
+    trusts_multiline: bool,
     row: Row,
     scratch: String,
 }
 
 impl CsvParser {
-    pub fn new(header: Header, delimiter: u8, is_single_line: bool, limits: Limits) -> Self {
-        let dialect = Dialect::new(delimiter, is_single_line, limits);
-        Self { header, dialect, row: Row::default(), scratch: String::new() }
+    /// `closing` is how many delimiters the rows have at their end, and the header has not.
+    pub fn new(header: Header, dialect: Dialect, closing: usize, options: &Options) -> Self {
+        Self {
+            shape: Shape::new(&header, closing),
+            header,
+            dialect,
+            pads_short_rows: options.pads_short_rows,
+            trusts_multiline: options.multiline == Some(true),
+            row: Row::default(),
+            scratch: String::new(),
+        }
     }
 
-    fn fault(&self, text: &str) -> Option<Problem> {
-        if let Some(column) = self.row.bad_quote {
-            let message = format!(
-                "the quote that opens column {} is not closed at the value's end; a quote within must be doubled",
-                column + 1
-            );
-            return Some(Problem::new("unclosed_quote", message));
-        }
-        if self.row.fits(&self.header, text) {
-            return None;
-        }
+    #[cold]
+    fn unclosed_quote(&self, column: usize, text: &str) -> Problem {
+        let has_backslashes = self.dialect.escape.is_none() && text.contains("\\\"");
+        let is_open = self.row.written(text, column).matches('"').count() == 1;
+        let why = if has_backslashes {
+            r#"is not closed at the value's end; if a backslash escapes quotes, set `escape = "\\"` under [format]"#
+        } else if is_open && self.dialect.single_line_from == 0 {
+            "does not end on its line, and `multiline = false` allows no value of several lines"
+        } else {
+            "is not closed at the value's end; a quote within must be doubled, \
+             or `quote = \"none\"` under [format] makes quotes plain characters"
+        };
+        Problem::new("unclosed_quote", format!("the quote that opens column {} {why}", column + 1))
+    }
+
+    /// Judges a row that does not have the header's columns.
+    #[cold]
+    fn ragged_row(&self, text: &str) -> Option<Problem> {
         let found = self.row.cells.len();
-        let expected = self.header.width();
-        let cause = if found > expected { "the delimiter" } else { "a line break" };
-        let message = format!("expected {expected} columns, found {found}; a value with {cause} in it needs quotes");
-        Some(Problem::new("ragged_row", message))
+        let expected = self.shape.width + self.shape.closing;
+        let advice = if found > expected || !self.row.is_blank_from(text, self.shape.width) {
+            "a value with the delimiter in it needs quotes"
+        } else if !self.pads_short_rows {
+            "a value with a line break in it needs quotes. Under [format], `short_rows = \"pad\"` allows short rows, \
+             and `skip_footer` or `stop_at` leaves out a footer"
+        } else if self.row.lines > 1 && !self.trusts_multiline {
+            "a short row with a value of several lines is padded only under `multiline = true`"
+        } else {
+            return None;
+        };
+        Some(Problem::new("ragged_row", format!("expected {expected} columns, found {found}; {advice}")))
     }
 }
 
@@ -119,17 +199,23 @@ impl Parser for CsvParser {
         self.row.split(text, true, &self.dialect).map_err(|error| locate_in_record(record, error))?;
         out.reset_with(self.header.columns().len(), text);
         for (input, column) in self.header.columns().iter().enumerate() {
-            match column.and_then(|column| self.row.cells.get(column)) {
-                Some(cell) if cell.has_doubled_quotes => {
-                    undouble(&text[cell.span.clone()], &mut self.scratch);
+            let Some(column) = *column else { continue };
+            match self.row.cells.get(column) {
+                Some(cell) if cell.is_escaped => {
+                    self.dialect.unescape(cell, text, &mut self.scratch);
                     out.set(input, Raw::Text(&self.scratch));
                 }
                 Some(cell) => out.set_span(input, cell.span.clone()),
+                None if self.pads_short_rows && column < self.shape.width => out.set_span(input, 0..0),
                 None => {}
             }
         }
         out.line = record.line;
-        out.fault = self.fault(text);
+        if let Some(column) = self.row.bad_quote {
+            out.fault = Some(self.unclosed_quote(column, text));
+        } else if !self.row.fits(self.shape, text) {
+            out.fault = self.ragged_row(text);
+        }
         Ok(())
     }
 
@@ -139,18 +225,7 @@ impl Parser for CsvParser {
 
     fn paths(&mut self, record: SourceText<'_>, each: &mut dyn FnMut(&str)) {
         if self.row.split(record.text, true, &self.dialect).is_ok() {
-            let names = self.header.names().iter().take(self.row.cells.len());
-            names.filter(|name| !name.is_empty()).for_each(|name| each(name));
+            self.header.paths(if self.pads_short_rows { self.shape.width } else { self.row.cells.len() }, each);
         }
     }
-}
-
-/// Overwrites `out` with a quoted cell's value, in which two quotes stand for one.
-fn undouble(mut written: &str, out: &mut String) {
-    out.clear();
-    while let Some(quote) = simd::find(written.as_bytes(), 0, *b"\"") {
-        out.push_str(&written[..=quote]);
-        written = &written[quote + 2..];
-    }
-    out.push_str(written);
 }

@@ -1,13 +1,14 @@
-//! Finds a CSV's delimiter and header together.
+//! Finds a CSV's delimiter and header together, and learns from the first rows how they end.
 
+use std::cmp::Reverse;
 use std::io::Read;
 
-use bydawn_core::Result;
 use bydawn_core::format::Input;
+use bydawn_core::{Error, Result};
 
-use super::csv_quotes::RowRules;
 use super::csv_row::{Dialect, Row};
-use super::header::{Header, HeaderSearch, ROWS_SEARCHED, likely_header};
+use super::header::{Header, HeaderSearch, ROWS_SEARCHED};
+use super::names::{combined, is_blank, numbered, position};
 use crate::buffer::TextBuffer;
 use crate::options::Options;
 use crate::scan::{ScanError, ScanResult, line_end};
@@ -15,15 +16,21 @@ use crate::scan::{ScanError, ScanResult, line_end};
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// A delimiter that the file may have, and how far its rows have been read with it.
-struct Candidate {
-    dialect: Dialect,
-    row: Row,
+pub(super) struct Candidate {
+    pub dialect: Dialect,
+    pub row: Row,
     start: usize,
+    /// Whether an empty line or a rule line is above `row`.
+    pub follows_gap: bool,
 }
 
 impl Candidate {
+    fn new(dialect: Dialect, start: usize) -> Self {
+        Self { dialect, row: Row::default(), start, follows_gap: false }
+    }
+
     /// One for each delimiter that the settings and Excel's `sep=` line allow.
-    fn all(text: &str, is_last: bool, options: &Options) -> ScanResult<Vec<Self>> {
+    pub fn all(text: &str, is_last: bool, options: &Options) -> ScanResult<Vec<Self>> {
         let (end, length) = line_end(text.as_bytes(), 0, is_last)?;
         let (announced, start) = match text[..end].trim_start_matches(['"', ' ']).as_bytes().split_at_checked(4) {
             Some((word, &[delimiter, ..])) if word.eq_ignore_ascii_case(b"sep=") && delimiter.is_ascii() => {
@@ -32,79 +39,142 @@ impl Candidate {
             _ => (None, 0),
         };
         let delimiters = options.delimiter.or(announced).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
-        let dialect = |delimiter| Dialect::new(delimiter, false, options.limits);
-        Ok(delimiters.into_iter().map(|it| Self { dialect: dialect(it), row: Row::default(), start }).collect())
+        Ok(delimiters.into_iter().map(|delimiter| Self::new(Dialect::new(delimiter, options), start)).collect())
     }
 
-    fn end(&self) -> usize {
+    pub fn end(&self) -> usize {
         self.start + self.row.length
     }
 
-    /// The next row that is not empty.
-    fn next_row(&mut self, text: &str, is_last: bool) -> ScanResult<Option<Vec<String>>> {
+    /// The next row that is neither empty nor a rule line.
+    pub fn next_row(&mut self, text: &str, is_last: bool) -> ScanResult<Option<Vec<String>>> {
+        self.follows_gap = false;
         while self.end() < text.len() || !is_last {
             self.start = self.end();
             let text = &text[self.start..];
             self.row.split(text, is_last, &self.dialect)?;
-            if !self.row.is_blank_from(text, 0) {
-                return Ok(Some((0..self.row.cells.len()).map(|column| self.row.value(text, column).into()).collect()));
+            if !self.row.is_blank_from(text, 0) && !self.row.is_rule(text, self.dialect.delimiter) {
+                return Ok(Some(self.row.values(text, &self.dialect)));
             }
+            self.follows_gap = true;
         }
         Ok(None)
     }
+
+    /// The first rows that are whole within `text`. One with a stray quote counts as having no cells.
+    fn first_rows(mut self, text: &str, is_last: bool) -> Vec<Vec<String>> {
+        let mut rows = Vec::new();
+        // A fault ends only the look ahead. The scanner reports it when it gets there.
+        while let Ok(Some(cells)) = self.next_row(text, is_last)
+            && rows.len() < ROWS_SEARCHED
+        {
+            rows.push(if self.row.bad_quote.is_none() { cells } else { Vec::new() });
+        }
+        rows
+    }
 }
 
-/// Moves the buffer past the header, and gives the rules for the rows.
-pub(super) fn pass_header(buffer: &mut TextBuffer<impl Read>, inputs: &[Input], options: &Options) -> Result<RowRules> {
-    let (candidate, header) = buffer.scan(|text, is_last| {
-        let mut candidates = Candidate::all(text, is_last, options)?;
+/// What the start of a file says about its rows.
+pub(super) struct Start {
+    pub dialect: Dialect,
+    pub header: Header,
+    /// The header's rows as they are written.
+    pub rows: Vec<Vec<String>>,
+    /// Whether the header has a space after its delimiters, as prose has.
+    pub is_spaced: bool,
+}
+
+/// Moves the buffer to the first row below the header.
+pub(super) fn pass_header(buffer: &mut TextBuffer<impl Read>, inputs: &[Input], options: &Options) -> Result<Start> {
+    if options.header_rows == 0 {
+        return without_header(buffer, inputs, options);
+    }
+    let (candidate, header, rows) = buffer.scan(|text, is_last| {
+        let candidates = Candidate::all(text, is_last, options)?;
+        let mut candidates: Vec<_> = candidates.into_iter().map(|candidate| (candidate, Vec::new())).collect();
         let mut search = HeaderSearch::new(inputs);
         for _ in 0..ROWS_SEARCHED {
             let mut best: Option<(usize, Header)> = None;
-            for (index, candidate) in candidates.iter_mut().enumerate() {
+            for (index, (candidate, last_rows)) in candidates.iter_mut().enumerate() {
                 let Some(cells) = candidate.next_row(text, is_last)? else { continue };
-                let found = search.try_row(&cells).map_err(|error| ScanError::Invalid(candidate.start, error))?;
+                last_rows.push(cells);
+                last_rows.drain(..last_rows.len().saturating_sub(options.header_rows));
+                if last_rows.len() < options.header_rows {
+                    continue;
+                }
+                let found = search.try_row(&combined(last_rows, true));
+                let found = found.map_err(|error| ScanError::Invalid(candidate.start, error))?;
                 let score = |header: &Header| (header.matches(), header.width());
                 if let Some(header) = found.filter(|it| best.as_ref().is_none_or(|(_, best)| score(it) > score(best))) {
                     best = Some((index, header));
                 }
             }
             if let Some((index, header)) = best {
-                return Ok(Ok((candidates.swap_remove(index), header)));
+                let (candidate, rows) = candidates.swap_remove(index);
+                return Ok(Ok((candidate, header, rows)));
             }
         }
-        Ok(Err(search.failure("Check that the file has a header, and `delimiter` and `encoding` under [format]")))
+        Ok(Err(search.failure("Check `header`, `delimiter` and `encoding` under [format]")))
     })??;
     let passed = buffer.take(candidate.end())?;
-    Ok(RowRules {
-        dialect: Dialect::new(candidate.dialect.delimiter, options.multiline == Some(false), options.limits),
-        header,
-        trusts_multiline: options.multiline == Some(true),
-        is_spaced: passed.as_bytes()[candidate.start..]
-            .windows(2)
-            .any(|pair| pair == [candidate.dialect.delimiter, b' ']),
-    })
+    let spaced_delimiter = [candidate.dialect.delimiter, b' '];
+    let is_spaced = passed.as_bytes()[candidate.start..].windows(2).any(|pair| pair == spaced_delimiter);
+    Ok(Start { dialect: candidate.dialect, header, rows, is_spaced })
 }
 
-/// A sample's header, under the delimiter that makes the widest even table.
-pub(crate) fn csv_header(body: impl Read, options: &Options) -> Result<Vec<String>> {
-    let rows = options.buffer(body)?.scan(|text, is_last| {
-        let mut best = ((false, 0, 0), Vec::new());
-        for mut candidate in Candidate::all(text, is_last, options)? {
-            let rows = std::iter::from_fn(|| candidate.next_row(text, is_last).transpose());
-            let mut rows = rows.take(ROWS_SEARCHED).collect::<ScanResult<Vec<_>>>()?;
-            let count = |width: usize| rows.iter().filter(|row| row.len() == width).count();
-            let scores = rows
-                .iter()
-                .map(|row| (row.len() > 1 && count(row.len()) * 3 > rows.len(), count(row.len()), row.len()));
-            let Some(score) = scores.max().filter(|&score| score > best.0) else { continue };
-            // The header may be wider than the records, but a wider row among them is only ragged.
-            let first = rows.iter().position(|row| row.len() == score.2).unwrap_or(0);
-            let mut numbers = 0..;
-            rows.retain(|row| (numbers.next() < Some(first) && row.len() > score.2) || row.len() == score.2);
-            best = (score, rows);
+/// With no names to go by, the delimiter is the one that splits the most rows evenly into enough columns.
+fn without_header(buffer: &mut TextBuffer<impl Read>, inputs: &[Input], options: &Options) -> Result<Start> {
+    let needed = inputs.iter().filter_map(|input| position(&input.path)).max().map_or(1, |last| last + 1);
+    let (text, is_last) = buffer.look_ahead()?;
+    let candidates = Candidate::all(text, true, options).unwrap_or_default();
+    let start = candidates.first().map_or(0, Candidate::end);
+    let mut tables = Vec::new();
+    for candidate in candidates {
+        let dialect = candidate.dialect;
+        let widths: Vec<_> = candidate.first_rows(text, is_last).iter().map(Vec::len).collect();
+        let (width, even_rows) = match options.pads_short_rows {
+            _ if widths.is_empty() => (needed, 0),
+            true => (
+                widths.iter().fold(needed, |most, &width| most.max(width)),
+                widths.iter().filter(|&&it| it > 1).count(),
+            ),
+            false => usual_width(&widths),
+        };
+        let is_split = width > 1 && even_rows * 2 >= widths.len();
+        if width >= needed {
+            tables.push((if is_split { even_rows } else { 0 }, width, dialect));
         }
-        Ok(best.1)
-    })?;
-    likely_header(rows)
+    }
+    tables.sort_by_key(|&(even_rows, ..)| Reverse(even_rows));
+    let (width, dialect) = match tables[..] {
+        [] => {
+            return Err(Error::lasting(format!("the job reads column #{needed}, and the rows have fewer"))
+                .with_hint("Check the fields' `from`, and `delimiter` under [format]"));
+        }
+        [(rows, _, first), (other_rows, _, second), ..] if rows == other_rows && rows > 0 => {
+            let [first, second] = [first, second].map(|dialect| char::from(dialect.delimiter));
+            return Err(Error::lasting(format!("both {first:?} and {second:?} split the rows evenly"))
+                .with_hint("Set `delimiter` under [format]"));
+        }
+        [(_, width, dialect), ..] => (width, dialect),
+    };
+    buffer.take(start)?;
+    Ok(Start { dialect, header: Header::from_stored(&numbered(width), inputs)?, rows: Vec::new(), is_spaced: false })
+}
+
+/// The commonest width, or the earliest of the commonest, and how many rows have it.
+pub(super) fn usual_width(widths: &[usize]) -> (usize, usize) {
+    let counted = widths.iter().map(|&width| (width, widths.iter().filter(|&&other| other == width).count()));
+    counted.rev().max_by_key(|&(_, count)| count).unwrap_or_default()
+}
+
+/// How many delimiters the next rows have at their end, past the header's `width`. A few rows with one are just ragged.
+pub(super) fn closing_delimiters(buffer: &mut TextBuffer<impl Read>, dialect: Dialect, width: usize) -> Result<usize> {
+    let (text, is_last) = buffer.look_ahead()?;
+    let rows = Candidate::new(dialect, 0).first_rows(text, is_last);
+    let spare =
+        |row: &Vec<String>| row.get(width..).filter(|rest| rest.iter().all(|cell| is_blank(cell))).map(<[_]>::len);
+    let counts: Vec<_> = rows.iter().filter_map(spare).collect();
+    let (closing, rows_with_it) = usual_width(&counts);
+    Ok(if rows_with_it * 5 >= counts.len() * 4 { closing } else { 0 })
 }

@@ -2,8 +2,7 @@
 
 use bydawn_core::Error;
 
-use super::csv_row::{Dialect, Row};
-use super::header::Header;
+use super::csv_row::{Dialect, Row, Shape};
 use crate::scan::{ScanError, ScanResult};
 use crate::simd;
 
@@ -15,7 +14,9 @@ const LINES_TRIED: usize = 200;
 /// What decides where the rows of one file end.
 pub(super) struct RowRules {
     pub dialect: Dialect,
-    pub header: Header,
+    pub shape: Shape,
+    /// Whether a short row is a record, and so not the rest of a broken value.
+    pub pads_short_rows: bool,
     /// Whether the job vouches for every value that spans lines.
     pub trusts_multiline: bool,
     /// Whether the header has a space after its delimiters, as prose has.
@@ -28,7 +29,7 @@ impl RowRules {
     pub fn read_row(&self, row: &mut Row, text: &str, is_last: bool) -> ScanResult<()> {
         row.split(text, is_last, &self.dialect)?;
         if !row.multiline.is_empty() {
-            if row.bad_quote.is_some() || !row.fits(&self.header, text) {
+            if row.bad_quote.is_some() || !row.fits(self.shape, text) {
                 if let Some(column) = self.swallowing_column(row, text, is_last)? {
                     row.split(text, is_last, &Dialect { single_line_from: column, ..self.dialect })?;
                 }
@@ -38,7 +39,7 @@ impl RowRules {
                 return Err(ScanError::Invalid(row.cells[column].span.start - 1, ambiguous()));
             }
         }
-        if row.bad_quote.is_some() && !row.fits(&self.header, text) {
+        if row.bad_quote.is_some() && !row.fits(self.shape, text) && !self.pads_short_rows {
             self.absorb_fragments(row, text, is_last)?;
         }
         Ok(())
@@ -56,7 +57,7 @@ impl RowRules {
         for (column, start) in line_starts.take(LINES_TRIED) {
             let text = &text[start..];
             later.split(text, is_last, &self.dialect)?;
-            if later.bad_quote.is_none() && later.fits(&self.header, text) {
+            if later.bad_quote.is_none() && later.fits(self.shape, text) {
                 // A first cell that ends in a quote is more likely the tail of a sound value.
                 if !later.written(text, 0).ends_with('"') {
                     return Ok(Some(column));
@@ -72,6 +73,14 @@ impl RowRules {
         let value = row.written(text, column);
         let width = row.cells.len();
         if width > 1 && memchr::memchr(self.dialect.delimiter, value.as_bytes()).is_none() {
+            return false;
+        }
+        // A program that quotes every value would have quoted those rows too.
+        if width > 1 && row.cells.iter().all(|cell| cell.is_quoted(text)) {
+            return false;
+        }
+        // Excel ends a row with CRLF, and a line within a cell with LF alone.
+        if text[row.end..].starts_with("\r\n") && !value.contains('\r') {
             return false;
         }
         let mut breaks = memchr::memchr2_iter(b'\n', b'\r', value.as_bytes());
@@ -113,7 +122,7 @@ impl RowRules {
         let mut next = Row::default();
         while row.length < text.len() || !is_last {
             next.split(&text[row.length..], is_last, &self.dialect)?;
-            if next.bad_quote.is_some() || next.lines > 1 || next.cells.len() >= self.header.named_width() {
+            if next.bad_quote.is_some() || next.lines > 1 || next.cells.len() >= self.shape.named_width {
                 break;
             }
             row.end = row.length + next.end;
@@ -134,8 +143,8 @@ fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 fn ambiguous() -> Error {
-    Error::lasting("a quoted value spans lines that look like rows, so its quote may be unclosed").with_hint(
-        "Mend the file, or say which it is under [format]: `multiline = false` if no value has line breaks, \
-         `multiline = true` if this one does",
+    Error::lasting("a quoted value spans lines that look like rows, so it is either one value or several rows").with_hint(
+        "Say which under [format]: `multiline = true` if values may have line breaks, or `multiline = false` if none \
+         has and these quotes are stray ones",
     )
 }

@@ -1,31 +1,22 @@
 //! Finds a table's header: the first row that has the job's columns.
 
+use std::collections::HashMap;
+
 use bydawn_core::format::Input;
 use bydawn_core::settings::suggestion;
 use bydawn_core::{Error, Result, shorten};
 
+use super::names::{self, comparable, occurrence, position, tidy};
+
 /// How many rows that are not empty are searched.
 pub(super) const ROWS_SEARCHED: usize = 100;
-
-/// A column's name without stray spaces, line breaks and invisible marks.
-pub(crate) fn tidy(name: &str) -> String {
-    name.replace(['\u{feff}', '\u{200b}'], "").split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-fn comparable(name: &str) -> String {
-    tidy(name).to_lowercase()
-}
-
-pub(super) fn is_blank(cell: &str) -> bool {
-    cell.chars().all(|letter| letter.is_whitespace() || matches!(letter, '\u{feff}' | '\u{1a}'))
-}
 
 /// A table's header, matched with the job's inputs.
 pub(crate) struct Header {
     /// Each column's tidied name. A column without a name has an empty one.
     names: Vec<String>,
-    /// The names in lower case, up to the last column that has one.
-    comparable: Vec<String>,
+    /// The width without the unnamed columns at the end.
+    named_width: usize,
     columns: Vec<Option<usize>>,
 }
 
@@ -50,7 +41,7 @@ impl Header {
 
     /// The width without the unnamed columns at the end.
     pub fn named_width(&self) -> usize {
-        self.comparable.len()
+        self.named_width
     }
 
     /// How many inputs have a column.
@@ -58,20 +49,28 @@ impl Header {
         self.columns.iter().flatten().count()
     }
 
-    /// Whether a row is the header over again, as in a paged report or files that were joined.
-    #[inline]
-    pub fn is_repeated_by<'a>(&self, cell: impl Fn(usize) -> &'a str) -> bool {
-        // Nearly every row is told apart by its first letters, at no allocation.
-        let could_be = |(column, name): (usize, &String)| {
-            let same = |(letter, wanted): (u8, u8)| letter.to_ascii_lowercase() == wanted;
-            let mut pairs = cell(column).trim_ascii_start().bytes().zip(name.bytes());
-            pairs.by_ref().take_while(|(letter, _)| letter.is_ascii_graphic()).all(same)
-                && cell(column).is_empty() <= name.is_empty()
-        };
-        let mut names = self.comparable.iter().enumerate();
-        self.comparable.len() > 1
-            && names.clone().all(could_be)
-            && names.all(|(column, name)| comparable(cell(column)) == *name)
+    /// Calls `each` with the path of each of the first `count` columns that has a name.
+    pub fn paths(&self, count: usize, each: &mut dyn FnMut(&str)) {
+        names::paths(&self.names).iter().take(count).filter(|path| !path.is_empty()).for_each(|path| each(path));
+    }
+}
+
+/// The columns of a row, by their comparable names.
+struct Columns(HashMap<String, Vec<usize>>);
+
+impl Columns {
+    fn of(cells: &[String]) -> Self {
+        let mut columns: HashMap<_, Vec<_>> = HashMap::new();
+        for (column, cell) in cells.iter().enumerate() {
+            columns.entry(comparable(cell)).or_default().push(column);
+        }
+        Self(columns)
+    }
+
+    /// The columns that a comparable path names. One that is really called `Unit[2]` goes before the second `Unit`.
+    fn named(&self, path: &str) -> &[usize] {
+        let chosen = || occurrence(path).and_then(|(name, place)| self.0.get(name)?.get(place..=place));
+        self.0.get(path).map(Vec::as_slice).or_else(chosen).unwrap_or_default()
     }
 }
 
@@ -90,10 +89,10 @@ impl<'a> HeaderSearch<'a> {
 
     /// Gives the header if the row has every column that the job needs. Fails if it has one of them twice.
     pub fn try_row(&mut self, cells: &[String]) -> Result<Option<Header>> {
-        let names: Vec<_> = cells.iter().map(|cell| comparable(cell)).collect();
-        let matches = self.wanted.iter().filter(|wanted| names.contains(wanted)).count();
-        if self.missing(&names).next().is_some() || (matches == 0 && !self.inputs.is_empty()) {
-            let likeness = (matches, names.iter().filter(|name| !name.is_empty()).count());
+        let columns = Columns::of(cells);
+        let matches = self.wanted.iter().filter(|wanted| !columns.named(wanted).is_empty()).count();
+        if self.missing(&columns).next().is_some() || (matches == 0 && !self.inputs.is_empty()) {
+            let likeness = (matches, cells.iter().filter(|cell| !names::is_blank(cell)).count());
             if self.nearest.as_ref().is_none_or(|(nearest, _)| likeness > *nearest) {
                 self.nearest = Some((likeness, cells.iter().map(|cell| tidy(cell)).collect()));
             }
@@ -102,22 +101,23 @@ impl<'a> HeaderSearch<'a> {
         self.take_as_header(cells).map(Some)
     }
 
-    fn take_as_header(&self, cells: &[String]) -> Result<Header> {
-        let mut names: Vec<_> = cells.iter().map(|cell| comparable(cell)).collect();
-        let columns = self.inputs.iter().zip(&self.wanted).map(|(input, wanted)| {
-            let mut found: Vec<_> = (0..names.len()).filter(|&column| names[column] == *wanted).collect();
-            if found.len() == 1 || found.is_empty() {
-                return Ok(found.pop());
-            }
-            let mut exact = found.iter().filter(|&&column| tidy(&cells[column]) == tidy(&input.path));
-            match (exact.next(), exact.next()) {
-                (Some(&column), None) => Ok(Some(column)),
-                _ => Err(duplicate(&input.path, &found)),
+    pub fn take_as_header(&self, cells: &[String]) -> Result<Header> {
+        let names: Vec<_> = cells.iter().map(|cell| tidy(cell)).collect();
+        let by_name = Columns::of(cells);
+        let columns = self.inputs.iter().zip(&self.wanted).map(|(input, wanted)| match by_name.named(wanted) {
+            [] => Ok(position(wanted)),
+            [column] => Ok(Some(*column)),
+            several => {
+                let mut exact = several.iter().filter(|&&column| names[column] == tidy(&input.path));
+                match (exact.next(), exact.next()) {
+                    (Some(&column), None) => Ok(Some(column)),
+                    _ => Err(duplicate(&input.path, several)),
+                }
             }
         });
         let columns = columns.collect::<Result<_>>()?;
-        names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
-        Ok(Header { names: cells.iter().map(|cell| tidy(cell)).collect(), comparable: names, columns })
+        let named_width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        Ok(Header { names, named_width, columns })
     }
 
     /// Why no row was the header. `unlike_any_hint` is for when no row came near.
@@ -129,10 +129,9 @@ impl<'a> HeaderSearch<'a> {
         // With no header, the nearest row is a record, and its values stay out of errors.
         let is_data = |cell: &String| cell.contains('@') || cell.starts_with(|first: char| first.is_ascii_digit());
         let is_header = *matches > 0 || !cells.iter().any(is_data);
-        let names: Vec<_> = cells.iter().map(|cell| comparable(cell)).collect();
         let unused =
             || cells.iter().filter(|cell| is_header && !cell.is_empty() && !self.wanted.contains(&comparable(cell)));
-        let mut missing: Vec<_> = self.missing(&names).collect();
+        let mut missing: Vec<_> = self.missing(&Columns::of(cells)).collect();
         if missing.is_empty() {
             missing.extend(self.inputs);
         }
@@ -153,13 +152,22 @@ impl<'a> HeaderSearch<'a> {
             true => format!("the header found is: {}", shorten(&cells.join(", "), 1000)),
             false => format!("none of the first {ROWS_SEARCHED} rows looks like a header"),
         });
-        let hint = if *matches == 0 { unlike_any_hint } else { "If a column was renamed, change its field's `from`" };
+        let hint = if *matches > 0 && self.missing(&Columns::of(cells)).any(|input| input.path.contains('/')) {
+            "If a column was renamed, change its field's `from`. A header of two rows needs `header = 2` under [format]"
+        } else if *matches > 0 {
+            "If a column was renamed, change its field's `from`"
+        } else if !is_header || self.wanted.iter().all(|path| position(path).is_some()) {
+            r##"If the file has no header, set `header = false` under [format], and name columns as in `from = "#1"`"##
+        } else {
+            unlike_any_hint
+        };
         Error::lasting(sentences.join(" ")).with_hint(hint)
     }
 
-    fn missing(&self, names: &[String]) -> impl Iterator<Item = &'a Input> {
+    fn missing(&self, columns: &Columns) -> impl Iterator<Item = &'a Input> {
+        let is_absent = |wanted: &str| columns.named(wanted).is_empty() && position(wanted).is_none();
         let inputs = self.inputs.iter().zip(&self.wanted);
-        inputs.filter(|(input, wanted)| !input.optional && !names.contains(wanted)).map(|(input, _)| input)
+        inputs.filter(move |(input, wanted)| !input.optional && is_absent(wanted)).map(|(input, _)| input)
     }
 }
 
@@ -167,14 +175,5 @@ fn duplicate(name: &str, columns: &[usize]) -> Error {
     let first = columns[0] + 1;
     let second = columns[1] + 1;
     Error::lasting(format!("the header has `{name}` more than once, as columns {first} and {second}"))
-        .with_hint("Have one of them renamed in the file")
-}
-
-/// With no job to go by: the first row that fills most of the table's width. Rows above it are titles.
-pub(super) fn likely_header(rows: Vec<Vec<String>>) -> Result<Vec<String>> {
-    let filled = |row: &Vec<String>| row.iter().filter(|cell| !is_blank(cell)).count();
-    let mut counts: Vec<_> = rows.iter().map(filled).collect();
-    counts.sort_unstable();
-    let full = counts.get(counts.len() * 9 / 10).copied().unwrap_or_default();
-    rows.into_iter().find(|row| filled(row) * 3 > full * 2).ok_or_else(|| Error::lasting("the sample has no header"))
+        .with_hint(format!("Choose one in the field's `from`: `{name}[1]` or `{name}[2]`"))
 }

@@ -4,27 +4,36 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
-use bydawn_core::format::Raw;
+use bydawn_core::format::{Code, Raw};
 use bydawn_core::{Error, Result};
 use calamine::{DataRef, ExcelDateTime};
 use serde::{Deserialize, Serialize};
 
-use super::header::is_blank;
+use super::code_format::CodeFormat;
+use super::names::is_blank;
+use super::sheets::SheetCell;
 
 /// Excel keeps 15 digits of a number, and what a float has past them is noise.
 const FIRST_INEXACT: f64 = 1e15;
 /// The serial number of 10000-01-01.
 const END_OF_DATES: f64 = 2_958_466.0;
 
+const UNCALCULATED: &str = "the cell's formula was never calculated; open and save the workbook in Excel";
+const COVERED: &str =
+    "the cell is covered by a merged range; `merged = \"fill\"` under [format] gives it the range's value";
+
 /// Which [`Raw`] value a cell's text stands for. The ledger stores these names.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum CellKind {
+pub(super) enum CellKind {
     Text,
     Number,
+    Code,
     Boolean,
     Date,
     Unreadable,
+    /// Within a merged range, and not its first cell. It has no text.
+    Covered,
 }
 
 /// A cell as it is stored in a record's text: its column from 0, its kind and its text.
@@ -32,7 +41,7 @@ enum CellKind {
 struct StoredCell<'a>(usize, CellKind, #[serde(borrow)] Cow<'a, str>);
 
 /// A row's cells that are not empty.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct SheetRow {
     /// As Excel shows it, from 1.
     pub number: u64,
@@ -42,26 +51,47 @@ pub(super) struct SheetRow {
 }
 
 impl SheetRow {
-    /// Adds a cell. A whole number is padded to `digits` with the zeros that its format shows.
-    pub fn push(&mut self, column: usize, value: &DataRef<'_>, has_formula: bool, digits: usize) {
+    /// Adds a cell. `format` is its number format, if that makes codes of whole numbers.
+    pub fn push(&mut self, cell: &SheetCell<'_>, format: Option<&CodeFormat>) {
+        let column = cell.column as usize;
         let start = self.text.len();
         let out = &mut self.text;
-        let kind = match value {
-            DataRef::Empty if has_formula => {
-                unreadable(out, "the cell's formula has no saved result; save the workbook in Excel")
-            }
+        let kind = match &cell.value {
+            _ if cell.is_uncalculated => unreadable(out, UNCALCULATED),
             DataRef::Empty => return,
             DataRef::SharedString(text) => put(out, text, CellKind::Text),
             DataRef::String(text) | DataRef::DurationIso(text) => put(out, text, CellKind::Text),
             DataRef::DateTimeIso(text) => put(out, text.trim_end_matches("T00:00:00"), CellKind::Date),
             DataRef::Bool(truth) => put(out, truth, CellKind::Boolean),
-            DataRef::Int(whole) => number(out, *whole as f64, digits),
-            DataRef::Float(value) => number(out, *value, digits),
+            DataRef::Int(whole) => number(out, *whole as f64, format),
+            DataRef::Float(value) => number(out, *value, format),
             DataRef::DateTime(moment) => date(out, moment),
             DataRef::Error(error) => unreadable(out, format_args!("the cell holds the error {error}")),
         };
         let place = self.cells.partition_point(|cell| cell.0 < column);
         self.cells.insert(place, (column, kind, start..self.text.len()));
+    }
+
+    /// A cell's kind and text, unless it is empty.
+    pub fn get(&self, column: usize) -> Option<(CellKind, &str)> {
+        let place = self.cells.binary_search_by_key(&column, |cell| cell.0).ok()?;
+        let (_, kind, span) = &self.cells[place];
+        Some((*kind, &self.text[span.clone()]))
+    }
+
+    /// Overwrites a cell.
+    pub fn set(&mut self, column: usize, kind: CellKind, text: &str) {
+        let cell = (column, kind, self.text.len()..self.text.len() + text.len());
+        self.text.push_str(text);
+        match self.cells.binary_search_by_key(&column, |cell| cell.0) {
+            Ok(place) => self.cells[place] = cell,
+            Err(place) => self.cells.insert(place, cell),
+        }
+    }
+
+    /// The columns up to the last that is not empty.
+    pub fn width(&self) -> usize {
+        self.cells.last().map_or(0, |cell| cell.0 + 1)
     }
 
     /// The cells as JSON, which every later release must read: `[[0,"text","A-1"],[2,"number","1.5"]]`.
@@ -87,15 +117,15 @@ impl SheetRow {
     }
 
     pub fn raw(&self, column: usize) -> Raw<'_> {
-        let Ok(place) = self.cells.binary_search_by_key(&column, |cell| cell.0) else { return Raw::Text("") };
-        let (_, kind, span) = &self.cells[place];
-        let text = &self.text[span.clone()];
+        let Some((kind, text)) = self.get(column) else { return Raw::Text("") };
         match kind {
             CellKind::Text => Raw::Text(text),
             CellKind::Number => Raw::Number(text),
+            CellKind::Code => Raw::Code(Code(text)),
             CellKind::Boolean => Raw::Boolean(text == "true"),
             CellKind::Date => Raw::Date(text),
             CellKind::Unreadable => Raw::Unreadable(text),
+            CellKind::Covered => Raw::Unreadable(COVERED),
         }
     }
 
@@ -105,12 +135,15 @@ impl SheetRow {
     }
 
     pub fn written(&self, column: usize) -> &str {
-        let place = self.cells.binary_search_by_key(&column, |cell| cell.0);
-        place.map_or("", |place| &self.text[self.cells[place].2.clone()])
+        match self.get(column) {
+            Some((CellKind::Code, text)) => Code(text).shown(),
+            Some((_, text)) => text,
+            None => "",
+        }
     }
 
     pub fn all_written(&self) -> Vec<String> {
-        (0..self.cells.last().map_or(0, |cell| cell.0 + 1)).map(|column| self.written(column).to_owned()).collect()
+        (0..self.width()).map(|column| self.written(column).to_owned()).collect()
     }
 
     pub fn is_blank(&self) -> bool {
@@ -133,15 +166,18 @@ fn unreadable(out: &mut String, why: impl std::fmt::Display) -> CellKind {
     put(out, why, CellKind::Unreadable)
 }
 
-fn number(out: &mut String, value: f64, digits: usize) -> CellKind {
+fn number(out: &mut String, value: f64, format: Option<&CodeFormat>) -> CellKind {
     if value.is_nan() || value.abs() >= FIRST_INEXACT {
         return unreadable(out, "the number has more than the 15 digits that Excel keeps; format its column as text");
     }
     let start = out.len();
     if value.fract() == 0.0 {
-        put(out, format_args!("{:0digits$}", value as i64), CellKind::Number);
-        let is_padded = out[start..].trim_start_matches('-').starts_with('0') && out.len() > start + 1;
-        return if is_padded { CellKind::Text } else { CellKind::Number };
+        put(out, value as i64, CellKind::Number);
+        let shown = format.filter(|_| value >= 0.0).and_then(|format| format.show(value as u64));
+        return match shown {
+            Some(shown) if shown != out[start..] => put(out, format_args!(" {shown}"), CellKind::Code),
+            _ => CellKind::Number,
+        };
     }
     put(out, format_args!("{value:.14e}"), CellKind::Number);
     let shown = out[start..].parse().unwrap_or(value);

@@ -1,11 +1,15 @@
 //! All of a job's paths as one tree, so that a record is walked once however many fields it has.
 
+use std::collections::HashMap;
+
 use bydawn_core::Problem;
-use bydawn_core::format::{Raw, RawRecord};
+use bydawn_core::format::{Markup, Raw, RawRecord};
 
 use super::path::{Path, Step};
+use super::token::local;
+use super::tree::Tree;
 use super::unescape::STRAY_BRACKET;
-use super::view::View;
+use super::view::{A_REFERENCE, View, attribute_value};
 
 /// A step that one or more paths take.
 #[derive(Default)]
@@ -15,27 +19,44 @@ struct Node {
     /// Whether the step has a condition or a position, so that its name alone does not make an element match.
     chooses: bool,
     has_children: bool,
-    /// The inputs that end here, each at the element's text or at an attribute.
-    outputs: Vec<(usize, Option<String>)>,
+    /// The inputs that end at the element's text.
+    texts: Vec<(usize, Option<Markup>)>,
+    /// The inputs that end at one of its attributes.
+    attributes: Vec<(usize, String)>,
+    /// The inputs that end here or further down.
+    inputs_within: Vec<usize>,
     /// How many children of one parent element have met the step's conditions, and the visit to that parent.
     matches: usize,
     matches_visit: u64,
+    /// The last visit to a parent in which the step's exact name was looked for, and whether it was there.
+    exact_child: (u64, bool),
 }
 
 /// What the job wants from the elements that have one tag.
 struct TagUse {
-    /// The nodes that have the tag's local name.
-    nodes: Vec<usize>,
+    /// The nodes that the tag may match, each with whether that depends on the element's siblings and namespace.
+    nodes: Vec<(usize, bool)>,
     /// Set in the commonest case, in which one input wants the element's text and nothing else is wanted of it: the
     /// node of the element's parent, and that input.
     only_text: Option<(usize, usize)>,
 }
 
 impl TagUse {
-    fn new(name: &str, all: &[Node]) -> Self {
-        let nodes: Vec<_> = (1..all.len()).filter(|&node| all[node].step.name == name).collect();
+    /// `named` are the nodes that have the tag's local name.
+    fn new(tag: &str, named: &[usize], all: &[Node], tree: &Tree) -> Self {
+        let mut nodes = Vec::new();
+        for &index in named {
+            let Node { step, parent, .. } = &all[index];
+            let is_anothers =
+                || named.iter().any(|&other| all[other].parent == *parent && all[other].step.written == tag);
+            if step.written == tag {
+                nodes.push((index, false));
+            } else if !is_anothers() {
+                nodes.push((index, step.has_prefix() || tree.knows(&step.written)));
+            }
+        }
         let only_text = match nodes[..] {
-            [only] if !all[only].chooses && !all[only].has_children => match all[only].outputs[..] {
+            [(only, false)] if !all[only].chooses && all[only].inputs_within.len() == 1 => match all[only].texts[..] {
                 [(input, None)] => Some((all[only].parent, input)),
                 _ => None,
             },
@@ -48,6 +69,8 @@ impl TagUse {
 pub(super) struct Extractor {
     /// The first stands for the record itself.
     nodes: Vec<Node>,
+    /// The other nodes, by their local names.
+    by_name: HashMap<String, Vec<usize>>,
     /// In the order of the tree's tags.
     by_tag: Vec<TagUse>,
     /// The generation of the tree's tags that `by_tag` was made for.
@@ -59,32 +82,52 @@ pub(super) struct Extractor {
 }
 
 impl Extractor {
-    pub fn new(paths: Vec<Path>) -> Self {
+    pub fn new(fields: Vec<(Path, Option<Markup>)>) -> Self {
         let mut nodes = vec![Node::default()];
-        let inputs = paths.len();
-        for (input, path) in paths.into_iter().enumerate() {
+        let mut by_name: HashMap<_, Vec<usize>> = HashMap::new();
+        let inputs = fields.len();
+        for (input, (path, markup)) in fields.into_iter().enumerate() {
             let mut parent = 0;
             for step in path.steps {
                 nodes[parent].has_children = true;
-                let known = nodes.iter().position(|node| node.parent == parent && node.step == step);
+                nodes[parent].inputs_within.push(input);
+                let named = by_name.entry(step.name.clone()).or_default();
+                let known =
+                    named.iter().copied().find(|&node| nodes[node].parent == parent && nodes[node].step == step);
                 parent = known.unwrap_or_else(|| {
                     let chooses = step.position.is_some() || !step.conditions.is_empty();
                     nodes.push(Node { parent, step, chooses, ..Node::default() });
-                    nodes.len() - 1
+                    *named.push_mut(nodes.len() - 1)
                 });
             }
-            nodes[parent].outputs.push((input, path.attribute));
+            let node = &mut nodes[parent];
+            node.inputs_within.push(input);
+            match path.attribute {
+                Some(attribute) => node.attributes.push((input, attribute)),
+                None => node.texts.push((input, markup)),
+            }
         }
-        Self { nodes, by_tag: Vec::new(), generation: 0, inputs, visits: 0, scratch: String::new() }
+        Self { nodes, by_name, by_tag: Vec::new(), generation: 0, inputs, visits: 0, scratch: String::new() }
+    }
+
+    /// Works out what is wanted of the tags that the tree has newly met.
+    #[cold]
+    fn learn_tags(&mut self, tree: &Tree) {
+        let named = |tag: &str| self.by_name.get(local(tag)).map_or(&[][..], Vec::as_slice);
+        let is_exact = |tag: &str| named(tag).iter().any(|&node| self.nodes[node].step.written == tag);
+        // Once a step's exact name is known, the tags that stood in for it must look at their siblings.
+        if self.generation != tree.generation || tree.tags[self.by_tag.len()..].iter().any(|tag| is_exact(tag.name())) {
+            self.generation = tree.generation;
+            self.by_tag.clear();
+        }
+        for tag in &tree.tags[self.by_tag.len()..] {
+            self.by_tag.push(TagUse::new(tag.name(), named(tag.name()), &self.nodes, tree));
+        }
     }
 
     pub fn fill(&mut self, view: View<'_>, record: &mut RawRecord) {
-        if self.generation != view.tree.generation {
-            self.generation = view.tree.generation;
-            self.by_tag.clear();
-        }
-        for tag in &view.tree.tags[self.by_tag.len()..] {
-            self.by_tag.push(TagUse::new(tag.local(), &self.nodes));
+        if self.generation != view.tree.generation || self.by_tag.len() < view.tree.tags.len() {
+            self.learn_tags(view.tree);
         }
         record.reset_with(self.inputs, view.text);
         self.emit(&view, 0, 0, record);
@@ -110,15 +153,40 @@ impl Extractor {
                 continue;
             }
             for candidate in 0..self.by_tag[tag].nodes.len() {
-                let index = self.by_tag[tag].nodes[candidate];
-                let node = &self.nodes[index];
-                if node.parent != parent || (node.chooses && !self.is_chosen(view, child, index, visit)) {
+                let (index, is_doubtful) = self.by_tag[tag].nodes[candidate];
+                if self.nodes[index].parent != parent || (is_doubtful && !self.stands_in(view, child, index, visit)) {
+                    continue;
+                }
+                if self.nodes[index].chooses && !self.is_chosen(view, child, index, visit) {
+                    // Whether the value that it refers to meets the conditions cannot be known.
+                    if !self.nodes[index].step.conditions.is_empty() && view.is_reference(child) {
+                        self.refuse_reference(index, record);
+                    }
                     continue;
                 }
                 self.emit(view, child, index, record);
                 if self.nodes[index].has_children {
                     self.descend(view, child, index, record);
                 }
+            }
+        }
+    }
+
+    /// Whether an element is what a node means, although their prefixes differ.
+    fn stands_in(&mut self, view: &View<'_>, element: usize, node: usize, visit: u64) -> bool {
+        let Node { step, exact_child, .. } = &mut self.nodes[node];
+        if exact_child.0 != visit {
+            *exact_child = (visit, view.has_exact_child(view.tree.elements[element].parent as usize, step));
+        }
+        !exact_child.1 && (!step.has_prefix() || view.is_in_namespace_of(element, step))
+    }
+
+    /// Keeps the values within a mere reference from passing for missing ones.
+    #[cold]
+    fn refuse_reference(&self, node: usize, record: &mut RawRecord) {
+        for &input in &self.nodes[node].inputs_within {
+            if record.is_missing(input) {
+                record.set(input, Raw::Unreadable(A_REFERENCE));
             }
         }
     }
@@ -140,12 +208,42 @@ impl Extractor {
     #[inline(always)]
     fn emit(&mut self, view: &View<'_>, element: usize, node: usize, record: &mut RawRecord) {
         let parsed = &view.tree.elements[element];
-        for (input, attribute) in &self.nodes[node].outputs {
-            if attribute.is_none() && parsed.is_just_text() && record.is_missing(*input) {
-                record.set_span(*input, parsed.content());
-            } else {
-                let value = view.value(element, attribute.as_deref(), &mut self.scratch);
-                store(value, view.tree.tag_of(element).name(), *input, record);
+        for &(input, markup) in &self.nodes[node].texts {
+            if parsed.is_just_text() && record.is_missing(input) {
+                record.set_span(input, parsed.content());
+                continue;
+            }
+            let value = match markup {
+                Some(markup) => view.mixed_value(element, markup, &mut self.scratch),
+                None => view.value(element, None, &mut self.scratch),
+            };
+            store(value, view.tree.tag_of(element).name(), input, record);
+        }
+        if !parsed.attributes().is_empty() {
+            self.emit_attributes(view, element, node, record);
+            if view.is_reference(element) {
+                self.refuse_reference(node, record);
+            }
+        }
+    }
+
+    fn emit_attributes(&mut self, view: &View<'_>, element: usize, node: usize, record: &mut RawRecord) {
+        let name = view.tree.tag_of(element).name();
+        match &self.nodes[node].attributes[..] {
+            [] => {}
+            [(input, wanted)] => store(view.value(element, Some(wanted), &mut self.scratch), name, *input, record),
+            several => {
+                // The start tag is read once, however many of its attributes are wanted.
+                let mut all: Vec<_> =
+                    view.attributes(element).map(|attribute| (local(attribute.0), attribute)).collect();
+                all.sort_by_key(|(local_name, _)| *local_name);
+                for (input, wanted) in several {
+                    let wanted_local = local(wanted);
+                    let from_first = &all[all.partition_point(|(other, _)| *other < wanted_local)..];
+                    let candidates =
+                        from_first.iter().take_while(|(other, _)| *other == wanted_local).map(|(_, it)| *it);
+                    store(attribute_value(candidates, wanted, &mut self.scratch), name, *input, record);
+                }
             }
         }
     }

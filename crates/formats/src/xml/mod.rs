@@ -3,7 +3,9 @@
 //! A `Walker` finds the records. The parser reads each into a `Tree`, from which an `Extractor` picks the job's values.
 
 mod envelope;
+mod escaped_document;
 mod extractor;
+mod mixed;
 mod namespaces;
 mod outer_values;
 mod outline;
@@ -24,3 +26,4 @@ pub(crate) use self::parser::XmlParser;
 pub(crate) use self::path::Path;
 pub(crate) use self::scanner::XmlScanner;
 pub(crate) use self::survey::survey;
+pub(crate) use self::token::attribute_of_first;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use bydawn_core::Result;
-use bydawn_core::format::{Parser, RawRecord, SourceText};
+use bydawn_core::format::{Markup, Parser, RawRecord, SourceText};
 
 use super::extractor::Extractor;
 use super::namespaces::Namespaces;
@@ -23,7 +23,7 @@ pub(crate) struct XmlParser {
 }
 
 impl XmlParser {
-    pub fn new(namespaces: Namespaces, fields: Vec<Path>, limits: Limits) -> Self {
+    pub fn new(namespaces: Namespaces, fields: Vec<(Path, Option<Markup>)>, limits: Limits) -> Self {
         Self { namespaces, tree: Tree::default(), extractor: Extractor::new(fields), limits }
     }
 }

@@ -1,4 +1,4 @@
-//! Paths into XML: a small part of XPath, by local names.
+//! Paths into XML: a small part of XPath.
 
 use super::token::{is_name_byte, local};
 
@@ -13,7 +13,10 @@ pub(crate) struct Path {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Step {
+    /// Without its prefix.
     pub name: String,
+    /// The name as the path has it, with any prefix.
+    pub written: String,
     /// Each path must lead to its value.
     pub conditions: Vec<(Path, String)>,
     /// Counted from 1, among the siblings that meet the conditions.
@@ -50,6 +53,11 @@ impl Path {
         Ok(path)
     }
 
+    /// Whether the name of an element on its way is written with a prefix.
+    pub fn has_prefix(&self) -> bool {
+        self.steps.iter().any(Step::has_prefix)
+    }
+
     /// Every element name that the path mentions.
     pub(super) fn names(&self) -> Vec<&str> {
         let nested = self.steps.iter().flat_map(|step| &step.conditions).flat_map(|(path, _)| path.names());
@@ -67,7 +75,7 @@ impl Path {
                 "." => {}
                 ".." => return Err("a path cannot lead out of its element"),
                 name => {
-                    let mut step = Step { name: local(name).to_owned(), ..Step::default() };
+                    let mut step = Step { name: local(name).to_owned(), written: name.to_owned(), ..Step::default() };
                     while may_choose && step.position.is_none() && eat(rest, "[") {
                         step.read_choice(rest)?;
                     }
@@ -82,6 +90,10 @@ impl Path {
 }
 
 impl Step {
+    pub fn has_prefix(&self) -> bool {
+        self.written.len() > self.name.len()
+    }
+
     fn read_choice(&mut self, rest: &mut &str) -> Result<(), &'static str> {
         const EXPECTED: &str = "expected a choice such as `[@lang='EN']`, `[Type='E']` or `[1]`";
         if rest.starts_with(|first: char| first.is_ascii_digit()) {

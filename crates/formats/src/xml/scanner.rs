@@ -19,17 +19,20 @@ pub(crate) struct XmlScanner<R> {
     /// Gathered until a record is found, to tell an empty list from a wrong `records` path.
     statistics: Option<Statistics>,
     origin: Option<Origin>,
+    /// Whether the job's paths have prefixes, so that every namespace matters.
+    has_prefixes: bool,
     namespaces: Namespaces,
     /// The stored form of `namespaces`.
     context: Arc<str>,
 }
 
 impl<R: Read> XmlScanner<R> {
-    pub fn new(body: R, records: Option<Path>, options: &Options) -> Result<Self> {
+    pub fn new(body: R, records: Option<Path>, has_prefixes: bool, options: &Options) -> Result<Self> {
         Ok(Self {
             walker: Walker::new(body, records, options)?,
             statistics: Some(Statistics::default()),
             origin: None,
+            has_prefixes,
             namespaces: Namespaces::new(),
             context: RecordContext::Xml { namespaces: Namespaces::new() }.to_stored(),
         })
@@ -50,7 +53,7 @@ impl<R: Read> Scanner for XmlScanner<R> {
         };
         self.statistics = None;
         self.origin = Some(self.walker.take_record(start)?);
-        if let Some(namespaces) = self.walker.namespaces_if_touched()
+        if let Some(namespaces) = self.walker.namespaces_if_touched(self.has_prefixes)
             && namespaces != self.namespaces
         {
             self.namespaces = namespaces.clone();

@@ -58,10 +58,67 @@ impl Observer for Statistics {
 impl Statistics {
     /// The shortest plain `records` path to what most looks like the records.
     pub fn likely_records(&self) -> Option<String> {
-        let leaves =
-            |path: &PathCount| path.children.values().filter(|&&at| self.paths[at].children.is_empty()).count();
-        let widest = || self.all().rev().filter(|&at| self.is_structured(at)).max_by_key(|&at| leaves(&self.paths[at]));
-        Some(self.path_to(self.largest_repeated().or_else(widest)?))
+        Some(self.path_to(self.likely()?))
+    }
+
+    pub fn has_list(&self) -> bool {
+        self.largest_repeated().is_some()
+    }
+
+    /// What speaks against the likely records, as a sentence for the user.
+    pub fn doubt(&self) -> Option<String> {
+        let likely = self.likely()?;
+        let parent = self.paths[likely].parent;
+        let is_within = |at: usize| self.upward(at).any(|outer| outer == likely);
+        let rivals = self.all().filter(|&at| self.paths[at].repeats && self.is_structured(at) && !is_within(at));
+        let rival =
+            rivals.filter(|&at| self.upward(likely).all(|outer| outer != at)).max_by_key(|&at| self.paths[at].size);
+        let (other, why) = if self.of_known_standard() == Some(likely) {
+            return None;
+        } else if let Some(rival) = rival {
+            (rival, "repeats too")
+        } else if self.paths[likely].repeats && self.plain_children(parent) > 1 {
+            (parent, "has values of its own, and may be the record")
+        } else if let Some(inner) = self.nested_list(likely) {
+            (inner, "repeats within each, and may be the record")
+        } else if self.paths[likely].count == 1 {
+            return Some("the sample has only one of these, so the records may be other elements".into());
+        } else {
+            return None;
+        };
+        Some(format!("`{}` {why}; `--records` drafts a job for it", self.path_to(other)))
+    }
+
+    fn likely(&self) -> Option<usize> {
+        let widest = || self.all().rev().filter(|&at| self.is_structured(at)).max_by_key(|&at| self.plain_children(at));
+        self.of_known_standard().or_else(|| self.largest_repeated()).or_else(widest)
+    }
+
+    /// The records of a BMEcat catalogue or of IDocs, whose other lists are often larger.
+    fn of_known_standard(&self) -> Option<usize> {
+        self.all().find_map(|at| {
+            let PathCount { name, children, .. } = &self.paths[at];
+            if ["T_NEW_CATALOG", "T_UPDATE_PRODUCTS", "T_UPDATE_PRICES"].contains(&name.as_str()) {
+                return children.get("ARTICLE").or_else(|| children.get("PRODUCT")).copied();
+            }
+            // An IDoc has a control record, and then one segment that holds all others, or else several kinds.
+            let mut segments = children.iter().filter(|(name, _)| !name.starts_with("EDI_DC")).map(|(_, at)| *at);
+            let first = segments.next().filter(|_| name == "IDOC")?;
+            Some(if segments.next().is_none() { first } else { at })
+        })
+    }
+
+    /// A list within an element that has more values in each of its items than the element has itself.
+    fn nested_list(&self, outer: usize) -> Option<usize> {
+        let is_within = |at: usize| at != outer && self.upward(at).any(|above| above == outer);
+        let lists = self.all().filter(|&at| self.paths[at].repeats && is_within(at));
+        lists
+            .filter(|&at| self.plain_children(at) > self.plain_children(outer).max(1))
+            .max_by_key(|&at| self.paths[at].size)
+    }
+
+    fn plain_children(&self, at: usize) -> usize {
+        self.paths[at].children.values().filter(|&&child| self.paths[child].children.is_empty()).count()
     }
 
     /// Judges a document in which `records` matched nothing: an empty list is fine, a wrong path is not.
@@ -123,10 +180,13 @@ impl Statistics {
         repeated.max_by_key(|&at| self.paths[at].size)
     }
 
-    /// The names from an element up to the root.
+    /// The paths from an element up to the root.
+    fn upward(&self, at: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(at), |&at| Some(self.paths[at].parent).filter(|&parent| parent > 0))
+    }
+
     fn names_upward(&self, at: usize) -> impl Iterator<Item = &str> {
-        let paths = std::iter::successors(Some(at), |&at| Some(self.paths[at].parent).filter(|&parent| parent > 0));
-        paths.map(|at| self.paths[at].name.as_str())
+        self.upward(at).map(|at| self.paths[at].name.as_str())
     }
 
     /// Spells the fewest names, from two up, that no other path ends in.

@@ -90,6 +90,28 @@ pub(super) fn local(name: &str) -> &str {
     name.rsplit_once(':').map_or(name, |(_, local)| local)
 }
 
+/// Empty if the name has none.
+pub(super) fn prefix(name: &str) -> &str {
+    name.rsplit_once(':').map_or("", |(prefix, _)| prefix)
+}
+
+/// An attribute of the first element with this local name, still escaped. The document is not checked.
+pub(crate) fn attribute_of_first(document: &str, element: &str, wanted: &str) -> Option<String> {
+    let mut at = 0;
+    loop {
+        at += memchr(b'<', &document.as_bytes()[at..])?;
+        let (found, end) = markup(document.as_bytes(), at).ok()?;
+        if let Markup::Start { name, tail } = found
+            && local(&document[name]) == element
+        {
+            return attributes(&document[tail.attributes])
+                .find(|(name, _)| *name == wanted)
+                .map(|(_, value)| value.into());
+        }
+        at = end;
+    }
+}
+
 #[inline]
 pub(super) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':' | b'-' | b'.' | 0x80..)

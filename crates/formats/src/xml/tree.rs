@@ -194,6 +194,11 @@ impl Tree {
         &self.tags[self.elements[element].tag as usize]
     }
 
+    /// Whether one of `tags` has this name.
+    pub fn knows(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
     #[inline]
     pub fn has_children(&self, element: usize) -> bool {
         self.elements[element].after as usize > element + 1

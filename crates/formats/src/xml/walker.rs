@@ -7,6 +7,7 @@ use bydawn_core::text::{Encoding, UTF_8};
 use bydawn_core::{Error, Result};
 use memchr::memchr;
 
+use super::escaped_document::EscapedDocument;
 use super::namespaces::{self, Namespaces};
 use super::path::Path;
 use super::record_end::EndFinder;
@@ -78,6 +79,8 @@ pub(super) struct Walker<R> {
     root: Option<String>,
     /// Whether an element that declares a prefix has begun or ended since the namespaces were last asked for.
     are_namespaces_touched: bool,
+    /// Watches until a record is found.
+    escaped: Option<EscapedDocument>,
     end_finder: EndFinder,
     tree: Tree,
 }
@@ -93,6 +96,7 @@ impl<R: Read> Walker<R> {
             open: Vec::new(),
             root: None,
             are_namespaces_touched: false,
+            escaped: Some(EscapedDocument::default()),
             end_finder: EndFinder::new(),
             tree: Tree::default(),
         })
@@ -107,15 +111,20 @@ impl<R: Read> Walker<R> {
         self.root.as_deref().unwrap_or_default()
     }
 
+    /// The error for a document that has no records so far, because it holds another as its text.
+    pub fn escaped_document(&self) -> Option<Error> {
+        self.escaped.as_ref()?.error()
+    }
+
     /// The text of the record that was taken last.
     pub fn record(&self) -> &str {
         self.buffer.taken()
     }
 
     /// The namespaces in scope, if they may have changed since the last call.
-    pub fn namespaces_if_touched(&mut self) -> Option<Namespaces> {
+    pub fn namespaces_if_touched(&mut self, keeps_all: bool) -> Option<Namespaces> {
         let outward = self.open.iter().rev().map(|ancestor| ancestor.attributes.as_str());
-        std::mem::take(&mut self.are_namespaces_touched).then(|| namespaces::in_scope(outward))
+        std::mem::take(&mut self.are_namespaces_touched).then(|| namespaces::in_scope(outward, keeps_all))
     }
 
     /// Takes the record that was reached, without checking what is inside it.
@@ -144,7 +153,9 @@ impl<R: Read> Walker<R> {
         loop {
             if self.open.is_empty() {
                 match self.buffer.peek_past_space()? {
-                    None if self.root.is_some() => return Ok(None),
+                    // Without a `records` path the document is only being surveyed for one.
+                    None if self.root.is_some() && self.records.is_none() => return Ok(None),
+                    None if self.root.is_some() => return self.escaped_document().map_or(Ok(None), Err),
                     None => return Err(Error::lasting("the document is empty: it has no XML element")),
                     Some(b'<') => {}
                     Some(_) => return Err(self.outside_root()),
@@ -161,6 +172,7 @@ impl<R: Read> Walker<R> {
                     let name = &text[name];
                     self.root.get_or_insert_with(|| local(name).to_owned());
                     if self.is_record(local(name)) {
+                        self.escaped = None;
                         self.end_finder.set_name(name);
                         return Ok(Some(tail));
                     }
@@ -170,6 +182,7 @@ impl<R: Read> Walker<R> {
                     let element = Ancestor { name: name.to_owned(), attributes: text[tail.attributes].to_owned() };
                     self.are_namespaces_touched |= element.declares_prefix();
                     self.open.push(element);
+                    self.escaped.iter_mut().for_each(EscapedDocument::note_start_tag);
                     observer.enter(&self.open);
                     if tail.is_empty {
                         self.leave(observer);
@@ -180,7 +193,10 @@ impl<R: Read> Walker<R> {
                     Some(open) => return Err(self.buffer.fault(mismatch(&open.name, &text[name]))),
                     None => return Err(self.outside_root()),
                 },
-                None | Some(Markup::CData) if !self.open.is_empty() => observer.text(&text[..length]),
+                None | Some(Markup::CData) if !self.open.is_empty() => {
+                    self.escaped.iter_mut().for_each(|escaped| escaped.note_text(&text[..length]));
+                    observer.text(&text[..length]);
+                }
                 Some(Markup::Doctype) if self.root.is_none() => {}
                 Some(Markup::Ignored) => {}
                 _ => return Err(self.outside_root()),
@@ -191,6 +207,9 @@ impl<R: Read> Walker<R> {
 
     fn leave(&mut self, observer: &mut impl Observer) {
         observer.leave(&self.open);
+        if let Some((escaped, element)) = self.escaped.as_mut().zip(self.open.last()) {
+            escaped.note_end_tag(&element.name, self.records.as_ref());
+        }
         self.are_namespaces_touched |= self.open.pop().is_some_and(|element| element.declares_prefix());
     }
 

@@ -161,3 +161,37 @@ fn well_formed_means_what_it_means_to_serde_json() {
     }
     assert!(accepted > 400, "{accepted}");
 }
+
+#[test]
+fn the_values_of_an_object_are_records_with_their_keys() {
+    let job = Job::new("a.json", json!({ "records": "p.*" }), &["$key", "v"]);
+    let page = r#"{"n": 2, "p": {"A\u0031" : {"v": 1}, "A2": {"v": "}"}}, "m": {"A3": {}}}"#;
+    assert_eq!(job.rows(page), ["A1|#1", "A2|}"]);
+    assert_eq!(job.survey(page, &[]).unwrap().records, 2);
+    assert_eq!(job.read(r#"{"p": []}"#), []);
+    job.fails("{\"p\": {\n\"A1\": {\"v\": x}}}", "line 2, column 13");
+    assert_eq!(
+        Job::new("a.json", json!({ "records": "*" }), &["$key", "."]).rows(r#"{"A1":4,"A2":5}"#),
+        ["A1|#4", "A2|#5"]
+    );
+    Job::new("a.json", json!({ "records": "p" }), &[]).fails(page, "records = \"p.*\"");
+}
+
+#[test]
+fn nan_costs_only_the_records_that_read_it() {
+    let rows =
+        Job::new("a.json", json!({}), &["v"]).rows(r#"[{"v": NaN}, {"v": -Infinity}, {"v": -1, "w": Infinity}]"#);
+    assert_eq!(rows, ["!the value is", "!the value is", "#-1"]);
+}
+
+#[test]
+fn a_line_past_the_size_limit_costs_one_record() {
+    let job = Job::new("a.jsonl", json!({ "max_record_size": "1KB" }), &["v"]);
+    for length in [1024, 70_000] {
+        let long = format!(r#"{{"v": "{}"}}"#, "é".repeat(length / 2));
+        let records = job.read(format!("{{\"v\": 1}}\r\n{long}\r\n{{\"v\": 3}}\n{long}"));
+        let seen: Vec<_> = records.iter().map(|it| (it.line.unwrap(), it.fault.is_some())).collect();
+        assert_eq!(seen, [(1, false), (2, true), (3, false), (4, true)]);
+        assert!(records[1].fault.as_ref().unwrap().contains("`max_record_size`"));
+    }
+}

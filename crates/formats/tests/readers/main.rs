@@ -1,7 +1,9 @@
 //! The readers, through the crate's public interface.
 
 mod blocks;
+mod content;
 mod csv;
+mod csv_forms;
 mod ends;
 mod json;
 mod mutations;

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use crate::support::{Job, load};
-use crate::workbook::{texts, workbook};
+use crate::workbook::{old_workbook, texts, workbook};
 
 const SIGNS: [&str; 24] = [
     "<",
@@ -83,6 +83,31 @@ fn damaged_json_is_survived() {
 fn damaged_csv_is_survived() {
     let sample = "sep=,\nid,a,b\r\n1,\"é\r\n\"\"x\"\"\",\r\n2, \"y\" ,3\"\n3,,\"\"";
     survives(&Job::new("a.csv", json!({}), &["id", "a", "b?"]), |rng| mutate(rng, sample.as_bytes()), 3000);
+}
+
+#[test]
+fn damaged_reports_are_survived() {
+    let sample = "id;A;\n;b;c\n---\n=\"1\";\"a\\\"\nb\";\\;;\n2\nA;id\nTotal\n";
+    for settings in
+        [json!({ "escape": "\\", "short_rows": "pad", "skip_footer": 1 }), json!({ "quote": "none", "header": 2 })]
+    {
+        survives(&Job::new("a.csv", settings, &["id", "A/b?"]), |rng| mutate(rng, sample.as_bytes()), 200);
+    }
+    survives(&Job::new("a.csv", json!({ "header": false }), &["#2"]), |rng| mutate(rng, sample.as_bytes()), 200);
+}
+
+#[test]
+fn damaged_old_workbooks_are_survived() {
+    let job = Job::new("a.xls", json!({}), &["id", "v"]);
+    let whole = old_workbook();
+    let records = whole.windows(4).position(|bytes| bytes == [9, 8, 16, 0]).unwrap();
+    for seed in 0..100 {
+        let mut rng = Rng::with_seed(seed);
+        let mut bytes = whole.clone();
+        bytes[records + rng.usize(..200)] = rng.u8(..);
+        let read = job.format.survey("a.xls", &mut &bytes[..], &[]);
+        assert!(read.is_err() || read.is_ok_and(|survey| survey.records <= 2), "seed {seed}");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::support::Job;
-use crate::workbook::{texts, workbook};
+use crate::workbook::{Extras, texts, workbook, workbook_with};
 
 fn job(settings: serde_json::Value) -> Job {
     Job::new("a.xlsx", settings, &["id", "value"])
@@ -19,7 +19,7 @@ fn cells_read_as_excel_shows_them() {
         ("<c><v>4006381333931</v></c>", "#4006381333931"),
         ("<c><v>-1.5E-7</v></c>", "#-0.00000015"),
         ("<c><v>1.23456789012345E+17</v></c>", "!the number has"),
-        ("<c s='2'><v>123</v></c>", "00123"),
+        ("<c s='2'><v>123</v></c>", "#123 as 00123"),
         ("<c s='2'><v>12345</v></c>", "#12345"),
         ("<c><v>0</v></c>", "#0"),
         ("<c s='1'><v>46082</v></c>", "@2026-03-01"),
@@ -69,4 +69,49 @@ fn what_is_not_a_workbook_is_named() {
     job(json!({})).fails(&bytes[..bytes.len() / 2], "not a whole xlsx workbook");
     job(json!({ "type": "csv" })).fails(&bytes, "type = \"xlsx\"");
     job(json!({})).fails(workbook(&[("S", vec![texts(&["id", "valeu"])])]), "did you mean `valeu`?");
+}
+
+fn sheet(rows: &[&[&str]], extras: Extras) -> Vec<u8> {
+    workbook_with(&[("S", rows.iter().map(|row| texts(row)).collect())], extras)
+}
+
+#[test]
+fn a_covered_cell_is_unreadable_or_filled() {
+    let rows: [&[&str]; 6] = [&["id", "value"], &["1", "x"], &["2"], &["3", "hidden"], &["4"], &["5"]];
+    let bytes = sheet(&rows, Extras { merged: &["B2:B4", "B5:B6"], ..Extras::default() });
+    assert_eq!(job(json!({})).rows(&bytes), ["1|x", "2|!the cell is", "3|!the cell is", "4|", "5|"]);
+    assert_eq!(job(json!({ "merged": "fill" })).rows(&bytes), ["1|x", "2|x", "3|x", "4|", "5|"]);
+}
+
+#[test]
+fn a_header_of_two_rows_follows_its_merged_cells() {
+    let rows: [&[&str]; 3] = [&["id", "Price"], &["", "net", "gross", "stock"], &["1", "a", "b", "c"]];
+    let bytes = sheet(&rows, Extras { merged: &["A1:A2", "B1:C1"], ..Extras::default() });
+    assert_eq!(Job::new("a.xlsx", json!({ "header": 2 }), &["id", "Price/gross", "stock"]).rows(&bytes), ["1|b|c"]);
+    assert_eq!(Job::new("a.xlsx", json!({ "header": false }), &["#2"]).rows(&bytes), ["Price", "net", "a"]);
+}
+
+#[test]
+fn totals_and_footers_are_not_records() {
+    let rows: [&[&str]; 5] = [&["id", "value"], &["1", "x"], &["value", "id"], &["y", "2"], &["Total", "9"]];
+    let expected = ["1|x", "2|y"];
+    assert_eq!(job(json!({})).rows(sheet(&rows, Extras { table: Some("A1:B5"), ..Extras::default() })), expected);
+    for settings in [json!({ "skip_footer": 1 }), json!({ "stop_at": "Total" })] {
+        assert_eq!(job(settings).rows(sheet(&rows, Extras::default())), expected);
+    }
+}
+
+#[test]
+fn a_formula_left_for_excel_to_calculate_is_not_zero() {
+    let rows =
+        vec![texts(&["id", "value"]), texts(&["1"]) + "<c><f>1+1</f><v>0</v></c>", texts(&["2"]) + "<c><v>0</v></c>"];
+    let bytes = workbook_with(&[("S", rows)], Extras { is_uncalculated: true, ..Extras::default() });
+    assert_eq!(job(json!({})).rows(bytes), ["1|!the cell's formula", "2|#0"]);
+}
+
+#[test]
+fn a_part_whose_two_headers_differ_in_their_time_is_read() {
+    let mut bytes = workbook(&[("S", table("1"))]);
+    bytes[10] += 1;
+    assert_eq!(job(json!({})).rows(bytes), ["1|x"]);
 }

@@ -14,7 +14,7 @@ fn list(records: &str) -> String {
 fn names_match_whatever_their_namespace() {
     let page =
         r#"<s:E xmlns:s="s"><P/><n:List xmlns:n="n"><n:P n:code="7"><A x='1'><n:B>b</n:B></A ></n:P></n:List></s:E>"#;
-    let records = job(&["@code", "A/B", "q:A/@x", "B", "A", "A/@y"]).read(page);
+    let records = job(&["@code", "A/B", "A/@x", "B", "A", "A/@y"]).read(page);
     assert_eq!(records.len(), 1);
     assert_eq!(records[0].values, ["7", "b", "1", "(missing)", "!the element holds", "(missing)"]);
     assert!(records[0].original.starts_with("<n:P ") && records[0].original.ends_with("</n:P>"));
@@ -166,4 +166,53 @@ fn every_mistake_is_noted_at_its_setting() {
     );
     job(&["Unit Price"]).fails("<List/>", "fields.0: `Unit Price` is not a path into XML");
     Job::new("feed.dat", json!({}), &[]).fails("", "Set `type`");
+}
+
+#[test]
+fn a_prefix_chooses_between_elements_of_one_name() {
+    let page = "<List xmlns:m='media' xmlns:same='media' xmlns:dc='dc'><P><m:T>1</m:T><T>2</T></P><P><T>3</T></P>
+        <P><same:T>4</same:T></P><P><dc:T>5</dc:T></P></List>";
+    assert_eq!(job(&["m:T"]).rows(page), ["1", "(missing)", "4", "(missing)"]);
+    assert_eq!(job(&["T"]).rows(page), ["2", "3", "4", "5"]);
+    assert_eq!(job(&["T", "dc:T"]).rows(page)[3], "(missing)|5");
+    // The document does not declare the job's prefix.
+    assert_eq!(job(&["q:A"]).rows("<List><P xmlns='d'><A>1</A></P><P><A>2</A></P></List>"), ["1", "(missing)"]);
+}
+
+#[test]
+fn a_reference_is_never_taken_for_an_empty_value() {
+    let refers = "!the element only";
+    let page = list("<P><A href='#id1'/><B xsi:type='t' enc:ref='id2'/></P><P href='#id0'/>");
+    let job = job(&["A", "B/C", "B[L='EN']/C", "A/@href"]);
+    assert_eq!(job.rows(page), [[refers, refers, refers, "#id1"].join("|"), [refers; 4].join("|")]);
+    assert_eq!(job.read(list("<P><A href='#top' title='a link'/></P>"))[0].values[0], "");
+    let attached = list("<P><A><xop:Include href='cid:1'/></A></P>");
+    assert_eq!(job.read(attached)[0].values[0], "!the element refers");
+}
+
+#[test]
+fn atoms_null_is_null() {
+    assert_eq!(job(&["A"]).rows(list("<P><d:A m:null='true'/></P><P><d:A m:null='false'/></P>")), ["(null)", ""]);
+}
+
+#[test]
+fn tags_within_a_text_are_kept_or_stripped() {
+    let page = list(
+        "<P><D>R&amp;D <b x='1'>hose</b><!-- c --><br/>1<![CDATA[<2]]></D></P><P><D>Plain</D></P><P><D xsi:nil='1'/></P>",
+    );
+    assert_eq!(
+        job(&["D keep", "D strip"]).rows(page),
+        ["R&amp;D <b x='1'>hose</b><br/>1&lt;2|R&D hose 1<2", "Plain|Plain", "(null)|(null)"]
+    );
+    assert!(load(json!({ "type": "csv" }), &["D keep"]).err().unwrap()[0].contains("`markup` is for XML"));
+}
+
+#[test]
+fn a_document_sent_as_one_text_is_no_empty_list() {
+    for text in ["\n &lt;List&gt;&lt;P/&gt;&lt;/List&gt;", "<![CDATA[<?xml version='1.0'?><List/>]]>"] {
+        let page = format!("<E><Result>{text}</Result></E>");
+        job(&["A"]).fails(&page, "`<Result>` holds a whole XML document as one escaped text");
+        assert!(job(&["A"]).survey(&page, &[]).is_err());
+    }
+    assert_eq!(job(&["A"]).read("<E><Note>&lt;b&gt;None&lt;/b&gt;</Note><List/></E>"), []);
 }

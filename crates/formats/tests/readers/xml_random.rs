@@ -32,20 +32,24 @@ fn expected(document: &str) -> Vec<String> {
     let mut reader = quick_xml::Reader::from_str(document);
     reader.config_mut().expand_empty_elements = true;
     let (mut rows, mut found, mut open) = (Vec::new(), Vec::new(), Vec::<(String, Option<String>)>::new());
+    let mut starts = Vec::new();
     loop {
         let text = match reader.read_event().unwrap() {
             Event::Start(start) => {
-                let name = start.local_name().as_ref().to_owned();
+                let name = start.name().as_ref().to_owned();
                 let path = open.last().map_or(String::new(), |(parent, _)| format!("{parent}/{name}"));
                 if let Some(attribute) = start.try_get_attribute("k").unwrap() {
                     found.push((format!("{path}/@k"), unescape(&attribute.value).unwrap().into_owned()));
                 }
                 open.iter_mut().for_each(|(_, text)| *text = None);
+                starts.push(found.len());
                 open.push((path, Some(String::new())));
                 continue;
             }
             Event::End(_) => {
                 let (path, text) = open.pop().unwrap();
+                let start = starts.pop().unwrap().min(found.len());
+                let_prefixed_stand_in(&mut found[start..], &path);
                 found.push((path, text.unwrap_or("!the element holds".into())));
                 if open.len() == 1 {
                     rows.push(PATHS.map(|path| only_match(&found, &format!("/P/{path}"))).join("|"));
@@ -61,6 +65,16 @@ fn expected(document: &str) -> Vec<String> {
         };
         if let Some((_, Some(so_far))) = open.last_mut() {
             so_far.push_str(&text);
+        }
+    }
+}
+
+/// Within one parent, `n:A` counts as `A` unless that parent has a plain `A` too.
+fn let_prefixed_stand_in(within: &mut [(String, String)], parent: &str) {
+    let (plain, prefixed) = (format!("{parent}/A"), format!("{parent}/n:A"));
+    if within.iter().all(|(path, _)| *path != plain) {
+        for (path, _) in within.iter_mut().filter(|(path, _)| path.starts_with(&prefixed)) {
+            *path = path.replacen(&prefixed, &plain, 1);
         }
     }
 }

@@ -1,5 +1,9 @@
 //! Characters that nobody sees, and that exports and pasted text leave in values.
 
+use bydawn_core::format::Raw;
+
+use crate::syntax::written;
+
 /// A text without the white space, byte-order marks, zero-width spaces and end-of-file marks around it.
 #[inline]
 pub(crate) fn trimmed(text: &str) -> &str {
@@ -39,6 +43,11 @@ pub(crate) fn visible<'a>(text: &'a str, out: &'a mut String) -> &'a str {
         }
     }
     out
+}
+
+/// The text that a key field makes of a value. `scratch` is overwritten.
+pub fn key_text<'a>(value: Raw<'a>, scratch: &'a mut String) -> &'a str {
+    trimmed(visible(written(value), scratch))
 }
 
 fn is_stray_mark(letter: char) -> bool {

@@ -17,6 +17,7 @@ use bydawn_core::format::Raw;
 use crate::settings::Rounding;
 use crate::syntax::{Checked, Syntax, invalid, quoted, same_letters, written};
 use fallbacks::Fallbacks;
+pub use invisible::key_text;
 pub(crate) use invisible::{is_printable, trimmed, visible};
 pub(crate) use load::JobContext;
 use respell::Respell;

@@ -1,6 +1,7 @@
 //! Proposes a field's settings from a sample's values, by trying the parsers that the job would use.
 
 mod dates;
+mod month_names;
 mod numbers;
 mod proposal;
 
@@ -9,8 +10,10 @@ use std::collections::BTreeMap;
 use bydawn_core::Kind;
 use bydawn_core::format::Raw;
 
+use crate::field::trimmed;
 use crate::syntax::{Booleans, written};
 use dates::DateTally;
+use month_names::MonthNameTally;
 use numbers::NumberTally;
 pub use proposal::Proposal;
 use proposal::{tolerable, toml_list};
@@ -38,6 +41,7 @@ pub struct Guess {
     crosses: u64,
     numbers: NumberTally,
     dates: DateTally,
+    month_names: MonthNameTally,
 }
 
 impl Default for Guess {
@@ -56,6 +60,7 @@ impl Default for Guess {
             crosses: 0,
             numbers: NumberTally::default(),
             dates: DateTally::default(),
+            month_names: MonthNameTally::default(),
         }
     }
 }
@@ -64,7 +69,7 @@ impl Guess {
     /// Takes one record's value, which may be `Raw::Missing`.
     pub fn see(&mut self, value: Raw<'_>) {
         self.records += 1;
-        let text = written(value).trim();
+        let text = trimmed(written(value));
         match value {
             Raw::Missing => self.missing += 1,
             Raw::Unreadable(_) => self.unreadable += 1,
@@ -81,6 +86,7 @@ impl Guess {
                 self.crosses += u64::from(text.eq_ignore_ascii_case("x"));
                 self.numbers.see(value, text);
                 self.dates.see(value, text);
+                self.month_names.see(text);
             }
         }
     }
@@ -88,7 +94,7 @@ impl Guess {
     pub fn proposal(&self) -> Proposal {
         let date = self.dates.proposal(self.values);
         let number = self.numbers.proposal(self.values);
-        let typed = [self.boolean(), date, number].into_iter().flatten();
+        let typed = [self.boolean(), date, self.month_names.proposal(self.values), number].into_iter().flatten();
         // On a tie the first proposal wins: `20260301` is a date before it is a number.
         let best = typed.filter(|proposal| tolerable(proposal.invalid, self.values)).min_by_key(|proposal| {
             (proposal.kind == Kind::Text, !matches!(proposal.kind, Kind::Date | Kind::Datetime), proposal.invalid)
@@ -103,6 +109,21 @@ impl Guess {
         proposal.invalid += self.unreadable;
         proposal.always_present = absent == 0 && self.records > 0;
         proposal
+    }
+
+    /// The settings for this field as part of a key. It is text, so that no later key is refused or respelt, unless it
+    /// is a date in every record.
+    pub fn proposal_for_key(&self) -> Proposal {
+        let usual = self.proposal();
+        if matches!(usual.kind, Kind::Date | Kind::Datetime) && usual.invalid == 0 && self.placeholders.is_empty() {
+            return usual;
+        }
+        let always_present = self.missing + self.blank == 0;
+        let doubt = self
+            .numbers
+            .has_rounded_codes()
+            .then(|| "some keys look like `1.23457E+11`, which is what a spreadsheet leaves of a long code".into());
+        Proposal { always_present, doubt, invalid: self.unreadable, ..Proposal::default() }
     }
 
     /// Proposes the frequent placeholders as `null_values`, and returns how many values they make null.

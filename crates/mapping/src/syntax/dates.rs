@@ -152,7 +152,7 @@ impl Dates {
                 invalid("ambiguous", format!("services differ on what the offset in {shown} means; ask for UTC"))
             }
             ParseError::OutOfRange => {
-                let advice = r#"if it stands for no date, list it in `null_values`; `timezone = "UTC"` moves no time"#;
+                let advice = "list it in `null_values`, or have `map` replace it with a time in UTC";
                 invalid(code, format!("{shown} is out of range, as it leaves the years 1 to 9999 in UTC; {advice}"))
             }
             ParseError::NoTime => {

@@ -36,7 +36,7 @@ impl Notation {
 
     /// Takes off the signs that are allowed. Any others stay in `digits`, which is then no number.
     pub fn split<'a>(&self, text: &'a str) -> Amount<'a> {
-        let mut amount = Amount { digits: text, ..Amount::default() };
+        let mut amount = Amount::bare(text);
         // Accountants write both `($5)` and `$(5)`.
         self.take_parentheses(&mut amount);
         self.take_currency(&mut amount);
@@ -105,7 +105,12 @@ impl Notation {
     }
 }
 
-impl Amount<'_> {
+impl<'a> Amount<'a> {
+    /// A value from which no signs were taken.
+    pub fn bare(digits: &'a str) -> Self {
+        Self { digits, ..Self::default() }
+    }
+
     /// Overwrites `out` with the canonical decimal. After `None`, `out` is of no use.
     pub fn read(self, style: Style, out: &mut String) -> Option<()> {
         let is_negative = self.is_in_parentheses || self.has_outer_minus;

@@ -153,6 +153,7 @@ fn qualified(schema: &str, table: &str) -> String {
 
 fn column(link: &Link, row: &Row) -> Result<TableColumn> {
     let type_name: String = get(row, 3)?;
+    let modifier = get(row, 4)?;
     let origin = match (get(row, 5)?, get(row, 6)?) {
         (true, _) => Origin::Computed,
         (_, true) => Origin::Identity,
@@ -163,7 +164,9 @@ fn column(link: &Link, row: &Row) -> Result<TableColumn> {
         name: get(row, 0)?,
         declared: get(row, 1)?,
         base: get(row, 2)?,
-        storage: storage(&type_name, get(row, 4)?),
+        storage: storage(&type_name, modifier),
+        // An array type is named after its elements, and its modifier is theirs.
+        element: type_name.strip_prefix('_').map(|name| storage(name, modifier)),
         origin,
         not_null: get(row, 9)?,
         default: if get(row, 10)? {

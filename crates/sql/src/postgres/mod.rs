@@ -77,6 +77,7 @@ impl Database for Postgres {
             default: ColumnDefault::Null,
             comparison: Comparison::EXACT,
             labels: None,
+            element: None,
         })
     }
 }

@@ -37,6 +37,7 @@ pub fn column(name: String, declared: String, generated: bool, strict: bool) -> 
         default: ColumnDefault::Null,
         comparison: Comparison::EXACT,
         labels: None,
+        element: None,
     }
 }
 

@@ -3,7 +3,8 @@
 use std::path::MAIN_SEPARATOR;
 
 use bydawn_core::Kind;
-use bydawn_formats::FormatType;
+use bydawn_formats::{FormatSettings, HeaderRows};
+use bydawn_mapping::Proposal;
 use bydawn_report::{counted, one_line};
 
 use super::key::{Key, is_locale};
@@ -25,9 +26,9 @@ pub fn job(sample: &Sample, key: &Key) -> String {
     let format = format(sample);
     let path = quoted(&sample.path.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
     let url = quoted(&format!("sqlite:{table}.db"));
-    let dropped =
-        sample.dropped.iter().map(|it| doubt(&format!("`{}` is left out: several columns have that name", it.path)));
-    let fields: String = dropped.chain(sample.fields.iter().map(field)).collect();
+    let line =
+        |(place, it): (usize, &Field)| field(it, if key.fields.contains(&place) { &it.as_key } else { &it.proposal });
+    let fields: String = sample.fields.iter().enumerate().map(line).collect();
     format!(
         r#"# Drafted from a sample of {records}. Settle any line marked CHECK, then try `bydawn preview` and `bydawn plan`.
 # Paths are relative to this file, so save it in the folder where `init` was run.
@@ -61,6 +62,12 @@ fn item(sample: &Sample, key: &Key) -> String {
         text +=
             &doubt(&format!("this key is repeated in {}; the first of each is used", counted(key.repeats, "record")));
     }
+    if key.blanks > 0 {
+        text += &doubt(&format!("this key is empty in {}, and a record needs one", counted(key.blanks, "record")));
+    }
+    if key.may_be_chance {
+        text += &doubt("no field is called like a key, and this one may be unique only by chance");
+    }
     if key.fields.len() > 1 {
         text += &doubt("the key has several parts, and each combination gets a row");
         for part in parts().skip(1) {
@@ -69,7 +76,7 @@ fn item(sample: &Sample, key: &Key) -> String {
                 text += &format!(
                     "# For translations of one item, move it out: locale = {{ field = {name}, default = \"en-US\" }}\n"
                 );
-            } else if part.proposal.kind == Kind::Date {
+            } else if part.as_key.kind == Kind::Date {
                 text += &format!("# For dated versions of one item, move it out: effective_from = {name}\n");
             }
         }
@@ -77,44 +84,62 @@ fn item(sample: &Sample, key: &Key) -> String {
     text + &format!("key = [{}]\n", parts().map(|part| quoted(&part.name)).collect::<Vec<_>>().join(", "))
 }
 
+/// Each key of `[format]` that a draft may have, with its value in TOML if it has one.
+fn format_settings(it: &FormatSettings) -> [(&'static str, Option<String>); 12] {
+    let header = it.header.map(HeaderRows::count).map(|rows| if rows == 0 { "false".into() } else { rows.to_string() });
+    [
+        ("type", it.kind.map(|kind| quoted(kind.name()))),
+        ("records", it.records.as_deref().map(quoted)),
+        ("encoding", it.encoding.as_deref().map(quoted)),
+        ("delimiter", it.delimiter.as_deref().map(quoted)),
+        ("sheet", it.sheet.as_deref().map(quoted)),
+        ("header", header),
+        ("quote", it.quote.map(|_| quoted("none"))),
+        ("escape", it.escape.as_deref().map(quoted)),
+        ("multiline", it.multiline.map(|allowed| allowed.to_string())),
+        ("short_rows", it.short_rows.map(|_| quoted("pad"))),
+        ("merged", it.merged.map(|_| quoted("fill"))),
+        ("skip_footer", it.skip_footer.map(|lines| lines.to_string())),
+    ]
+}
+
 fn format(sample: &Sample) -> String {
-    let it = &sample.settings;
-    let settings = [
-        ("type", it.kind.map(|kind| kind.name())),
-        ("records", it.records.as_deref()),
-        ("encoding", it.encoding.as_deref()),
-        ("delimiter", it.delimiter.as_deref()),
-        ("sheet", it.sheet.as_deref()),
-    ];
+    let settings = format_settings(&sample.settings);
+    let doubts_about = |key: &str| -> String {
+        sample.doubts.iter().filter(|it| it.setting == key).map(|it| doubt(&it.text)).collect()
+    };
     let mut text = String::new();
-    let is_value = |field: &&Field| field.leaf.path.chars().all(|it| it.is_ascii_digit() || "+-.,/: ".contains(it));
-    if let Some(field) = sample.fields.iter().find(is_value)
-        && matches!(it.kind, Some(FormatType::Csv | FormatType::Xlsx))
-    {
-        let name = &field.leaf.path;
-        text += &doubt(&format!("a column is named `{name}`; if the file has no header, its first record is lost"));
-    }
     if sample.broken > 0 {
         text +=
             &doubt(&format!("{} could not be read; see `bydawn preview --invalid`", counted(sample.broken, "record")));
     }
-    text.extend(settings.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", quoted(value?)))));
+    // A doubt about a key that is not written stands at the top.
+    text.extend(settings.iter().filter(|(_, value)| value.is_none()).map(|(key, _)| doubts_about(key)));
+    for (key, value) in &settings {
+        if let Some(value) = value {
+            text += &format!("{}{key} = {value}\n", doubts_about(key));
+        }
+    }
     text
 }
 
-fn field(field: &Field) -> String {
-    let Field { name, leaf, proposal, .. } = field;
+fn field(Field { name, leaf, .. }: &Field, proposal: &Proposal) -> String {
     let mut text = proposal.doubt.as_deref().map(doubt).unwrap_or_default();
     if leaf.repeats {
         text += &doubt("a record may have several of these, and this takes the first");
     }
+    if proposal.invalid > 0 {
+        let records = counted(proposal.invalid, "record");
+        text += &doubt(&format!("this is invalid in {records} of the sample; see `bydawn preview --invalid`"));
+    }
     let mut settings = Vec::from_iter((*name != leaf.path).then(|| format!("from = {}", quoted(&leaf.path))));
+    if leaf.has_markup {
+        text += &doubt(r#"this text has tags in it; markup = "strip" would leave them out"#);
+        settings.push(r#"markup = "keep""#.into());
+    }
     settings.extend((proposal.kind != Kind::Text).then(|| format!("type = \"{}\"", proposal.kind.name())));
     settings.extend(proposal.settings.iter().map(|(key, value)| format!("{key} = {value}")));
     text += &if name.is_ascii() { name.clone() } else { quoted(name) };
     text += &if settings.is_empty() { " = {}".to_owned() } else { format!(" = {{ {} }}", settings.join(", ")) };
-    if proposal.invalid > 0 {
-        text += &format!(" # invalid in {} of the sample", counted(proposal.invalid, "record"));
-    }
     text + "\n"
 }

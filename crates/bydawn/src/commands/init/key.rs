@@ -9,7 +9,10 @@ use bydawn_core::{Kind, Result};
 
 use super::sample::{BLANK, Field, Sample, hash};
 
-const ID_WORDS: [&str; 12] = ["id", "key", "sku", "code", "number", "no", "nr", "num", "ref", "uuid", "guid", "matnr"];
+const ID_WORDS: [&str; 18] = [
+    "id", "key", "sku", "code", "number", "no", "nr", "num", "ref", "uuid", "guid", "handle", "aid", "pid", "matnr",
+    "kunnr", "lifnr", "belnr",
+];
 const LOCALE_WORDS: [&str; 4] = ["locale", "language", "lang", "spras"];
 const MOST_PARTS: usize = 4;
 const MOST_TRIED: usize = 40;
@@ -19,6 +22,10 @@ pub struct Key {
     pub fields: Vec<usize>,
     /// How many records repeat an earlier one's key; an estimate in a very large sample.
     pub repeats: u64,
+    /// How many records lack a part of it.
+    pub blanks: u64,
+    /// Whether neither its name nor its place says that it is a key.
+    pub may_be_chance: bool,
 }
 
 fn is_called(field: &Field, words: &[&str]) -> bool {
@@ -42,21 +49,19 @@ pub fn find(sample: &Sample) -> Result<Key> {
         let keys = (0..rows).map(|row| combine(key.iter().map(|&field| fields[field].hashes[row])));
         rows - keys.collect::<HashSet<_>>().len()
     };
+    let is_named = |field: usize| is_called(&fields[field], &ID_WORDS);
+    let blanks = |field: usize| fields[field].hashes.iter().filter(|hash| **hash == BLANK).count();
     let mut usable: Vec<_> = (0..fields.len())
-        .filter(|&it| !matches!(fields[it].proposal.kind, Kind::Decimal | Kind::Boolean))
-        .filter(|&it| fields[it].hashes.iter().filter(|hash| **hash == BLANK).count() * 10 <= rows)
+        .filter(|&it| is_named(it) || !matches!(fields[it].proposal.kind, Kind::Decimal | Kind::Boolean))
+        .filter(|&it| is_rare(blanks(it)) || (is_named(it) && blanks(it) * 10 <= rows))
         .collect();
-    let named: Vec<_> = usable.iter().copied().filter(|&it| is_called(&fields[it], &ID_WORDS)).collect();
+    let named: Vec<_> = usable.iter().copied().filter(|&it| is_named(it)).collect();
     let first = named.first().or(usable.first()).copied().unwrap_or(0);
     let alone = |among: &[usize]| among.iter().take(MOST_TRIED).map(|&it| vec![it]).find(|key| is_rare(repeats(key)));
     let unnamed = alone(&usable);
 
-    usable.sort_by_key(|it| {
-        (
-            !is_locale(&fields[*it]),
-            !named.contains(it),
-            !matches!(fields[*it].proposal.kind, Kind::Date | Kind::Datetime),
-        )
+    usable.sort_by_cached_key(|it| {
+        (!is_locale(&fields[*it]), !is_named(*it), !matches!(fields[*it].proposal.kind, Kind::Date | Kind::Datetime))
     });
     let mut composite = vec![first];
     let mut left = repeats(&composite);
@@ -72,15 +77,23 @@ pub fn find(sample: &Sample) -> Result<Key> {
         }
     }
     let key = alone(&named).or(unnamed.filter(|_| named.is_empty())).unwrap_or(composite);
-    Ok(Key { repeats: count_repeats(sample, &key)?, fields: key })
+    let (repeats, blanks) = count_faults(sample, &key)?;
+    Ok(Key { repeats, blanks, may_be_chance: key[0] > 0 && !is_named(key[0]), fields: key })
 }
 
-/// Reads the whole sample. When the keys no longer fit in memory, an ever smaller share of the keys is tracked.
-fn count_repeats(sample: &Sample, key: &[usize]) -> Result<u64> {
+/// How many records of the whole sample repeat a key, and how many lack one.
+///
+/// When the keys no longer fit in memory, an ever smaller share of the keys is tracked.
+fn count_faults(sample: &Sample, key: &[usize]) -> Result<(u64, u64)> {
+    let mut blanks = 0;
     let mut seen = HashSet::new();
     let mut halvings = 0;
     let mut repeats = 0;
     sample.read(|record| {
+        if key.iter().any(|&field| hash(record.get(field)) == BLANK) {
+            blanks += 1;
+            return;
+        }
         let key = combine(key.iter().map(|&field| hash(record.get(field))));
         if key.trailing_zeros() >= halvings && !seen.insert(key) {
             repeats += 1 << halvings;
@@ -90,5 +103,5 @@ fn count_repeats(sample: &Sample, key: &[usize]) -> Result<u64> {
             seen.retain(|key| key.trailing_zeros() >= halvings);
         }
     })?;
-    Ok(repeats)
+    Ok((repeats, blanks))
 }

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use bydawn_core::{Error, ErrorKind, Result};
-use bydawn_formats::{FormatSettings, FormatType};
+use bydawn_formats::{FormatSettings, FormatType, HeaderRows};
 
 use crate::terminal::stdout;
 
@@ -22,7 +22,7 @@ pub struct InitCommand {
     /// A CSV, xlsx, JSON or XML sample, also as .gz or .zip; with --example, the folder to write to
     path: PathBuf,
     /// Write this example's job and feed
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["kind", "records", "encoding", "delimiter", "sheet"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["kind", "records", "encoding", "delimiter", "header", "sheet"])]
     example: Option<example::Example>,
     /// The sample's format, if its extension does not tell: csv, xlsx, json, jsonl or xml
     #[arg(long = "type", value_name = "TYPE", value_parser = format_type)]
@@ -36,6 +36,9 @@ pub struct InitCommand {
     /// What separates a CSV's values [default: found from the sample]
     #[arg(long)]
     delimiter: Option<String>,
+    /// How many rows a table's header has, or 0 for none [default: found from the sample]
+    #[arg(long, value_name = "ROWS")]
+    header: Option<usize>,
     /// The workbook's sheet [default: found from the sample]
     #[arg(long)]
     sheet: Option<String>,
@@ -54,13 +57,15 @@ fn unusable(error: Error, sample: &Path) -> Error {
 
 impl InitCommand {
     pub fn execute(self) -> Result<u8> {
-        let Self { path, example, kind, records, encoding, delimiter, sheet } = self;
+        let Self { path, example, kind, records, encoding, delimiter, header, sheet } = self;
         let mut out = stdout();
         if let Some(example) = example {
             example.write(&path)?;
             writeln!(out, "Wrote the example. Run it: bydawn run {}", path.join("job.toml").display())?;
         } else {
-            let given = FormatSettings { kind, records, encoding, delimiter, sheet, ..FormatSettings::default() };
+            let header = header.map(HeaderRows::Count);
+            let given =
+                FormatSettings { kind, records, encoding, delimiter, header, sheet, ..FormatSettings::default() };
             let sample = sample::Sample::study(&path, &given).map_err(|error| unusable(error, &path))?;
             let key = key::find(&sample).map_err(|error| unusable(error, &path))?;
             out.write_all(draft::job(&sample, &key).as_bytes())?;

@@ -1,16 +1,16 @@
 //! What a sample file holds, learnt from all of its records.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input, Raw, RawRecord, Reader};
+use bydawn_core::format::{Format, Input, Markup, Raw, RawRecord, Reader};
 use bydawn_core::settings::Mistakes;
 use bydawn_core::{Error, OrFail, Result};
-use bydawn_formats::{FormatSettings, FormatType, Leaf, outline};
-use bydawn_mapping::{Guess, Proposal};
+use bydawn_formats::{Doubt, FormatSettings, Leaf, Outline, outline};
+use bydawn_mapping::{Guess, Proposal, key_text};
 use bydawn_sources::read_unpacked;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
@@ -25,6 +25,8 @@ pub struct Field {
     pub name: String,
     pub leaf: Leaf,
     pub proposal: Proposal,
+    /// What is proposed if the field is part of the key.
+    pub as_key: Proposal,
     /// The hashes of the field's values in the first records.
     pub hashes: Vec<u64>,
 }
@@ -35,8 +37,7 @@ pub struct Sample {
     pub content: Content,
     pub settings: FormatSettings,
     pub fields: Vec<Field>,
-    /// A table's columns that share their name with another, and so cannot be read.
-    pub dropped: Vec<Leaf>,
+    pub doubts: Vec<Doubt>,
     pub records: u64,
     /// How many records cannot be read. They are not counted in `records`.
     pub broken: u64,
@@ -69,18 +70,19 @@ impl Content {
 impl Sample {
     pub fn study(path: &Path, given: &FormatSettings) -> Result<Self> {
         let content = Content::of(path)?;
-        let found = outline(given, &content.path)?;
-        let is_table = matches!(found.settings.kind, Some(FormatType::Csv | FormatType::Xlsx));
-        let (dropped, leaves): (Vec<_>, Vec<_>) = found.leaves.into_iter().partition(|leaf| is_table && leaf.repeats);
-        let input = |leaf: &Leaf| Input { path: leaf.path.clone(), ..Input::default() };
+        let Outline { settings, leaves, doubts, .. } = outline(given, &content.path)?;
+        let input = |leaf: &Leaf| Input {
+            path: leaf.path.clone(),
+            markup: leaf.has_markup.then_some(Markup::Keep),
+            ..Input::default()
+        };
         let inputs: Vec<_> = leaves.iter().map(input).collect();
         let mut mistakes = Mistakes::default();
-        let format = found.settings.clone().load(&inputs, &mut mistakes).ok_or_else(|| {
+        let format = settings.clone().load(&inputs, &mut mistakes).ok_or_else(|| {
             Error::usage(mistakes.found().iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("; "))
         })?;
         let path = path.to_owned();
-        let settings = found.settings;
-        let mut sample = Self { path, content, settings, fields: Vec::new(), dropped, records: 0, broken: 0, format };
+        let mut sample = Self { path, content, settings, fields: Vec::new(), doubts, records: 0, broken: 0, format };
 
         let mut tallies: Vec<(Guess, Vec<u64>)> = leaves.iter().map(|_| Default::default()).collect();
         (sample.records, sample.broken) = sample.read(|record| {
@@ -95,16 +97,22 @@ impl Sample {
             return Err(Error::usage("it has no records to learn from"));
         }
         let mut taken = HashSet::new();
+        let mut last_numbers = HashMap::new();
         for (leaf, (guess, hashes)) in leaves.into_iter().zip(tallies) {
-            let plain = plain_name(&leaf.path);
+            let plain = field_name(&leaf.path);
+            let number = last_numbers.entry(plain.clone()).or_insert(1);
             let mut name = plain.clone();
-            for number in 2.. {
-                if taken.insert(name.clone()) {
-                    break;
-                }
+            while !taken.insert(name.clone()) {
+                *number += 1;
                 name = format!("{plain}_{number}");
             }
-            sample.fields.push(Field { name, leaf, proposal: guess.proposal(), hashes });
+            sample.fields.push(Field {
+                name,
+                leaf,
+                proposal: guess.proposal(),
+                as_key: guess.proposal_for_key(),
+                hashes,
+            });
         }
         Ok(sample)
     }
@@ -129,12 +137,17 @@ impl Sample {
 }
 
 pub fn hash(value: Raw<'_>) -> u64 {
-    match value {
-        Raw::Text(text) | Raw::Number(text) | Raw::Date(text) if !text.trim().is_empty() => {
-            xxh3_64(text.trim().as_bytes())
-        }
-        Raw::Boolean(flag) => 1 + u64::from(flag),
-        _ => BLANK,
+    match key_text(value, &mut String::new()) {
+        "" => BLANK,
+        text => xxh3_64(text.as_bytes()),
+    }
+}
+
+/// The name of the field that reads a path. A column without a name of its own is `column_3`.
+fn field_name(path: &str) -> String {
+    match path.strip_prefix('#').filter(|number| number.parse::<usize>().is_ok()) {
+        Some(number) => format!("column_{number}"),
+        None => plain_name(path),
     }
 }
 

@@ -62,6 +62,8 @@ fn a_draft_says_which_records_it_may_have_lost() {
     let job = |sample| drafted("a.csv", sample).read("job.toml");
     assert!(job("0041,Valve\n0042,Hose\n").contains("# CHECK: the first row looks like a record"));
     assert!(job("id,name\n1,a\n2,b,ragged\n3,c\n").contains("# CHECK: 1 record could not be read"));
+    assert!(job("name\nSmith, John\nDoe, Jane\nRoe, Ann\n").contains("`Smith` is taken for the header"));
+    assert!(!job("id,a,b\n1,x,y\nid,b,a\n2,y,x\n").contains("# CHECK"));
     assert!(!job("id,name\n1,a\n3,c\n").contains("# CHECK"));
 }
 

@@ -200,7 +200,10 @@ impl<R: Read> ArrayScanner<R> {
         let path = || self.open.iter().fold(String::new(), |path, at| join(&path, &at.key));
         if frame.closer == b']' && frame.contents.has_objects() {
             self.other_lists.note(size, path);
-        } else if frame.closer == b'}' && frame.contents.are_records(frame.members) {
+        } else if frame.closer == b'}'
+            && frame.contents.are_records(frame.members)
+            && !self.other_lists.is_wrapping(size, &path())
+        {
             self.other_lists.note(size, || join(&path(), "*"));
         }
     }

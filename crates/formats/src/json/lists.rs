@@ -46,6 +46,11 @@ impl Lists {
         }
     }
 
+    /// Whether most of the `size` values at `path` are in one list, so that what is there is only its wrapping.
+    pub fn is_wrapping(&self, size: u64, path: &str) -> bool {
+        self.0.iter().any(|(inner_size, inner)| inner_size * 2 > size && is_within(inner, path))
+    }
+
     pub fn largest(&self) -> Option<&str> {
         self.0.first().map(|(_, path)| path.as_str())
     }
@@ -53,9 +58,10 @@ impl Lists {
     /// The largest list that is not within the very largest.
     pub fn runner_up(&self) -> Option<&str> {
         let largest = self.largest()?.trim_end_matches('*').trim_end_matches('.');
-        let is_within = |path: &str| {
-            largest.is_empty() || path.strip_prefix(largest).is_some_and(|rest| rest.starts_with(['.', '[']))
-        };
-        self.0[1..].iter().map(|(_, path)| path.as_str()).find(|path| !is_within(path))
+        self.0[1..].iter().map(|(_, path)| path.as_str()).find(|path| !is_within(path, largest))
     }
+}
+
+fn is_within(path: &str, outer: &str) -> bool {
+    outer.is_empty() || path.strip_prefix(outer).is_some_and(|rest| rest.starts_with(['.', '[']))
 }

@@ -75,17 +75,19 @@ fn form(cell: &str) -> Vec<char> {
     form
 }
 
-/// The values that the rows below the first have in a column. Rows that repeat the first are left out.
-fn below(rows: &[SampleRow], column: usize) -> Vec<&str> {
-    let others = rows[1..].iter().filter(|row| row.cells != rows[0].cells);
-    others.map(|row| row.cell(column)).filter(|cell| !cell.is_empty()).collect()
+/// Each cell of the first row, with the values below it. Rows that repeat the first, in any order, are left out.
+fn columns(rows: &[SampleRow]) -> impl Iterator<Item = (&str, Vec<&str>)> {
+    let names: HashSet<_> = rows[0].texts().collect();
+    let others: Vec<_> = rows[1..].iter().filter(|row| row.texts().collect::<HashSet<_>>() != names).collect();
+    (0..rows[0].cells.len()).map(move |column| {
+        let values = others.iter().map(|row| row.cell(column)).filter(|cell| !cell.is_empty());
+        (rows[0].cell(column), values.collect())
+    })
 }
 
 /// Whether the first row has a word above a column of numbers or codes.
 fn labels_a_column(rows: &[SampleRow]) -> bool {
-    (0..rows[0].cells.len()).any(|column| {
-        let cell = rows[0].cell(column);
-        let values = below(rows, column);
+    columns(rows).any(|(cell, values)| {
         let with_digits = values.iter().filter(|value| has_digit(value)).count();
         !cell.is_empty() && !has_digit(cell) && with_digits * 10 > values.len() * 8
     })
@@ -93,9 +95,7 @@ fn labels_a_column(rows: &[SampleRow]) -> bool {
 
 /// Whether the first row has a cell that is like the values below it.
 fn is_like_a_record(rows: &[SampleRow]) -> bool {
-    (0..rows[0].cells.len()).any(|column| {
-        let cell = rows[0].cell(column);
-        let values = below(rows, column);
+    columns(rows).any(|(cell, values)| {
         let own_form = form(cell);
         let alike = values.iter().filter(|value| form(value) == own_form).count();
         is_value(cell) || values.contains(&cell) || (has_digit(cell) && alike * 2 > values.len())
@@ -174,6 +174,10 @@ pub(super) fn find_header(
         doubts.push(Doubt::new("header", text));
     } else if rows[..first].iter().any(|row| row.filled() > 1 && row.extent() >= table[0].extent()) {
         doubts.push(Doubt::new("header", "rows above the header are as wide as it is, and are left out as titles"));
+    } else if first > 0 && !labels_a_column(table) {
+        let text =
+            format!("the row that begins `{}` is taken for the header, and those above for titles", table[0].cell(0));
+        doubts.push(Doubt::new("header", text));
     }
     Ok(first..first + 1)
 }

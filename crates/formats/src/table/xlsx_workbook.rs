@@ -31,6 +31,7 @@ impl Workbook {
         }
         copy.rewind()?;
         let file: Box<dyn Sheets> = match content {
+            Content::Empty => return Err(Error::lasting("the file is empty")),
             Content::Compound => Box::new(XlsFile::open(copy, limits)?),
             _ => Box::new(XlsxFile::open(copy, limits)?),
         };

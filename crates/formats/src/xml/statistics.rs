@@ -77,7 +77,7 @@ impl Statistics {
             return None;
         } else if let Some(rival) = rival {
             (rival, "repeats too")
-        } else if self.paths[likely].repeats && self.plain_children(parent) > 1 {
+        } else if self.paths[likely].repeats && self.plain_children(parent) > self.plain_children(likely).max(1) {
             (parent, "has values of its own, and may be the record")
         } else if let Some(inner) = self.nested_list(likely) {
             (inner, "repeats within each, and may be the record")

@@ -30,6 +30,8 @@ fn xml_records_are_the_outermost_repeated_element() {
 fn json_records_are_the_largest_array_of_objects() {
     let sample = r#"{"links":[{"a":1}],"d":{"r":[{"a.b":1,"o":null,"x[0]":2},{"o":{"k":1},"l":[{"s":1},{"s":2}]}]}}"#;
     assert_eq!(sketch("a.json", sample), ["json d.r: a.b ['x[0]'] o.k l[0].s*", "#1|#2|(null)|(missing)"]);
+    let wrapped = r#"{"data":{"id":1,"items":[{"a":1},{"a":2},{"a":3}]},"meta":{"id":2}}"#;
+    assert_eq!(sketch("a.json", wrapped), ["json data.items: a", "#1"]);
     assert_eq!(sketch("a.json", "[{\"a\":1}]"), ["json : a", "#1"]);
     assert_eq!(sketch("a.json", "{\"a\":1}\n{\"b\":2}\n"), ["jsonl : a b", "#1|(missing)"]);
 }

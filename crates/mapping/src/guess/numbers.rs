@@ -140,6 +140,8 @@ impl NumberTally {
         let doubt = if best.with_places > 0 && tolerable(best.with_places, values) {
             let count = best.with_places;
             Some(format!("only {count} of the values have decimal places; type = \"integer\" would refuse fractions"))
+        } else if style.mark == ',' && self.commas.like_lists == values {
+            Some("these are taken for decimals; if the commas separate lists, leave the field as text".into())
         } else {
             self.notation.parentheses.then(|| "a number in parentheses is taken for a negative one".into())
         };

@@ -36,7 +36,7 @@ fn types_and_spellings_are_found() {
         (&["2026-03-01T08:30:00Z"], "datetime"),
         (&["/Date(1772323200000)/"], "date, formats = ['odata']"),
         (&["0,5", "3,7"], "decimal, decimal_mark = ','"),
-        (&["12,15", "6,90"], "decimal, decimal_mark = ','"),
+        (&["12,15", "6,05"], "decimal, decimal_mark = ','"),
         (&["$1,200.50", "-$3.00"], "decimal, thousands = ',', currency = ['$']"),
         (&["15%", "2.5 %", "0"], "decimal, percent = true"),
         (&["6.0E7", "1.5"], "decimal, exponent = true"),
@@ -72,6 +72,12 @@ fn what_is_ambiguous_stays_text_for_the_user_to_settle() {
         let (settings, proposal) = of_texts(texts);
         assert!(settings == "text" && proposal.doubt.as_ref().unwrap().contains(words), "{proposal:?}");
     }
+}
+
+#[test]
+fn prices_that_could_all_be_lists_are_decimals_in_doubt() {
+    let (settings, proposal) = of_texts(&["12,15", "6,90"]);
+    assert!(settings.starts_with("decimal") && proposal.doubt.as_ref().unwrap().contains("lists"), "{proposal:?}");
 }
 
 #[test]

@@ -16,7 +16,8 @@ use crate::settings::{Constant, FieldTable, OnInvalid};
 use crate::syntax::dates::{Dates, Format};
 use crate::syntax::language::Language;
 use crate::syntax::notation::Notation;
-use crate::syntax::number::{Numbers, Style};
+use crate::syntax::number::Numbers;
+use crate::syntax::style::Style;
 use crate::syntax::{Booleans, Syntax, quoted, truth};
 
 /// What fields need of the rest of the job.

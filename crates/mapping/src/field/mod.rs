@@ -16,7 +16,7 @@ use bydawn_core::format::Raw;
 
 use crate::settings::Rounding;
 use crate::syntax::{Checked, Syntax, invalid, quoted, same_letters, written};
-use fallbacks::Fallbacks;
+use fallbacks::{Fallback, Fallbacks};
 pub use invisible::key_text;
 pub(crate) use invisible::{is_printable, trimmed, visible};
 pub(crate) use load::JobContext;
@@ -54,6 +54,10 @@ impl Field {
     /// Whether some value, or the lack of one, leaves the target's value as it is.
     pub fn may_keep(&self) -> bool {
         self.fallbacks.may_keep()
+    }
+
+    pub fn keeps_when_missing(&self) -> bool {
+        matches!(self.fallbacks.missing, Fallback::Keep)
     }
 
     /// The places to which the field rounds, and how.

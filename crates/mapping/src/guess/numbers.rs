@@ -7,7 +7,8 @@ use bydawn_core::format::Raw;
 
 use super::proposal::{Proposal, tolerable};
 use crate::syntax::notation::{Amount, Notation};
-use crate::syntax::number::{Style, looks_grouped, read_scientific};
+use crate::syntax::number::looks_grouped;
+use crate::syntax::style::{Style, read_scientific};
 
 /// Whole numbers with more digits than this are codes, such as EANs and phone numbers, more often than amounts.
 const LONGEST_AMOUNT: usize = 11;

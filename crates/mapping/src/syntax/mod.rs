@@ -8,6 +8,7 @@ pub(crate) mod moment;
 pub(crate) mod notation;
 pub(crate) mod number;
 pub(crate) mod pattern;
+pub(crate) mod style;
 
 use bydawn_core::Kind;
 use bydawn_core::format::Raw;

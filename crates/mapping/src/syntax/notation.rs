@@ -1,6 +1,6 @@
 //! What a feed may write around a number: a currency, parentheses, a percent sign or an exponent.
 
-use super::number::{Style, read_scientific};
+use super::style::{Style, read_scientific};
 
 /// The currencies that messages and drafts recognise. A job may list any others.
 const USUAL_CURRENCIES: &str = "$ € £ ¥ ₹ US$ R$ kr zł Kč USD EUR GBP CHF JPY CNY INR CAD AUD NZD SEK NOK DKK PLN CZK";

@@ -11,7 +11,8 @@ use crate::expr::failure::Outcome;
 use crate::expr::types::Type;
 use crate::expr::value::{Value, as_outcome};
 use crate::settings::Rounding;
-use crate::syntax::number::{Numbers, Style};
+use crate::syntax::number::Numbers;
+use crate::syntax::style::Style;
 
 const NUMBER: Type = Type::NUMBER;
 const SPELT: &[Type] = &[Type::TEXT.or(NUMBER)];

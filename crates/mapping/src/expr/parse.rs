@@ -3,7 +3,7 @@
 use cel::IdedExpr;
 use cel::parser::pratt_parser::{Lexer, PrattParser, TokenKind};
 
-use crate::syntax::number::read_scientific;
+use crate::syntax::style::read_scientific;
 
 /// The function that carries a decimal literal's digits, as text, past the parser, which would make a float of them.
 pub(super) const DECIMAL_LITERAL: &str = "__decimal";

@@ -35,6 +35,7 @@ pub(crate) fn decide(
     item.records().for_each(|(index, record)| judge.take(index, &record));
     if item.is_last_slice() {
         judge.send_merged();
+        judge.send_postponed();
     }
 }
 
@@ -46,6 +47,8 @@ pub(crate) struct ItemProgress {
     translation: LocaleProgress,
     translation_locale: String,
     merged: Option<Merged>,
+    /// The due records that must set their row's active flag, unless a later locale of the item does.
+    postponed: Vec<Merged>,
     /// The date of the last record that was sent.
     sent_date: Day,
     due_rows: u32,
@@ -60,6 +63,7 @@ impl ItemProgress {
         self.translation = LocaleProgress::default();
         self.due_rows = 0;
         self.due_bytes = 0;
+        self.buffers.begin_item();
     }
 }
 
@@ -105,7 +109,7 @@ fn holds_up(invalid: InvalidRecords, record: &Record<'_>) -> bool {
     feed >= Some(record.place.feed())
 }
 
-/// A locale's winning record while older partial ones fill in the fields that it keeps.
+/// A copy of a locale's winning record, as while older partial ones fill in the fields that it keeps.
 struct Merged {
     head: Head,
     key: RowBuf,
@@ -276,11 +280,7 @@ impl Judge<'_> {
         if holds_up(default.invalid_winner, record) || holds_up(default.invalid_undated, record) {
             return held_by_sibling(default_locale);
         }
-        let stands_alone = || {
-            rules.builds_on_earlier_nights
-                && self.known.rows_in(rules, record, default_locale).any(|it| it.is_delivered())
-        };
-        if !default.is_won && !rules.writes.is_default_locale(record.locale) && !stands_alone() {
+        if !default.is_won && !rules.writes.is_default_locale(record.locale) && !self.stands_alone(record) {
             return held("no_default_locale", format!("the item has no {default_locale} row that is due"));
         }
         if holds_up(own.invalid_undated, record) {
@@ -305,6 +305,21 @@ impl Judge<'_> {
         } else {
             self.admit(record)
         }
+    }
+
+    /// Whether a translation may be sent without its default locale, since the item had that on an earlier night.
+    fn stands_alone(&self, record: &Record<'_>) -> bool {
+        let (rules, writes) = (self.rules, &self.rules.writes);
+        if !rules.builds_on_earlier_nights {
+            return false;
+        }
+        if (0..writes.routes.len()).any(|write| writes.takes(write, writes.default_locale())) {
+            return self.known.rows_in(rules, record, writes.default_locale()).any(|it| it.is_delivered());
+        }
+        // The default locale leaves no row here, but no translation would have been delivered without it. Nor would
+        // one of a full list have been refused, or held by the brake.
+        let has_won = record.is_waiting && !rules.is_feed_of_changes();
+        has_won || self.known.0.iter().any(|row| row.state.is_delivered())
     }
 
     /// Whether an earlier night delivered a row of a later date, which tonight's feed need not list.
@@ -339,7 +354,9 @@ impl Judge<'_> {
 
     fn send(&mut self, index: usize, record: &Record<'_>, subject: Subject) {
         self.progress.sent_date = record.effective;
-        if subject.overtaken.is_empty() && !(record.is_partial && self.rules.is_feed_of_changes()) {
+        self.progress.buffers.note_due(self.rules, record.locale);
+        let is_whole = subject.overtaken.is_empty() && !(record.is_partial && self.rules.is_feed_of_changes());
+        if is_whole && !self.progress.buffers.lacks_flag(self.rules, record.locale) {
             return self.progress.buffers.diff(
                 self.rules,
                 record,
@@ -349,14 +366,20 @@ impl Judge<'_> {
                 self.out,
             );
         }
-        self.progress.merged = Some(Merged {
-            head: Head { is_partial: true, effective: self.latest_date(record), ..*record.head },
+        let mut copy = Merged {
+            head: *record.head,
             key: record.key.to_buf(),
             locale: record.locale.to_owned(),
             values: own_cells(record, &subject).collect(),
             answers: self.answers.only(index),
             subjects: vec![subject],
-        });
+        };
+        if is_whole {
+            self.progress.postponed.push(copy);
+        } else {
+            copy.head = Head { is_partial: true, effective: self.latest_date(record), ..copy.head };
+            self.progress.merged = Some(copy);
+        }
     }
 
     /// The date that the row has once the record is sent. An older record only fills in what later ones have kept.
@@ -381,7 +404,22 @@ impl Judge<'_> {
     }
 
     fn send_merged(&mut self) {
-        let Some(Merged { head, key, locale, values, answers, subjects }) = self.progress.merged.take() else { return };
+        match self.progress.merged.take() {
+            Some(merged) if self.progress.buffers.lacks_flag(self.rules, &merged.locale) => {
+                self.progress.postponed.push(merged);
+            }
+            Some(merged) => self.send_copy(merged),
+            None => {}
+        }
+    }
+
+    fn send_postponed(&mut self) {
+        for copy in std::mem::take(&mut self.progress.postponed) {
+            self.send_copy(copy);
+        }
+    }
+
+    fn send_copy(&mut self, Merged { head, key, locale, values, answers, subjects }: Merged) {
         let record = Record { head: &head, key: key.row(), locale: &locale, values: values.row(), details: "" };
         self.progress.buffers.diff(self.rules, &record, self.known, (&answers, 0), subjects, self.out);
     }

@@ -3,6 +3,7 @@
 
 mod backups;
 mod brake;
+mod cap;
 mod change_feeds;
 mod changing;
 mod clocks;
@@ -15,6 +16,7 @@ mod cut_links;
 mod deactivation;
 mod defaults;
 mod disks;
+mod django;
 mod drafting;
 mod drift;
 mod ends;
@@ -51,3 +53,4 @@ mod site;
 mod takeovers;
 mod two_jobs;
 mod upgrades;
+mod vendor_rules;

@@ -102,7 +102,7 @@ impl Sign {
             SignKind::Total(_) => format!("Check `paging.by`, and set `paging.total = \"{path}\"`"),
             SignKind::OtherPages => "Set `paging`".to_owned(),
         };
-        let hint = match paging.is_fixed {
+        let hint = match paging.is_odata {
             true => {
                 "This service does not page as `version` says. Read it with `type = \"http\"` and `paging`".to_owned()
             }

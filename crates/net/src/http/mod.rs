@@ -14,6 +14,7 @@ mod login;
 mod next_link;
 mod pace;
 mod plain;
+mod proxy;
 mod reason;
 mod request;
 mod response;

@@ -3,6 +3,7 @@
 //! What to write, and what to take back, is decided once for both. A database is a module that implements `session`.
 
 mod accepted;
+mod array;
 mod before;
 mod binding;
 mod connection;

@@ -35,6 +35,14 @@ fn types_and_spellings_are_found() {
         (&["3/4/2026", "12/25/2026"], "date, formats = ['MM/dd/yyyy']"),
         (&["2026-03-01T08:30:00Z"], "datetime"),
         (&["/Date(1772323200000)/"], "date, formats = ['odata']"),
+        (&["0,5", "3,7"], "decimal, decimal_mark = ','"),
+        (&["12,15", "6,05"], "decimal, decimal_mark = ','"),
+        (&["$1,200.50", "-$3.00"], "decimal, thousands = ',', currency = ['$']"),
+        (&["15%", "2.5 %", "0"], "decimal, percent = true"),
+        (&["6.0E7", "1.5"], "decimal, exponent = true"),
+        (&["3. März 2027", "12. Okt. 2027"], "date, formats = ['d. MMM yyyy'], language = 'de'"),
+        (&["12E3", "14E2"], "text"),
+        (&["01.10", "02.20"], "text"),
         (&["00000012", "10000013"], "text"),
         (&["4006381333931"], "text"),
         (&["12", "twelve"], "text"),
@@ -52,6 +60,11 @@ fn what_is_ambiguous_stays_text_for_the_user_to_settle() {
         (&["03/04/2026", "01/02/2026"][..], r#""dd/MM/yyyy" or "MM/dd/yyyy""#),
         (&["1.234", "12"], r#"`thousands = "."`"#),
         (&["1,234"], r#"`decimal_mark = ","`"#),
+        (&["3,7", "3", "12,15"], "may separate lists"),
+        (&["101,205,310", "101"], "may separate lists"),
+        (&["$5", "€6"], "several currency signs"),
+        (&["15%", "0.2"], "only some"),
+        (&["1.23457E+11"], "spreadsheet has rounded"),
         (&["03/04/26"], "two-digit years"),
         (&["X", ""], "true_values"),
         (&["NO", "NO"], "may be codes"),
@@ -59,6 +72,12 @@ fn what_is_ambiguous_stays_text_for_the_user_to_settle() {
         let (settings, proposal) = of_texts(texts);
         assert!(settings == "text" && proposal.doubt.as_ref().unwrap().contains(words), "{proposal:?}");
     }
+}
+
+#[test]
+fn prices_that_could_all_be_lists_are_decimals_in_doubt() {
+    let (settings, proposal) = of_texts(&["12,15", "6,90"]);
+    assert!(settings.starts_with("decimal") && proposal.doubt.as_ref().unwrap().contains("lists"), "{proposal:?}");
 }
 
 #[test]

@@ -169,13 +169,17 @@ fn qualified(schema: &str, table: &str) -> String {
 
 fn column(link: &Link, row: &Row) -> Result<TableColumn> {
     let type_name: String = get(row, 3)?;
+    let modifier = get(row, 4)?;
+    let storage_of = |name: &str| if name == "money" { money(link) } else { Ok(storage(name, modifier)) };
+    // An array type is named after its elements, and its modifier is theirs.
+    let element = type_name.strip_prefix('_').map(storage_of).transpose()?;
     let origin = match (get(row, 5)?, get(row, 6)?) {
         (true, _) => Origin::Computed,
         (_, true) => Origin::Identity,
         _ => Origin::Written,
     };
     let nondeterministic: Option<String> = get(row, 7)?;
-    let storage = if type_name == "money" { money(link)? } else { storage(&type_name, get(row, 4)?) };
+    let storage = storage_of(&type_name)?;
     let local_input = match (storage, type_name.as_str()) {
         (_, "timetz") => Some(LocalInput::ZonedTimes),
         (Storage::Other, name) if name != "_money" => local_input(link, get(row, 12)?)?,
@@ -186,6 +190,7 @@ fn column(link: &Link, row: &Row) -> Result<TableColumn> {
         declared: get(row, 1)?,
         base: get(row, 2)?,
         storage,
+        element,
         origin,
         not_null: get(row, 9)?,
         default: if get(row, 10)? {

@@ -79,6 +79,7 @@ impl Database for Postgres {
             default: ColumnDefault::Null,
             comparison: Comparison::EXACT,
             labels: None,
+            element: None,
             local_input: None,
             sequence: None,
             time_spellings: Vec::new(),

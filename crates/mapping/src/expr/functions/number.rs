@@ -11,7 +11,8 @@ use crate::expr::failure::Outcome;
 use crate::expr::types::Type;
 use crate::expr::value::{Value, as_outcome};
 use crate::settings::Rounding;
-use crate::syntax::number::{Numbers, Style};
+use crate::syntax::number::Numbers;
+use crate::syntax::style::Style;
 
 const NUMBER: Type = Type::NUMBER;
 const SPELT: &[Type] = &[Type::TEXT.or(NUMBER)];
@@ -55,7 +56,7 @@ fn separators(kind: Kind, options: &[&str]) -> Result<Prepared, String> {
         1 | 2 => Some(Style::declared(option(0), option(1)).map_err(|(_, why)| why)?),
         _ => return Err(WRONG_COUNT.into()),
     };
-    Ok(Prepared::Numbers(Numbers { kind, style, trailing_minus: false }))
+    Ok(Prepared::Numbers(Numbers { style, ..Numbers::standard(kind) }))
 }
 
 fn read(call: &Call<'_>) -> Outcome<Exact> {

@@ -214,7 +214,9 @@ impl Format for JobFormat {
                 let header = Header::from_stored(&header, &self.inputs)?;
                 Box::new(CsvParser::new(header, dialect, closing.unwrap_or(0).min(limits.columns), &self.options))
             }
-            RecordContext::Xlsx { header } => Box::new(XlsxParser::new(Header::from_stored(&header, &self.inputs)?)),
+            RecordContext::Xlsx { header } => {
+                Box::new(XlsxParser::new(Header::from_stored(&header, &self.inputs)?, &self.options))
+            }
         };
         Ok(if is_cut { Box::new(CutParser(parser)) } else { parser })
     }

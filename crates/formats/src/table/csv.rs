@@ -23,6 +23,7 @@ use crate::context::RecordContext;
 use crate::last_line::LastLine;
 use crate::options::Options;
 use crate::position::locate_in_record;
+use crate::scan::ScanResult;
 
 pub(crate) struct CsvScanner<R> {
     buffer: TextBuffer<R>,
@@ -138,6 +139,8 @@ impl<R: Read> TableScanner for CsvScanner<R> {
 pub(crate) struct CsvParser {
     header: Header,
     dialect: Dialect,
+    /// The dialect with the job's `quote` and `escape`, if they have changed since the records were stored.
+    newer_dialect: Option<Dialect>,
     shape: Shape,
     pads_short_rows: bool,
     trusts_multiline: bool,
@@ -148,7 +151,10 @@ pub(crate) struct CsvParser {
 impl CsvParser {
     /// `closing` is how many delimiters the rows have at their end, and the header has not.
     pub fn new(header: Header, dialect: Dialect, closing: usize, options: &Options) -> Self {
+        let Options { has_quotes, escape, .. } = *options;
+        let is_newer = (has_quotes, escape) != (dialect.has_quotes, dialect.escape);
         Self {
+            newer_dialect: is_newer.then_some(Dialect { has_quotes, escape, ..dialect }),
             shape: Shape::new(&header, closing),
             header,
             dialect,
@@ -157,6 +163,20 @@ impl CsvParser {
             row: Row::default(),
             scratch: String::new(),
         }
+    }
+
+    /// Splits a record, and gives the dialect that did it. Only a row that its own dialect cannot read gets the newer one.
+    #[inline]
+    fn split(&mut self, text: &str) -> ScanResult<Dialect> {
+        self.row.split(text, true, &self.dialect)?;
+        let Some(newer) = self.newer_dialect else { return Ok(self.dialect) };
+        let is_sound = |row: &Row| row.bad_quote.is_none() && row.end == text.len() && row.fits(self.shape, text);
+        let mut again = Row::default();
+        if is_sound(&self.row) || again.split(text, true, &newer).is_err() || !is_sound(&again) {
+            return Ok(self.dialect);
+        }
+        self.row = again;
+        Ok(newer)
     }
 
     #[cold]
@@ -196,13 +216,13 @@ impl CsvParser {
 impl Parser for CsvParser {
     fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
         let text = record.text;
-        self.row.split(text, true, &self.dialect).map_err(|error| locate_in_record(record, error))?;
+        let dialect = self.split(text).map_err(|error| locate_in_record(record, error))?;
         out.reset_with(self.header.columns().len(), text);
         for (input, column) in self.header.columns().iter().enumerate() {
             let Some(column) = *column else { continue };
             match self.row.cells.get(column) {
                 Some(cell) if cell.is_escaped => {
-                    self.dialect.unescape(cell, text, &mut self.scratch);
+                    dialect.unescape(cell, text, &mut self.scratch);
                     out.set(input, Raw::Text(&self.scratch));
                 }
                 Some(cell) => out.set_span(input, cell.span.clone()),
@@ -224,7 +244,7 @@ impl Parser for CsvParser {
     }
 
     fn paths(&mut self, record: SourceText<'_>, each: &mut dyn FnMut(&str)) {
-        if self.row.split(record.text, true, &self.dialect).is_ok() {
+        if self.split(record.text).is_ok() {
             self.header.paths(if self.pads_short_rows { self.shape.width } else { self.row.cells.len() }, each);
         }
     }

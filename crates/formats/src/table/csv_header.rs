@@ -172,6 +172,11 @@ pub(super) fn usual_width(widths: &[usize]) -> (usize, usize) {
 pub(super) fn closing_delimiters(buffer: &mut TextBuffer<impl Read>, dialect: Dialect, width: usize) -> Result<usize> {
     let (text, is_last) = buffer.look_ahead()?;
     let rows = Candidate::new(dialect, 0).first_rows(text, is_last);
+    // In a lone row, a delimiter with a space after it is more likely a value's own than the last is a closing one.
+    let is_prose = |cell: &String| cell.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+    if matches!(&rows[..], [only] if only.iter().skip(1).any(is_prose)) {
+        return Ok(0);
+    }
     let spare =
         |row: &Vec<String>| row.get(width..).filter(|rest| rest.iter().all(|cell| is_blank(cell))).map(<[_]>::len);
     let counts: Vec<_> = rows.iter().filter_map(spare).collect();

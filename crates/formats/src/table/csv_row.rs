@@ -159,7 +159,7 @@ impl Row {
                 true => self.push_quoted_cell(text, start, is_last, dialect, [b'"', b'\n', b'\r', escape])?,
                 false => None,
             };
-            let end = quoted_end.unwrap_or_else(|| self.push_unquoted_cell(bytes, start, dialect));
+            let end = quoted_end.unwrap_or_else(|| self.push_unquoted_cell(text, start, dialect));
             if bytes.get(end) != Some(&dialect.delimiter) {
                 self.end = end;
                 self.length = after_line_break(bytes, end, is_last)?;
@@ -170,14 +170,16 @@ impl Row {
     }
 
     /// Adds the cell at `start`, which ends at the first line break or delimiter that is not escaped, and gives its end.
-    fn push_unquoted_cell(&mut self, bytes: &[u8], start: usize, dialect: &Dialect) -> usize {
+    fn push_unquoted_cell(&mut self, text: &str, start: usize, dialect: &Dialect) -> usize {
+        let bytes = text.as_bytes();
         let stops = [dialect.delimiter, b'\n', b'\r', dialect.escape.unwrap_or(b'\n')];
         let mut is_escaped = false;
         let mut at = start;
         loop {
             let end = simd::find(bytes, at, stops).unwrap_or(bytes.len());
             if end == bytes.len() || Some(bytes[end]) != dialect.escape {
-                self.cells.push(Cell { span: start..end, is_escaped });
+                let cell = Cell { span: start..end, is_escaped };
+                self.cells.push(if is_escaped { cell } else { cell.without_formula(text, "\"") });
                 return end;
             }
             is_escaped = true;

@@ -1,7 +1,7 @@
 //! Headers among the rows, as paged reports and joined files have them.
 //!
-//! A row is a header if most of its cells are names of the first header. Nearly every record is told apart by the first
-//! letters of three cells, at no allocation.
+//! A row is a header if most of its cells are names of the first header, or if it has all the job's columns. Nearly every
+//! record is told apart by the first letters of three cells, at no allocation.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use bydawn_core::{Error, Result};
 use unicode_normalization::UnicodeNormalization;
 
 use super::header::{Header, HeaderSearch};
-use super::names::{comparable, is_invisible, position};
+use super::names::{comparable, is_invisible, is_value, position};
 
 const BEGINNINGS: usize = 4096;
 
@@ -26,6 +26,8 @@ pub(super) struct LaterHeaders {
     /// The comparable cells of each of the header's rows.
     rows: Vec<Vec<String>>,
     names: HashSet<String>,
+    /// Those of the names that the job reads.
+    read_names: HashSet<String>,
     /// Which values of [`beginning`] the names have.
     beginnings: Box<[bool; BEGINNINGS]>,
     /// The columns that are looked at in every row.
@@ -42,9 +44,12 @@ impl LaterHeaders {
             let decomposed: String = name.nfd().collect();
             [name, &decomposed].into_iter().filter_map(|name| beginning(name)).for_each(|at| beginnings[at] = true);
         }
-        let first = rows.iter().filter_map(|row| row.iter().position(|name| !name.is_empty())).min().unwrap_or(0);
+        let read_names = inputs.iter().map(|input| comparable(&input.path)).filter(|it| names.contains(it)).collect();
+        let starts = || rows.iter().filter_map(|row| row.iter().position(|name| !name.is_empty()));
+        let first = starts().min().unwrap_or(0);
+        let second = starts().max().unwrap_or(0).max(first + 1);
         let last = rows.iter().map(Vec::len).max().unwrap_or(0).saturating_sub(1);
-        Self { inputs: inputs.to_vec(), rows, names, beginnings, probed: [first, first + 1, last] }
+        Self { inputs: inputs.to_vec(), rows, names, read_names, beginnings, probed: [first, second, last] }
     }
 
     /// Says what a row of `width` cells is. Fails if it is a header under which the job cannot be sure of its columns.
@@ -56,7 +61,12 @@ impl LaterHeaders {
         }
         let likely_names = (0..width).filter(|&column| may_be_name(column)).count();
         let filled = || (0..width).filter(|&column| beginning(cell(column)).is_some()).count();
-        if likely_names < 2 || !self.is_most(likely_names, filled()) {
+        let may_be_header = match likely_names {
+            // One row of a header of several may have a single label.
+            1 => self.rows.len() > 1 && filled() == 1,
+            _ => self.is_most(likely_names, filled()) || (2..=likely_names).contains(&self.read_names.len()),
+        };
+        if !may_be_header {
             return Ok(RowKind::Record);
         }
         self.judge_closely(&(0..width).map(|column| cell(column).to_owned()).collect::<Vec<_>>())
@@ -66,6 +76,11 @@ impl LaterHeaders {
         names >= 2 && names * 2 > filled.min(self.names.len())
     }
 
+    /// Whether a row has a number or a date, although no column is named by one as `2026` might be.
+    fn has_a_records_number(&self, row: &[String]) -> bool {
+        row.iter().any(|cell| is_value(cell)) && !self.names.iter().any(|name| is_value(name))
+    }
+
     #[cold]
     fn judge_closely(&mut self, cells: &[String]) -> Result<RowKind> {
         let row = comparable_row(cells);
@@ -73,7 +88,11 @@ impl LaterHeaders {
             return Ok(RowKind::RepeatedHeader);
         }
         let known: HashSet<_> = row.iter().filter(|name| self.names.contains(*name)).collect();
-        if !self.is_most(known.len(), row.iter().filter(|name| !name.is_empty()).count()) {
+        let has_jobs_columns = self.read_names.len() >= 2 && self.read_names.iter().all(|name| known.contains(name));
+        if !has_jobs_columns && !self.is_most(known.len(), row.iter().filter(|name| !name.is_empty()).count()) {
+            return Ok(RowKind::Record);
+        }
+        if known.len() < self.names.len() && self.has_a_records_number(&row) {
             return Ok(RowKind::Record);
         }
         if self.rows.len() > 1 || self.inputs.iter().any(|input| position(&input.path).is_some()) {

@@ -44,7 +44,7 @@ impl MergedRanges {
                 if fills {
                     row.set(column, *kind, text);
                 } else {
-                    row.set(column, CellKind::Covered, "");
+                    row.cover(column, *kind, text);
                 }
                 covered += 1;
                 // Only ranges that overlap can cover more cells than there are.

@@ -23,6 +23,16 @@ pub(super) fn is_blank(cell: &str) -> bool {
     cell.chars().all(|letter| letter.is_whitespace() || is_invisible(letter))
 }
 
+/// Whether a cell is a number, a date or a mail address, which columns are seldom called.
+pub(super) fn is_value(cell: &str) -> bool {
+    let is_number = cell.chars().all(|letter| letter.is_ascii_digit() || "+-.,/: TZ".contains(letter));
+    (is_number && has_digit(cell)) || (cell.contains('@') && cell.contains('.') && !cell.starts_with('@'))
+}
+
+pub(super) fn has_digit(cell: &str) -> bool {
+    cell.contains(|letter: char| letter.is_ascii_digit())
+}
+
 /// The column, from 0, that a path such as `#3` stands for.
 pub(crate) fn position(path: &str) -> Option<usize> {
     path.trim().strip_prefix('#')?.parse::<usize>().ok()?.checked_sub(1)

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bydawn_core::{Error, Result};
 
-use super::names::{self, is_blank, tidy};
+use super::names::{self, has_digit, is_blank, is_value, tidy};
 use crate::doubt::Doubt;
 use crate::leaves::Leaves;
 use crate::settings::{FormatSettings, HeaderRows};
@@ -44,22 +44,18 @@ impl SampleRow {
         self.texts().all(|cell| !is_value(cell) && !cell.ends_with(':'))
     }
 
+    /// Whether it has several cells, and the header has them all.
+    fn shares_names_with(&self, header: &Self) -> bool {
+        let names: HashSet<_> = header.texts().collect();
+        self.filled() > 1 && self.texts().all(|cell| names.contains(cell))
+    }
+
     fn is_total(&self) -> bool {
         let label = self.texts().next().unwrap_or_default().to_lowercase();
         let label = label.strip_prefix("grand ").unwrap_or(&label).trim_start_matches(['*', ' ']);
         let word = label.split([':', '(']).next().unwrap_or_default().trim();
         TOTAL_WORDS.split(' ').any(|total| total == word) || label.is_empty()
     }
-}
-
-/// Whether a cell is a number, a date or a mail address, which columns are seldom called.
-fn is_value(cell: &str) -> bool {
-    let is_number = cell.chars().all(|letter| letter.is_ascii_digit() || "+-.,/: TZ".contains(letter));
-    (is_number && has_digit(cell)) || (cell.contains('@') && cell.contains('.') && !cell.starts_with('@'))
-}
-
-fn has_digit(cell: &str) -> bool {
-    cell.contains(|letter: char| letter.is_ascii_digit())
 }
 
 /// A code's form: `A9` for both `B7` and `XY123`.
@@ -174,6 +170,10 @@ pub(super) fn find_header(
         doubts.push(Doubt::new("header", text));
     } else if rows[..first].iter().any(|row| row.filled() > 1 && row.extent() >= table[0].extent()) {
         doubts.push(Doubt::new("header", "rows above the header are as wide as it is, and are left out as titles"));
+    } else if rows[..first].iter().any(|row| row.shares_names_with(&table[0])) {
+        let text =
+            "an earlier header has fewer columns, and its rows are left out; the fields must keep to those of both";
+        doubts.push(Doubt::new("header", text));
     } else if first > 0 && !labels_a_column(table) {
         let text =
             format!("the row that begins `{}` is taken for the header, and those above for titles", table[0].cell(0));

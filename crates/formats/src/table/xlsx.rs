@@ -211,20 +211,25 @@ impl TableScanner for XlsxScanner {
 
 pub(crate) struct XlsxParser {
     header: Header,
+    /// A waiting record may have been stored before the job was given `merged = "fill"`.
+    fills_merged: bool,
 }
 
 impl XlsxParser {
-    pub fn new(header: Header) -> Self {
-        Self { header }
+    pub fn new(header: Header, options: &Options) -> Self {
+        Self { header, fills_merged: options.fills_merged }
     }
 }
 
 impl Parser for XlsxParser {
     fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
-        let row = SheetRow::from_stored(record.text)?;
+        let mut row = SheetRow::from_stored(record.text)?;
         out.reset(self.header.columns().len());
         for (input, column) in self.header.columns().iter().enumerate() {
             if let Some(column) = *column {
+                if self.fills_merged {
+                    row.uncover(column);
+                }
                 out.set(input, row.raw(column));
             }
         }

@@ -32,7 +32,7 @@ pub(super) enum CellKind {
     Boolean,
     Date,
     Unreadable,
-    /// Within a merged range, and not its first cell. It has no text.
+    /// Within a merged range, and not its first cell. Its text is the range's kind and text, as JSON.
     Covered,
 }
 
@@ -89,6 +89,21 @@ impl SheetRow {
         }
     }
 
+    /// Overwrites a cell with an unreadable one that keeps its merged range's value for [`uncover`](Self::uncover).
+    pub fn cover(&mut self, column: usize, kind: CellKind, text: &str) {
+        let value = serde_json::to_string(&(kind, text)).expect("a pair of strings is always JSON");
+        self.set(column, CellKind::Covered, &value);
+    }
+
+    /// Gives a covered cell its range's value.
+    pub fn uncover(&mut self, column: usize) {
+        if let Some((CellKind::Covered, value)) = self.get(column)
+            && let Ok((kind, text)) = serde_json::from_str::<(CellKind, String)>(value)
+        {
+            self.set(column, kind, &text);
+        }
+    }
+
     /// The columns up to the last that is not empty.
     pub fn width(&self) -> usize {
         self.cells.last().map_or(0, |cell| cell.0 + 1)
@@ -137,8 +152,8 @@ impl SheetRow {
     pub fn written(&self, column: usize) -> &str {
         match self.get(column) {
             Some((CellKind::Code, text)) => Code(text).shown(),
+            Some((CellKind::Covered, _)) | None => "",
             Some((_, text)) => text,
-            None => "",
         }
     }
 

@@ -26,8 +26,8 @@ pub(super) struct XlsxFile {
 #[derive(Default)]
 struct Notes {
     may_have_merged_ranges: bool,
-    /// Whether the program that wrote it left its formulas for Excel to work out.
-    is_uncalculated: bool,
+    /// Whether Excel is to work out the formulas on opening it. Libraries ask for that, with or without saving results.
+    recalculates: bool,
     /// The name of each table that has totals, and their cells.
     totals: Vec<(String, Dimensions)>,
 }
@@ -56,7 +56,7 @@ impl Notes {
     }
 
     fn note_description(&mut self, xml: &str) {
-        self.is_uncalculated |=
+        self.recalculates |=
             matches!(attribute_of_first(xml, "calcPr", "fullCalcOnLoad").as_deref(), Some("1" | "true"));
         let totals = || {
             let of_table = |name| attribute_of_first(xml, "table", name);
@@ -68,6 +68,18 @@ impl Notes {
             Some((of_table("displayName")?, Dimensions { start, end }))
         };
         self.totals.extend(totals());
+    }
+}
+
+/// Whether a formula's saved result is one that libraries write when they have none.
+fn is_placeholder(result: &DataRef<'_>) -> bool {
+    match result {
+        DataRef::Int(whole) => *whole == 0,
+        DataRef::Float(value) => *value == 0.0,
+        DataRef::DateTime(moment) => moment.as_f64() == 0.0,
+        DataRef::SharedString(text) => matches!(*text, "" | "0"),
+        DataRef::String(text) => matches!(text.as_str(), "" | "0"),
+        _ => false,
     }
 }
 
@@ -159,8 +171,8 @@ impl Sheets for XlsxFile {
         let mut cells = self.xlsx.worksheet_cells_reader(sheet).or_fail(READING)?;
         while let Some(cell) = cells.next_cell_with_formula_metadata().or_fail(READING)? {
             let (row, column) = cell.pos;
-            let is_uncalculated =
-                cell.formula.is_some() && (self.notes.is_uncalculated || cell.value == DataRef::Empty);
+            let is_uncalculated = cell.formula.is_some()
+                && (cell.value == DataRef::Empty || (self.notes.recalculates && is_placeholder(&cell.value)));
             if each(SheetCell { row, column, value: cell.value, is_uncalculated })?.is_break() {
                 break;
             }

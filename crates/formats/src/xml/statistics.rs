@@ -73,10 +73,14 @@ impl Statistics {
         let rivals = self.all().filter(|&at| self.paths[at].repeats && self.is_structured(at) && !is_within(at));
         let rival =
             rivals.filter(|&at| self.upward(likely).all(|outer| outer != at)).max_by_key(|&at| self.paths[at].size);
+        let is_namesake = |at: usize| self.paths[at].name == self.paths[likely].name && self.is_structured(at);
+        let namesake = self.all().find(|&at| is_namesake(at) && !is_within(at));
         let (other, why) = if self.of_known_standard() == Some(likely) {
             return None;
         } else if let Some(rival) = rival {
             (rival, "repeats too")
+        } else if let Some(namesake) = namesake {
+            (namesake, "has the same name, and is left out")
         } else if self.paths[likely].repeats && self.plain_children(parent) > self.plain_children(likely).max(1) {
             (parent, "has values of its own, and may be the record")
         } else if let Some(inner) = self.nested_list(likely) {

@@ -113,3 +113,54 @@ fn a_value_of_several_lines_is_not_called_an_unclosed_quote() {
     }
     advises(&plain(json!({ "multiline": false })), "id,v\n1,\"a\nb\"\n", "`multiline = false` allows no");
 }
+
+#[test]
+fn a_record_that_happens_to_hold_names_is_no_header() {
+    let job = job(json!({}), &["id", "name"]);
+    assert_eq!(job.rows("id,name,type\n1,name,type\n2,a,b\n"), ["1|name", "2|a"]);
+    assert_eq!(job.rows("id,name,2025\n1,a,5\nname,id,2026\nb,2,6\n"), ["1|a", "2|b"]);
+    assert_eq!(job.rows("id,name\n1,a\nname,id,2026\nb,2,6\n"), ["1|a", "2|b"]);
+}
+
+#[test]
+fn a_code_is_unwrapped_whatever_the_quoting() {
+    for settings in [json!({ "escape": "\\" }), json!({ "quote": "none" })] {
+        assert_eq!(plain(settings).rows("id,v\n=\"0041\",a\n"), ["0041|a"]);
+    }
+}
+
+#[test]
+fn a_lone_row_with_a_comma_in_its_text_is_not_shifted() {
+    let job = job(json!({}), &["id", "v", "note"]);
+    assert_eq!(job.rows("id,v,note\n1,Valve, big,\n"), ["fault ragged_row"]);
+    assert_eq!(job.rows("id,v,note\n1,Valve,big,\n"), ["1|Valve|big"]);
+}
+
+#[test]
+fn a_waiting_record_is_mended_by_the_setting_that_its_message_names() {
+    let again = |row: &str, settings: Value| {
+        let (blocks, _) = plain(json!({})).split(format!("id,v\n{row}\n"));
+        plain(settings).parse_stored(blocks[0].context(), blocks[0].get(0).text, None).unwrap()
+    };
+    for (row, settings, value) in [
+        (r#"1,"The \"Titan\" hinge""#, json!({ "escape": "\\" }), r#"The "Titan" hinge"#),
+        (r#"1,"Titan" hinge"#, json!({ "quote": "none" }), r#""Titan" hinge"#),
+        (r#"1,"sound when it came""#, json!({ "quote": "none" }), "sound when it came"),
+        ("1", json!({ "short_rows": "pad" }), ""),
+    ] {
+        let record = again(row, settings);
+        assert_eq!((record.values[1].as_str(), record.fault), (value, None));
+    }
+}
+
+#[test]
+fn a_second_header_may_share_only_the_jobs_columns() {
+    assert_eq!(plain(json!({})).rows("id,v,a,b,c\n1,x,,,\nv,id,p,q,r\ny,2,,,\nid,v,3,4,5\n"), ["1|x", "2|y", "v|id"]);
+}
+
+#[test]
+fn a_repeated_header_may_have_a_row_with_one_label() {
+    let head = ",,Price,\nid,v,net,gross\n";
+    let text = format!("{head}1,a,10,12\n{head}2,b,20,24\n");
+    assert_eq!(job(json!({ "header": 2 }), &["id", "Price/gross"]).rows(text), ["1|12", "2|24"]);
+}

@@ -51,3 +51,16 @@ fn a_tables_header_is_found_below_its_title() {
         ["xlsx Data: id n", "1|a"]
     );
 }
+
+#[test]
+fn records_that_the_settings_leave_out_raise_a_doubt() {
+    for (name, sample, words) in [
+        ("a.xml", "<r><g><i id='1'/><i id='2'/></g><i id='3'/></r>", "`r/i` has the same name"),
+        ("a.csv", "id,a,b\n1,x,2\nid,b,a,c\n2,3,y,z\n", "an earlier header has fewer columns"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join(name), sample).unwrap();
+        let found = outline(&FormatSettings::default(), &folder.path().join(name)).unwrap();
+        assert!(found.doubts.iter().any(|doubt| doubt.text.contains(words)), "{name}");
+    }
+}

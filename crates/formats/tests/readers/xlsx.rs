@@ -115,3 +115,19 @@ fn a_part_whose_two_headers_differ_in_their_time_is_read() {
     bytes[10] += 1;
     assert_eq!(job(json!({})).rows(bytes), ["1|x"]);
 }
+
+#[test]
+fn a_result_that_a_library_saved_is_read() {
+    let cells = ["<c><f>1+1</f><v>2</v></c>", "<c t='str'><f>A1</f><v>id</v></c>", "<c t='str'><f>A1</f><v>0</v></c>"];
+    let rows = [texts(&["id", "value"])].into_iter().chain(cells.map(|cell| texts(&["1"]) + cell)).collect();
+    let bytes = workbook_with(&[("S", rows)], Extras { is_uncalculated: true, ..Extras::default() });
+    assert_eq!(job(json!({})).rows(bytes), ["1|#2", "1|id", "1|!the cell's formula"]);
+}
+
+#[test]
+fn a_waiting_record_with_a_covered_cell_is_mended_by_filling() {
+    let rows: [&[&str]; 3] = [&["id", "value"], &["1", "x"], &["2"]];
+    let (blocks, _) = job(json!({})).split(sheet(&rows, Extras { merged: &["B2:B3"], ..Extras::default() }));
+    let again = job(json!({ "merged": "fill" })).parse_stored(blocks[0].context(), blocks[0].get(1).text, None);
+    assert_eq!(again.unwrap().values, ["2", "x"]);
+}

@@ -43,7 +43,7 @@ impl<R: Read> CsvScanner<R> {
         let Start { dialect, header, rows, is_spaced } = pass_header(&mut buffer, inputs, options)?;
         let rules = RowRules {
             dialect: dialect.with_single_line(options.multiline == Some(false)),
-            shape: Shape::new(&header, closing_delimiters(&mut buffer, dialect, header.width())?),
+            shape: Shape::new(&header, closing_delimiters(&mut buffer, dialect, header.width(), None)?),
             pads_short_rows: options.pads_short_rows,
             trusts_multiline: options.multiline == Some(true),
             is_spaced,
@@ -64,7 +64,8 @@ impl<R: Read> CsvScanner<R> {
 
     #[cold]
     fn change_header(&mut self, header: &Header) -> Result<()> {
-        let closing = closing_delimiters(&mut self.buffer, self.rules.dialect, header.width())?;
+        let earlier = Some(self.rules.shape.closing);
+        let closing = closing_delimiters(&mut self.buffer, self.rules.dialect, header.width(), earlier)?;
         self.rules.shape = Shape::new(header, closing);
         self.last_line.change(|cut| context(&self.rules, header, cut));
         Ok(())
@@ -101,8 +102,13 @@ impl<R: Read> Scanner for CsvScanner<R> {
                 continue;
             }
             self.filled_lines += row.filled_lines(text);
-            if row.is_rule(text, self.rules.dialect.delimiter) {
+            if row.is_rule(text) {
                 continue;
+            }
+            if self.rules.pads_short_rows && row.cells.len() == 1 {
+                let others = self.rules.dialect.other_delimiters();
+                let checked = self.later_headers.refuse_other_delimiter(row.written(text, 0), others);
+                checked.map_err(|error| error.context(format_args!("line {}", self.line)))?;
             }
             let kind = self.later_headers.judge(row.cells.len(), |column| row.written(text, column));
             match kind.map_err(|error| error.context(format_args!("line {}", self.line)))? {
@@ -206,6 +212,8 @@ impl CsvParser {
              and `skip_footer` or `stop_at` leaves out a footer"
         } else if self.row.lines > 1 && !self.trusts_multiline {
             "a short row with a value of several lines is padded only under `multiline = true`"
+        } else if let Some(other) = self.row.likelier_delimiter(text, &self.dialect) {
+            &format!("the row seems to have another delimiter, {other:?}; if that is part of a value, it needs quotes")
         } else {
             return None;
         };

@@ -6,14 +6,12 @@ use std::io::Read;
 use bydawn_core::format::Input;
 use bydawn_core::{Error, Result};
 
-use super::csv_row::{Dialect, Row};
+use super::csv_row::{DELIMITERS, Dialect, Row};
 use super::header::{Header, HeaderSearch, ROWS_SEARCHED};
 use super::names::{combined, is_blank, numbered, position};
 use crate::buffer::TextBuffer;
 use crate::options::Options;
 use crate::scan::{ScanError, ScanResult, line_end};
-
-const DELIMITERS: [u8; 4] = *b",;\t|";
 
 /// A delimiter that the file may have, and how far its rows have been read with it.
 pub(super) struct Candidate {
@@ -53,7 +51,7 @@ impl Candidate {
             self.start = self.end();
             let text = &text[self.start..];
             self.row.split(text, is_last, &self.dialect)?;
-            if !self.row.is_blank_from(text, 0) && !self.row.is_rule(text, self.dialect.delimiter) {
+            if !self.row.is_blank_from(text, 0) && !self.row.is_rule(text) {
                 return Ok(Some(self.row.values(text, &self.dialect)));
             }
             self.follows_gap = true;
@@ -169,17 +167,40 @@ pub(super) fn usual_width(widths: &[usize]) -> (usize, usize) {
 }
 
 /// How many delimiters the next rows have at their end, past the header's `width`. A few rows with one are just ragged.
-pub(super) fn closing_delimiters(buffer: &mut TextBuffer<impl Read>, dialect: Dialect, width: usize) -> Result<usize> {
+///
+/// `earlier` is the answer for the rows above, if this is a second header.
+pub(super) fn closing_delimiters(
+    buffer: &mut TextBuffer<impl Read>,
+    dialect: Dialect,
+    width: usize,
+    earlier: Option<usize>,
+) -> Result<usize> {
     let (text, is_last) = buffer.look_ahead()?;
     let rows = Candidate::new(dialect, 0).first_rows(text, is_last);
-    // In a lone row, a delimiter with a space after it is more likely a value's own than the last is a closing one.
-    let is_prose = |cell: &String| cell.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
-    if matches!(&rows[..], [only] if only.iter().skip(1).any(is_prose)) {
-        return Ok(0);
-    }
     let spare =
         |row: &Vec<String>| row.get(width..).filter(|rest| rest.iter().all(|cell| is_blank(cell))).map(<[_]>::len);
     let counts: Vec<_> = rows.iter().filter_map(spare).collect();
     let (closing, rows_with_it) = usual_width(&counts);
-    Ok(if rows_with_it * 5 >= counts.len() * 4 { closing } else { 0 })
+    let ends_in_value = |row: &&Vec<String>| matches!(&row[..], [_, .., last] if !is_blank(last));
+    let rows_without = rows.iter().filter(ends_in_value).count();
+    if rows_with_it * 5 < counts.len() * 4 || rows_with_it <= rows_without {
+        return Ok(0);
+    }
+    // A single row shows no habit, so the rows above decide, or else its own values.
+    let is_stray = rows_with_it == 1
+        && match earlier {
+            Some(earlier) => earlier != closing,
+            None => rows.iter().any(|row| spare(row).is_some() && may_split_a_value(row, dialect.delimiter)),
+        };
+    Ok(if is_stray { 0 } else { closing })
+}
+
+/// Whether one of a row's delimiters looks like a value's own, as in `Valve, big` or `3,7`.
+fn may_split_a_value(row: &[String], delimiter: u8) -> bool {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    row.iter().zip(row.iter().skip(1)).any(|(before, after)| {
+        let is_prose = after.strip_prefix(' ').is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+        let is_number = delimiter == b',' && before.ends_with(is_digit) && after.starts_with(is_digit);
+        is_prose || is_number
+    })
 }

@@ -9,6 +9,9 @@ use crate::options::Options;
 use crate::scan::{ScanError, ScanResult, after_line_break};
 use crate::simd::{self, Chunk, LANES};
 
+/// The delimiters that are tried where a job names none.
+pub(super) const DELIMITERS: [u8; 4] = *b",;\t|";
+
 #[derive(Clone, Copy)]
 pub(crate) struct Dialect {
     pub delimiter: u8,
@@ -29,6 +32,11 @@ impl Dialect {
     /// If `is_single_line`, no value may span lines.
     pub fn with_single_line(self, is_single_line: bool) -> Self {
         Self { single_line_from: if is_single_line { 0 } else { usize::MAX }, ..self }
+    }
+
+    /// The usual delimiters, but for its own.
+    pub(super) fn other_delimiters(self) -> impl Iterator<Item = char> {
+        DELIMITERS.into_iter().filter(move |&other| other != self.delimiter).map(char::from)
     }
 
     /// Overwrites `out` with the value of a cell that has escapes or doubled quotes in it.
@@ -218,12 +226,35 @@ impl Row {
         count == width || ((named_width..width).contains(&count) && self.is_blank_from(text, named_width))
     }
 
-    /// Whether it is a line such as `-----` or `+====+====+`, which reports draw around their rows.
+    /// Whether it is a line such as `-----`, `+====+====+` or `├───┼───┤`, which reports draw around their rows.
     #[inline]
-    pub fn is_rule(&self, text: &str, delimiter: u8) -> bool {
+    pub fn is_rule(&self, text: &str) -> bool {
+        let is_drawn = |cell: &Cell| text[cell.span.clone()].chars().all(is_drawing);
+        self.cells.iter().all(is_drawn) && self.has_long_strokes(text)
+    }
+
+    /// Short strokes, as in `--,-` or `--:--`, are values: people write them for "none".
+    #[cold]
+    fn has_long_strokes(&self, text: &str) -> bool {
         let line = &text[..self.end];
-        let is_drawing = |byte: u8| matches!(byte, b'-' | b'=' | b'_' | b'+' | b'|' | b':' | b' ') || byte == delimiter;
-        line.bytes().all(is_drawing) && ["--", "==", "__"].iter().any(|stroke| line.contains(stroke))
+        if !line.contains(is_box_drawing) && !["--", "==", "__"].iter().any(|stroke| line.contains(stroke)) {
+            return false;
+        }
+        let stroke = |cell: &Cell| text[cell.span.clone()].split([' ', ':']).map(|part| part.chars().count()).max();
+        let strokes = || self.cells.iter().filter_map(stroke).filter(|&length| length > 0);
+        let is_tight_frame = line.starts_with('|') && !line.contains(' ');
+        let least = if is_tight_frame { 2 } else { 3 };
+        strokes().min().is_some_and(|shortest| shortest >= least) || strokes().any(|length| length > 3)
+    }
+
+    /// The usual delimiter that splits the first cell, and gives the row more cells than its own does. One with a space
+    /// after it is prose.
+    pub fn likelier_delimiter(&self, text: &str, dialect: &Dialect) -> Option<char> {
+        let first = self.cells.first().filter(|cell| !cell.is_quoted(text))?;
+        dialect.other_delimiters().find(|&other| {
+            let splits = text[..self.end].split(other).skip(1).filter(|rest| !rest.starts_with(' ')).count();
+            text[first.span.clone()].contains(other) && splits >= self.cells.len()
+        })
     }
 
     /// How many of its lines are not empty.
@@ -307,6 +338,15 @@ impl Row {
         self.bad_quote.get_or_insert(self.cells.len());
         Ok(None)
     }
+}
+
+#[inline]
+fn is_drawing(letter: char) -> bool {
+    matches!(letter, '-' | '=' | '_' | '+' | '|' | ':' | ' ') || is_box_drawing(letter)
+}
+
+fn is_box_drawing(letter: char) -> bool {
+    ('\u{2500}'..='\u{257f}').contains(&letter)
 }
 
 /// What lies between an opening quote and the next one that is not doubled or escaped.

@@ -51,7 +51,7 @@ pub(crate) fn study_csv(
     let mut short_rows = 0;
     let mut has_multiline = false;
     each_row(open, dialect, &options, |row, text| {
-        let is_rule = row.is_rule(text, dialect.delimiter);
+        let is_rule = row.is_rule(text);
         if is_rule || row.is_blank_from(text, 0) {
             follows_gap = true;
             rule_lines += u64::from(is_rule);

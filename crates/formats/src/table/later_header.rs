@@ -13,6 +13,8 @@ use super::header::{Header, HeaderSearch};
 use super::names::{comparable, is_invisible, is_value, position};
 
 const BEGINNINGS: usize = 4096;
+const SEPARATE_TABLES: &str =
+    "Have each table sent as a file of its own, or end the first with `stop_at` under [format]";
 
 pub(super) enum RowKind {
     Record,
@@ -81,6 +83,32 @@ impl LaterHeaders {
         row.iter().any(|cell| is_value(cell)) && !self.names.iter().any(|name| is_value(name))
     }
 
+    /// Whether a row has one of the header's names, but not in that name's own column.
+    fn moves_a_name(&self, row: &[String]) -> bool {
+        let columns = self.rows.iter().flat_map(|names| names.iter().zip(row));
+        let in_place: HashSet<_> = columns.filter(|(name, cell)| name == cell).map(|(name, _)| name).collect();
+        row.iter().any(|cell| self.names.contains(cell) && !in_place.contains(cell))
+    }
+
+    /// Whether a row has a number or a date in one of the columns that the job reads.
+    fn has_value_for_job(&self, row: &[String]) -> bool {
+        let mut columns = self.rows.iter().flat_map(|names| names.iter().zip(row));
+        columns.any(|(name, cell)| self.read_names.contains(name) && is_value(cell))
+    }
+
+    /// Fails if a line that is a single cell has several of the header's names, with one of `delimiters` between them.
+    #[cold]
+    pub fn refuse_other_delimiter(&self, line: &str, delimiters: impl Iterator<Item = char>) -> Result<()> {
+        for delimiter in delimiters.filter(|&delimiter| line.contains(delimiter)) {
+            let cells: HashSet<_> = line.split(delimiter).map(|cell| comparable(cell.trim_matches('"'))).collect();
+            if cells.intersection(&self.names).count() >= 2 {
+                let message = format!("a second header has another delimiter, {delimiter:?}");
+                return Err(Error::lasting(message).with_hint(SEPARATE_TABLES));
+            }
+        }
+        Ok(())
+    }
+
     #[cold]
     fn judge_closely(&mut self, cells: &[String]) -> Result<RowKind> {
         let row = comparable_row(cells);
@@ -93,12 +121,17 @@ impl LaterHeaders {
             return Ok(RowKind::Record);
         }
         if known.len() < self.names.len() && self.has_a_records_number(&row) {
-            return Ok(RowKind::Record);
+            if !self.moves_a_name(&row) {
+                return Ok(RowKind::Record);
+            }
+            if !has_jobs_columns || self.has_value_for_job(&row) {
+                let message = "a row has column names in another order beside a number, \
+                               so it is either a second header or a record";
+                return Err(Error::lasting(message).with_hint(SEPARATE_TABLES));
+            }
         }
         if self.rows.len() > 1 || self.inputs.iter().any(|input| position(&input.path).is_some()) {
-            return Err(Error::lasting("a second header differs from the first").with_hint(
-                "Have each table sent as a file of its own, or end the first with `stop_at` under [format]",
-            ));
+            return Err(Error::lasting("a second header differs from the first").with_hint(SEPARATE_TABLES));
         }
         let mut search = HeaderSearch::new(&self.inputs);
         let Some(header) = search.try_row(cells)? else {

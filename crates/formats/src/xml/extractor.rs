@@ -9,7 +9,7 @@ use super::path::{Path, Step};
 use super::token::local;
 use super::tree::Tree;
 use super::unescape::STRAY_BRACKET;
-use super::view::{A_REFERENCE, View, attribute_value};
+use super::view::{A_REFERENCE, Prefixes, View, attribute_value};
 
 /// A step that one or more paths take.
 #[derive(Default)]
@@ -78,6 +78,8 @@ pub(super) struct Extractor {
     inputs: usize,
     /// Numbers the visits to parent elements, so that the nodes' counts need no clearing.
     visits: u64,
+    /// The nodes that passed over a reference in this record, each with whether that leaves its position unknown.
+    undecided: Vec<(usize, bool)>,
     scratch: String,
 }
 
@@ -107,7 +109,16 @@ impl Extractor {
                 None => node.texts.push((input, markup)),
             }
         }
-        Self { nodes, by_name, by_tag: Vec::new(), generation: 0, inputs, visits: 0, scratch: String::new() }
+        Self {
+            nodes,
+            by_name,
+            by_tag: Vec::new(),
+            generation: 0,
+            inputs,
+            visits: 0,
+            undecided: Vec::new(),
+            scratch: String::new(),
+        }
     }
 
     /// Works out what is wanted of the tags that the tree has newly met.
@@ -131,7 +142,11 @@ impl Extractor {
         }
         record.reset_with(self.inputs, view.text);
         self.emit(&view, 0, 0, record);
+        let earlier_visits = self.visits;
         self.descend(&view, 0, 0, record);
+        if !self.undecided.is_empty() {
+            self.refuse_undecided(earlier_visits, record);
+        }
         if view.tree.has_stray_bracket && record.fault.is_none() {
             record.fault = Some(Problem::new("malformed", STRAY_BRACKET));
         }
@@ -158,9 +173,8 @@ impl Extractor {
                     continue;
                 }
                 if self.nodes[index].chooses && !self.is_chosen(view, child, index, visit) {
-                    // Whether the value that it refers to meets the conditions cannot be known.
-                    if !self.nodes[index].step.conditions.is_empty() && view.is_reference(child) {
-                        self.refuse_reference(index, record);
+                    if view.is_reference(child) {
+                        self.note_undecided(index, visit);
                     }
                     continue;
                 }
@@ -181,6 +195,27 @@ impl Extractor {
         !exact_child.1 && (!step.has_prefix() || view.is_in_namespace_of(element, step))
     }
 
+    /// Notes a reference that a node did not choose, if the conditions ask about the content that is elsewhere.
+    #[cold]
+    fn note_undecided(&mut self, index: usize, visit: u64) {
+        let node = &self.nodes[index];
+        if node.step.conditions.iter().any(|(path, _)| path.attribute.is_none() || !path.steps.is_empty()) {
+            let matches = if node.matches_visit == visit { node.matches } else { 0 };
+            self.undecided.push((index, node.step.position.is_some_and(|position| matches < position)));
+        }
+    }
+
+    /// Refuses the values of each node that may have meant a reference: it chose no other element, or counted past it.
+    #[cold]
+    fn refuse_undecided(&mut self, earlier_visits: u64, record: &mut RawRecord) {
+        for (index, is_position_unknown) in self.undecided.drain(..) {
+            let node = &self.nodes[index];
+            if is_position_unknown || node.matches_visit <= earlier_visits {
+                node.inputs_within.iter().for_each(|&input| record.set(input, Raw::Unreadable(A_REFERENCE)));
+            }
+        }
+    }
+
     /// Keeps the values within a mere reference from passing for missing ones.
     #[cold]
     fn refuse_reference(&self, node: usize, record: &mut RawRecord) {
@@ -193,7 +228,7 @@ impl Extractor {
 
     fn is_chosen(&mut self, view: &View<'_>, element: usize, node: usize, visit: u64) -> bool {
         let node = &mut self.nodes[node];
-        if !view.meets(element, &node.step, &mut self.scratch) {
+        if !view.meets(element, &node.step, Prefixes::Binding, &mut self.scratch) {
             return false;
         }
         if node.matches_visit != visit {

@@ -53,9 +53,9 @@ impl Path {
         Ok(path)
     }
 
-    /// Whether the name of an element on its way is written with a prefix.
+    /// Whether the name of an element on its way, or in a condition, is written with a prefix.
     pub fn has_prefix(&self) -> bool {
-        self.steps.iter().any(Step::has_prefix)
+        self.steps.iter().any(|step| step.has_prefix() || step.conditions.iter().any(|(path, _)| path.has_prefix()))
     }
 
     /// Every element name that the path mentions.

@@ -39,6 +39,15 @@ pub(super) fn attribute_value<'a, 's>(
     })
 }
 
+/// What a prefix in a path means where no element is spelt with it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Prefixes {
+    /// The element must be in its namespace, as for a field.
+    Binding,
+    /// Any element of the name will do, so that a probe overlooks no fault.
+    Ignored,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     pub tree: &'a Tree,
@@ -125,10 +134,10 @@ impl<'a> View<'a> {
     }
 
     /// Whether an element of the step's name meets its conditions.
-    pub fn meets(self, element: usize, step: &Step, scratch: &mut String) -> bool {
+    pub fn meets(self, element: usize, step: &Step, prefixes: Prefixes, scratch: &mut String) -> bool {
         step.conditions.iter().all(|(path, wanted)| {
             let mut met = false;
-            self.select(element, &path.steps, &mut |found| {
+            self.select(element, &path.steps, prefixes, &mut |found| {
                 let value = self.value(found, path.attribute.as_deref(), scratch);
                 met |= matches!(value, Ok(Raw::Text(text)) if text.trim() == wanted);
             });
@@ -137,17 +146,21 @@ impl<'a> View<'a> {
     }
 
     /// Calls `found` with each element that the steps lead to from `parent`.
-    pub fn select(self, parent: usize, steps: &[Step], found: &mut dyn FnMut(usize)) {
+    fn select(self, parent: usize, steps: &[Step], prefixes: Prefixes, found: &mut dyn FnMut(usize)) {
         let Some((step, further)) = steps.split_first() else { return found(parent) };
         let mut scratch = String::new();
         let has_exact = self.has_exact_child(parent, step);
+        let needs_namespace = prefixes == Prefixes::Binding && step.has_prefix();
         let named = self.tree.children(parent).filter(|&child| {
             let tag = self.tree.tag_of(child);
-            if has_exact { tag.name() == step.written } else { tag.local() == step.name }
+            if has_exact {
+                return tag.name() == step.written;
+            }
+            tag.local() == step.name && (!needs_namespace || self.is_in_namespace_of(child, step))
         });
-        for (child, position) in named.filter(|&child| self.meets(child, step, &mut scratch)).zip(1..) {
+        for (child, position) in named.filter(|&child| self.meets(child, step, prefixes, &mut scratch)).zip(1..) {
             if step.position.is_none_or(|wanted| wanted == position) {
-                self.select(child, further, found);
+                self.select(child, further, prefixes, found);
             }
         }
     }
@@ -156,7 +169,7 @@ impl<'a> View<'a> {
     pub fn search(self, path: &Path) -> Vec<usize> {
         let mut found = Vec::new();
         for parent in 0..if path.is_anchored { 1 } else { self.tree.elements.len() } {
-            self.select(parent, &path.steps, &mut |element| found.push(element));
+            self.select(parent, &path.steps, Prefixes::Ignored, &mut |element| found.push(element));
         }
         found.sort_unstable();
         found

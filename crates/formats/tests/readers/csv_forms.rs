@@ -155,7 +155,7 @@ fn a_waiting_record_is_mended_by_the_setting_that_its_message_names() {
 
 #[test]
 fn a_second_header_may_share_only_the_jobs_columns() {
-    assert_eq!(plain(json!({})).rows("id,v,a,b,c\n1,x,,,\nv,id,p,q,r\ny,2,,,\nid,v,3,4,5\n"), ["1|x", "2|y", "v|id"]);
+    assert_eq!(plain(json!({})).rows("id,v,a,b,c\n1,x,,,\nv,id,p,q,r\ny,2,,,\nv,id,3,4,5\n"), ["1|x", "2|y", "id|v"]);
 }
 
 #[test]
@@ -163,4 +163,46 @@ fn a_repeated_header_may_have_a_row_with_one_label() {
     let head = ",,Price,\nid,v,net,gross\n";
     let text = format!("{head}1,a,10,12\n{head}2,b,20,24\n");
     assert_eq!(job(json!({ "header": 2 }), &["id", "Price/gross"]).rows(text), ["1|12", "2|24"]);
+}
+
+#[test]
+fn a_second_header_may_have_a_number_for_a_name() {
+    let text = "id,name,price\n1,a,5\nname,id,2026\nb,2,6\n";
+    let names = job(json!({}), &["id", "name"]);
+    assert_eq!(names.rows(text), ["1|a", "2|b"]);
+    assert_eq!(plain(json!({})).rows("id,v,a,b,c\n1,x,,,\nv,id,2024,2025,2026\ny,2,,,\n"), ["1|x", "2|y"]);
+    job(json!({}), &["id", "name", "price"]).fails(text, "line 3: a row has column names in another order");
+    names.fails("id,name,price\n1,a,5\n2026,id,name\n6,2,b\n", "either a second header or a record");
+}
+
+#[test]
+fn short_strokes_are_values_and_long_ones_are_rules() {
+    let values = "id,v\n--,-\n--,--\n---,-\n--:--,\n\"--\",\"-\"\n";
+    assert_eq!(plain(json!({})).rows(values), ["--|-", "--|--", "---|-", "--:--|", "--|-"]);
+    for rule in ["--,----", "---,---", "\"-----\",\"---\"", "\"=====\"", "├───┼───┤", "═══,═══", "+--+--+"]
+    {
+        assert_eq!(plain(json!({})).rows(format!("{rule}\nid,v\n{rule}\n1,a\n{rule}\n")), ["1|a"], "{rule}");
+    }
+    assert_eq!(plain(json!({})).rows("|id|v|\n|--|--|\n|1|a|\n"), ["1|a"]);
+}
+
+#[test]
+fn one_row_with_a_stray_delimiter_shows_no_closing_one() {
+    let paths = ["id", "v", "note"];
+    let strict = job(json!({}), &paths);
+    assert_eq!(strict.rows("id,v,note\n1,3,7,\n"), ["fault ragged_row"]);
+    assert_eq!(strict.rows("id,v,note\n1,3,7,\n2,4,\n"), ["fault ragged_row", "2|4|"]);
+    assert_eq!(strict.rows("id,v,note\n1,a,b\nv,id,note\nc,d,e,\n"), ["1|a|b", "fault ragged_row"]);
+    assert_eq!(strict.rows("id;v;note\n1;3;7;\n"), ["1|3|7"]);
+    let padding = job(json!({ "short_rows": "pad" }), &paths);
+    assert_eq!(padding.rows("id,v,note\n1,a,b,\n2,c\n"), ["fault ragged_row", "2|c|"]);
+}
+
+#[test]
+fn a_table_with_another_delimiter_is_not_padded() {
+    let job = job(json!({ "short_rows": "pad" }), &["id", "v", "w"]);
+    job.fails("id,v,w\n1,a\nid;v;w\n2;b;c\n", "line 3: a second header has another delimiter, ';'");
+    let text = "id,v,w\ncode\tqty\n2;b;1,5\n\"3;4\"\nBolt; big\n5,a;b;c\n";
+    assert_eq!(job.rows(text), ["fault ragged_row", "fault ragged_row", "3;4||", "Bolt; big||", "5|a;b;c|"]);
+    advises(&job, text, "another delimiter, '\\t'");
 }

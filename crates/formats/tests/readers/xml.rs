@@ -216,3 +216,26 @@ fn a_document_sent_as_one_text_is_no_empty_list() {
     }
     assert_eq!(job(&["A"]).read("<E><Note>&lt;b&gt;None&lt;/b&gt;</Note><List/></E>"), []);
 }
+
+#[test]
+fn a_reference_does_not_spoil_the_choice_of_its_sibling() {
+    let page = list("<P><l href='#top'/><l rel='next' href='b'><T>x</T></l></P><P><l href='#top'/></P>");
+    assert_eq!(job(&["l[@rel='next']/@href"]).rows(&page), ["b", "(missing)"]);
+    let refers = "!the element only";
+    assert_eq!(job(&["l[T='x']/@href"]).rows(&page), ["b", refers]);
+    assert_eq!(job(&["l[T='x'][1]/@href"]).rows(&page), [refers, refers]);
+}
+
+#[test]
+fn a_prefix_in_a_condition_means_its_namespace() {
+    let page = "<List xmlns:m='media' xmlns:same='media' xmlns:dc='dc'><P><A><K>x</K><V>1</V></A></P>
+        <P><A><dc:K>x</dc:K><V>2</V></A><A><same:K>x</same:K><V>3</V></A></P></List>";
+    assert_eq!(job(&["A[m:K='x']/V"]).rows(page), ["(missing)", "3"]);
+}
+
+#[test]
+fn a_waiting_record_keeps_the_default_namespace_that_its_paths_need() {
+    let job = job(&["a:V"]);
+    let (blocks, _) = job.split("<List xmlns='atom' xmlns:a='atom'><P><V>1</V></P></List>");
+    assert_eq!(job.parse_stored(blocks[0].context(), blocks[0].get(0).text, None).unwrap().values, ["1"]);
+}

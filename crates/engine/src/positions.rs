@@ -11,6 +11,11 @@ use crate::record::Place;
 #[derive(Default)]
 pub(crate) struct Positions(RwLock<HashMap<(u64, u32), String>>);
 
+/// The line in a position that [`Positions::name`] gave, if it has one.
+pub(crate) fn line_in(position: &str) -> Option<u64> {
+    position.rsplit(", ").next()?.strip_prefix("line ")?.parse().ok()
+}
+
 impl Positions {
     pub fn add(&self, run: u64, part: &PartRecord) {
         if part.part.one_of_many {

@@ -338,3 +338,22 @@ fn an_older_ledger_stays_with_its_table_though_another_table_is_written_first() 
     site.replace("job.toml", "to = \"trial\"", "to = \"products\"");
     night_writes(&site, 3, "--replay 2", &[]).exits(0).counts("unchanged 3, invalid 1");
 }
+
+#[test]
+fn a_waiting_record_is_found_by_its_line_though_a_rule_line_was_once_counted_before_it() {
+    let site = Site::new(
+        "item = { key = 'id', feed = 'changes' }\nsource = { type = 'file', path = 'feed.csv' }\n\
+         fields = { id = {}, v = { one_of = ['x'] } }\n\
+         target = { type = 'sql', url = 'sqlite:shop.db', write = [{ to = 't', create = true }] }\n",
+    )
+    .env("BYDAWN_STATE", "");
+    site.write("feed.csv", "id,v\n----,----\na,y\nb,x\n");
+    site.night(1, "").counts("created 1, invalid 1");
+    // As format 1 has it: the entry only points into its part, and the rule line is the first record there.
+    let ledger = rusqlite::Connection::open(site.path(".bydawn/job/ledger.db")).unwrap();
+    ledger.execute_batch("DELETE FROM backlog; UPDATE findings SET ordinal = 2").unwrap();
+    site.replace("job.toml", "['x']", "['x', 'y']");
+    site.write("feed.csv", "id,v\n");
+    site.night(2, "").counts("created 1");
+    assert_eq!(site.sql("SELECT * FROM t ORDER BY id"), ["a|y", "b|x"]);
+}

@@ -15,6 +15,7 @@ use super::ends::split_part;
 use super::map::{BlockSource, MapTask, WaitingRecord};
 use crate::decide::OVERTAKEN;
 use crate::job::{Duplicates, Feed, Job};
+use crate::positions::line_in;
 use crate::record::{OwnEntry, Place};
 
 const STORED_AT_ONCE: usize = 1 << 20;
@@ -90,6 +91,8 @@ struct OpenPart {
     block: Block,
     /// How many records came before the block.
     before: u64,
+    /// How many of the block's records are on lines before the last that was sought.
+    passed: usize,
 }
 
 impl Pointers {
@@ -119,9 +122,16 @@ impl Pointers {
             let is_new = open.is_none();
             let record =
                 if is_new { state.ledger.part(id.0, id.1)?.unwrap_or_default() } else { PartRecord::default() };
-            let part = open.get_or_insert(OpenPart { id, record, splitter: None, block: Block::default(), before: 0 });
+            let part = open.get_or_insert(OpenPart {
+                id,
+                record,
+                splitter: None,
+                block: Block::default(),
+                before: 0,
+                passed: 0,
+            });
             let opened = if is_new { part.open(job, state) } else { Ok(()) };
-            match opened.and_then(|()| part.find(waiting.origin.ordinal, stop)) {
+            match opened.and_then(|()| part.find(&waiting, stop)) {
                 Ok(Some(index)) => each(waiting, &part.record, &part.block, index),
                 Ok(None) => Ok(()),
                 Err(error) if error.kind() == ErrorKind::Stopped => Err(error),
@@ -145,8 +155,36 @@ impl OpenPart {
         Ok(())
     }
 
-    /// Moves on to the block that has a record, and gives its index there.
-    fn find(&mut self, ordinal: u64, stop: &Stop) -> Result<Option<usize>> {
+    /// Moves on to the block that has an entry's record, and gives its index there.
+    ///
+    /// Lines are trusted over ordinals, since an earlier release or job may have counted a rule line or a second header
+    /// as a record.
+    fn find(&mut self, waiting: &Waiting, stop: &Stop) -> Result<Option<usize>> {
+        match line_in(&waiting.position) {
+            Some(line) => self.find_line(line, stop),
+            None => self.find_ordinal(waiting.origin.ordinal, stop),
+        }
+    }
+
+    /// `None` if no record starts on that line now.
+    fn find_line(&mut self, line: u64, stop: &Stop) -> Result<Option<usize>> {
+        while let Some(splitter) = &mut self.splitter {
+            let line_of = |index: usize| self.block.get(index).line;
+            if let Some(index) = (self.passed..self.block.len()).find(|&index| line_of(index) >= Some(line)) {
+                self.passed = index;
+                return Ok((line_of(index) == Some(line)).then_some(index));
+            }
+            stop.check()?;
+            self.before += self.block.len() as u64;
+            self.passed = 0;
+            if !splitter.next(&mut self.block)? {
+                self.splitter = None;
+            }
+        }
+        Ok(None)
+    }
+
+    fn find_ordinal(&mut self, ordinal: u64, stop: &Stop) -> Result<Option<usize>> {
         let Some(splitter) = &mut self.splitter else { return Ok(None) };
         while ordinal > self.before + self.block.len() as u64 {
             stop.check()?;

@@ -287,8 +287,8 @@ impl Forecast<'_> {
         let judged = self.judge(offers, force, builds_on_past);
         for (offer, fate) in &judged {
             let subject = self.subject(offer);
-            let is_its_own =
-                |entry: &Entry| offer.is_waiting && entry.offer.is_some_and(|it| it.record == offer.record);
+            // A record of an unfinished night is read again from its part, and may have an entry all the same.
+            let is_its_own = |entry: &Entry| entry.offer.is_some_and(|it| it.record == offer.record);
             let speaks = *fate != Fate::Superseded || self.setup.feed == Feed::Changes;
             self.queue.retain(|other, entry| !(is_its_own(entry) || (speaks && *other == subject)));
             if let Fate::Due(cells) = fate {

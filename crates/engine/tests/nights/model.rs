@@ -287,10 +287,13 @@ impl Forecast<'_> {
         let judged = self.judge(offers, force, builds_on_past);
         for (offer, fate) in &judged {
             let subject = self.subject(offer);
-            // A record of an unfinished night is read again from its part, and may have an entry all the same.
-            let is_its_own = |entry: &Entry| entry.offer.is_some_and(|it| it.record == offer.record);
+            // A repeat that is read again from an unfinished night's part is still one, even if it has been superseded.
+            let as_repeat = self.subject(&Offer { is_repeat: true, ..*offer });
+            let is_its_own = |other: &Subject, entry: &Entry| {
+                (offer.is_waiting || *other == as_repeat) && entry.offer.is_some_and(|it| it.record == offer.record)
+            };
             let speaks = *fate != Fate::Superseded || self.setup.feed == Feed::Changes;
-            self.queue.retain(|other, entry| !(is_its_own(entry) || (speaks && *other == subject)));
+            self.queue.retain(|other, entry| !(is_its_own(other, entry) || (speaks && *other == subject)));
             if let Fate::Due(cells) = fate {
                 self.send(offer, *cells, force);
             }

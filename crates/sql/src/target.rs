@@ -14,7 +14,7 @@ use crate::session::{Access, Database, Described, Session};
 use crate::{create, order, sequence};
 
 /// What the batches that are under way may hold together.
-const ROWS_IN_FLIGHT: usize = 10_000;
+const ROWS_IN_FLIGHT: usize = 8000;
 const BYTES_IN_FLIGHT: usize = 2 << 20;
 
 pub struct SqlTarget {

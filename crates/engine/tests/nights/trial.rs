@@ -208,7 +208,11 @@ impl Trial {
             let is_wanted = |record: &&Record| !matches!(command, Command::Key(key) if record.key != Some(key));
             let records = feed.iter().take(pages * PAGE).filter(is_wanted).copied().collect();
             let fetched = Fetched { kind: run.kind, night: self.site.night, is_undone: false, files, records };
-            self.fetched.insert(run.id, fetched);
+            // A run that was taken up, and stopped before it saw that the feed is another, still has its earlier parts.
+            let has_earlier_parts = self.fetched.get(&run.id).is_some_and(|it| !it.records.is_empty());
+            if !has_earlier_parts {
+                self.fetched.insert(run.id, fetched);
+            }
         }
         if run.is_complete_night() {
             self.check_nights(&run);

@@ -11,7 +11,7 @@ use crate::session::Fault;
 
 /// `EXTRA` also syncs the folder once the journal is deleted, without which a power cut can undo a commit.
 const SETTINGS: &str =
-    "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA cache_size = -5000";
+    "PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA cache_size = -4000";
 /// Has no effect on a file that has content. The rollback journal stays, as it writes new pages once and WAL twice.
 const NEW_FILE: &str = "PRAGMA page_size = 16384";
 const STEPS_BETWEEN_STOP_CHECKS: i32 = 100_000;

@@ -20,7 +20,7 @@ use crate::changes::may_create;
 use crate::keys::locate;
 
 /// What the batches in flight may hold together. Each is there twice while it is uploaded.
-const BYTES_IN_FLIGHT: usize = 6 << 20;
+const BYTES_IN_FLIGHT: usize = 3 << 20;
 
 /// A clone serves as a connection.
 #[derive(Clone)]

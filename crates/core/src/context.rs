@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use jiff::civil::Date;
 use parking_lot::Mutex;
 
+use crate::since::Since;
+use crate::template::When;
 use crate::{Error, ErrorKind, Lease, Result};
 
 /// What every call to a source or target may need to know about the run. Clones share their stop and meter.
@@ -12,6 +14,8 @@ use crate::{Error, ErrorKind, Lease, Result};
 pub struct Context {
     /// The night that the run belongs to.
     pub night: Date,
+    /// Where the read begins. It is set for every call to the source of a job with `[incremental]`.
+    pub since: Option<Since>,
     pub stop: Stop,
     pub meter: Arc<Meter>,
     /// The job's lease. It is set only for calls to the target, and only where the state is shared.
@@ -21,7 +25,12 @@ pub struct Context {
 impl Context {
     /// A context that stops only on request.
     pub fn new(night: Date) -> Self {
-        Self { night, stop: Stop::default(), meter: Arc::default(), lease: None }
+        Self { night, since: None, stop: Stop::default(), meter: Arc::default(), lease: None }
+    }
+
+    /// What a source's placeholders are filled with.
+    pub fn when(&self) -> When<'_> {
+        When { night: self.night, since: self.since.as_ref() }
     }
 
     /// Fails if another machine has taken the job over. Call this right before anything that changes the target.

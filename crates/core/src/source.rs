@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::format::Survey;
-use crate::{Context, Result, Retry};
+use crate::{Context, Result, Retry, SinceUse};
 
 /// One whole file or page, as its source describes it. The ledger stores it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +61,11 @@ pub trait Source: Send {
     /// For a source that is asked once, by the night's date: how many nights' changes that request spans.
     fn nights_asked_for(&self) -> Option<u16> {
         None
+    }
+
+    /// Whether its settings hold `{{since}}`, whose value is [`Context::since`]. That value is no part of `describe`.
+    fn since_use(&self) -> SinceUse {
+        SinceUse::None
     }
 
     /// Reaches the source as a run would, but keeps nothing. Says in a few words what it found.

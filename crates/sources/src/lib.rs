@@ -5,7 +5,6 @@
 mod files;
 mod s3;
 mod sftp;
-mod template;
 mod unpack;
 mod web;
 

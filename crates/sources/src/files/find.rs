@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
+use bydawn_core::template::Template;
 use bydawn_core::{Context, Error, Result};
 use jiff::ToSpan;
 use jiff::civil::Date;
@@ -12,7 +13,6 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::system::{FileSystem, Stat};
-use crate::template::Template;
 
 /// How uploads in progress and markers end. A wildcard matches these only if it spells them out.
 const NOT_DATA: [&str; 9] =
@@ -61,7 +61,7 @@ impl Finder {
         let template = Template::parse(path, &[])?;
         let varies_from = path.find(['*', '?']).into_iter().chain(path.find("{{")).min().unwrap_or(path.len());
         let fixed_length = path[..varies_from].rfind('/').map_or(0, |slash| slash + 1);
-        let example = template.fill(Date::default(), &[], str::to_owned);
+        let example = template.fill(Date::default().into(), &[], str::to_owned);
         let varying_folders = example[fixed_length..].matches('/').count();
         Ok(Self { written: path.into(), template, pick, fixed_folder: path[..fixed_length].into(), varying_folders })
     }
@@ -73,7 +73,7 @@ impl Finder {
 
     /// The path with a night's date filled in.
     pub fn pattern(&self, night: Date) -> String {
-        self.template.fill(night, &[], str::to_owned)
+        self.template.fill(night.into(), &[], str::to_owned)
     }
 
     pub fn is_dated(&self) -> bool {

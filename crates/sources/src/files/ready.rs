@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bydawn_core::settings::{Mistakes, Period};
+use bydawn_core::template::Template;
 use bydawn_core::{Context, Error, Result};
 use jiff::civil::Date;
 use schemars::JsonSchema;
@@ -10,7 +11,6 @@ use serde::Deserialize;
 
 use super::find::FoundFile;
 use super::system::{FileSystem, MaybeAbsent};
-use crate::template::Template;
 
 /// When a file is whole. If both `marker` and `stable_for` are set, both must hold.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -109,7 +109,7 @@ impl Ready {
     pub fn marker(&self, night: Date, path: &str) -> Option<String> {
         let (folder, file) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
         let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
-        let marker = self.marker.as_ref()?.fill(night, &[("file", file), ("stem", stem)], str::to_owned);
+        let marker = self.marker.as_ref()?.fill(night.into(), &[("file", file), ("stem", stem)], str::to_owned);
         Some(if marker.starts_with('/') { marker } else { format!("{folder}{marker}") })
     }
 

@@ -1,8 +1,8 @@
 //! SOAP's envelopes: those that are sent, and faults that come back.
 
+use bydawn_core::template::{Template, When};
 use bydawn_core::{Error, Result};
 use bydawn_net::http::{Request, Url, quote};
-use jiff::civil::Date;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 use quick_xml::name::ResolveResult;
@@ -13,7 +13,6 @@ use serde::Deserialize;
 use super::escape::escape_xml;
 use super::failure::Failure;
 use super::ws_security::WsSecurity;
-use crate::template::Template;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 pub(super) enum Version {
@@ -42,8 +41,8 @@ pub(super) struct Envelope {
 }
 
 impl Envelope {
-    pub fn request(&self, url: Url, night: Date, values: &[(&str, &str)]) -> Result<Request<'_>> {
-        let mut text = self.template.fill(night, values, escape_xml);
+    pub fn request(&self, url: Url, when: When<'_>, values: &[(&str, &str)]) -> Result<Request<'_>> {
+        let mut text = self.template.fill(when, values, escape_xml);
         if let Some(security) = &self.security {
             add_header(&mut text, &security.element(self.version.namespace())?, self.version)?;
         }

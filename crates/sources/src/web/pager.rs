@@ -1,5 +1,5 @@
 use bydawn_core::source::{Earlier, Part, Source, Spool};
-use bydawn_core::{Context, Error, ErrorKind, OrFail, Result, Retry};
+use bydawn_core::{Context, Error, ErrorKind, OrFail, Result, Retry, SinceUse};
 
 use super::failure::Failure;
 use super::judge::{AcceptedPage, INEXACT_COUNT_HINT, Page, PagesRead};
@@ -130,6 +130,10 @@ impl Source for Pager {
 
     fn nights_asked_for(&self) -> Option<u16> {
         self.service.days_back().map(|days| days.max(1))
+    }
+
+    fn since_use(&self) -> SinceUse {
+        self.service.since_use()
     }
 
     fn check(&mut self, cx: &Context) -> Result<String> {

@@ -1,7 +1,5 @@
+use bydawn_core::template::{Template, When};
 use bydawn_net::http::{Request, Url};
-use jiff::civil::Date;
-
-use crate::template::Template;
 
 /// The body of a POST.
 pub(super) struct Payload {
@@ -11,7 +9,7 @@ pub(super) struct Payload {
 }
 
 impl Payload {
-    pub fn request(&self, url: Url, night: Date, values: &[(&str, &str)]) -> Request<'_> {
-        Request::post(url).body(self.content_type, self.template.fill(night, values, self.escape).into_bytes())
+    pub fn request(&self, url: Url, when: When<'_>, values: &[(&str, &str)]) -> Request<'_> {
+        Request::post(url).body(self.content_type, self.template.fill(when, values, self.escape).into_bytes())
     }
 }

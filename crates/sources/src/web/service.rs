@@ -6,11 +6,11 @@ use std::io::Read;
 use bydawn_core::format::OuterValue;
 use bydawn_core::settings::{Secret, Size};
 use bydawn_core::source::Spool;
-use bydawn_core::{Context, Error, ErrorKind, Result};
+use bydawn_core::template::{Template, When};
+use bydawn_core::{Context, Error, ErrorKind, Result, SinceUse};
 use bydawn_net::http::{
     Client, Request, Response, Url, json_reason, next_page, odata_next_page, origin, parse_url, percent_encode, reason,
 };
-use jiff::civil::Date;
 
 use super::address;
 use super::control_names;
@@ -21,7 +21,6 @@ use super::paging::{By, Paging};
 use super::payload::Payload;
 use super::reported_error::{ErrorRule, is_html};
 use super::signs::{HEADER, HEADERS, LINK_HEADER};
-use crate::template::Template;
 use crate::unpack::unpack;
 
 /// How much of a reply is looked at for a fault before the spool gets it.
@@ -45,9 +44,19 @@ pub(super) enum Body {
     Soap(Envelope),
 }
 
+impl Body {
+    pub fn template(&self) -> Option<&Template> {
+        match self {
+            Self::None(_) => None,
+            Self::Post(payload) => Some(&payload.template),
+            Self::Soap(envelope) => Some(&envelope.template),
+        }
+    }
+}
+
 /// Fills an address. A pair of the query that would carry the first page's empty cursor is left out.
-pub(super) fn fill_url(template: &Template, night: Date, values: &[(&str, &str)]) -> Result<Url, String> {
-    let fill = |values: &[(&str, &str)]| parse_url(&template.fill(night, values, percent_encode));
+pub(super) fn fill_url(template: &Template, when: When<'_>, values: &[(&str, &str)]) -> Result<Url, String> {
+    let fill = |values: &[(&str, &str)]| parse_url(&template.fill(when, values, percent_encode));
     let mut url = fill(values)?;
     if values.contains(&("cursor", "")) {
         let marked = fill(&[&[("cursor", "x")], values].concat())?;
@@ -73,12 +82,11 @@ fn paging_headers(response: &Response) -> impl Iterator<Item = OuterValue> {
 impl Service {
     /// How many days before the night the earliest date in its address or request is. `None` if they have no date.
     pub fn days_back(&self) -> Option<u16> {
-        let in_body = match &self.body {
-            Body::None(_) => None,
-            Body::Post(payload) => payload.template.days_back(),
-            Body::Soap(envelope) => envelope.template.days_back(),
-        };
-        self.url.days_back().max(in_body)
+        self.url.days_back().max(self.body.template().and_then(Template::days_back))
+    }
+
+    pub fn since_use(&self) -> SinceUse {
+        self.url.since_use().max(self.body.template().map(Template::since_use).unwrap_or_default())
     }
 
     pub fn check(&self, cx: &Context) -> Result<String> {
@@ -175,17 +183,17 @@ impl Service {
             vec![("page", &*page), ("offset", &offset), ("page_size", &size), ("cursor", pointer.unwrap_or(""))];
         values.extend(self.values.iter().map(|(name, value)| (name.as_str(), value.expose())));
 
-        let url = fill_url(&self.url, cx.night, &values).map_err(Error::lasting)?;
+        let url = fill_url(&self.url, cx.when(), &values).map_err(Error::lasting)?;
         // A stored link must mean the same at every offset.
         let at_start = [&[("offset", "0")], &values[..]].concat();
-        let first_url = fill_url(&self.url, cx.night, &at_start).map_err(Error::lasting)?;
+        let first_url = fill_url(&self.url, cx.when(), &at_start).map_err(Error::lasting)?;
         let link = pointer.filter(|_| self.paging.takes_links());
         let link = link.map(|link| address::reveal(link, &first_url)).transpose()?;
         let request = match (&self.body, link) {
             (Body::None(accept), link) => Request::get(link.unwrap_or_else(|| url.clone())).header("accept", *accept),
             (_, Some(link)) => Request::get(link),
-            (Body::Post(payload), None) => payload.request(url.clone(), cx.night, &values),
-            (Body::Soap(envelope), None) => envelope.request(url.clone(), cx.night, &values)?,
+            (Body::Post(payload), None) => payload.request(url.clone(), cx.when(), &values),
+            (Body::Soap(envelope), None) => envelope.request(url.clone(), cx.when(), &values)?,
         };
         let mut response = self.client.send(cx, &request.interruptible())?;
         let mut head = Vec::new();

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use bydawn_core::Retry;
 use bydawn_core::settings::{Mistakes, Secret, Size};
+use bydawn_core::template::Template;
 use bydawn_net::http::{Auth, HttpSettings, names_a_credential, origin};
 use jiff::civil::Date;
 use schemars::JsonSchema;
@@ -14,7 +15,6 @@ use super::pager::Pager;
 use super::paging::Paging;
 use super::reported_error::ErrorRule;
 use super::service::{Body, Service, fill_url};
-use crate::template::Template;
 use crate::unpack::DEFAULT_LIMIT;
 
 /// What every web source has.
@@ -72,14 +72,10 @@ impl WebSettings {
         }
         let url = mistakes.take(&["url"], self.template(&self.url, &paging));
         let values: Vec<_> = self.values.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
-        let home = url.as_ref().and_then(|url| mistakes.take(&["url"], fill_url(url, Date::ZERO, &values)));
+        let home = url.as_ref().and_then(|url| mistakes.take(&["url"], fill_url(url, Date::ZERO.into(), &values)));
         let client = self.http.load(home.as_ref(), self.auth, folder, mistakes);
         let (url, body) = (url?, body?);
-        let request = match &body {
-            Body::None(_) => None,
-            Body::Post(payload) => Some(&payload.template),
-            Body::Soap(envelope) => Some(&envelope.template),
-        };
+        let request = body.template();
         if let Some(name) =
             paging.placeholder().filter(|name| !url.uses(name) && !request.is_some_and(|r| r.uses(name)))
         {
@@ -87,7 +83,8 @@ impl WebSettings {
         }
         // Any of this may hold a secret, and any change to it makes earlier pages worthless. A short hash serves both.
         let Paging { by, size, first, .. } = &paging;
-        let request = request.map(|request| request.fill(Date::ZERO, &values, str::to_owned)).unwrap_or_default();
+        let request =
+            request.map(|request| request.fill(Date::ZERO.into(), &values, str::to_owned)).unwrap_or_default();
         let home = home?;
         let asked = format!("{home} {request} {by:?} {size:?} {first:?}");
         let description = format!("{name} {} (request {:08x})", origin(&home), xxh3_64(asked.as_bytes()) >> 32);

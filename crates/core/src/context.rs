@@ -14,6 +14,8 @@ use crate::{Error, ErrorKind, Lease, Result};
 pub struct Context {
     /// The night that the run belongs to.
     pub night: Date,
+    /// The run's number. It is set for the calls with which a run writes to the target.
+    pub run: u64,
     /// Where the read begins. It is set for every call to the source of a job with `[incremental]`.
     pub since: Option<Since>,
     pub stop: Stop,
@@ -25,7 +27,7 @@ pub struct Context {
 impl Context {
     /// A context that stops only on request.
     pub fn new(night: Date) -> Self {
-        Self { night, since: None, stop: Stop::default(), meter: Arc::default(), lease: None }
+        Self { night, run: 0, since: None, stop: Stop::default(), meter: Arc::default(), lease: None }
     }
 
     /// What a source's placeholders are filled with.

@@ -38,7 +38,8 @@ impl Attempt {
     /// Stores the run in `state` as running.
     pub fn open(state: &State, run: Run, options: &Options) -> Result<Self> {
         let stop = Stop::new(options.deadline, options.signal.clone());
-        let target_cx = Context { stop: stop.clone(), lease: state.lease(), ..Context::new(options.night) };
+        let target_cx =
+            Context { run: run.id, stop: stop.clone(), lease: state.lease(), ..Context::new(options.night) };
         let after_grace = Stop::new(options.deadline.map(|deadline| deadline + GRACE), Arc::default());
         Ok(Self {
             journal: Journal::open(state, run)?,

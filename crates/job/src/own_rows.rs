@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use bydawn_core::target::{
-    Abilities, Address, Batch, Connection, Found, KeyPage, Lookup, Schema, ServerFacts, Staged, Target, Undo, Verdict,
+    Abilities, Address, Batch, Connection, Found, KeyPage, Lookup, Resolved, Schema, ServerFacts, Staged, Target, Undo,
+    Verdict,
 };
 use bydawn_core::{Column, Context, Error, KeyRule, Result, Row, Rows};
 use parking_lot::Mutex;
@@ -126,6 +127,10 @@ impl Lookup for OwnRowsConnection {
 
     fn respell(&mut self, cx: &Context, write: usize, column: &Column, values: Vec<String>) -> Result<Vec<String>> {
         self.inner_lookup()?.respell(cx, write, column, values)
+    }
+
+    fn resolve(&mut self, cx: &Context, write: usize, reference: usize, values: &[&str]) -> Result<Vec<Resolved>> {
+        self.inner_lookup()?.resolve(cx, write, reference, values)
     }
 
     fn active_keys(&mut self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {

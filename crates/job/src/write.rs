@@ -115,6 +115,7 @@ impl WriteSettings {
                 values: values.collect(),
                 active_flag: deactivate.map(|it| it.flag(mistakes)),
                 consulted: consulted.clone(),
+                ..Write::default()
             };
             let sweep = deactivate.map(|it| Sweep { scope: it.scope, at_most: it.at_most.unwrap_or(Percent(10.0)) });
             routes.push(Route {

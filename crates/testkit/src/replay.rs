@@ -43,7 +43,7 @@ pub fn write(to: &str, key: &str, values: &[(&str, Kind)], flag: Option<&str>) -
             active: Literal::new(Kind::Boolean, "true"),
             inactive: Literal::new(Kind::Boolean, "false"),
         }),
-        consulted: Vec::new(),
+        ..Write::default()
     }
 }
 

@@ -24,6 +24,9 @@ pub enum Verdict {
     /// It did not land, because another row has a value that must be unique. A later batch may move that value, so it
     /// is sent again after those, and is refused if the value is still taken. Only a transactional target answers so.
     Conflict(Problem),
+    /// It did not land, because a [`Reference`](super::Reference) matches no row, or several. It is sent again if the
+    /// run may yet make that row. In a transaction, every change of the item gets this answer.
+    Unresolved(Problem),
     /// It did not land, or may not have, for a reason of its own that can pass (a row lock). It is sent again, and
     /// fails with this problem when the attempts are spent.
     TryLater(Problem),

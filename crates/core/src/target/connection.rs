@@ -2,7 +2,8 @@
 
 use super::answer::{Found, KeyPage, Ticket, Undone, Verdict};
 use super::batch::Batch;
-use crate::{Column, Context, Result, Rows};
+use super::reference::Resolved;
+use crate::{Column, Context, Error, Result, Rows};
 
 /// About how many bytes of a target's present values one call fetches before it answers for a part of its input.
 pub const MOST_FETCHED_BYTES: usize = 3 << 20;
@@ -62,7 +63,13 @@ pub trait Lookup {
         Ok(values)
     }
 
-    /// Lists, a page at a time, the keys of the rows whose active flag is set. `after` is the last page's `next`.
+    /// Searches the table of one of a write's references, and answers for each value. For `plan`.
+    fn resolve(&mut self, _cx: &Context, _write: usize, _reference: usize, _values: &[&str]) -> Result<Vec<Resolved>> {
+        Err(Error::usage("this kind of target cannot resolve references"))
+    }
+
+    /// Lists, a page at a time, the keys of the rows whose active flag is set, or of all rows if the write has no flag.
+    /// `after` is the last page's `next`.
     ///
     /// Under the write's key rule, each key equals the feed's key for its row, and finds that row again. A row that no
     /// key of the job's types could find is left out.

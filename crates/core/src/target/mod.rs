@@ -10,7 +10,9 @@ mod answer;
 mod batch;
 mod connection;
 mod fit;
+mod reference;
 mod schema;
+mod stamp;
 mod write;
 
 use std::path::Path;
@@ -24,8 +26,10 @@ pub use answer::{Found, KeyPage, Ticket, Undone, Verdict};
 pub use batch::{Action, Batch, Change, Presence};
 pub use connection::{Connection, Lookup, MOST_FETCHED_BYTES, Staged, Undo};
 pub use fit::Fit;
+pub use reference::{Reference, Resolved};
 pub use schema::{Abilities, Pace, Schema, WriteFacts};
-pub use write::{ActiveFlag, Mode, Write};
+pub use stamp::{Stamp, StampValue};
+pub use write::{ActiveFlag, Mode, Nested, Write};
 
 use crate::settings::Mistakes;
 use crate::{Context, Result};

@@ -22,8 +22,7 @@ const TONIGHT: u64 = 9;
 fn rules(feed: Feed) -> Rules {
     let fields = FIELDS.map(|name| Column::new(name, Kind::Text));
     let (key, values) = (fields[..2].to_vec(), fields[3..].to_vec());
-    let write =
-        Write { to: "t".into(), position: 0, mode: Mode::Upsert, key, values, active_flag: None, consulted: vec![] };
+    let write = Write { to: "t".into(), position: 0, mode: Mode::Upsert, key, values, ..Write::default() };
     let route = Route { write, fields: vec![3, 4], locales: Locales::Each, skip_if: Vec::new(), sweep: None };
     let item = ItemRules {
         key: vec![0],

@@ -92,7 +92,7 @@ impl Setup {
                 key: ["key", "locale"].into_iter().take(1 + usize::from(each)).map(text).collect(),
                 values: ["value", "note"].into_iter().take(self.columns(write)).map(text).collect(),
                 active_flag: self.sweeps.then(|| ActiveFlag { column: "active".into(), active, inactive }),
-                consulted: Vec::new(),
+                ..Write::default()
             },
             fields: (3 + write..).take(self.columns(write)).collect(),
             locales: if each { Locales::Each } else { Locales::Default },

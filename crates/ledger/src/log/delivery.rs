@@ -192,7 +192,7 @@ impl Outcome {
             Verdict::Landed { created: Some(true) } => Self::Created,
             Verdict::Landed { created: Some(false) } => Self::Updated,
             Verdict::Landed { created: None } => Self::Landed,
-            Verdict::Refused(_) | Verdict::Conflict(_) | Verdict::NotSent => Self::NotLanded,
+            Verdict::Refused(_) | Verdict::Conflict(_) | Verdict::Unresolved(_) | Verdict::NotSent => Self::NotLanded,
             Verdict::Open | Verdict::TryLater(_) => Self::InDoubt,
         }
     }

@@ -13,7 +13,7 @@ use jiff::civil::{Date, Time};
 pub fn canonical(kind: Kind, text: &str) -> Option<Cow<'_, str>> {
     let date = || text.parse::<Date>().ok().filter(|_| text.len() == 10);
     Some(match kind {
-        Kind::Text => text.into(),
+        Kind::Text | Kind::Json => text.into(),
         Kind::Decimal => plain_number(text)?,
         Kind::Integer => {
             let number = plain_number(text)?;

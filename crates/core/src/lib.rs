@@ -3,11 +3,14 @@
 //! A record travels [`source`] → [`format`] → [`mapper`] → [`target`]. Each of those modules holds one seam of the
 //! pipeline; the engine is the only code that knows them all.
 
+pub mod children;
 mod context;
 mod error;
 pub mod format;
+pub mod json;
 mod key;
 mod lease;
+pub mod list;
 pub mod mapper;
 mod problem;
 mod retry;

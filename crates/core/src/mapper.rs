@@ -2,12 +2,18 @@
 
 use jiff::civil::Date;
 
+use crate::children::ChildList;
 use crate::format::{Input, RawRecord};
 use crate::{Column, Problem, RowBuf};
 
 pub trait Mapper: Send + Sync {
     /// The job's fields, in the order of a mapped row.
     fn columns(&self) -> &[Column];
+
+    /// The item's lists of children, in the order of [`Mapped::children`].
+    fn children(&self) -> &[ChildList] {
+        &[]
+    }
 
     /// What the format must read, in the order of a raw record. A path is listed once for each `markup`.
     fn inputs(&self) -> &[Input];
@@ -47,6 +53,11 @@ pub trait Mapper: Send + Sync {
     /// Whether a mapped row can have a [`Cell::Keep`](crate::Cell::Keep), which makes its record a partial one.
     fn may_keep(&self) -> bool;
 
+    /// Whether a record can be [removed](Mapped::removed).
+    fn may_remove(&self) -> bool {
+        false
+    }
+
     /// The value that this column has in every record, if the job gives it as a constant.
     fn constant(&self, _column: usize) -> Option<String> {
         None
@@ -69,6 +80,13 @@ pub struct Mapped {
     pub degraded: Vec<usize>,
     /// Whether the job's filter leaves the record out. That counts before its problems do.
     pub filtered: bool,
+    /// One cell for each list: its packed [children](crate::children), or `Keep` if the record lacks the list.
+    pub children: RowBuf,
+    /// Whether the item's `remove_if` holds. Such a record has only the problems of the fields that identify it.
+    pub removed: bool,
+    /// Only where records are children: the columns all of whose inputs are empty or missing in this record. Their
+    /// problems are in `problems` all the same, and count only for the item's first record.
+    pub blank: Vec<usize>,
 }
 
 /// A locale tag in the form in which tags are compared: `fr_CA` and `FR-ca` are both `fr-ca`.

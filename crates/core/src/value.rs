@@ -1,6 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::json;
+
 /// A field's type.
 //
 // Values travel as text, in one canonical spelling per type:
@@ -9,6 +11,7 @@ use serde::{Deserialize, Serialize};
 //   boolean   `true`, `false`
 //   date      `2026-03-01`
 //   datetime  `2026-03-01T08:30:00Z`: an instant in UTC, with a fraction only if it is not zero
+//   json      `{"b":[1.10],"a":null}`: no white space, the fewest escapes, names and numbers as they were written
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -19,6 +22,7 @@ pub enum Kind {
     Boolean,
     Date,
     Datetime,
+    Json,
 }
 
 impl Kind {
@@ -30,6 +34,7 @@ impl Kind {
             Kind::Boolean => "boolean",
             Kind::Date => "date",
             Kind::Datetime => "datetime",
+            Kind::Json => "json",
         }
     }
 
@@ -57,12 +62,16 @@ impl Kind {
             Self::Boolean => reads_back::<bool>(text),
             Self::Date => reads_back::<jiff::civil::Date>(text),
             Self::Datetime => reads_back::<jiff::Timestamp>(text),
+            Self::Json => {
+                let mut compact = String::new();
+                json::compact(text, &mut compact).is_ok() && compact == text
+            }
         }
     }
 
     /// Whether two canonical values mean the same.
     pub fn same(self, a: &str, b: &str) -> bool {
-        self.essence(a) == self.essence(b)
+        if self == Self::Json { json::same(a, b) } else { self.essence(a) == self.essence(b) }
     }
 }
 
@@ -71,11 +80,23 @@ impl Kind {
 pub struct Column {
     pub name: String,
     pub kind: Kind,
+    /// Whether a value is a [list](crate::list) of values of that kind.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub list: bool,
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, kind: Kind) -> Self {
-        Self { name: name.into(), kind }
+        Self { name: name.into(), kind, list: false }
+    }
+
+    pub fn list_of(name: impl Into<String>, kind: Kind) -> Self {
+        Self { name: name.into(), kind, list: true }
+    }
+
+    /// The kind of a whole value, which for a list is JSON.
+    pub fn whole_kind(&self) -> Kind {
+        if self.list { Kind::Json } else { self.kind }
     }
 }
 

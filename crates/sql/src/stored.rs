@@ -31,7 +31,7 @@ pub fn canonical(kind: Kind, stored: &str) -> Cow<'_, str> {
         (is_true || is_among(["0", "false", "f", "no", "n"])).then_some(is_true)
     };
     let respelt = match kind {
-        Kind::Text => None,
+        Kind::Text | Kind::Json => None,
         Kind::Boolean => truth().map(|truth| Cow::Borrowed(if truth { "true" } else { "false" })),
         Kind::Integer if matches!(text, "true" | "false") => Some(if text == "true" { "1" } else { "0" }.into()),
         Kind::Integer => Some(kind.essence(text)).filter(|whole| whole.parse::<i64>().is_ok()).map(Cow::Borrowed),

@@ -319,6 +319,7 @@ impl Suite<'_> {
     fn values(&self, n: usize) -> RowBuf {
         let value = |column: &Column| match column.kind {
             Kind::Text => AWKWARD[n % AWKWARD.len()].to_owned(),
+            Kind::Json => format!("{{\"n\":[{n},1.10]}}"),
             Kind::Integer => (n as i64 * 37 - 74).to_string(),
             Kind::Decimal => format!("{}.{:02}", n as i64 * 101 - 303, n * 10 % 100),
             Kind::Boolean => n.is_multiple_of(2).to_string(),

@@ -220,7 +220,7 @@ impl EntitySet {
         let mut fields = HashMap::new();
         let mut all_fits = Vec::new();
         let mut objections = Vec::new();
-        for Column { name, kind } in common::all_columns(&self.write) {
+        for Column { name, kind, .. } in common::all_columns(&self.write) {
             let source = match entity.properties.iter().find(|property| property.name == name) {
                 _ if fields.contains_key(&name) => continue,
                 None if entity.open => continue,

@@ -31,7 +31,7 @@ impl Type {
 
     pub fn of(kind: Kind) -> Self {
         match kind {
-            Kind::Text => Self::TEXT,
+            Kind::Text | Kind::Json => Self::TEXT,
             Kind::Integer | Kind::Decimal => Self::NUMBER,
             Kind::Boolean => Self::BOOLEAN,
             Kind::Date => Self::DATE,

@@ -38,7 +38,7 @@ impl<'a> Value<'a> {
     pub(super) fn of_field(kind: Kind, canonical: &'a str) -> Outcome<Self> {
         let moment = || moment::iso(canonical).map_err(|_| "expected a date");
         Ok(match kind {
-            Kind::Text => Self::Text(canonical.into()),
+            Kind::Text | Kind::Json => Self::Text(canonical.into()),
             Kind::Integer | Kind::Decimal => Self::Number(Exact::parse(canonical)?),
             Kind::Boolean => Self::Boolean(canonical == "true"),
             Kind::Date => Self::Date(moment()?.date),

@@ -121,6 +121,7 @@ impl Loader<'_> {
         let text = self.mistakes.take(path, constant.text())?;
         let example = match self.settings.kind {
             Kind::Text => "text",
+            Kind::Json => "JSON",
             Kind::Integer => "a whole number",
             Kind::Decimal => r#"a decimal such as "1234.50""#,
             Kind::Boolean => "true or false",
@@ -150,6 +151,7 @@ impl Loader<'_> {
         let kind = self.settings.kind;
         match kind {
             Kind::Text => Syntax::Text,
+            Kind::Json => Syntax::Json,
             Kind::Integer | Kind::Decimal => {
                 let thousands = settings.thousands.as_deref();
                 let mark = settings.decimal_mark.as_deref();

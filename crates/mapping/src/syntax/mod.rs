@@ -10,8 +10,8 @@ pub(crate) mod number;
 pub(crate) mod pattern;
 pub(crate) mod style;
 
-use bydawn_core::Kind;
 use bydawn_core::format::Raw;
+use bydawn_core::{Kind, json};
 use jiff::tz::TimeZone;
 
 pub(crate) use checked::{Checked, invalid, quoted};
@@ -44,6 +44,7 @@ pub(crate) enum Syntax {
     Number(Numbers),
     Boolean(Booleans),
     Date(Dates),
+    Json,
 }
 
 impl Syntax {
@@ -51,6 +52,7 @@ impl Syntax {
     pub fn standard(kind: Kind, zone: &TimeZone) -> Self {
         match kind {
             Kind::Text => Self::Text,
+            Kind::Json => Self::Json,
             Kind::Integer | Kind::Decimal => Self::Number(Numbers::standard(kind)),
             Kind::Boolean => Self::Boolean(Booleans::new(None, None)),
             Kind::Date | Kind::Datetime => Self::Date(Dates::standard(kind, zone)),
@@ -70,6 +72,8 @@ impl Syntax {
             (Self::Number(numbers), _) => numbers.read(text, buffer)?,
             (Self::Date(dates), Raw::Date(_)) => dates.read_native(text, buffer)?,
             (Self::Date(dates), _) => dates.read(text, buffer)?,
+            (Self::Json, _) => json::compact(text, buffer)
+                .or_else(|why| invalid("not_json", format!("{} is not usable as JSON: {why}", quoted(text))))?,
         }
         Ok(buffer)
     }

@@ -62,7 +62,7 @@ impl Database for Postgres {
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn> {
         check_length(name)?;
         let (declared, storage) = match kind {
-            Kind::Text => ("text", Storage::Text { length: None, padded: false }),
+            Kind::Text | Kind::Json => ("text", Storage::Text { length: None, padded: false }),
             Kind::Integer => ("bigint", Storage::Integer { bits: 64 }),
             Kind::Decimal => ("numeric", Storage::Numeric(None)),
             Kind::Boolean => ("boolean", Storage::Boolean),

@@ -237,6 +237,7 @@ impl JobFile {
         let source = serde_json::from_value::<SourceSettings>(self.document.root["source"].clone()).ok();
         format.records = format.records.or_else(|| Some(source?.records_path()?.to_owned()));
         let inputs = mapper.as_ref().map_or(&[][..], |mapper| mapper.inputs());
+        paths::settle_type(&mut format, &self.document.root["source"], &mut self.mistakes);
         paths::note_unparsable(&format, &self.document.root["source"], inputs, &mut self.mistakes);
         let format = format.load(inputs, &mut self.mistakes);
         let intake = format.zip(mapper).zip(item.clone()).map(|((format, mapper), item)| Intake {

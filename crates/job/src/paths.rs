@@ -16,6 +16,13 @@ pub(crate) fn note_unparsable(format: &FormatSettings, source: &Value, inputs: &
     }
 }
 
+/// A query's rows are stored as JSON Lines, so a job that reads them has no type to choose.
+pub(crate) fn settle_type(format: &mut FormatSettings, source: &Value, mistakes: &mut Mistakes) {
+    if source["type"] == "sql" && format.kind.replace(FormatType::Jsonl).is_some_and(|set| set != FormatType::Jsonl) {
+        mistakes.note(&["format", "type"], "a SQL source has no file format; leave `type` out");
+    }
+}
+
 fn implied_type(source: &Value) -> Option<FormatType> {
     let name = match source["type"].as_str()? {
         "soap" => return Some(FormatType::Xml),

@@ -34,6 +34,8 @@ pub enum SourceSettings {
     Http(Box<web::RestSettings>),
     /// An entity set of an OData v2 or v4 service.
     Odata(Box<web::OdataSettings>),
+    /// A query of a database.
+    Sql(Box<bydawn_sql::QuerySettings>),
 }
 
 impl SourceSettings {
@@ -55,6 +57,7 @@ impl SourceSettings {
             Self::Soap(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Http(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Odata(settings) => Box::new(settings.load(folder, mistakes)?),
+            Self::Sql(settings) => Box::new(settings.load(folder, mistakes)?),
         };
         (mistakes.found().len() == before).then_some(source)
     }
@@ -65,7 +68,7 @@ impl SourceSettings {
             Self::File(settings) => settings.files().allows_empty(),
             Self::Sftp(settings) => settings.files().allows_empty(),
             Self::S3(settings) => settings.files().allows_empty(),
-            Self::Soap(_) | Self::Http(_) | Self::Odata(_) => false,
+            Self::Soap(_) | Self::Http(_) | Self::Odata(_) | Self::Sql(_) => false,
         }
     }
 

@@ -1,4 +1,4 @@
-//! bydawn's SQL targets: SQLite and PostgreSQL.
+//! bydawn's SQL sources and targets: SQLite and PostgreSQL.
 //!
 //! What to write, and what to take back, is decided once for both. A database is a module that implements `session`.
 
@@ -17,6 +17,7 @@ mod handovers;
 mod items;
 mod key;
 mod local_input;
+mod location;
 mod matches;
 mod name;
 mod order;
@@ -26,6 +27,7 @@ mod script;
 mod sequence;
 mod session;
 mod settings;
+mod source;
 mod sqlite;
 mod stored;
 mod target;
@@ -35,3 +37,4 @@ mod wall_clock;
 mod wall_rows;
 
 pub use settings::{SqlSettings, WriteSettings};
+pub use source::QuerySettings;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bydawn_core::settings::Period;
 use bydawn_core::target::{Address, ServerFacts, Verdict};
 use bydawn_core::{Context, Error, Kind, Problem, Result, Row, Rows, Stop};
 
@@ -17,6 +18,18 @@ use crate::time_spelling::TimeSpelling;
 pub struct Timeouts {
     pub lock: Duration,
     pub answer: Duration,
+}
+
+impl Timeouts {
+    /// From the settings `lock_timeout` and `timeout`.
+    pub fn new(lock: Option<Period>, answer: Option<Period>) -> Self {
+        Self { lock: lock.unwrap_or(Period::seconds(30)).0, answer: answer.unwrap_or(Period::seconds(600)).0 }
+    }
+
+    /// At least one, since zero would mean for ever to PostgreSQL.
+    pub fn lock_millis(&self) -> u128 {
+        self.lock.as_millis().clamp(1, i32::MAX as u128)
+    }
 }
 
 /// A file or a server, which need not be reachable.

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::binding::TableWrite;
+use crate::location::Location;
 use crate::name::TableName;
 use crate::postgres::Postgres;
 use crate::session::{Database, Timeouts};
@@ -93,17 +94,10 @@ impl TargetSettings for SqlSettings {
 
 impl SqlSettings {
     fn database(self, folder: &Path) -> Result<Arc<dyn Database>, String> {
-        let timeouts = Timeouts {
-            lock: self.lock_timeout.unwrap_or(Period::seconds(30)).0,
-            answer: self.timeout.unwrap_or(Period::seconds(600)).0,
-        };
-        let (scheme, rest) = self.url.trim().split_once(':').unwrap_or_default();
-        match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
-            ("sqlite", path) => Ok(Arc::new(Sqlite::new(path.unwrap_or(rest), folder, timeouts)?)),
-            ("postgres" | "postgresql", Some(rest)) => {
-                Ok(Arc::new(Postgres::new(rest, self.password, folder, timeouts)?))
-            }
-            _ => Err("expected a URL such as `sqlite:shop.db` or `postgres://user@host/database`".into()),
-        }
+        let timeouts = Timeouts::new(self.lock_timeout, self.timeout);
+        Ok(match Location::parse(&self.url, self.password, folder)? {
+            Location::Sqlite(path) => Arc::new(Sqlite::new(path, timeouts)),
+            Location::Postgres(address) => Arc::new(Postgres::new(address, timeouts)),
+        })
     }
 }

@@ -21,13 +21,6 @@ const SETTINGS: &str = "
     SET CONSTRAINTS ALL DEFERRED;
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
-impl Link {
-    /// Zero would mean for ever.
-    fn lock_millis(&self) -> u128 {
-        self.timeouts.lock.as_millis().clamp(1, i32::MAX as u128)
-    }
-}
-
 impl Session for Link {
     fn watch(&mut self, cx: &Context) -> Result<()> {
         self.connection.set_stop(StopGrace::new(&cx.stop));
@@ -39,7 +32,7 @@ impl Session for Link {
         self.connection.end_holders(key, "true")?;
         let wait = format!(
             "BEGIN; SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({key}); COMMIT",
-            self.lock_millis()
+            self.timeouts.lock_millis()
         );
         Ok(self.execute(&wait)?)
     }
@@ -55,7 +48,7 @@ impl Session for Link {
     fn begin(&mut self, access: Access) -> Result<()> {
         let lease = self.lease.as_ref().filter(|_| access == Access::Write);
         let access = if access == Access::Write { "READ WRITE" } else { "READ ONLY" };
-        let lock = self.lock_millis();
+        let lock = self.timeouts.lock_millis();
         let begin =
             format!("BEGIN ISOLATION LEVEL READ COMMITTED {access}; SET LOCAL lock_timeout = {lock}; {SETTINGS}");
         let Some(lease) = lease else { return Ok(self.execute(&begin)?) };

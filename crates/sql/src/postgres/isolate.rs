@@ -152,7 +152,7 @@ fn one_row_statement(shape: &Shape<'_>) -> String {
 
 /// A parameter of any type, which the server parses from text.
 #[derive(Debug)]
-struct Unparsed<'a>(Option<&'a str>);
+pub struct Unparsed<'a>(pub Option<&'a str>);
 
 impl ToSql for Unparsed<'_> {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {

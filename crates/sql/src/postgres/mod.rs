@@ -11,33 +11,24 @@ mod link;
 mod read;
 mod sequence;
 
-use std::path::Path;
-
-use bydawn_core::settings::Secret;
 use bydawn_core::{Error, Kind, Result, Stop, target};
-use bydawn_net::postgres::{Address, AddressError};
+use bydawn_net::postgres::Address;
 
 use self::catalog::LONGEST_NAME;
+pub use self::isolate::Unparsed;
 use self::link::Link;
 use crate::name::TableName;
 use crate::schema::{ColumnDefault, Comparison, Origin, Storage, TableColumn};
 use crate::session::{Database, Session, Timeouts};
 
 pub struct Postgres {
-    address: Address,
+    address: Box<Address>,
     timeouts: Timeouts,
 }
 
 impl Postgres {
-    /// `address` is the URL after its `//`.
-    pub fn new(address: &str, password: Option<Secret>, folder: &Path, timeouts: Timeouts) -> Result<Self, String> {
-        match Address::parse(address, password, folder) {
-            Ok(address) => Ok(Self { address, timeouts }),
-            Err(error @ AddressError::UnescapedPassword) => {
-                Err(format!("{error}; or give it as the target's `password`"))
-            }
-            Err(error) => Err(error.to_string()),
-        }
+    pub fn new(address: Box<Address>, timeouts: Timeouts) -> Self {
+        Self { address, timeouts }
     }
 }
 

@@ -26,15 +26,26 @@ pub struct File {
 
 impl File {
     pub fn open(path: &Path, create: bool, lock_timeout: Duration, stop: &Stop) -> Result<Self> {
-        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, create);
-        let db = Connection::open_with_flags(path, flags).or_fail(format_args!("cannot open {}", path.display()))?;
-        let mut file = Self { db, path: path.to_owned(), lock_timeout, stop: stop.clone(), lease: None };
-        file.watch_stop(stop)?;
+        let file = Self::open_with(path, flags, lock_timeout, stop)?;
         if create {
             file.execute(NEW_FILE)?;
         }
         file.execute(SETTINGS)?;
+        Ok(file)
+    }
+
+    /// No statement can change this file or, by `ATTACH`, another.
+    pub fn open_to_read(path: &Path, lock_timeout: Duration, stop: &Stop) -> Result<Self> {
+        Self::open_with(path, OpenFlags::SQLITE_OPEN_READ_ONLY, lock_timeout, stop)
+    }
+
+    fn open_with(path: &Path, flags: OpenFlags, lock_timeout: Duration, stop: &Stop) -> Result<Self> {
+        let db = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX);
+        let db = db.or_fail(format_args!("cannot open {}", path.display()))?;
+        let mut file = Self { db, path: path.to_owned(), lock_timeout, stop: stop.clone(), lease: None };
+        file.watch_stop(stop)?;
         Ok(file)
     }
 

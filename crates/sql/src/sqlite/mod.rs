@@ -13,6 +13,7 @@ use std::path::{Component, Path, PathBuf};
 use bydawn_core::target::Address;
 use bydawn_core::{Error, Kind, OrFail, Result, Stop};
 
+pub use self::file::File;
 use crate::name::TableName;
 use crate::schema::TableColumn;
 use crate::session::{Database, Session, Timeouts};
@@ -23,12 +24,8 @@ pub struct Sqlite {
 }
 
 impl Sqlite {
-    pub fn new(path: &str, folder: &Path, timeouts: Timeouts) -> Result<Self, String> {
-        if path.is_empty() || path == ":memory:" || path.contains('?') {
-            return Err("expected only the path of a file after `sqlite:`, as in `sqlite:shop.db`".into());
-        }
-        let path = std::path::absolute(folder.join(path)).map_err(|error| error.to_string())?;
-        Ok(Self { path, timeouts })
+    pub fn new(path: PathBuf, timeouts: Timeouts) -> Self {
+        Self { path, timeouts }
     }
 }
 
@@ -48,7 +45,7 @@ impl Database for Sqlite {
                 return Ok(None);
             }
         }
-        Ok(Some(Box::new(file::File::open(&path, create, self.timeouts.lock, stop)?)))
+        Ok(Some(Box::new(File::open(&path, create, self.timeouts.lock, stop)?)))
     }
 
     fn check_name(&self, name: &TableName) -> Result<()> {

@@ -26,6 +26,7 @@ mod refusals;
 mod sequences;
 mod server_settings;
 mod site;
+mod source;
 mod time_keys;
 mod types;
 mod undo;

@@ -34,6 +34,14 @@ impl Site {
         self.folder.path().join("shop.db")
     }
 
+    pub fn url(&self) -> String {
+        self.server.as_ref().map_or("sqlite:shop.db".into(), Postgres::url)
+    }
+
+    pub fn postgres_server(&self) -> &Postgres {
+        self.server.as_ref().unwrap()
+    }
+
     pub fn either<T>(&self, sqlite: T, postgres: T) -> T {
         if self.server.is_some() { postgres } else { sqlite }
     }
@@ -73,8 +81,7 @@ impl Site {
     }
 
     pub fn load(&self, writes: &[Write], create: bool) -> Box<dyn Target> {
-        let url = self.server.as_ref().map_or("sqlite:shop.db".into(), Postgres::url);
-        load(json!({ "url": url, "lock_timeout": "200ms" }), self.folder.path(), writes, create).unwrap()
+        load(json!({ "url": self.url(), "lock_timeout": "200ms" }), self.folder.path(), writes, create).unwrap()
     }
 
     /// A target for tables that are there.

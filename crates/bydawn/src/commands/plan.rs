@@ -6,8 +6,9 @@ use std::sync::Arc;
 use bydawn_core::{Error, Result};
 use bydawn_engine::{PlannedAction, PlannedChange, Summary};
 use bydawn_ledger::{FindingKind, FindingQuery, Status};
-use bydawn_report::{CsvExport, counted, grouped, one_line};
+use bydawn_report::{counted, grouped, one_line};
 use bydawn_service::GlobalOptions;
+use bydawn_tables::{TableFormat, TableWriter};
 use parking_lot::Mutex;
 
 use super::night::NightArgs;
@@ -37,7 +38,7 @@ pub struct PlanCommand {
 
 /// Receives each planned change: writes it to the export, counts it, and keeps the first few to show.
 struct Diff {
-    export: Option<CsvExport<File>>,
+    export: Option<TableWriter<File>>,
     show: u64,
     shown: Vec<PlannedChange>,
     /// How many rows each action has, indexed by [`PlannedAction`].
@@ -48,7 +49,7 @@ impl Diff {
     fn take(&mut self, change: PlannedChange) -> Result<()> {
         if let Some(export) = &mut self.export {
             let mut row =
-                |field, old, new| export.row(&[change.action.name(), &change.to, &change.key, field, old, new]);
+                |field, old, new| export.text_row(&[change.action.name(), &change.to, &change.key, field, old, new]);
             if change.fields.is_empty() {
                 row("", "", "")?;
             }
@@ -65,7 +66,7 @@ impl Diff {
 }
 
 /// Replaces only an earlier diff: the file that a user names by mistake is most likely the feed.
-fn start_export(path: &Path) -> Result<CsvExport<File>> {
+fn start_export(path: &Path) -> Result<TableWriter<File>> {
     let unwritable = |error| Error::usage(format!("cannot write {}: {error}", path.display()));
     let mut start = Vec::new();
     if path.is_file() {
@@ -75,7 +76,7 @@ fn start_export(path: &Path) -> Result<CsvExport<File>> {
         return Err(Error::usage(format!("{} exists, and is not an earlier plan", path.display()))
             .with_hint("Give --csv another name for the diff"));
     }
-    CsvExport::new(File::create(path).map_err(unwritable)?, &DIFF_COLUMNS)
+    TableWriter::of_texts(TableFormat::Csv, File::create(path).map_err(unwritable)?, &DIFF_COLUMNS)
 }
 
 impl PlanCommand {
@@ -105,9 +106,9 @@ impl PlanCommand {
         let mut waiting = Vec::new();
         plan.state.ledger.findings(&blocked, |it| {
             waiting.extend(((waiting.len() as u64) < self.show).then(|| it.key.clone()));
-            diff.export.as_mut().map_or(Ok(()), |export| export.row(&["blocked", "", &it.key, "", "", ""]))
+            diff.export.as_mut().map_or(Ok(()), |export| export.text_row(&["blocked", "", &it.key, "", "", ""]))
         })?;
-        diff.export.take().map_or(Ok(()), CsvExport::finish)?;
+        diff.export.take().map(TableWriter::finish).transpose()?;
         diff.shown.sort_by_key(|change| change.action as usize);
         let summary = Summary { run: "plan".to_owned(), ..Summary::of(&job.name, &plan.run, &plan.state.ledger)? };
         if let Some(error) = &summary.error {

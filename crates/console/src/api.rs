@@ -5,13 +5,13 @@ use bydawn_engine::Summary;
 use bydawn_ledger::FindingKind;
 use serde_json::{Value, json};
 
-use crate::console::Console;
-use crate::http::{HttpError, HttpResult, Request};
+use crate::context::RequestContext;
+use crate::http::{HttpError, HttpResult};
 use crate::job::{Job, page_of};
 use crate::queue::{Filter, PAGE_SIZE};
 
-pub fn jobs(console: &Console) -> HttpResult<Value> {
-    let jobs = console.jobs().map(|job| match job {
+pub fn jobs(cx: &RequestContext) -> HttpResult<Value> {
+    let jobs = cx.jobs().into_iter().map(|served| match cx.console.open(served) {
         Ok(job) => status(&job),
         Err(broken) => Ok(json!({ "name": broken.name, "error": broken.why })),
     });
@@ -32,29 +32,38 @@ fn status(job: &Job) -> Result<Value> {
     }))
 }
 
-pub fn of_job(console: &Console, job: &Job, request: &Request, path: &[&str]) -> HttpResult<Value> {
+pub fn job(_: &RequestContext, job: &Job) -> HttpResult<Value> {
+    Ok(status(job)?)
+}
+
+pub fn runs(_: &RequestContext, job: &Job) -> HttpResult<Value> {
+    Ok(job.runs.iter().map(|run| json!(Summary::brief(job.name(), run))).collect())
+}
+
+pub fn run(cx: &RequestContext, job: &Job) -> HttpResult<Value> {
+    Ok(json!(Summary::of(job.name(), &job.run(cx.capture("run"))?, &job.state.ledger)?))
+}
+
+pub fn errors(cx: &RequestContext, job: &Job) -> HttpResult<Value> {
     let ledger = &job.state.ledger;
-    let page = request.page()?;
-    Ok(match path {
-        [] => status(job)?,
-        ["runs"] => job.runs.iter().map(|run| json!(Summary::brief(job.name(), run))).collect(),
-        ["runs", id] => json!(Summary::of(job.name(), &job.run(id)?, ledger)?),
-        ["errors"] => {
-            let filter = Filter::of(job, request)?;
-            let groups = ledger.finding_groups(&filter.query())?;
-            let entries = page_of(ledger, &filter.query(), PAGE_SIZE, page)?.into_iter().map(|finding| {
-                let mut entry = json!(finding);
-                entry["escalated"] = finding.is_escalated(job.info.alerts.escalation_night()).into();
-                entry
-            });
-            let total: u64 = groups.iter().map(|group| group.count).sum();
-            let entries: Value = entries.collect();
-            json!({ "total": total, "page": page, "page_size": PAGE_SIZE, "groups": groups, "entries": entries })
-        }
-        ["explain"] => {
-            json!(console.explain(job, request.text("key").ok_or_else(|| HttpError::bad("`key` is missing."))?)?)
-        }
-        ["activity"] => json!(ledger.audit_trail(PAGE_SIZE, (page - 1) * PAGE_SIZE)?),
-        _ => return Err(HttpError::missing("There is nothing at this address.")),
-    })
+    let page = cx.params.page()?;
+    let filter = Filter::of(job, &cx.params)?;
+    let groups = ledger.finding_groups(&filter.query())?;
+    let entries = page_of(ledger, &filter.query(), PAGE_SIZE, page)?.into_iter().map(|finding| {
+        let mut entry = json!(finding);
+        entry["escalated"] = finding.is_escalated(job.info.alerts.escalation_night()).into();
+        entry
+    });
+    let total = ledger.count_findings(&filter.query())?;
+    let entries: Value = entries.collect();
+    Ok(json!({ "total": total, "page": page, "page_size": PAGE_SIZE, "groups": groups, "entries": entries }))
+}
+
+pub fn explain(cx: &RequestContext, job: &Job) -> HttpResult<Value> {
+    let key = cx.params.text("key").ok_or_else(|| HttpError::bad("`key` is missing."))?;
+    Ok(json!(cx.console.explain(job, key)?))
+}
+
+pub fn activity(cx: &RequestContext, job: &Job) -> HttpResult<Value> {
+    Ok(json!(job.state.ledger.audit_trail(PAGE_SIZE, (cx.params.page()? - 1) * PAGE_SIZE)?))
 }

@@ -10,7 +10,6 @@ use bydawn_store::{Access, StateStore};
 use parking_lot::Mutex;
 
 use crate::access::{Authenticator, Login};
-use crate::http::{HttpError, HttpResult};
 use crate::job::Job;
 use crate::planner::Planner;
 use crate::scheduler::{Scheduler, ServedJob};
@@ -48,19 +47,7 @@ impl Console {
         Self { options, scheduler, authenticator, planner: Planner::default(), explaining: Mutex::default() }
     }
 
-    /// Each job is opened only when it is reached, so that many jobs take no more memory than one.
-    pub fn jobs(&self) -> impl Iterator<Item = Result<Job, BrokenJob>> {
-        self.scheduler.jobs().into_iter().map(|served| self.open(served))
-    }
-
-    pub fn job(&self, name: &str) -> HttpResult<Job> {
-        let served = self.scheduler.jobs().into_iter().find(|it| it.info.as_ref().is_ok_and(|it| it.name == name));
-        let served = served
-            .ok_or_else(|| HttpError::missing(format!("There is no job named “{name}”, or its file does not load.")))?;
-        self.open(served).map_err(|broken| bydawn_core::Error::lasting(broken.why).into())
-    }
-
-    fn open(&self, served: ServedJob) -> Result<Job, BrokenJob> {
+    pub fn open(&self, served: ServedJob) -> Result<Job, BrokenJob> {
         let info = served.info.clone().map_err(|why| BrokenJob { name: served.path.display().to_string(), why })?;
         let read = self
             .options

@@ -1,12 +1,13 @@
 //! bydawn's web console, JSON API and metrics. Pages are rendered on the server, from the ledger.
 //!
-//! A request goes from `http` through `routes`, which asks `access` who sent it, to `pages`, `api`, `metrics` or
-//! `actions`.
+//! `routes` is the axum router. It hands each request, as a `RequestContext` that says who sent it, to a blocking function
+//! of `pages`, `api`, `metrics` or `actions`.
 
 mod access;
 mod actions;
 mod api;
 mod console;
+mod context;
 mod http;
 mod job;
 mod metrics;
@@ -15,6 +16,7 @@ mod planner;
 mod queue;
 mod routes;
 mod scheduler;
+mod sessions;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -41,6 +43,6 @@ pub fn start(options: Options, scheduler: Arc<dyn Scheduler>) -> Result<SocketAd
     })?;
     let address = listener.local_addr()?;
     let console = Console::new(options, scheduler, authenticator);
-    http::serve(listener, Arc::new(move |request| routes::answer(&console, request)))?;
+    http::serve(listener, routes::router(Arc::new(console)))?;
     Ok(address)
 }

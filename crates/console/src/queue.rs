@@ -3,7 +3,8 @@
 use bydawn_ledger::{FindingKind, FindingQuery};
 use bydawn_report::{Excerpts, write_findings_csv};
 
-use crate::http::{HttpError, HttpResult, Reply, Request};
+use crate::context::RequestContext;
+use crate::http::{HttpError, HttpResult, Params, download};
 use crate::job::Job;
 
 pub const PAGE_SIZE: u64 = 50;
@@ -55,16 +56,16 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn of(job: &Job, request: &Request) -> HttpResult<Self> {
-        let name = request.text("list").unwrap_or(LISTS[0].name);
+    pub fn of(job: &Job, params: &Params) -> HttpResult<Self> {
+        let name = params.text("list").unwrap_or(LISTS[0].name);
         let list = LISTS.iter().find(|list| list.name == name);
-        let run = request.text("run").map(|id| job.run(id)).transpose()?;
+        let run = params.text("run").map(|id| job.run(id)).transpose()?;
         Ok(Self {
             list: list.ok_or_else(|| HttpError::bad("`list` must be errors, held, pending or blocked."))?,
             run: run.as_ref().map(|run| run.id),
             destination: run.map_or(job.destination(), |run| run.destination),
             escalation_night: job.info.alerts.escalation_night(),
-            values: FILTERS.into_iter().filter_map(|name| Some((name, request.text(name)?.to_owned()))).collect(),
+            values: FILTERS.into_iter().filter_map(|name| Some((name, params.text(name)?.to_owned()))).collect(),
         })
     }
 
@@ -89,13 +90,13 @@ impl Filter {
         let pairs = kept.map(|it| (it.0, it.1.as_str())).chain(changes.iter().copied()).filter(|it| !it.1.is_empty());
         format!("?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
     }
+}
 
-    pub fn download(self, job: Job) -> Reply {
-        let file_name = format!("{}-{}.csv", job.name(), self.list.name);
-        let ledger = job.state.ledger;
-        Reply::csv(
-            &file_name,
-            Box::new(move |out| write_findings_csv(&ledger, &self.query(), self.escalation_night, Excerpts::All, out)),
-        )
-    }
+pub fn download_csv(cx: &RequestContext, job: &Job) -> HttpResult {
+    let filter = Filter::of(job, &cx.params)?;
+    let file_name = format!("{}-{}.csv", job.name(), filter.list.name);
+    let ledger = job.state.ledger.clone();
+    Ok(download(&file_name, "text/csv; charset=utf-8", move |out| {
+        write_findings_csv(&ledger, &filter.query(), filter.escalation_night, Excerpts::All, out)
+    }))
 }

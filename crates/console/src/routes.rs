@@ -1,132 +1,165 @@
-//! Every address of the console, and the checks that come before it.
+//! Every address of the console, with the role that it needs.
 
-use hyper::{StatusCode, header};
-use serde_json::json;
+use std::sync::Arc;
 
-use crate::access::{COOKIE, Visitor, check_host, check_origin};
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::{MethodRouter, get, post};
+use maud::Markup;
+use serde_json::{Value, json};
+
+use crate::access::{Role, check_host, check_origin};
 use crate::console::Console;
-use crate::http::{HttpError, HttpResult, Reply, Request, encoded};
-use crate::pages::{self, PageContext};
-use crate::queue::Filter;
-use crate::{actions, api, metrics};
+use crate::context::{RequestContext, RequestHead};
+use crate::http::{HttpError, HttpResult, Params, blocking, encoded};
+use crate::job::Job;
+use crate::{actions, api, metrics, pages, queue, sessions};
 
-pub fn answer(console: &Console, request: &Request) -> Reply {
-    let path: Vec<_> = request.path.iter().map(String::as_str).collect();
-    admit(console, request, &path).unwrap_or_else(|error| {
-        let reply = match (is_for_programs(&path), error.status) {
-            (true, StatusCode::UNAUTHORIZED) => {
-                let scheme = if console.authenticator.takes_token() { "Bearer" } else { "Basic" };
-                let challenge = format!(r#"{scheme} realm="bydawn""#);
-                Reply::json(json!({ "error": error.message })).with(header::WWW_AUTHENTICATE, challenge)
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
+    form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+
+type Route = MethodRouter<Arc<Console>>;
+type JobHandler<T> = fn(&RequestContext, &Job) -> HttpResult<T>;
+
+pub fn router(console: Arc<Console>) -> Router {
+    let for_people = Router::new()
+        .route("/", logged_in(|cx| pages::overview(cx).map(html)))
+        .route("/login", get(sessions::open_login).post(sessions::log_in))
+        .route("/logout", post(sessions::log_out))
+        .route("/jobs/{job}", page(pages::job))
+        .route("/jobs/{job}/runs/{run}", page(pages::run))
+        .route("/jobs/{job}/errors", page(pages::queue))
+        .route("/jobs/{job}/errors.csv", file(queue::download_csv))
+        .route("/jobs/{job}/explain", page(pages::explain))
+        .route("/jobs/{job}/activity", page(pages::activity))
+        .route("/jobs/{job}/note", form(Role::Viewer, actions::note))
+        .route("/jobs/{job}/run", form(Role::Operator, actions::run))
+        .route("/jobs/{job}/retry", form(Role::Operator, actions::retry))
+        .route("/jobs/{job}/stop", form(Role::Operator, actions::stop))
+        .route("/jobs/{job}/approve", page(pages::approval).merge(form(Role::Operator, actions::approve)))
+        .route("/jobs/{job}/plan", page(pages::plan).merge(form(Role::Operator, actions::plan)))
+        .fallback(nothing_here)
+        .layer(from_fn_with_state(console.clone(), refuse_other_sites))
+        .layer(from_fn(errors_as_pages));
+    let for_programs = Router::new()
+        .route("/metrics", get(metrics::serve))
+        .route("/api/jobs", logged_in(|cx| api::jobs(cx).map(json_response)))
+        .route("/api/jobs/{job}", data(api::job))
+        .route("/api/jobs/{job}/runs", data(api::runs))
+        .route("/api/jobs/{job}/runs/{run}", data(api::run))
+        .route("/api/jobs/{job}/errors", data(api::errors))
+        .route("/api/jobs/{job}/explain", data(api::explain))
+        .route("/api/jobs/{job}/activity", data(api::activity))
+        .route("/api/{*rest}", get(nothing_here))
+        .layer(from_fn_with_state(console.clone(), refuse_other_sites))
+        .layer(from_fn_with_state(console.clone(), errors_as_json));
+    let for_anyone = Router::new()
+        .route("/health", get(async || json_response(json!({ "status": "ok" }))))
+        .route("/console.css", asset("text/css; charset=utf-8", pages::STYLE))
+        .route("/console.js", asset("text/javascript; charset=utf-8", include_str!("assets/console.js")))
+        .route("/icon.svg", asset("image/svg+xml; charset=utf-8", pages::ICON));
+    for_people.merge(for_programs).merge(for_anyone).layer(map_response(add_safety_headers)).with_state(console)
+}
+
+fn html(page: Markup) -> Response {
+    Html(page.into_string()).into_response()
+}
+
+fn json_response(value: Value) -> Response {
+    ([(header::CONTENT_TYPE, "application/json; charset=utf-8")], value.to_string()).into_response()
+}
+
+fn asset(media_type: &'static str, text: &'static str) -> Route {
+    get(move || async move { ([(header::CONTENT_TYPE, media_type)], text) })
+}
+
+/// A GET that needs a login.
+fn logged_in(handler: impl Fn(&RequestContext) -> HttpResult + Copy + Send + Sync + 'static) -> Route {
+    get(move |head: RequestHead, params: Params| blocking(move || handler(&head.with(params)?)))
+}
+
+fn page(handler: JobHandler<Markup>) -> Route {
+    logged_in(move |cx| handler(cx, &cx.job()?).map(html))
+}
+
+fn data(handler: JobHandler<Value>) -> Route {
+    logged_in(move |cx| handler(cx, &cx.job()?).map(json_response))
+}
+
+fn file(handler: JobHandler<Response>) -> Route {
+    logged_in(move |cx| handler(cx, &cx.job()?))
+}
+
+/// A POST about a job, by someone with at least this role.
+fn form(role: Role, handler: JobHandler<Response>) -> Route {
+    post(move |head: RequestHead, params: Params| {
+        blocking(move || {
+            if head.visitor.is_none() {
+                return Ok(sessions::ask_to_log_in(&head, &params));
             }
-            (true, _) => Reply::json(json!({ "error": error.message })),
-            (false, _) => Reply::html(pages::error_page(&error)),
-        };
-        reply.status(error.status)
+            let cx = head.with(params)?;
+            if !cx.console.authenticator.has_form_token(&cx.params, &cx.visitor) {
+                return sessions::ask_to_send_again(&cx);
+            }
+            let job = cx.job()?;
+            if cx.visitor.role < role {
+                return Err(HttpError::forbidden(format!("Only an {} may do this.", role.name())));
+            }
+            handler(&cx, &job)
+        })
     })
 }
 
-fn is_for_programs(path: &[&str]) -> bool {
-    matches!(path, ["api", ..] | ["metrics"])
+/// An address that ends in a slash leads to the one without.
+async fn nothing_here(uri: Uri) -> HttpResult<Redirect> {
+    let is_known =
+        |path: &&str| path.starts_with("/jobs/") || path.starts_with("/api/") || ["/health", "/metrics"].contains(path);
+    let path = uri.path().strip_suffix('/').filter(is_known);
+    let path = path.ok_or_else(|| HttpError::missing("There is nothing at this address."))?;
+    Ok(Redirect::permanent(&uri.query().map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"))))
 }
 
-/// Checks the host, the origin and the login, and then routes the request.
-fn admit(console: &Console, request: &Request, path: &[&str]) -> HttpResult {
-    match path {
-        ["health"] => return Ok(Reply::json(json!({ "status": "ok" }))),
-        ["console.css"] => return Ok(Reply::text("text/css", pages::STYLE)),
-        ["console.js"] => return Ok(Reply::text("text/javascript", include_str!("assets/console.js"))),
-        ["icon.svg"] => return Ok(Reply::text("image/svg+xml", pages::ICON)),
-        _ => check_host(request, &console.options.hosts)?,
+async fn refuse_other_sites(State(console): State<Arc<Console>>, request: Request, next: Next) -> HttpResult {
+    check_host(request.headers(), &console.options.hosts)?;
+    if request.method() == Method::POST {
+        check_origin(request.headers(), &console.options.hosts)?;
     }
-    if request.is_post {
-        check_origin(request, &console.options.hosts)?;
-        if path == ["login"] {
-            return Ok(log_in(console, request));
+    Ok(next.run(request).await)
+}
+
+async fn errors_as_pages(request: Request, next: Next) -> Response {
+    let wanted = request.uri().path_and_query().map_or("/", |it| it.as_str()).to_owned();
+    let mut response = next.run(request).await;
+    match response.extensions_mut().remove::<HttpError>() {
+        Some(error) if error.status == StatusCode::UNAUTHORIZED => {
+            Redirect::to(&format!("/login?next={}", encoded(&wanted))).into_response()
         }
+        Some(error) => (error.status, html(pages::error_page(&error))).into_response(),
+        None => response,
     }
-    let takes_token = console.authenticator.takes_token();
-    match path {
-        ["login"] if takes_token && request.field("token").is_some() => return Ok(log_in(console, request)),
-        ["metrics"] if takes_token && !request.is_post => return Ok(metrics_reply(console)),
-        _ => {}
-    }
-    let Some(visitor) = console.authenticator.visitor(request)? else {
-        let wanted =
-            if takes_token { "Send `Authorization: Bearer` and the token." } else { "Send a name and a password." };
-        return match path {
-            _ if is_for_programs(path) => Err(HttpError::new(StatusCode::UNAUTHORIZED, wanted)),
-            ["login"] => Ok(Reply::html(pages::login(request, takes_token, None))),
-            _ if request.is_post => Ok(Reply::redirect("/login")),
-            _ => Ok(Reply::redirect(format!("/login?next={}", encoded(&request.target)))),
-        };
+}
+
+async fn errors_as_json(State(console): State<Arc<Console>>, request: Request, next: Next) -> Response {
+    let mut response = next.run(request).await;
+    let Some(error) = response.extensions_mut().remove::<HttpError>() else { return response };
+    let challenge = match console.authenticator.takes_token() {
+        true => r#"Bearer realm="bydawn""#,
+        false => r#"Basic realm="bydawn""#,
     };
-    if request.is_post {
-        post(console, request, &visitor, path)
-    } else {
-        get(&PageContext { console, request, visitor }, path)
-    }
+    let challenge = (error.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, challenge)]);
+    (error.status, challenge, json_response(json!({ "error": error.message }))).into_response()
 }
 
-fn metrics_reply(console: &Console) -> Reply {
-    Reply::text("text/plain; version=0.0.4", metrics::render(console))
-}
-
-fn nothing_here() -> HttpResult {
-    Err(HttpError::missing("There is nothing at this address."))
-}
-
-fn get(cx: &PageContext<'_>, path: &[&str]) -> HttpResult {
-    let PageContext { console, request, .. } = cx;
-    match path {
-        [] => pages::overview(cx).map(Reply::html),
-        ["login"] => Ok(Reply::redirect("/")),
-        ["metrics"] => Ok(metrics_reply(console)),
-        ["api", "jobs"] => api::jobs(console).map(Reply::json),
-        ["api", "jobs", name, rest @ ..] => api::of_job(console, &console.job(name)?, request, rest).map(Reply::json),
-        ["jobs", name, rest @ ..] => {
-            let job = console.job(name)?;
-            let page = match rest {
-                [] => pages::job(cx, &job),
-                ["runs", id] => pages::run(cx, &job, id),
-                ["errors"] => pages::queue(cx, &job),
-                ["errors.csv"] => return Ok(Filter::of(&job, request)?.download(job)),
-                ["approve"] => pages::approval(cx, &job),
-                ["explain"] => pages::explain(cx, &job),
-                ["plan"] => Ok(pages::plan(cx, &job)),
-                ["activity"] => pages::activity(cx, &job),
-                _ => return nothing_here(),
-            };
-            page.map(Reply::html)
-        }
-        _ => nothing_here(),
-    }
-}
-
-fn post(console: &Console, request: &Request, visitor: &Visitor, path: &[&str]) -> HttpResult {
-    console.authenticator.check_token(request, visitor)?;
-    match path {
-        ["logout"] => {
-            console.authenticator.log_out(visitor);
-            Ok(Reply::redirect("/login").with(header::SET_COOKIE, format!("{COOKIE}=; Path=/; Max-Age=0")))
-        }
-        ["jobs", name, action] => {
-            actions::perform(console, &console.job(name)?, visitor, request, action).map(Reply::redirect)
-        }
-        _ => nothing_here(),
-    }
-}
-
-fn log_in(console: &Console, request: &Request) -> Reply {
-    match console.authenticator.log_in(request) {
-        Ok(session) => {
-            let is_tls = request.header("origin").is_some_and(|origin| origin.starts_with("https:"));
-            let cookie =
-                format!("{COOKIE}={session}; Path=/; HttpOnly; SameSite=Lax{}", if is_tls { "; Secure" } else { "" });
-            let is_ours = |next: &&str| next.starts_with("/jobs/") && next.bytes().all(|it| it.is_ascii_graphic());
-            Reply::redirect(request.text("next").filter(is_ours).unwrap_or("/")).with(header::SET_COOKIE, cookie)
-        }
-        Err(error) => Reply::html(pages::login(request, console.authenticator.takes_token(), Some(&error.message)))
-            .status(error.status),
-    }
+async fn add_safety_headers(mut response: Response) -> Response {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
 }

@@ -12,20 +12,31 @@ The password is asked for on the terminal, or read from standard input.
 
 Examples:
   bydawn user catalogue >> users.txt
+  bydawn user pricing --editor --job prices --job products >> users.txt
   bydawn user integration --operator >> users.txt")]
 pub struct UserCommand {
     /// The name to log in with
     name: String,
-    /// Also allow starting, stopping, previewing and approving
+    /// Also allow correcting values and dismissing errors
+    #[arg(long, conflicts_with = "operator")]
+    editor: bool,
+    /// Allow everything: also starting, stopping, previewing, approving and undoing
     #[arg(long)]
     operator: bool,
+    /// Show only the job of this name; may be repeated [default: every job]
+    #[arg(long = "job", value_name = "NAME")]
+    jobs: Vec<String>,
 }
 
 impl UserCommand {
     pub fn execute(self) -> Result<u8> {
-        let role = if self.operator { Role::Operator } else { Role::Viewer };
+        let role = match (self.operator, self.editor) {
+            (true, _) => Role::Operator,
+            (_, true) => Role::Editor,
+            _ => Role::Viewer,
+        };
         let mut out = stdout();
-        writeln!(out, "{}", user_line(&self.name, role, &password()?)?)?;
+        writeln!(out, "{}", user_line(&self.name, role, &self.jobs, &password()?)?)?;
         out.flush()?;
         Ok(0)
     }

@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use axum::http::{HeaderMap, StatusCode};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD as BASE64};
 use bydawn_core::Result;
-use hyper::StatusCode;
 use parking_lot::{Mutex, MutexGuard};
 use ring::hmac;
 
 use super::login::Login;
 use super::random::random;
 use super::users::{self, Role, User};
-use crate::http::{HttpError, HttpResult, Request};
+use crate::http::{HttpError, HttpResult, Params, header};
 
 pub const COOKIE: &str = "bydawn_session";
 const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
@@ -23,6 +23,8 @@ const LOCKED_FOR: Duration = Duration::from_secs(60);
 pub struct Visitor {
     pub name: String,
     pub role: Role,
+    /// The jobs that they are limited to. Empty if they may see all.
+    jobs: Vec<String>,
     /// `None` for a program that sent the console's token with its request.
     pub session: Option<String>,
     /// The token against cross-site requests, which each of this visitor's forms must carry.
@@ -32,6 +34,10 @@ pub struct Visitor {
 impl Visitor {
     pub fn is_operator(&self) -> bool {
         self.role == Role::Operator
+    }
+
+    pub fn may_see(&self, job: &str) -> bool {
+        self.jobs.is_empty() || self.jobs.iter().any(|own| own == job)
     }
 }
 
@@ -75,7 +81,13 @@ impl Authenticator {
 
     fn token_holder(&self, session: Option<&str>) -> Visitor {
         let token = self.sign("form", session.unwrap_or_default());
-        Visitor { name: "local user".into(), role: Role::Operator, session: session.map(str::to_owned), token }
+        Visitor {
+            name: "local user".into(),
+            role: Role::Operator,
+            jobs: Vec::new(),
+            session: session.map(str::to_owned),
+            token,
+        }
     }
 
     /// The file is read for each request, so that a change takes effect at once.
@@ -98,19 +110,19 @@ impl Authenticator {
     }
 
     /// `None` if a login is needed.
-    pub fn visitor(&self, request: &Request) -> HttpResult<Option<Visitor>> {
-        let authorization = request.header("authorization").and_then(|value| value.split_once(' '));
+    pub fn visitor(&self, headers: &HeaderMap) -> HttpResult<Option<Visitor>> {
+        let authorization = header(headers, "authorization").and_then(|value| value.split_once(' '));
         if authorization
             .is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && self.is_console_token(token))
         {
             return Ok(Some(self.token_holder(None)));
         }
-        let mut cookies = request.header("cookie").unwrap_or_default().split(';');
+        let mut cookies = header(headers, "cookie").unwrap_or_default().split(';');
         let cookie = cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE)?.strip_prefix('='));
         if let Some(visitor) = self.resume(cookie.unwrap_or_default())? {
             return Ok(Some(visitor));
         }
-        let Some(credentials) = basic_credentials(request).filter(|_| !self.takes_token()) else { return Ok(None) };
+        let Some(credentials) = basic_credentials(headers).filter(|_| !self.takes_token()) else { return Ok(None) };
         // A program sends its password with every request, and hashing a password is slow, so it gets a session too.
         let session = self.sign("basic", &credentials);
         if self.resume(&session)?.is_none() {
@@ -126,22 +138,24 @@ impl Authenticator {
         let now = self.users()?.into_iter().find(|user| user.name == then.name && user.hash == then.hash);
         let token = self.sign("form", session);
         let session = Some(session.to_owned());
-        Ok(now.map(|user| Visitor { name: user.name, role: user.role, session, token }))
+        Ok(now.map(|user| Visitor { name: user.name, role: user.role, jobs: user.jobs, session, token }))
     }
 
-    /// Returns the new session's id.
-    pub fn log_in(&self, request: &Request) -> HttpResult<String> {
+    /// Returns the new session's id, and who has logged in.
+    pub fn log_in(&self, form: &Params) -> HttpResult<(String, Visitor)> {
         let session = BASE64.encode(random()?);
         if !self.takes_token() {
-            let name = request.text("name").unwrap_or_default();
-            self.begin(session.clone(), name, request.field("password").unwrap_or_default())?;
-        } else if self.is_console_token(request.field("token").unwrap_or_default()) {
+            let name = form.text("name").unwrap_or_default();
+            self.begin(session.clone(), name, form.field("password").unwrap_or_default())?;
+        } else if self.is_console_token(form.field("token").unwrap_or_default()) {
             self.sessions().insert(session.clone(), Session { user: None, began: Instant::now() });
         } else {
             log::warn!("console: a login was refused");
             return Err(HttpError::new(StatusCode::UNAUTHORIZED, "That is not the console's token."));
         }
-        Ok(session)
+        let visitor =
+            self.resume(&session)?.ok_or_else(|| HttpError::conflict("The users have just changed. Try again."))?;
+        Ok((session, visitor))
     }
 
     fn begin(&self, session: String, name: &str, password: &str) -> HttpResult<()> {
@@ -172,15 +186,13 @@ impl Authenticator {
         self.sessions().remove(visitor.session.as_deref().unwrap_or_default());
     }
 
-    pub fn check_token(&self, request: &Request, visitor: &Visitor) -> HttpResult<()> {
+    /// Whether a form came from a page that this visitor was shown in their present session.
+    pub fn has_form_token(&self, form: &Params, visitor: &Visitor) -> bool {
         // No browser adds a bearer token by itself, so another site cannot have sent a request that has one.
-        if visitor.session.is_none() || self.are_equal(request.field("token").unwrap_or_default(), &visitor.token) {
-            return Ok(());
-        }
-        Err(HttpError::forbidden("This page was out of date, so nothing was done. Go back, reload it and try again."))
+        visitor.session.is_none() || self.are_equal(form.field("token").unwrap_or_default(), &visitor.token)
     }
 }
 
-fn basic_credentials(request: &Request) -> Option<String> {
-    String::from_utf8(BASE64_STANDARD.decode(request.header("authorization")?.strip_prefix("Basic ")?).ok()?).ok()
+fn basic_credentials(headers: &HeaderMap) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(header(headers, "authorization")?.strip_prefix("Basic ")?).ok()?).ok()
 }

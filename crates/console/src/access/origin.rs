@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
-use hyper::http::uri::Authority;
+use axum::http::HeaderMap;
+use axum::http::uri::Authority;
 
-use crate::http::{HttpError, HttpResult, Request};
+use crate::http::{HttpError, HttpResult, header};
 
 fn host_of(authority: &str) -> Option<String> {
     Some(authority.parse::<Authority>().ok()?.host().to_ascii_lowercase())
@@ -15,8 +16,8 @@ fn is_listed(authority: &str, hosts: &[String]) -> bool {
 }
 
 /// Another site can point its own name at our address, but cannot change the name that the browser sends.
-pub fn check_host(request: &Request, hosts: &[String]) -> HttpResult<()> {
-    let authority = request.header("host").unwrap_or_default();
+pub fn check_host(headers: &HeaderMap, hosts: &[String]) -> HttpResult<()> {
+    let authority = header(headers, "host").unwrap_or_default();
     let host = host_of(authority).unwrap_or_default();
     if host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || is_listed(authority, hosts) {
         return Ok(());
@@ -27,12 +28,12 @@ pub fn check_host(request: &Request, hosts: &[String]) -> HttpResult<()> {
 }
 
 /// A proxy may rewrite `Host`, so a listed name is as good as the request's own.
-pub fn check_origin(request: &Request, hosts: &[String]) -> HttpResult<()> {
-    let is_ours = match (request.header("sec-fetch-site"), request.header("origin")) {
+pub fn check_origin(headers: &HeaderMap, hosts: &[String]) -> HttpResult<()> {
+    let is_ours = match (header(headers, "sec-fetch-site"), header(headers, "origin")) {
         (Some(site), _) => site == "same-origin",
         (None, Some(origin)) => origin
             .split_once("://")
-            .is_some_and(|(_, authority)| Some(authority) == request.header("host") || is_listed(authority, hosts)),
+            .is_some_and(|(_, authority)| Some(authority) == header(headers, "host") || is_listed(authority, hosts)),
         (None, None) => true,
     };
     if is_ours {

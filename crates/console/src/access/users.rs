@@ -1,4 +1,4 @@
-//! The users file: a line `NAME:ROLE:HASH` for each user.
+//! The users file: a line `NAME:ROLE:HASH` for each user, and then `:JOB` for each job that they are limited to.
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -14,11 +14,14 @@ const SCHEME: &str = "pbkdf2-sha256";
 const ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 const SHORTEST_PASSWORD: usize = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Each role may do all that the earlier ones may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
-    /// Sees everything, and writes notes.
+    /// Sees the jobs' pages, writes notes and assigns owners.
     Viewer,
-    /// Also starts, stops, plans and approves.
+    /// Also corrects values and dismisses errors.
+    Editor,
+    /// Also starts, stops, previews, approves and undoes.
     Operator,
 }
 
@@ -26,6 +29,7 @@ impl Role {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Viewer => "viewer",
+            Self::Editor => "editor",
             Self::Operator => "operator",
         }
     }
@@ -35,6 +39,8 @@ impl Role {
 pub struct User {
     pub name: String,
     pub role: Role,
+    /// Empty if the user may see every job.
+    pub jobs: Vec<String>,
     rounds: NonZeroU32,
     salt: Vec<u8>,
     pub hash: Vec<u8>,
@@ -46,11 +52,16 @@ impl User {
     }
 
     fn parse(line: &str) -> Option<Self> {
-        let [name, role, hash] = line.split(':').collect::<Vec<_>>()[..] else { return None };
+        let parts: Vec<_> = line.split(':').map(str::trim).collect();
+        let [name, role, hash, ref jobs @ ..] = parts[..] else { return None };
+        if jobs.contains(&"") {
+            return None;
+        }
         let [SCHEME, rounds, salt, hash] = hash.split('.').collect::<Vec<_>>()[..] else { return None };
         Some(Self {
-            name: name.trim().to_owned(),
-            role: [Role::Viewer, Role::Operator].into_iter().find(|it| it.name() == role.trim())?,
+            name: name.to_owned(),
+            jobs: jobs.iter().map(|job| (*job).to_owned()).collect(),
+            role: [Role::Viewer, Role::Editor, Role::Operator].into_iter().find(|it| it.name() == role)?,
             rounds: rounds.parse().ok()?,
             salt: BASE64.decode(salt).ok()?,
             hash: BASE64.decode(hash).ok().filter(|hash| hash.len() == 32)?,
@@ -58,8 +69,8 @@ impl User {
     }
 }
 
-/// A user's line of the users file, with the password salted and hashed.
-pub fn user_line(name: &str, role: Role, password: &str) -> Result<String> {
+/// A user's line of the users file, with the password salted and hashed. With no `jobs`, they may see all.
+pub fn user_line(name: &str, role: Role, jobs: &[String], password: &str) -> Result<String> {
     if name.is_empty()
         || name != name.trim()
         || name.starts_with('#')
@@ -67,13 +78,21 @@ pub fn user_line(name: &str, role: Role, password: &str) -> Result<String> {
     {
         return Err(Error::usage("a user's name cannot be empty, hold a colon, or start with # or a space"));
     }
+    if let Some(job) = jobs.iter().find(|job| job.trim().is_empty() || job.contains(is_no_part_of_a_job_name)) {
+        return Err(Error::usage(format!("`{job}` is not the name of a job")).with_hint("Give its name, not its file"));
+    }
     if password.chars().count() < SHORTEST_PASSWORD {
         return Err(Error::usage(format!("a password needs at least {SHORTEST_PASSWORD} characters")));
     }
     let salt = random()?;
     let mut hash = [0; 32];
     pbkdf2::derive(PBKDF2_HMAC_SHA256, ROUNDS, &salt, password.as_bytes(), &mut hash);
-    Ok(format!("{name}:{}:{SCHEME}.{ROUNDS}.{}.{}", role.name(), BASE64.encode(salt), BASE64.encode(hash)))
+    let jobs: String = jobs.iter().map(|job| format!(":{job}")).collect();
+    Ok(format!("{name}:{}:{SCHEME}.{ROUNDS}.{}.{}{jobs}", role.name(), BASE64.encode(salt), BASE64.encode(hash)))
+}
+
+fn is_no_part_of_a_job_name(character: char) -> bool {
+    character.is_control() || r"/\:*".contains(character)
 }
 
 /// Of two lines with one name the later holds, so that adding a line changes a password.
@@ -88,8 +107,9 @@ pub fn read(path: &Path) -> Result<Vec<User>> {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        let user = User::parse(line)
-            .ok_or_else(|| failure(&format_args!("line {number} is not NAME:viewer:HASH or NAME:operator:HASH")))?;
+        let user = User::parse(line).ok_or_else(|| {
+            failure(&format_args!("line {number} is not NAME:ROLE:HASH, with viewer, editor or operator"))
+        })?;
         users.retain(|earlier| earlier.name != user.name);
         users.push(user);
     }

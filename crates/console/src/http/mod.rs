@@ -1,7 +1,13 @@
-//! HTTP, as far as the console needs it.
+//! What the console adds to axum: limits on clients, errors, form fields and downloads.
 
-mod message;
+mod download;
+mod error;
+mod params;
 mod server;
+mod text;
 
-pub use message::{HttpError, HttpResult, Reply, Request, encoded};
+pub use download::download;
+pub use error::{HttpError, HttpResult, blocking};
+pub use params::Params;
 pub use server::serve;
+pub use text::{encoded, header};

@@ -2,14 +2,14 @@
 
 use maud::{Markup, html};
 
-use super::layout::PageContext;
 use super::{components, words};
+use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::Job;
 use crate::queue::PAGE_SIZE;
 
-pub fn activity(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
-    let page = cx.request.page()?;
+pub fn activity(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
+    let page = cx.params.page()?;
     let entries = job.state.ledger.audit_trail(PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)?;
     Ok(cx.job_page(
         job,

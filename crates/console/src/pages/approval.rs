@@ -5,14 +5,15 @@ use bydawn_ledger::FindingKind;
 use bydawn_report::{approval_in_words, counted};
 use maud::{Markup, html};
 
-use super::layout::{PageContext, hidden};
+use super::layout::hidden;
 use super::{changes, components, words};
+use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::{Job, page_of};
 
 const KEYS_A_PAGE: u64 = 300;
 
-pub fn approval(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
+pub fn approval(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
     let content = match job.awaiting_approval()? {
         Some(waiting) => html! {
             section.card {
@@ -45,8 +46,8 @@ fn held_changes(job: &Job, waiting: &AwaitingApproval) -> Markup {
     }
 }
 
-fn blocked_rows(cx: &PageContext<'_>, job: &Job, total: u64) -> HttpResult<Markup> {
-    let page = cx.request.page()?.min(total.div_ceil(KEYS_A_PAGE).max(1));
+fn blocked_rows(cx: &RequestContext, job: &Job, total: u64) -> HttpResult<Markup> {
+    let page = cx.params.page()?.min(total.div_ceil(KEYS_A_PAGE).max(1));
     let entries = page_of(&job.state.ledger, &job.open(&[FindingKind::Absent]), KEYS_A_PAGE, page)?;
     Ok(html! {
         @if let Some(first) = entries.first() {
@@ -59,7 +60,7 @@ fn blocked_rows(cx: &PageContext<'_>, job: &Job, total: u64) -> HttpResult<Marku
     })
 }
 
-fn buttons(cx: &PageContext<'_>, job: &Job, waiting: &AwaitingApproval) -> Markup {
+fn buttons(cx: &RequestContext, job: &Job, waiting: &AwaitingApproval) -> Markup {
     let approve = |except: &[&str], button: Markup| {
         let fields = html! { @for (n, field) in except.iter().enumerate() { (hidden(&format!("except{n}"), field)) } };
         cx.form(&job.url("/approve"), html! { (hidden("run", waiting.run)) (fields) (button) })

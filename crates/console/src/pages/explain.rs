@@ -4,13 +4,13 @@ use bydawn_engine::{ItemHistory, RunHistory};
 use bydawn_report::counted;
 use maud::{Markup, html};
 
-use super::layout::PageContext;
 use super::{components, words};
+use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::Job;
 
-pub fn explain(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
-    let key = cx.request.text("key");
+pub fn explain(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
+    let key = cx.params.text("key");
     let history = key.map(|key| cx.console.explain(job, key)).transpose()?;
     let is_known = |it: &ItemHistory| {
         !(it.rows.is_empty() && it.records.is_empty() && it.runs.iter().all(|it| it.findings.is_empty()))

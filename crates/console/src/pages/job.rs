@@ -4,12 +4,13 @@ use bydawn_report::{duration, grouped};
 use maud::{Markup, html};
 
 use super::job_status::JobStatus;
-use super::layout::{PageContext, refresh_interval};
+use super::layout::refresh_interval;
 use super::{charts, components, words};
+use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::Job;
 
-pub fn job(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
+pub fn job(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
     let status = JobStatus::of(job)?;
     Ok(cx.job_page(job, "", refresh_interval(job.is_busy()), html! {
         section.card {

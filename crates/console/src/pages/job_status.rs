@@ -6,8 +6,9 @@ use bydawn_ledger::{FindingKind, Run, RunKind, Status};
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
-use super::layout::{PageContext, hidden};
+use super::layout::hidden;
 use super::{components, words};
+use crate::context::RequestContext;
 use crate::job::Job;
 
 pub struct JobStatus<'a> {
@@ -134,7 +135,7 @@ impl<'a> JobStatus<'a> {
         }
     }
 
-    pub fn buttons(&self, cx: &PageContext<'_>) -> Markup {
+    pub fn buttons(&self, cx: &RequestContext) -> Markup {
         let job = self.job;
         html! {
             @if cx.visitor.is_operator() {

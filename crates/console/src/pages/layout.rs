@@ -1,10 +1,9 @@
-//! What surrounds every page, and the pages that need no login.
+//! What surrounds every page.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::access::Visitor;
-use crate::console::Console;
-use crate::http::{HttpError, Request};
+use crate::context::RequestContext;
+use crate::http::HttpError;
 use crate::job::Job;
 
 pub const STYLE: &str = include_str!("../assets/console.css");
@@ -28,7 +27,7 @@ fn document(title: &str, head: Markup, body: Markup) -> Markup {
     }
 }
 
-fn served(title: &str, account: Markup, body: Markup) -> Markup {
+pub fn served(title: &str, account: Markup, body: Markup) -> Markup {
     let head = html! {
         link rel="stylesheet" href="/console.css";
         link rel="icon" href="/icon.svg";
@@ -63,14 +62,7 @@ pub fn refresh_interval(is_live: bool) -> Option<u32> {
     Some(if is_live { 1 } else { 30 })
 }
 
-/// A request for a page, by someone who may see it.
-pub struct PageContext<'a> {
-    pub console: &'a Console,
-    pub request: &'a Request,
-    pub visitor: Visitor,
-}
-
-impl PageContext<'_> {
+impl RequestContext {
     pub(super) fn page(&self, title: &str, refresh: Option<u32>, content: Markup) -> Markup {
         let account = html! {
             @if self.visitor.session.is_some() {
@@ -107,36 +99,6 @@ impl PageContext<'_> {
 
 pub fn hidden(name: &str, value: impl maud::Render) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
-}
-
-pub fn login(request: &Request, takes_token: bool, problem: Option<&str>) -> Markup {
-    served(
-        "Log in",
-        html! {},
-        html! {
-            main.narrow #main {
-                form.card.stack method="post" action="/login" {
-                    h1 { "Log in" }
-                    p.soft { "See how last night went." }
-                    @if let Some(problem) = problem { p.notice.bad role="alert" { (problem) } }
-                    (hidden("next", request.field("next").unwrap_or_default()))
-                    @if takes_token {
-                        p.soft { "Open the link that " code { "bydawn serve" } " printed, or paste its token." }
-                        label { "Token" input name="token" type="password" required autofocus; }
-                    } @else {
-                        label {
-                            "Name" input name="name" value=[request.text("name")]
-                                autocomplete="username" autocapitalize="none" required autofocus;
-                        }
-                        label {
-                            "Password" input name="password" type="password" autocomplete="current-password" required;
-                        }
-                    }
-                    button.primary { "Log in" }
-                }
-            }
-        },
-    )
 }
 
 pub fn error_page(error: &HttpError) -> Markup {

@@ -4,16 +4,21 @@ use bydawn_report::counted;
 use maud::{Markup, html};
 
 use super::job_status::JobStatus;
-use super::layout::{PageContext, refresh_interval};
+use super::layout::refresh_interval;
 use super::{charts, components, words};
 use crate::console::BrokenJob;
+use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::Job;
 
 const NIGHTS_SHOWN: usize = 14;
 
-pub fn overview(cx: &PageContext<'_>) -> HttpResult<Markup> {
-    let cards: Vec<_> = cx.console.jobs().map(|job| job.and_then(|job| card(&job)).unwrap_or_else(broken)).collect();
+pub fn overview(cx: &RequestContext) -> HttpResult<Markup> {
+    let cards: Vec<_> = cx
+        .jobs()
+        .into_iter()
+        .map(|job| cx.console.open(job).and_then(|job| card(&job)).unwrap_or_else(broken))
+        .collect();
     let count = |tones: &[&str]| cards.iter().filter(|card| tones.contains(&card.0)).count() as u64;
     let title = match (count(&["bad", "warn"]), count(&["live"])) {
         (1, _) => "1 job needs attention".to_owned(),

@@ -5,15 +5,17 @@ use bydawn_ledger::Status;
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
-use super::layout::{PageContext, refresh_interval};
+use super::layout::refresh_interval;
 use super::{changes, components, words};
+use crate::context::RequestContext;
+use crate::http::HttpResult;
 use crate::job::Job;
 use crate::planner::{MOST_SHOWN, Preview};
 
-pub fn plan(cx: &PageContext<'_>, job: &Job) -> Markup {
+pub fn plan(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
     let preview = cx.console.planner.preview(job.name());
     let under_way = preview.as_ref().filter(|it| it.outcome.is_none());
-    cx.job_page(job, "/plan", refresh_interval(true).filter(|_| under_way.is_some()), html! {
+    Ok(cx.job_page(job, "/plan", refresh_interval(true).filter(|_| under_way.is_some()), html! {
         section.card {
             div.spread {
                 div {
@@ -36,7 +38,7 @@ pub fn plan(cx: &PageContext<'_>, job: &Job) -> Markup {
                 None => {},
             }
         }
-    })
+    }))
 }
 
 fn outcome_of(job: &Job, preview: &Preview, summary: &Summary, calls: u64) -> Markup {

@@ -5,16 +5,17 @@ use bydawn_ledger::{Finding, FindingKind, FindingQuery};
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
-use super::layout::{PageContext, hidden};
+use super::layout::hidden;
 use super::{components, words};
 use crate::actions::{LONGEST_NOTE, LONGEST_OWNER};
+use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::{Job, page_of};
 use crate::queue::{Filter, LISTS, PAGE_SIZE};
 
-pub fn queue(cx: &PageContext<'_>, job: &Job) -> HttpResult<Markup> {
-    let filter = Filter::of(job, cx.request)?;
-    let page = cx.request.page()?;
+pub fn queue(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
+    let filter = Filter::of(job, &cx.params)?;
+    let page = cx.params.page()?;
     let ledger = &job.state.ledger;
     let query = filter.query();
     let groups = ledger.finding_groups(&FindingQuery { group: None, ..query.clone() })?;
@@ -148,7 +149,7 @@ pub fn entry(job: &JobInfo, it: &Finding, link: Option<String>, more: Markup) ->
     }
 }
 
-fn remark_form(cx: &PageContext<'_>, job: &Job, it: &Finding, filter: &Filter, page: u64) -> Markup {
+fn remark_form(cx: &RequestContext, job: &Job, it: &Finding, filter: &Filter, page: u64) -> Markup {
     let remark = it.remark.clone().unwrap_or_default();
     html! {
         details {

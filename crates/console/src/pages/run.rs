@@ -8,8 +8,8 @@ use bydawn_report::{counted, duration, grouped, headline};
 use maud::{Markup, html};
 
 use super::components::{self, fact};
-use super::layout::PageContext;
 use super::{changes, charts, job_status, layout, queue, words};
+use crate::context::RequestContext;
 use crate::http::{HttpResult, encoded};
 use crate::job::{Job, find_run, page_of};
 
@@ -17,8 +17,8 @@ const MOST_PARTS: usize = 200;
 const PARTS_UNFOLDED: usize = 12;
 const ERRORS_IN_REPORT: u64 = 200;
 
-pub fn run(cx: &PageContext<'_>, job: &Job, id: &str) -> HttpResult<Markup> {
-    let run = job.run(id)?;
+pub fn run(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
+    let run = job.run(cx.capture("run"))?;
     let summary = Summary::of(job.name(), &run, &job.state.ledger)?;
     let errors = components::groups(&summary.errors, None, |it| {
         Some(job.url(&format!("/errors?run={}&code={}&field={}", run.id, encoded(&it.code), encoded(&it.field))))

@@ -101,7 +101,7 @@ fn another_site_can_neither_read_nor_act() {
     client.send("POST", "/jobs/shop/run", "").is(403);
     client.with("Origin: https://elsewhere.example").post("/jobs/shop/run", "").is(403);
     client.with("Sec-Fetch-Site: same-site").post("/jobs/shop/run", "").is(403);
-    client.get("/jobs/shop/run").is(404);
+    client.get("/jobs/shop/run").is(405);
     assert_eq!(*site.orders.lock(), []);
     for (host, status) in
         [("elsewhere.example", 403), ("sync.example:8443", 200), ("localhost:1", 200), ("[::1]:1", 200)]
@@ -133,4 +133,38 @@ fn without_users_only_health_and_metrics_are_told_without_the_token() {
     program.send("POST", "/jobs/shop/run", "").is(303);
     assert_eq!(site.orders.lock().len(), 1);
     stranger.send("POST", "/login", &format!("token={TOKEN}")).is(303).has("HttpOnly");
+}
+
+#[test]
+fn every_reply_has_the_safety_headers_and_a_form_has_a_limit() {
+    let client = Site::new().serve();
+    for (path, status) in [("/", 200), ("/health", 200), ("/api/nothing", 404), ("/nothing", 404), ("/jobs/shop/", 308)]
+    {
+        let reply = client.get(path).is(status).has("content-security-policy: default-src 'none'");
+        reply.has("x-content-type-options: nosniff").has("referrer-policy: same-origin").has("cache-control: no-store");
+    }
+    client.send("PUT", "/jobs/shop", "").is(405);
+    client.send("POST", "/jobs/shop/note", &"x".repeat((64 << 10) + 1)).is(413);
+}
+
+#[test]
+fn a_note_that_is_sent_after_the_login_has_lapsed_is_kept_until_it_is_saved() {
+    let site = Site::new();
+    users(&site, &["shop:viewer"]);
+    site.night(1, "a,x");
+    let stranger = site.serve();
+    let earlier = log_in(&stranger, "shop").get("/jobs/shop/errors");
+    let typed = format!("found_by=1&entry={}&note=Asked+%3Cthem%3E", earlier.field("entry"));
+    let form = format!("token={}&{typed}", earlier.field("token"));
+    let login = stranger.send("POST", "/jobs/shop/note", &form).is(401).has("What you wrote is kept");
+    assert_eq!(login.field("kept.note"), "Asked &lt;them&gt;");
+
+    let kept = format!("kept={}&kept.{}", login.field("kept"), typed.replace('&', "&kept."));
+    stranger.send("POST", "/login", &format!("name=shop&password=wrong&{kept}")).is(401).has("Asked &lt;them&gt;");
+    let again = stranger.send("POST", "/login", &format!("name=shop&password=open+sesame&{kept}")).is(200);
+    let browser = stranger.with(&format!("Cookie: {}", again.between("set-cookie: ", ';')));
+    browser.send("POST", "/jobs/shop/note", &form).is(403).has("Not saved yet").has("Asked &lt;them&gt;");
+    browser.get("/jobs/shop/errors").lacks("Asked");
+    browser.send("POST", "/jobs/shop/note", &format!("token={}&{typed}", again.field("token"))).is(303);
+    browser.get("/jobs/shop/errors").has("Asked &lt;them&gt;");
 }

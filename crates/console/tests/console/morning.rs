@@ -66,7 +66,10 @@ fn the_queue_is_searched_and_paged_in_feed_order() {
         assert_eq!(keys(&client, &format!("q={wildcard}")), ["5%_!"]);
     }
     client.get("/jobs/shop/errors.csv?q=p5").has("P59").lacks("P49");
-    client.get("/metrics").has("bydawn_open_errors{sync=\"shop\"} 61\n").has("outcome=\"invalid\"} 61\n");
+    client
+        .get("/metrics")
+        .has("bydawn_open_errors{sync=\"shop\"} 61\n")
+        .has("{outcome=\"invalid\",sync=\"shop\"} 61\n");
 }
 
 #[test]

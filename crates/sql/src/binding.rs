@@ -1,6 +1,6 @@
 //! Checks a write against its table, and keeps what it learns.
 
-use bydawn_core::target::{Action, ActiveFlag, Change, Fit, Mode, Write, WriteFacts};
+use bydawn_core::target::{Action, ActiveFlag, Change, Fit, Mode, Reference, Stamp, Write, WriteFacts};
 use bydawn_core::{Cell, Collation, Column, Error, KeyRule, Kind, Result};
 use jiff::tz::TimeZone;
 
@@ -13,6 +13,7 @@ use crate::wall_clock::{WallClock, needs_zone};
 use crate::{key, local_input};
 
 /// A write as the job states it.
+#[derive(Clone)]
 pub struct TableWrite {
     pub write: Write,
     pub table: TableName,
@@ -27,21 +28,58 @@ impl TableWrite {
         all.iter().filter(|other| other.table.same(&self.table))
     }
 
-    pub fn flag_column(&self) -> Option<Column> {
-        self.write.active_flag.as_ref().map(|flag| Column::new(&flag.column, flag.active.kind))
+    /// The columns that it sets besides its key: its values, its stamps and its flag.
+    pub fn set_columns(&self) -> impl Iterator<Item = Column> {
+        let flag = self.write.active_flag.as_ref().map(|flag| Column::new(&flag.column, flag.active.kind));
+        self.write.values.iter().cloned().chain(self.write.stamps.iter().map(Stamp::as_column)).chain(flag)
+    }
+}
+
+/// One of a write's references, which fits the table that it searches.
+pub struct Referenced {
+    pub reference: Reference,
+    /// That of its column, among the write's key and then its values.
+    pub place: usize,
+    /// The table, keyed by the column that is matched, and by the one that is taken.
+    pub by_match: Binding,
+    pub by_take: Binding,
+}
+
+impl Referenced {
+    /// Whether it searches the table of that write.
+    pub fn searches(&self, write: &Binding) -> bool {
+        self.by_match.table.sql == write.table.sql
+    }
+
+    /// Whether the other finds the same for each value.
+    pub fn searches_as(&self, other: &Referenced) -> bool {
+        let (own, its) = (&self.by_match.key[0], &other.by_match.key[0]);
+        self.searches(&other.by_match)
+            && (&own.sql, own.kind) == (&its.sql, its.kind)
+            && self.by_take.key[0].sql == other.by_take.key[0].sql
+    }
+
+    /// Where a write's key and values have the matched column, if it writes that.
+    pub fn matched_place_in(&self, write: &Binding) -> Option<usize> {
+        let place = write.key.iter().chain(&write.values).position(|field| field.sql == self.by_match.key[0].sql);
+        place.filter(|_| self.searches(write))
     }
 }
 
 /// A write that fits its table.
+#[derive(Default)]
 pub struct Binding {
     pub table: Table,
     /// False while the table is yet to be created.
     pub exists: bool,
     pub mode: Mode,
+    pub is_of_children: bool,
     pub key: Vec<Field>,
     pub key_rule: KeyRule,
-    /// The write's values, and then its flag if it has one.
+    /// The write's values, its stamps, and then its flag if it has one. A reference's column has the kind of its id.
     pub values: Vec<Field>,
+    pub stamps: Vec<Stamp>,
+    pub references: Vec<Referenced>,
     /// All columns of the table that are not computed: what it takes to bring a deleted row back.
     pub whole_row: Vec<Field>,
     /// The positions in `whole_row` of the key's columns, and of `values`.
@@ -67,6 +105,7 @@ impl Binding {
         own: &TableWrite,
         table: Table,
         exists: bool,
+        references: Vec<Referenced>,
         new_column: impl Fn(&str, Kind) -> Result<TableColumn>,
     ) -> Result<Self> {
         let write = &own.write;
@@ -83,7 +122,7 @@ impl Binding {
             found
         };
         let mut key: Vec<Field> = write.key.iter().filter_map(&mut find).collect();
-        let values: Vec<Field> = write.values.iter().chain(&own.flag_column()).filter_map(&mut find).collect();
+        let values: Vec<Field> = own.set_columns().filter_map(|column| find(&column)).collect();
         write.consulted.iter().for_each(|column| drop(find(column)));
 
         let fields: Vec<&Field> = key.iter().chain(&values).collect();
@@ -137,6 +176,7 @@ impl Binding {
         Ok(Self {
             exists,
             mode: write.mode,
+            is_of_children: write.each.is_some(),
             key_rule: KeyRule::new(key.iter().map(|field| key::collation(field).unwrap_or_default())),
             key_places: key.iter().filter_map(place).collect(),
             value_places: values.iter().filter_map(place).collect(),
@@ -144,6 +184,8 @@ impl Binding {
             clock,
             key,
             values,
+            stamps: write.stamps.clone(),
+            references,
             whole_row,
             flag: write.active_flag.clone(),
             key_order,
@@ -151,6 +193,29 @@ impl Binding {
             sorts_rows: own.create && !table.has_triggers && !table.references.contains(&table.sql),
             table,
         })
+    }
+
+    /// A table in which rows are only searched by one column. Without an index on that, `key_order` is empty.
+    pub fn for_search(table: &Table, exists: bool, field: Field) -> Self {
+        let mut key = vec![field];
+        let index = deciding_index(table, &key);
+        if let Some((index, order)) = &index {
+            collate_as(index, order, &mut key);
+        }
+        Self {
+            table: table.clone(),
+            exists,
+            key_rule: KeyRule::new(key::collation(&key[0])),
+            key,
+            unique: index.as_ref().is_some_and(|(index, _)| index.unique && index.columns.len() == 1),
+            key_order: index.map(|(_, order)| order).unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+
+    /// The reference in the column that the job calls so.
+    pub fn referenced(&self, column: &str) -> Option<&Referenced> {
+        self.references.iter().find(|it| it.reference.column == column)
     }
 
     pub fn facts(&self) -> WriteFacts {
@@ -163,12 +228,18 @@ impl Binding {
         let of_value = |field: &Field| of_column(field, false).reduce(Fit::and);
         let of_key = |field: &Field| of_column(field, true).chain(key::fit(field)).reduce(Fit::and);
         let keys = self.key.iter().map(|field| (field, of_key(field)));
-        let values = self.values[..self.values_without_flag()].iter().map(|field| (field, of_value(field)));
+        let values = self.values[..self.own_values()].iter().map(|field| (field, of_value(field)));
+        // The job's value in a reference is only searched for, so it is the searched column that compares it.
+        let stored = keys.chain(values).filter(|(field, _)| self.referenced(&field.name).is_none());
+        let collation = |(n, field): (usize, &Field)| match self.referenced(&field.name) {
+            Some(referenced) => referenced.by_match.key_rule.column(0),
+            None => self.key_rule.column(n),
+        };
         WriteFacts {
             vacant: self.table.empty,
-            key_rule: self.key_rule.clone(),
+            key_rule: KeyRule::new(self.key.iter().enumerate().map(collation)),
             needs_presence: false,
-            fits: keys.chain(values).filter_map(|(field, fit)| Some((field.name.clone(), fit?))).collect(),
+            fits: stored.filter_map(|(field, fit)| Some((field.name.clone(), fit?))).collect(),
         }
     }
 
@@ -188,6 +259,11 @@ impl Binding {
     /// How many of `values` come before the flag.
     pub fn values_without_flag(&self) -> usize {
         self.values.len() - usize::from(self.flag.is_some())
+    }
+
+    /// How many of `values` come before the stamps and the flag.
+    pub fn own_values(&self) -> usize {
+        self.values_without_flag() - self.stamps.len()
     }
 
     /// Whether equal keys of the two writes name one row.
@@ -255,9 +331,9 @@ fn key_misfit(field: &Field, write: &Write) -> Option<String> {
              takes for the same; use one that is exact or ignores only case"
         ));
     }
-    (key::collation(field).is_none() && write.active_flag.is_some()).then(|| {
+    (key::collation(field).is_none() && write.removes()).then(|| {
         format!(
-            "key column `{name}` is {declared}, whose values have several spellings, so `deactivate` cannot tell which \
+            "key column `{name}` is {declared}, whose values have several spellings, so the write cannot tell which \
              rows the feed lists; key the write by a column of another type"
         )
     })

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bydawn_core::target::{
-    Batch, Connection, Found, KeyPage, Lookup, MOST_FETCHED_BYTES, Staged, Ticket, Undo, Undone, Verdict,
+    Batch, Connection, Found, KeyPage, Lookup, MOST_FETCHED_BYTES, Resolved, Staged, Ticket, Undo, Undone, Verdict,
 };
 use bydawn_core::{Cell, Column, Context, Error, Result, Row, RowBuf, Rows};
 
@@ -13,9 +13,10 @@ use crate::current::Fetcher;
 use crate::deliver::Delivery;
 use crate::field::Field;
 use crate::matches::Match;
+use crate::references::Resolver;
 use crate::session::{Access, Database, Lock, Search, Session};
 use crate::undo::Rollback;
-use crate::{key, stored, wall_rows};
+use crate::{key, stamps, stored, transaction, wall_rows};
 
 const KEYS_PER_PAGE: usize = 10_000;
 
@@ -26,7 +27,7 @@ pub struct SqlConnection {
     /// it is dropped, which rolls its transaction back, and the next call connects again.
     idle: Option<Box<dyn Session>>,
     fetcher: Fetcher,
-    /// See [`Delivery::stage`].
+    /// See [`Delivery::write`].
     filling: Vec<bool>,
 }
 
@@ -44,6 +45,14 @@ impl SqlConnection {
         };
         session.watch(cx)?;
         Ok(session)
+    }
+
+    /// The batch with its stamps, and with wall times where its columns keep no zone.
+    fn for_tables<'a>(&self, cx: &Context, batch: &'a Batch) -> Cow<'a, Batch> {
+        match stamps::stamped(&self.bindings, batch, cx) {
+            Cow::Borrowed(batch) => wall_rows::batch(&self.bindings, batch),
+            Cow::Owned(batch) => Cow::Owned(wall_rows::batch(&self.bindings, &batch).into_owned()),
+        }
     }
 
     /// Does `work` in a transaction that only reads, and leaves no lock behind.
@@ -65,10 +74,10 @@ impl SqlConnection {
 impl Connection for SqlConnection {
     fn stage<'a>(&'a mut self, cx: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
         let mut session = self.take_session(cx)?;
-        let batch = wall_rows::batch(&self.bindings, batch);
+        let batch = self.for_tables(cx, batch);
         let mut delivery =
             Delivery { session: session.as_mut(), fetcher: &mut self.fetcher, bindings: &self.bindings, batch: &batch };
-        let written = delivery.stage(&mut self.filling)?;
+        let written = transaction::stage(&mut delivery, &mut self.filling)?;
         Ok(Box::new(Transaction {
             connection: self,
             batch,
@@ -110,7 +119,8 @@ impl Staged for Transaction<'_> {
         let Some((mut session, pending)) = self.open.take() else { return Ok(()) };
         session.watch(cx)?;
         let SqlConnection { fetcher, bindings, idle, .. } = &mut *self.connection;
-        Delivery { session: session.as_mut(), fetcher, bindings, batch: &self.batch }.commit(0, pending, verdicts)?;
+        let mut delivery = Delivery { session: session.as_mut(), fetcher, bindings, batch: &self.batch };
+        transaction::commit(&mut delivery, pending, verdicts)?;
         *idle = Some(session);
         Ok(())
     }
@@ -123,10 +133,17 @@ impl Lookup for SqlConnection {
         }
         self.reading(cx, write, |session, fetcher, binding| {
             let misfit = |why| Error::lasting(format!("cannot read table {}: {why}", binding.table.sql));
-            let fields = columns.iter().map(|column| Field::find(&binding.table, column).map_err(misfit));
+            let id_column = |column: &Column| {
+                let referenced = binding.referenced(&column.name);
+                referenced.map_or_else(|| column.clone(), |it| Column::new(&column.name, it.by_take.key[0].kind))
+            };
+            let fields = columns.iter().map(|column| Field::find(&binding.table, &id_column(column)).map_err(misfit));
             let fields = fields.collect::<Result<Vec<_>>>()?;
             let search = Search { binding, fields: &fields, lock: Lock::None };
-            let keys = wall_rows::keys(binding, keys);
+            let mut keys = wall_rows::keys(binding, keys);
+            if !binding.references.is_empty() {
+                keys = Cow::Owned(Resolver { session }.table_keys(binding, &keys)?);
+            }
             let matches = fetcher.fetch(session, &search, &keys.iter().collect::<Vec<_>>(), 1, MOST_FETCHED_BYTES)?;
             let mut values = RowBuf::default();
             let found = |n| match matches.get(n) {
@@ -138,12 +155,23 @@ impl Lookup for SqlConnection {
                     Found::Row { handle: String::new(), values: wall_rows::instants(binding, &fields, &values) }
                 }
             };
-            Ok((0..matches.len()).map(found).collect())
+            let mut found: Vec<_> = (0..matches.len()).map(found).collect();
+            for (n, column) in columns.iter().enumerate() {
+                let Some(referenced) = binding.referenced(&column.name) else { continue };
+                let rows = found
+                    .iter_mut()
+                    .filter_map(|it| if let Found::Row { values, .. } = it { Some(values) } else { None });
+                Resolver { session }.give_back(referenced, n, &mut rows.collect::<Vec<_>>())?;
+            }
+            Ok(found)
         })
     }
 
     fn respell(&mut self, cx: &Context, write: usize, column: &Column, values: Vec<String>) -> Result<Vec<String>> {
         self.reading(cx, write, |session, _, binding| {
+            if let Some(referenced) = binding.referenced(&column.name) {
+                return Resolver { session }.respell(referenced, values);
+            }
             let field = Field::find(&binding.table, column).map_err(Error::lasting)?;
             match binding.clock_of(&field) {
                 Some(clock) => Ok(values.into_iter().map(|value| clock.read_back(&value).unwrap_or(value)).collect()),
@@ -152,11 +180,23 @@ impl Lookup for SqlConnection {
         })
     }
 
+    fn resolve(&mut self, cx: &Context, write: usize, reference: usize, values: &[&str]) -> Result<Vec<Resolved>> {
+        if !self.bindings[write].references[reference].by_match.exists {
+            return Ok(vec![Resolved::Nothing; values.len()]);
+        }
+        self.reading(cx, write, |session, _, binding| {
+            Resolver { session }.takes(&binding.references[reference], values)
+        })
+    }
+
     fn active_keys(&mut self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
         if !self.bindings[write].exists {
             return Ok(KeyPage::default());
         }
-        self.reading(cx, write, |session, _, binding| active_page(session, binding, after))
+        self.reading(cx, write, |session, _, binding| {
+            let page = active_page(session, binding, after)?;
+            Ok(KeyPage { keys: Resolver { session }.job_keys(binding, &page.keys)?, ..page })
+        })
     }
 }
 
@@ -166,8 +206,14 @@ impl Undo for SqlConnection {
             let table = &self.bindings[change.write].table.sql;
             return Err(Error::lasting(format!("table {table} is gone, so there is nothing to take back")));
         }
+        let mut batch = self.for_tables(cx, batch);
+        let bindings = self.bindings.clone();
+        if bindings.iter().any(|binding| !binding.references.is_empty()) {
+            batch =
+                Cow::Owned(self.reading(cx, 0, |session, _, _| Resolver { session }.as_it_stands(&bindings, &batch))?);
+        }
+        let batch = &*batch;
         let mut session = self.take_session(cx)?;
-        let batch = &*wall_rows::batch(&self.bindings, batch);
         let mut rollback =
             Rollback { session: session.as_mut(), fetcher: &mut self.fetcher, bindings: &self.bindings, batch, before };
         let outcomes = rollback.run(rehearse)?;
@@ -178,17 +224,19 @@ impl Undo for SqlConnection {
 
 /// The flag is judged here and not in SQL, so that `1`, `t` and `true` count alike, as they do in `read`.
 fn active_page(session: &mut dyn Session, binding: &Binding, after: Option<&str>) -> Result<KeyPage> {
-    let Some((flag, flag_field)) = binding.flag.as_ref().zip(binding.values.last()) else {
-        return Err(Error::usage(format!("the write to {} has no `deactivate`", binding.table.sql)));
+    let flag = binding.flag.as_ref().zip(binding.values.last());
+    let fields: Vec<Field> = binding.key.iter().chain(flag.map(|(_, field)| field)).cloned().collect();
+    let is_active = |row: &Row<'_>| {
+        flag.is_none_or(|(flag, field)| {
+            let stored = row.clone().last().and_then(Cell::value);
+            stored.is_some_and(|stored| field.kind.same(&stored::canonical(field.kind, stored), &flag.active.value))
+        })
     };
-    let fields: Vec<Field> = binding.key.iter().chain([flag_field]).cloned().collect();
-    let is_active =
-        |stored: &str| flag_field.kind.same(&stored::canonical(flag_field.kind, stored), &flag.active.value);
     let mut page = KeyPage { keys: Rows::default(), next: after.map(str::to_owned) };
     let mut key = RowBuf::default();
     loop {
         let rows = session.page(binding, &fields, page.next.as_deref().map(Row::from_packed), KEYS_PER_PAGE)?;
-        for row in rows.iter().filter(|row| row.clone().last().and_then(Cell::value).is_some_and(is_active)) {
+        for row in rows.iter().filter(is_active) {
             key.clear();
             let has_key = binding.key.iter().zip(row).try_for_each(|(field, cell)| {
                 let listed = key::listed(field, cell.value()?)?;

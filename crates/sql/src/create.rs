@@ -11,10 +11,10 @@ use crate::session::Database;
 pub fn design(sql: String, creator: &TableWrite, all: &[TableWrite], database: &dyn Database) -> Result<Table> {
     let sharers = creator.sharers(all);
     let written = sharers.clone().flat_map(|own| own.write.key.iter().chain(&own.write.values)).cloned();
-    let flags = sharers.clone().filter_map(TableWrite::flag_column);
+    let others = sharers.clone().flat_map(TableWrite::set_columns);
     let consulted = sharers.flat_map(|own| own.write.consulted.clone());
     let mut columns: Vec<TableColumn> = Vec::new();
-    for wanted in creator.write.key.iter().cloned().chain(written).chain(flags).chain(consulted) {
+    for wanted in creator.write.key.iter().cloned().chain(written).chain(others).chain(consulted) {
         let name = Name::parse(&wanted.name);
         if !columns.iter().any(|column| name.matches(&column.name)) {
             let context = |error: Error| error.context(format_args!("cannot create table `{}`", creator.table));

@@ -78,7 +78,7 @@ impl Extent {
     fn search(self, binding: &Binding) -> Search<'_> {
         let (fields, lock) = match self {
             Extent::Values => (&binding.values[..], Lock::Update),
-            Extent::Flag => (&binding.values[binding.values_without_flag()..], Lock::Update),
+            Extent::Flag => (&binding.values[binding.own_values()..], Lock::Update),
             Extent::WholeRow => (&binding.whole_row[..], Lock::Delete),
         };
         Search { binding, fields, lock }
@@ -168,6 +168,6 @@ pub fn value_cells<'a>(
     action: Action,
     row: Row<'a>,
 ) -> impl Iterator<Item = Cell<'a>> + Clone + use<'a> {
-    let not_fetched = if action == Action::Deactivate { binding.values_without_flag() } else { 0 };
+    let not_fetched = if action == Action::Deactivate { binding.own_values() } else { 0 };
     std::iter::repeat_n(Cell::Keep, not_fetched).chain(row)
 }

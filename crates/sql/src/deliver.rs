@@ -1,4 +1,4 @@
-//! Writes a batch into a transaction, noting what each row held before, and commits it.
+//! Writes a batch into a transaction, noting what each row held before.
 
 use std::ops::Range;
 
@@ -6,15 +6,14 @@ use bydawn_core::target::{Action, Batch, Mode, Verdict};
 use bydawn_core::{Cell, Problem, Result, Rows};
 
 use crate::accepted::write_accepted;
-use crate::before::{self, Before};
+use crate::before;
 use crate::binding::Binding;
-use crate::created::{ALL_NULL, CreatedRows};
+use crate::created::ALL_NULL;
 use crate::current::{CurrentRows, Fetcher, value_cells};
-use crate::items::{SharedRows, item_at, items, middle};
+use crate::items::{SharedRows, item_at, items};
 use crate::matches::Match;
 use crate::script::{Script, Verb};
-use crate::sequence;
-use crate::session::{Access, Fault, Session, verdict_on};
+use crate::session::{Session, verdict_on};
 
 /// What the changes in an open transaction come to, one entry for each.
 #[derive(Default)]
@@ -34,50 +33,26 @@ pub struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
-    /// Opens a transaction, and writes as many of the batch's first items into it as their old values leave room for.
+    /// Writes as many of the batch's first items into the open transaction as their old values leave room for.
     ///
     /// `filling` says, per write, that its rows have all been new so far. Its next ones are then inserted without a
     /// look-up, and the table's unique index tells us if that was wrong.
-    pub fn stage(&mut self, filling: &mut [bool]) -> Result<Written> {
-        self.session.begin(Access::Write)?;
-        let written = match self.write_as_new(filling)? {
-            Some(written) => written,
-            None => self.write_after_lookup(filling)?,
-        };
-        for (sequence, number) in sequence::furthest(self.bindings, self.batch, &written.verdicts) {
-            self.session.pass(sequence, number)?;
+    pub fn write(&mut self, filling: &mut [bool]) -> Result<Written> {
+        match self.write_as_new(filling)? {
+            Some(written) => Ok(written),
+            None => self.write_after_lookup(filling),
         }
-        self.with_hashes(written)
     }
 
     /// Also notes in `filling` the writes whose rows all turned out new.
     fn write_after_lookup(&mut self, filling: &mut [bool]) -> Result<Written> {
-        let written = self.write(0..self.batch.len())?;
+        let written = self.look_up_and_write()?;
         let changes = || self.batch.iter().zip(&written.verdicts);
         for (change, _) in changes() {
             filling[change.write] = true;
         }
         for (change, verdict) in changes() {
             filling[change.write] &= *verdict == Verdict::Landed { created: Some(true) };
-        }
-        Ok(written)
-    }
-
-    /// Notes what the database gave each row that the batch has made.
-    fn with_hashes(&mut self, mut written: Written) -> Result<Written> {
-        let mut created =
-            CreatedRows { session: self.session, fetcher: self.fetcher, bindings: self.bindings, batch: self.batch };
-        if created.are_all_null() {
-            return Ok(written);
-        }
-        let drafted = std::mem::take(&mut written.before);
-        let is_new = |&n: &usize| matches!(Before::parse(drafted.get(n)), Before::Absent(_));
-        let hashes = created.hash_new((0..drafted.len()).filter(is_new))?;
-        for (n, row) in drafted.iter().enumerate() {
-            match hashes.get(&n) {
-                Some(hash) => before::push_absent(&mut written.before, hash),
-                None => written.before.push(&row),
-            }
         }
         Ok(written)
     }
@@ -105,18 +80,16 @@ impl Delivery<'_> {
         Ok(self.session.write_all(&script)?.then_some(written))
     }
 
-    /// Looks up and writes the first items of `changes`.
-    fn write(&mut self, changes: Range<usize>) -> Result<Written> {
-        let start = changes.start;
-        let current = CurrentRows::fetch(self.session, self.fetcher, self.bindings, self.batch, changes, &[])?;
+    fn look_up_and_write(&mut self) -> Result<Written> {
+        let all = 0..self.batch.len();
+        let current = CurrentRows::fetch(self.session, self.fetcher, self.bindings, self.batch, all, &[])?;
         let (script, mut written) = Draft::make(self.bindings, self.batch, current);
         let refusals = write_accepted(self.session, &script)?;
         if refusals.is_empty() {
             return Ok(written);
         }
         for (first, problem) in refusals {
-            let item = item_at(self.batch, first);
-            written.verdicts[item.start - start..item.end - start].fill(verdict_on(problem));
+            written.verdicts[item_at(self.batch, first)].fill(verdict_on(problem));
         }
         let drafted = std::mem::take(&mut written.before);
         for (row, verdict) in drafted.iter().zip(&written.verdicts) {
@@ -126,35 +99,6 @@ impl Delivery<'_> {
             }
         }
         Ok(written)
-    }
-
-    /// Commits the open transaction, which holds the changes from `start` on, and moves its verdicts to `verdicts`.
-    ///
-    /// SQLite checks deferred foreign keys only now, and does not say which row broke one. The changes are then halved,
-    /// and each half is written and committed on its own.
-    pub fn commit(&mut self, start: usize, pending: Vec<Verdict>, verdicts: &mut [Verdict]) -> Result<()> {
-        let end = start + pending.len();
-        let Some(problem) = Fault::refusal(self.session.run("COMMIT"))? else {
-            for (verdict, pending) in verdicts[start..end].iter_mut().zip(pending) {
-                *verdict = pending;
-            }
-            return Ok(());
-        };
-        self.session.run("ROLLBACK")?;
-        let Some(middle) = middle(self.batch, start..end) else {
-            verdicts[start..end].fill(verdict_on(problem));
-            return Ok(());
-        };
-        for mut half in [start..middle, middle..end] {
-            while !half.is_empty() {
-                self.session.begin(Access::Write)?;
-                let pending = self.write(half.clone())?.verdicts;
-                let count = pending.len();
-                self.commit(half.start, pending, verdicts)?;
-                half.start += count;
-            }
-        }
-        Ok(())
     }
 }
 

@@ -8,6 +8,7 @@ use bydawn_core::{Cell, Problem, Row};
 use crate::binding::Binding;
 use crate::field::Field;
 use crate::name::join;
+use crate::refusal::as_conflict;
 use crate::schema::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -203,7 +204,8 @@ impl Shape<'_> {
         let referrers = &self.binding.table.referrers;
         if self.verb == Verb::Delete && !referrers.is_empty() {
             let tables = join(referrers.iter().map(|referrer| &referrer.table), " or ");
-            return Problem::new("refused", format!("rows of {tables} refer to it"));
+            // A later change may delete those rows, as in a tree.
+            return as_conflict(Problem::new("refused", format!("rows of {tables} refer to it")));
         }
         Problem::new("refused", format!("a trigger or policy on {} skipped the row", self.binding.table.sql))
     }

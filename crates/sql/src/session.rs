@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use bydawn_core::settings::Period;
-use bydawn_core::target::{Address, ServerFacts, Verdict};
+use bydawn_core::target::{Address, ServerFacts};
 use bydawn_core::{Context, Error, Kind, Problem, Result, Row, Rows, Stop};
 
 use crate::binding::Binding;
 use crate::field::Field;
 use crate::matches::Matches;
 use crate::name::TableName;
+pub use crate::refusal::{as_conflict, verdict_on};
 use crate::schema::{Sequence, Table, TableColumn};
 use crate::script::{Item, Script, Step};
 use crate::time_spelling::TimeSpelling;
@@ -163,23 +164,6 @@ impl Fault {
             Err(Fault::Refusal(problem)) => Ok(Some(problem)),
             Err(Fault::Error(error)) => Err(error),
         }
-    }
-}
-
-/// The code of a refusal for a value that another row has. It stays within this crate.
-const CONFLICT: &str = "conflict";
-
-/// Marks a refusal as one for a value that another row has.
-pub fn as_conflict(problem: Problem) -> Problem {
-    Problem { code: CONFLICT.into(), ..problem }
-}
-
-/// The verdict on the changes of an item that the database refused.
-pub fn verdict_on(problem: Problem) -> Verdict {
-    if problem.code == CONFLICT {
-        Verdict::Conflict(Problem { code: "refused".into(), ..problem })
-    } else {
-        Verdict::Refused(problem)
     }
 }
 

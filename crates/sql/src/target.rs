@@ -7,11 +7,12 @@ use bydawn_core::target::{Abilities, Address, Connection, Mode, Pace, Schema, Se
 use bydawn_core::{Context, Error, Kind, Result};
 use parking_lot::Mutex;
 
-use crate::binding::{Binding, TableWrite};
+use crate::binding::{Binding, Referenced, TableWrite};
 use crate::connection::SqlConnection;
-use crate::name::{Name, join, quote};
+use crate::name::{Name, TableName, join, quote};
+use crate::schema::Table;
 use crate::session::{Access, Database, Described, Session};
-use crate::{create, order, sequence};
+use crate::{create, order, references, sequence};
 
 /// What the batches that are under way may hold together.
 const ROWS_IN_FLIGHT: usize = 8000;
@@ -47,7 +48,12 @@ impl SqlTarget {
                 Ok(Described::Missing { sql: quote(&creator.table.name.text), others: Vec::new() })
             };
             let tables = self.writes.iter().map(missing).collect::<Result<_>>()?;
-            return Ok(Inspection { bindings: self.bind(tables)?, server: ServerFacts::default(), session: None });
+            let missing = |name: &TableName| Ok(Described::Missing { sql: quote(&name.name.text), others: Vec::new() });
+            return Ok(Inspection {
+                bindings: self.bind(tables, missing)?,
+                server: ServerFacts::default(),
+                session: None,
+            });
         };
         session.watch(cx)?;
         // From here on, no earlier holder of the lease can commit: its transaction has ended, and it can begin no other.
@@ -61,9 +67,10 @@ impl SqlTarget {
     fn inspect_with(&self, mut session: Box<dyn Session>) -> Result<Inspection> {
         session.begin(Access::Read)?;
         let tables = self.writes.iter().map(|own| describe(session.as_mut(), own)).collect::<Result<_>>()?;
+        let bindings = self.bind(tables, |name| session.describe(name))?;
         let server = session.server()?;
         session.run("ROLLBACK")?;
-        Ok(Inspection { bindings: self.bind(tables)?, server, session: Some(session) })
+        Ok(Inspection { bindings, server, session: Some(session) })
     }
 
     /// The last inspection, or a new one if there is none.
@@ -75,11 +82,33 @@ impl SqlTarget {
     }
 
     /// Fails with the misfits of all writes at once.
-    fn bind(&self, tables: Vec<Described>) -> Result<Arc<[Binding]>> {
+    fn bind(
+        &self,
+        tables: Vec<Described>,
+        mut describe: impl FnMut(&TableName) -> Result<Described>,
+    ) -> Result<Arc<[Binding]>> {
+        let mut references = Vec::new();
+        // The writes as their tables see them: with an id in place of each value that is resolved.
+        let mut writes = self.writes.clone();
+        for own in &mut writes {
+            let bound = self.references_of(own, &mut describe)?;
+            let write = &mut own.write;
+            for (place, column) in write.key.iter_mut().chain(&mut write.values).enumerate() {
+                column.kind =
+                    bound.iter().find(|it| it.place == place).map_or(column.kind, |it| it.by_take.key[0].kind);
+            }
+            references.push(bound);
+        }
         let mut bindings = Vec::new();
         let mut errors = Vec::new();
-        for (own, table) in self.writes.iter().zip(tables) {
-            match self.binding(own, table) {
+        for ((own, table), references) in writes.iter().zip(tables).zip(references) {
+            let new_column = |name: &str, kind| self.database.column_for(name, kind);
+            let table =
+                self.present_or_designed(&own.table, table, &writes).map_err(|error| match self.creator_of(own) {
+                    Some(_) => error,
+                    None => error.with_hint("Create it, or set `create = true` on the write"),
+                });
+            match table.and_then(|(table, exists)| Binding::new(own, table, exists, references, new_column)) {
                 Ok(binding) => bindings.push(binding),
                 Err(error) => errors.push(error),
             }
@@ -97,18 +126,33 @@ impl SqlTarget {
         own.sharers(&self.writes).find(|sharer| sharer.create)
     }
 
-    fn binding(&self, own: &TableWrite, table: Described) -> Result<Binding> {
-        let new_column = |name: &str, kind| self.database.column_for(name, kind);
-        match (table, self.creator_of(own)) {
-            (Described::Found(table), _) => Binding::new(own, table, true, new_column),
+    fn references_of(
+        &self,
+        own: &TableWrite,
+        describe: &mut impl FnMut(&TableName) -> Result<Described>,
+    ) -> Result<Vec<Referenced>> {
+        let mut bound = Vec::new();
+        for reference in &own.write.references {
+            let name = TableName::parse(&reference.table).map_err(Error::usage)?;
+            self.database.check_name(&name)?;
+            let table = self.present_or_designed(&name, describe(&name)?, &self.writes);
+            let (table, exists) =
+                table.map_err(|error| error.context(format_args!("`resolve.{}`", reference.column)))?;
+            bound.push(references::bind(&own.write, reference, &table, exists)?);
+        }
+        Ok(bound)
+    }
+
+    /// The table as it is, or else as one of the `writes` will create it; and whether it is there.
+    fn present_or_designed(&self, name: &TableName, table: Described, writes: &[TableWrite]) -> Result<(Table, bool)> {
+        match (table, writes.iter().find(|own| own.create && own.table.same(name))) {
+            (Described::Found(table), _) => Ok((table, true)),
             (Described::Missing { sql, .. }, Some(creator)) => {
-                let table = create::design(sql, creator, &self.writes, self.database.as_ref())?;
-                Binding::new(own, table, false, new_column)
+                Ok((create::design(sql, creator, writes, self.database.as_ref())?, false))
             }
             (Described::Missing { others, .. }, None) => {
-                let hint = suggestion(&own.table.name.text, others.iter().map(String::as_str));
-                Err(Error::lasting(format!("{} has no table `{}`{hint}", self.identity(), own.table))
-                    .with_hint("Create it, or set `create = true` on the write"))
+                let hint = suggestion(&name.name.text, others.iter().map(String::as_str));
+                Err(Error::lasting(format!("{} has no table `{name}`{hint}", self.identity())))
             }
         }
     }
@@ -169,6 +213,7 @@ impl Target for SqlTarget {
         let last = self.inspection.lock();
         let bindings = last.as_ref().map_or(&[][..], |inspection| &inspection.bindings);
         let mut warnings: Vec<_> = bindings.iter().flat_map(sequence::warnings).collect();
+        warnings.extend(bindings.iter().flat_map(references::warnings));
         for (n, binding) in bindings.iter().enumerate().filter(|(_, binding)| binding.mode == Mode::Upsert) {
             if bindings[..n].iter().any(|earlier| earlier.mode == Mode::Upsert && earlier.shares_rows_with(binding)) {
                 continue;

@@ -111,6 +111,22 @@ impl<'a> Rollback<'a> {
         // A change that only added to a row that its item had just made shares the fate of the change that made it.
         let mut followers = Vec::new();
         for item in items(self.batch, changes.clone()).collect::<Vec<_>>().into_iter().rev() {
+            // An item with children goes back whole or not at all, and the rows of any other one by one.
+            let is_whole = item.clone().any(|n| self.bindings[self.batch.write(n)].is_of_children);
+            let group = |n: usize| if is_whole { item.start } else { n };
+            if is_whole {
+                let why = |n: usize| match &reversals[n - changes.start] {
+                    Reversal::LeaveAlone(why) => Some((n, why)),
+                    _ => None,
+                };
+                if let Some((edited, why)) = item.clone().find_map(why) {
+                    let table = &self.bindings[self.batch.write(edited)].table.sql;
+                    outcomes[item].fill(Undone::LeftAlone(format!("its item's row in {table} stays: {why}")));
+                    outcomes[edited] = Undone::LeftAlone(why.clone());
+                    continue;
+                }
+                followers.extend(item.clone().map(|n| (n, item.start)));
+            }
             for n in item.clone().rev() {
                 let change = self.batch.get(n);
                 let found_no_row = matches!(Before::parse(self.before.get(n)), Before::Absent(_));
@@ -119,17 +135,17 @@ impl<'a> Rollback<'a> {
                 match &reversals[n - changes.start] {
                     Reversal::LeaveAlone(why) => outcomes[creator.unwrap_or(n)] = Undone::LeftAlone(why.clone()),
                     Reversal::Restore(held) => {
-                        script.push(n, change.write, Verb::Update, change.key, held.clone(), Cell::Keep);
+                        script.push(group(n), change.write, Verb::Update, change.key, held.clone(), Cell::Keep);
                     }
                     Reversal::Delete if creator.is_none() && outcomes[n] == Undone::Restored => {
-                        script.delete(n, change.write, change.key);
+                        script.delete(group(n), change.write, change.key);
                     }
                     Reversal::Delete | Reversal::Reinsert(_) | Reversal::Nothing => {}
                 }
             }
-            for n in item {
+            for n in item.clone() {
                 if let Reversal::Reinsert(row) = &reversals[n - changes.start] {
-                    script.reinsert(n, self.batch.get(n).write, row.row());
+                    script.reinsert(group(n), self.batch.get(n).write, row.row());
                 }
             }
         }
@@ -168,8 +184,9 @@ fn reversal<'a>(
         return Ok(Reversal::Nothing);
     }
     let flag = binding.flag_cell(change.action, matches!(reversal, Reversal::Delete));
-    for ((field, sent), now) in binding.values.iter().zip(binding.sent(change, flag)).zip(now) {
-        if !still_holds(session, field, sent, now)? {
+    let stamps = binding.own_values()..binding.values_without_flag();
+    for (n, ((field, sent), now)) in binding.values.iter().zip(binding.sent(change, flag)).zip(now).enumerate() {
+        if !stamps.contains(&n) && !still_holds(session, field, sent, now)? {
             return Ok(Reversal::LeaveAlone(format!("`{}` has been edited since", field.name)));
         }
     }

@@ -97,6 +97,12 @@ impl Batch {
         self.heads[index].item
     }
 
+    /// The write of the change at `index`.
+    #[inline]
+    pub fn write(&self, index: usize) -> usize {
+        self.heads[index].write.into()
+    }
+
     /// The action of the change at `index`.
     #[inline]
     pub fn action(&self, index: usize) -> Action {

@@ -35,8 +35,10 @@ pub struct Earlier<'a> {
     /// For a scheduled run, the parts of the latest night that was completed before this one: the source waits for
     /// something newer than these. Empty for a run by hand.
     pub last_night: &'a [Part],
-    /// Set only for a feed of changes, and not for a rerun with `--force` or `--key`.
+    /// Set only for a feed of changes that is not incremental, and not for a rerun with `--force` or `--key`.
     pub changes: Option<Taken<'a>>,
+    /// Whether the read is of changes, so that finding none deactivates nothing.
+    pub lists_changes: bool,
 }
 
 /// What a feed of changes has taken so far, so that its source can offer each file once and miss none.

@@ -77,10 +77,15 @@ pub enum Filled<'a> {
 }
 
 impl Template {
-    /// `{{night}}` and `{{since}}` are known everywhere, besides `names`, which go first.
+    /// `{{night}}` and `{{since}}` are known everywhere, besides `names`, which go first. `{{{{` stands for `{{`.
     pub fn parse(mut text: &str, names: &[&str]) -> Result<Self, String> {
         let mut pieces = Vec::new();
         while let Some((before, rest)) = text.split_once("{{") {
+            if let Some(after) = rest.strip_prefix("{{") {
+                pieces.push(Piece::Text(format!("{before}{{{{")));
+                text = after;
+                continue;
+            }
             let (inside, after) = rest.split_once("}}").ok_or("a `{{` is not closed by `}}`")?;
             pieces.extend([Piece::Text(before.into()), placeholder(inside.trim(), names)?]);
             text = after;
@@ -237,6 +242,7 @@ mod tests {
     #[test]
     fn a_value_is_not_read_as_a_template() {
         assert_eq!(fill("<{{page}}>").unwrap(), "<{{night}}>");
+        assert_eq!(fill("{{{{.Name}} {{night:yy}}").unwrap(), "{{.Name}} 27");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bydawn_core::{Context, Error, ErrorKind, Result, Stop, StopReason};
+use bydawn_core::{Context, Error, ErrorKind, Result, Since, Stop, StopReason};
 use bydawn_ledger::{Run, State};
 use parking_lot::Mutex;
 
@@ -36,7 +36,7 @@ pub(crate) fn neighbour_stopped<E>(_: E) -> Error {
 
 impl Attempt {
     /// Stores the run in `state` as running.
-    pub fn open(state: &State, run: Run, options: &Options) -> Result<Self> {
+    pub fn open(state: &State, run: Run, options: &Options, since: Option<Since>) -> Result<Self> {
         let stop = Stop::new(options.deadline, options.signal.clone());
         let target_cx =
             Context { run: run.id, stop: stop.clone(), lease: state.lease(), ..Context::new(options.night) };
@@ -44,7 +44,7 @@ impl Attempt {
         Ok(Self {
             journal: Journal::open(state, run)?,
             stages: Stages::default(),
-            source_cx: Context { stop, ..Context::new(options.night) },
+            source_cx: Context { stop, since, ..Context::new(options.night) },
             delivery_cx: Context { stop: after_grace, ..target_cx.clone() },
             target_cx,
             failure: Mutex::default(),

@@ -12,6 +12,8 @@ use bydawn_ledger::FindingKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::incremental::Incremental;
+
 /// Everything about a sync but its source, which some commands do without.
 #[derive(Clone)]
 pub struct Job {
@@ -29,6 +31,20 @@ pub struct Job {
     pub definitions: Vec<String>,
     pub alerts: AlertSettings,
     pub retention: Retention,
+    /// If set, `item.feed` is a feed of changes, but for the nights that read everything.
+    pub incremental: Option<Incremental>,
+}
+
+impl Job {
+    /// Whether the source offers a change only once. An incremental one offers it until a run is complete.
+    pub fn relies_on_retained_parts(&self) -> bool {
+        self.item.feed == Feed::Changes && self.incremental.is_none()
+    }
+
+    /// The kinds of entries whose records are kept. What an incremental job's full read leaves, no later feed lists.
+    pub(crate) fn retried_kinds(&self) -> &'static [FindingKind] {
+        if self.incremental.is_some() { Feed::Changes } else { self.item.feed }.retried_kinds()
+    }
 }
 
 /// The half of a job that reads records, for commands that need no target.

@@ -10,6 +10,7 @@ mod brake;
 mod decide;
 mod deliver;
 mod excerpt;
+mod incremental;
 pub mod job;
 mod journal;
 mod ops;
@@ -23,7 +24,9 @@ mod summary;
 mod writes;
 
 pub use approval::AwaitingApproval;
+pub use bydawn_ledger::Stamp;
 pub use deliver::{Drift, FieldChange};
+pub use incremental::Incremental;
 pub use job::{Intake, Job};
 pub use ops::{
     DeliveredRow, ItemHistory, LeftAlone, Plan, PlannedAction, PlannedChange, RunHistory, SourceRecord, UndoCounts,

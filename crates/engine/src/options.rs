@@ -3,6 +3,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use bydawn_core::source::Source;
+use bydawn_ledger::Alert;
 use jiff::civil::Date;
 
 use crate::stages::Budgets;
@@ -28,6 +29,8 @@ pub struct Options {
     pub night: Date,
     /// Sends every record, whatever its hash.
     pub force: bool,
+    /// Has an incremental job read everything.
+    pub full: bool,
     /// Allows a night before the latest complete one.
     pub rewind: bool,
     pub scheduled: bool,
@@ -37,10 +40,12 @@ pub struct Options {
     pub accept_missing: Vec<String>,
     /// Fields that may change in any number of items.
     pub accept_changes: Vec<String>,
-    /// Gives up the retained parts that a feed of changes can no longer read.
+    /// Gives up the retained parts that a feed of changes can no longer read, and the nights that it has missed.
     pub accept_lost: bool,
     /// The caller's own warnings, which the run's summary is to carry.
     pub notices: Vec<String>,
+    /// Alerts from before the run, which it is to raise as its own.
+    pub alerts: Vec<Alert>,
     pub deadline: Option<Instant>,
     pub budgets: Budgets,
     /// Set to stop the run in order.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bydawn_core::Result;
 use bydawn_ledger::{
     Alert, Counts, Effort, FindingGroup, FindingKind, FindingQuery, Hold, Ledger, MissingField, PartStatus, Run,
-    RunKind, Status,
+    RunKind, Stamp, Status,
 };
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -18,6 +18,10 @@ pub struct Summary {
     /// The target that the run went to, for people to read.
     pub destination: String,
     pub as_of: Date,
+    /// What `{{since}}` stood for, in an incremental job: an instant or a number.
+    pub since: Option<Stamp>,
+    /// In an incremental job, whether the run read everything.
+    pub full: Option<bool>,
     pub status: Status,
     pub alerts: Vec<Alert>,
     pub counts: Counts,
@@ -94,6 +98,8 @@ impl Summary {
             job: job.to_owned(),
             destination: run.destination_name.clone(),
             as_of: run.night,
+            since: run.notes.incremental.as_ref().map(|read| read.since),
+            full: run.notes.incremental.as_ref().map(|read| read.is_full),
             status: run.status,
             alerts: run.alerts.clone(),
             counts: run.counts,

@@ -17,6 +17,8 @@ pub(crate) struct Document {
     pub root: Value,
     /// The strings whose `${…}` could not be filled in, and why. They stay as they were written.
     pub unfilled: Vec<Mistake>,
+    /// What each `${…}` in `[source]` stood for.
+    pub substituted_in_source: Vec<String>,
     /// Syntax errors, by offset.
     broken: Vec<(usize, String)>,
     offsets: HashMap<KeyPath, usize>,
@@ -32,6 +34,7 @@ impl Document {
         let mut document = Self {
             root: Value::Null,
             unfilled: Vec::new(),
+            substituted_in_source: Vec::new(),
             broken: broken.collect(),
             offsets: HashMap::new(),
             text: text.to_owned(),
@@ -47,6 +50,12 @@ impl Document {
         path: &mut KeyPath,
         fill: &dyn Fn(&str) -> Result<String, String>,
     ) -> Value {
+        if let DeValue::String(text) = value
+            && path.first().is_some_and(|section| section == "source")
+        {
+            let references = text.split("${").skip(1).filter_map(|rest| rest.split_once('}'));
+            self.substituted_in_source.extend(references.filter_map(|(name, _)| fill(&format!("${{{name}}}")).ok()));
+        }
         let mut child = |this: &mut Self, name: String, offset: usize, value: &DeValue<'_>| {
             path.push(name);
             this.offsets.insert(path.clone(), offset);

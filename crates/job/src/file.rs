@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use bydawn_core::settings::{Mistake, Mistakes, suggestion};
 use bydawn_core::source::Source;
 use bydawn_core::target::Address;
-use bydawn_core::{Column, Context, Error, Result};
-use bydawn_engine::job::{AlertSettings, ItemRules};
-use bydawn_engine::{Budgets, Intake, Job};
+use bydawn_core::{Column, Context, Error, Result, Since};
+use bydawn_engine::job::{AlertSettings, Feed, ItemRules};
+use bydawn_engine::{Budgets, Incremental, Intake, Job};
 use bydawn_formats::FormatSettings;
 use bydawn_mapping::FieldSettings;
 use bydawn_notify::{JobContext, Notifier};
@@ -23,6 +23,7 @@ use serde::de::DeserializeOwned;
 use crate::definitions::definitions;
 use crate::document::Document;
 use crate::environment::Environment;
+use crate::incremental::{IncrementalSettings, check_source};
 use crate::item::ItemSettings;
 use crate::own_rows::OwnRows;
 use crate::paths;
@@ -51,6 +52,8 @@ pub struct JobInfo {
     /// For scheduled runs.
     pub budgets: Budgets,
     pub alerts: AlertSettings,
+    /// Where an incremental job's full read begins. Known once the source has been loaded.
+    start: Option<Since>,
 }
 
 impl JobInfo {
@@ -76,9 +79,10 @@ impl JobInfo {
         )))
     }
 
-    /// For calls to the source or the target outside a run. The night is today, and nothing asks the calls to stop.
+    /// For calls to the source or the target outside a run. The night is today, `{{since}}` is that of a full read,
+    /// and nothing asks the calls to stop.
     pub fn context(&self) -> Context {
-        Context::new(self.today())
+        Context { since: self.start.clone(), ..Context::new(self.today()) }
     }
 }
 
@@ -125,6 +129,7 @@ impl JobFile {
             schedule: None,
             budgets: Budgets::default(),
             alerts: AlertSettings::default(),
+            start: None,
         };
         let environment = environment.clone();
         let mut file =
@@ -193,11 +198,26 @@ impl JobFile {
 
     pub fn source(&mut self) -> Option<Box<dyn Source>> {
         let settings = self.section::<SourceSettings>("source")?.inheriting(|| self.environment.variables());
+        let settings = settings.hiding(&self.document.substituted_in_source);
         if settings.allows_empty() && self.document.root["item"]["feed"] != "changes" {
             let why = "needs `feed = \"changes\"` under [item]: an empty full list would mean that every item is gone";
             self.mistakes.note(&["source", "allow_empty"], why);
         }
-        self.mistakes.within(&["source"], |mistakes| settings.load(&self.info.folder, mistakes))
+        let source = self.mistakes.within(&["source"], |mistakes| settings.load(&self.info.folder, mistakes))?;
+        let incremental = self.incremental();
+        check_source(&self.document.root, incremental.as_ref(), source.since_use(), &mut self.mistakes);
+        self.info.start = incremental.map(|it| it.for_source(it.start));
+        Some(source)
+    }
+
+    fn incremental(&mut self) -> Option<Incremental> {
+        let settings = self.section::<IncrementalSettings>("incremental")?;
+        let (root, zone) = (&self.document.root, &self.info.timezone);
+        if root["item"]["feed"] == "full" {
+            self.mistakes
+                .note(&["item", "feed"], "leave this out: with [incremental], only some runs read a full list");
+        }
+        self.mistakes.within(&["incremental"], |mistakes| settings.load(root, zone, mistakes))
     }
 
     /// The `[[notify]]` sections, of which there may be none.
@@ -230,6 +250,8 @@ impl JobFile {
         let columns: Vec<_> = fields.iter().map(|(name, field)| Column::new(name, field.kind())).collect();
         let item =
             settings.as_ref().and_then(|it| self.mistakes.within(&["item"], |mistakes| it.load(&columns, mistakes)));
+        let is_incremental = self.incremental().is_some();
+        let item = item.map(|item| if is_incremental { ItemRules { feed: Feed::Changes, ..item } } else { item });
         let roles = settings.map(|settings| settings.roles()).unwrap_or_default();
         let JobInfo { timezone, folder, .. } = &self.info;
         let mapper = bydawn_mapping::load(fields, rules, &roles, timezone, folder, &mut self.mistakes);
@@ -255,6 +277,7 @@ impl JobFile {
         let section = self.section::<TargetSection>("target");
         let retention = self.section("retention").unwrap_or_default();
         let brake = self.section("brake").unwrap_or_default();
+        let incremental = self.incremental();
         let (mut section, (columns, item)) = section.zip(outline)?;
         section.set_job_zone(&self.info.timezone);
         let loaded =
@@ -262,7 +285,8 @@ impl JobFile {
         let Intake { format, mapper, item, .. } = intake?;
         let constants = item.key.iter().map(|&field| mapper.constant(field)).collect();
         let root = &self.document.root;
-        let decisive = ["timezone", "item", "format", "fields", "rules", "brake"].map(|name| &root[name]);
+        let decisive =
+            ["timezone", "incremental", "item", "format", "fields", "rules", "brake"].map(|name| &root[name]);
         let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);
         Some(Job {
             name: self.info.name.clone(),
@@ -281,6 +305,7 @@ impl JobFile {
             target_retry: loaded.retry,
             alerts: self.info.alerts.clone(),
             retention,
+            incremental,
         })
     }
 

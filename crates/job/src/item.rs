@@ -20,7 +20,8 @@ pub(crate) struct ItemSettings {
     /// invalid; with `"last"`, earlier ones are skipped. Default: `"first"`.
     #[serde(default)]
     duplicates: Duplicates,
-    /// Whether the source lists everything each night, or only what changed. Default: `"full"`.
+    /// Whether the source lists everything each night, or only what changed. Default: `"full"`; with `[incremental]`,
+    /// a full read is a full list, and the others are changes.
     #[serde(default)]
     feed: Feed,
     /// The most locales of one item that are delivered. Rows of further ones are invalid. Default: 1000.

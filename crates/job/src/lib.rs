@@ -9,6 +9,7 @@ mod editor;
 mod environment;
 mod examples;
 mod file;
+mod incremental;
 mod item;
 mod overlap;
 mod own_rows;

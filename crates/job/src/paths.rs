@@ -6,7 +6,11 @@ use bydawn_formats::{FormatSettings, FormatType};
 use serde_json::Value;
 
 /// Notes the paths that cannot be parsed for the type that `[source]` shows its files to have, if it shows one.
+/// Also notes a source that can show none.
 pub(crate) fn note_unparsable(format: &FormatSettings, source: &Value, inputs: &[Input], mistakes: &mut Mistakes) {
+    if source["type"] == "command" && source["protocol"] != "singer" && format.kind.is_none() {
+        mistakes.note(&["format", "type"], "is missing: a program's output has no name that tells its format");
+    }
     let Some(kind) = implied_type(source).filter(|_| format.kind.is_none()) else { return };
     let mut found = Mistakes::default();
     FormatSettings { kind: Some(kind), ..format.clone() }.load(inputs, &mut found);
@@ -27,6 +31,7 @@ fn implied_type(source: &Value) -> Option<FormatType> {
     let name = match source["type"].as_str()? {
         "soap" => return Some(FormatType::Xml),
         "odata" => return Some(FormatType::Json),
+        "command" if source["protocol"] == "singer" => return Some(FormatType::Jsonl),
         "file" => source["path"].as_str()?,
         "sftp" | "s3" => source["url"].as_str()?,
         // A web server says itself what it sends.

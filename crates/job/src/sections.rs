@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
+use crate::incremental::IncrementalSettings;
 use crate::item::ItemSettings;
 use crate::schedule::ScheduleSettings;
 use crate::target::TargetSection;
@@ -31,6 +32,7 @@ struct Sections {
     item: ItemSettings,
     schedule: Option<ScheduleSettings>,
     source: SourceSettings,
+    incremental: Option<IncrementalSettings>,
     format: Option<FormatSettings>,
     target: TargetSection,
     /// The job's fields, each under its own name. `name = "Source"` is short for `name = { from = "Source" }`.

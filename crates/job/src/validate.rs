@@ -83,6 +83,10 @@ impl Validator<'_> {
     /// Notes every mistake, and takes the offending entries out so that the rest can still be loaded and checked.
     /// Returns false if the value itself must go. Messages never quote a value, which may be a secret.
     pub fn check(&mut self, value: &mut Value, schema: &Value) -> bool {
+        if *schema == Value::Bool(true) {
+            // The schema that allows anything, as for another program's configuration.
+            return true;
+        }
         let allowed = types(schema);
         if !allowed.is_empty() && !allowed.iter().any(|name| has_type(value, name)) {
             let mut expected: Vec<_> = allowed.into_iter().filter_map(in_words).collect();

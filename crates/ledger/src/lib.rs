@@ -31,6 +31,7 @@ mod run_counts;
 mod runs;
 pub mod scratch;
 mod state;
+mod watermark;
 pub mod workers;
 
 /// What a place other than a folder must offer to keep a job's state. See [`State::assemble`].
@@ -65,3 +66,4 @@ pub use run::{
 };
 pub use run_counts::RunCounts;
 pub use state::{IncomingPart, Moved, Parts, State};
+pub use watermark::{IncrementalRead, Stamp, Watermark};

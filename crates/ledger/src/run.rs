@@ -10,6 +10,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::brake::{ChangeCounts, Hold, PassedFields};
+use crate::watermark::IncrementalRead;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -85,6 +86,9 @@ pub struct RunNotes {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refilled: Vec<String>,
     pub fetched_all: bool,
+    /// Set if the run of an incremental job has a feed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incremental: Option<IncrementalRead>,
     /// The fields that nearly every record had.
     pub usual_fields: Vec<String>,
     /// Of the records that the target had not refused before: how many were sent, and how many refused.
@@ -208,6 +212,11 @@ impl Run {
     /// Whether it read a whole feed to its end, and still stands.
     pub fn is_complete_night(&self) -> bool {
         self.kind == RunKind::Night && self.status == Status::Complete && self.undo.is_none()
+    }
+
+    /// Whether its source was asked only for what changed since the watermark.
+    pub fn is_incremental(&self) -> bool {
+        self.notes.incremental.as_ref().is_some_and(|read| !read.is_full)
     }
 
     /// Whether a person has approved a deactivation with it, and it still stands.

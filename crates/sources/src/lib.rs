@@ -1,7 +1,8 @@
-//! Where bydawn fetches feeds: files, SFTP, S3 and web services.
+//! Where bydawn fetches feeds: files, SFTP, S3, web services and commands.
 //!
 //! Local files, SFTP and S3 share the `files` module. SOAP, HTTP and OData share the pager in `web`.
 
+mod command;
 mod files;
 mod s3;
 mod sftp;
@@ -36,6 +37,8 @@ pub enum SourceSettings {
     Odata(Box<web::OdataSettings>),
     /// A query of a database.
     Sql(Box<bydawn_sql::QuerySettings>),
+    /// The standard output of a program, such as a Singer tap.
+    Command(Box<command::CommandSettings>),
 }
 
 impl SourceSettings {
@@ -43,6 +46,14 @@ impl SourceSettings {
     pub fn inheriting(mut self, variables: impl FnOnce() -> BTreeMap<String, String>) -> Self {
         if let Self::S3(settings) = &mut self {
             settings.inherit(variables());
+        }
+        self
+    }
+
+    /// Gives the values that `${…}` stood for to a source that shows another program's words, which may repeat them.
+    pub fn hiding(mut self, substituted: &[String]) -> Self {
+        if let Self::Command(settings) = &mut self {
+            settings.hide(substituted);
         }
         self
     }
@@ -58,6 +69,7 @@ impl SourceSettings {
             Self::Http(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Odata(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Sql(settings) => Box::new(settings.load(folder, mistakes)?),
+            Self::Command(settings) => Box::new(settings.load(folder, mistakes)?),
         };
         (mistakes.found().len() == before).then_some(source)
     }
@@ -68,7 +80,7 @@ impl SourceSettings {
             Self::File(settings) => settings.files().allows_empty(),
             Self::Sftp(settings) => settings.files().allows_empty(),
             Self::S3(settings) => settings.files().allows_empty(),
-            Self::Soap(_) | Self::Http(_) | Self::Odata(_) | Self::Sql(_) => false,
+            Self::Soap(_) | Self::Http(_) | Self::Odata(_) | Self::Sql(_) | Self::Command(_) => false,
         }
     }
 

@@ -27,6 +27,9 @@ pub struct NightArgs {
     /// Send every record, changed or not
     #[arg(long)]
     force: bool,
+    /// Have an incremental job read everything, and not only what changed
+    #[arg(long, conflicts_with_all = ["only_failed", "replay", "keys"])]
+    full: bool,
     /// Resend only what the target refused, without the source
     #[arg(long, conflicts_with = "replay")]
     only_failed: bool,
@@ -45,7 +48,7 @@ pub struct NightArgs {
     /// Let these fields change in any number of items tonight, as for a new price list
     #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
     accept_changes: Vec<String>,
-    /// Give up the retained parts that a feed of changes can no longer read
+    /// Give up the retained parts that a feed of changes can no longer read, and the nights that it has missed
     #[arg(long)]
     accept_lost: bool,
     /// Start a job with no name from nothing, though a job whose file is gone has written to the same tables
@@ -83,9 +86,13 @@ impl NightArgs {
             let advice = suggestion(unknown, fields());
             return Err(Error::usage(format!("--accept-changes: the job has no field `{unknown}`{advice}")));
         }
+        if self.full && job.relies_on_retained_parts() {
+            return Err(Error::usage("--full: the job reads a feed of changes, and has no [incremental] section"));
+        }
         Ok(Options {
             night: self.as_of.unwrap_or_else(|| info.today()),
             force: self.force,
+            full: self.full,
             rewind: self.rewind,
             keys: self.keys.clone(),
             accept_missing: self.accept_missing.clone(),

@@ -54,6 +54,9 @@ pub fn no_runs_in_words(job: &JobInfo, state: &State) -> Result<String> {
 /// The counts, destination, changes by field, errors and alerts.
 pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
     writeln!(out, "  {}", counts_in_words(&summary.counts))?;
+    if let Some(since) = summary.since {
+        writeln!(out, "  {} since {since}", if summary.full == Some(true) { "Everything" } else { "Changes" })?;
+    }
     writeln!(out, "  Into {}", one_line(&summary.destination))?;
     field_table(&summary.field_changes).iter().try_for_each(|line| writeln!(out, "    {}", one_line(line)))?;
     for group in summary.errors.iter().take(MOST_GROUPS) {

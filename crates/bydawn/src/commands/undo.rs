@@ -2,7 +2,6 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use bydawn_core::Result;
-use bydawn_engine::job::Feed;
 use bydawn_engine::{LeftAlone, UndoCounts, last_run_that_wrote, undo, undoable_run};
 use bydawn_job::JobFile;
 use bydawn_ledger::RunKind;
@@ -59,7 +58,7 @@ impl UndoCommand {
         say(format!("  In {}", job.target.identity()));
         if run.kind != RunKind::Repair && counts.restored + counts.removed + counts.reactivated > 0 {
             say("The next run sends these changes again, unless the feed or the job is mended first.".to_owned());
-            if job.item.feed == Feed::Changes {
+            if job.relies_on_retained_parts() {
                 say(format!(
                     "A mended file replaces the old one if it has its name, and is run --as-of {}.",
                     run.night

@@ -230,15 +230,3 @@ fn explain_names_skip_if_also_for_an_item_that_was_delivered_before() {
     let skipped = |key| site.bydawn(&format!("explain job.toml {key} --json")).json()["records"][0]["skipped"].clone();
     assert_eq!((skipped(1), skipped(2)), (json!("`skip_if` held for its row in the target"), json!(null)));
 }
-
-#[test]
-fn a_web_feed_of_changes_warns_of_nights_that_its_request_does_not_span() {
-    let api = Server::start(|_| Reply::json(200, &json!([{ "id": "1", "v": "a" }])));
-    let source = format!("type = 'http', url = '{}?since={{{{night-2}}}}'", api.url("/changes.json"));
-    let site = Site::new(&job(&source, TARGET, "{ to = 't', create = true }"));
-    site.replace("job.toml", "key = 'id'", "key = 'id', feed = 'changes'");
-    for day in [1, 3] {
-        assert_eq!(site.night(day, "").exits(0).json()["notices"], json!([]));
-    }
-    site.night(6, "").exits(0).says("was 2027-01-03, 3 nights ago, and the source is asked for only 2");
-}

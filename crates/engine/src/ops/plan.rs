@@ -14,7 +14,7 @@ use crate::decide::Changes;
 use crate::deliver::{Chunk, Connected, CurrentRows, FieldChange, OpenQueue, Sink, Sizes, differences, tally};
 use crate::job::{Job, Locales};
 use crate::options::{Options, Task};
-use crate::run::{Mode, OpenSink, Progress, supervise};
+use crate::run::{Mode, OpenSink, Progress, rehearse};
 
 /// What would happen to one row.
 #[derive(Clone, Debug, Serialize)]
@@ -84,7 +84,7 @@ pub fn plan(
             output: shared_output.clone(),
         })
     });
-    let run = supervise(job, state, task, options, Mode::Describe(temporary.clone(), open_sink), watch)?;
+    let run = rehearse(job, state, task, options, Mode::Describe(temporary.clone(), open_sink), watch)?;
     let write_calls = output.lock().write_calls;
     Ok(Plan { run, state: temporary, write_calls })
 }

@@ -55,7 +55,7 @@ fn context_for(job: &Job, format: &str) -> Result<String> {
 pub(crate) fn fill_backlog(job: &Job, state: &State, queue: &Queue, stop: &Stop) -> Result<Vec<(PartId, Error)>> {
     let mut contexts: HashMap<Arc<str>, String> = HashMap::new();
     let (mut texts, mut bytes) = (Vec::new(), 0);
-    let pointers = Pointers::list(queue, job.item.feed.retried_kinds(), false, &state.scratch())?;
+    let pointers = Pointers::list(queue, job.retried_kinds(), false, &state.scratch())?;
     let lost = pointers.read(job, state, stop, |waiting, part, block, index| {
         if !contexts.contains_key(block.context()) {
             contexts.insert(block.context().clone(), queue.save_context(&context_for(job, block.context())?)?);

@@ -113,6 +113,11 @@ impl Census {
         first.iter().copied().filter(|&input| self.parts_of(run).all(|part| self.lacks(part, input))).collect()
     }
 
+    /// Whether the run's own records are too few for the lack of a rare field to mean anything.
+    pub fn has_few_records(&self) -> bool {
+        self.own.records < FEWEST_CHANGES
+    }
+
     /// The names of the inputs that 95% of the run's own records had, if there were enough records to tell.
     pub fn usual_fields(&self, job: &Job) -> Option<Vec<String>> {
         let fewest = if job.item.feed == Feed::Changes { FEWEST_CHANGES } else { 1 };

@@ -9,7 +9,6 @@ use bydawn_core::{Error, ErrorKind, Result};
 use bydawn_ledger::{Commit, Ledger, PartRecord, PartStatus, Parts, Run, RunKind, State, fail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use jiff::Timestamp;
-use jiff::civil::Date;
 use parking_lot::Mutex;
 
 use super::ends::recent_line_ends;
@@ -32,7 +31,7 @@ pub(crate) struct OwnParts {
     /// Where they are retained.
     pub(super) store: Parts,
     /// Whether they are an earlier run's, and so all at hand.
-    pub(super) is_replay: bool,
+    pub is_replay: bool,
 }
 
 impl OwnParts {
@@ -46,9 +45,6 @@ impl OwnParts {
         match &mut *task.lock() {
             Task::Fetch(source) => {
                 let past = Past::read(&state.ledger, job, &run)?;
-                if let Some(warning) = missed_nights(source.as_ref(), &past, run.night) {
-                    attempt.journal.update(|run| run.notice(warning))?;
-                }
                 position_source(attempt, source.as_mut(), &past, &parts)?;
                 more_to_fetch = !run.notes.fetched_all;
             }
@@ -121,6 +117,7 @@ struct Past {
     /// The files are in `files`.
     changes: Option<Taken<'static>>,
     files: Vec<Part>,
+    lists_changes: bool,
 }
 
 impl Past {
@@ -129,9 +126,13 @@ impl Past {
         let is_last_night = |it: &Run| it.is_complete_night() && it.night < run.night && has_parts(it);
         let last_night = if run.scheduled { ledger.find_run(run.destination, is_last_night)? } else { None };
         let last_night = last_night.map(|it| ledger.fetched_parts(it.id)).transpose()?.unwrap_or_default();
-        let mut past =
-            Self { last_night: last_night.into_iter().map(|it| it.part).collect(), changes: None, files: Vec::new() };
-        if job.item.feed == Feed::Changes && run.kind == RunKind::Night {
+        let mut past = Self {
+            last_night: last_night.into_iter().map(|it| it.part).collect(),
+            changes: None,
+            files: Vec::new(),
+            lists_changes: job.item.feed == Feed::Changes,
+        };
+        if job.relies_on_retained_parts() && run.kind == RunKind::Night {
             let complete_night = ledger.find_run(run.destination, Run::is_complete_night)?.map(|it| it.night);
             let has_missed_nights = complete_night.is_some_and(|night| (run.night - night).get_days() > 1);
             // A forced run takes files again, but it must not pass over those of missed nights.
@@ -151,21 +152,8 @@ impl Past {
 
     fn earlier(&self) -> Earlier<'_> {
         let changes = self.changes.map(|taken| Taken { files: &self.files, ..taken });
-        Earlier { last_night: &self.last_night, changes }
+        Earlier { last_night: &self.last_night, changes, lists_changes: self.lists_changes }
     }
-}
-
-/// A warning if a feed of changes asks for fewer nights than have passed since its last complete one.
-fn missed_nights(source: &dyn Source, past: &Past, tonight: Date) -> Option<String> {
-    let asked = i32::from(source.nights_asked_for()?);
-    let last = past.changes?.complete_night?;
-    let passed = (tonight - last).get_days();
-    (passed > asked).then(|| {
-        format!(
-            "the last complete night was {last}, {passed} nights ago, and the source is asked for only {asked}, so \
-             changes may have been missed; to fetch them, run each night since then with --as-of and --rewind, oldest first and tonight last"
-        )
-    })
 }
 
 fn position_source(attempt: &Attempt, source: &mut dyn Source, past: &Past, fetched: &[PartRecord]) -> Result<()> {

@@ -31,6 +31,8 @@ pub(crate) struct MissingFields<'a> {
     pub parts: &'a BTreeMap<PartId, (PartRecord, Parts)>,
     /// The fields that nearly every record had on the last complete night. `None` if there has been none.
     pub usual: Option<&'a [String]>,
+    /// Whether the feed is only a few of the records that `usual` was learnt from, and so may well lack a rare field.
+    pub is_sample: bool,
 }
 
 impl MissingFields<'_> {
@@ -78,7 +80,7 @@ impl MissingFields<'_> {
         let is_absent = self.census.parts_of(part.0).all(|other| self.census.lacks(other, input));
         let is_usual = self.is_usual(input);
         let is_fault = match loss {
-            Loss::Certain => missing.nearest.is_some() || is_absent || is_usual,
+            Loss::Certain => missing.nearest.is_some() || (is_absent && !self.is_sample) || is_usual,
             Loss::Possible => missing.nearest.is_some() || (is_absent && self.usual.is_none()),
         };
         let mut scope = if is_absent { "the feed".to_owned() } else { self.parts[&part].0.part.name.clone() };
@@ -94,7 +96,8 @@ impl MissingFields<'_> {
     /// The fields that no record of tonight's feed has.
     pub fn absent(&self, tonight: u64) -> Result<Vec<MissingField>> {
         let Some(first) = self.census.parts_of(tonight).next() else { return Ok(Vec::new()) };
-        let fields = self.census.absent_from(tonight);
+        let mut fields = self.census.absent_from(tonight);
+        fields.retain(|&input| !self.is_sample || self.is_usual(input));
         let paths = if fields.is_empty() { BTreeSet::new() } else { self.unread_paths(first)? };
         Ok(fields.into_iter().map(|input| self.with_nearest(input, &paths)).collect())
     }

@@ -20,6 +20,7 @@ use super::fetch::OwnParts;
 use super::listed::Listed;
 use super::map::{BlockMapper, BlockSource, Fits, MapTask, MappedBlock};
 use crate::attempt::Attempt;
+use crate::incremental::{StampSearch, Stamps};
 use crate::job::{Duplicates, Feed, Job};
 use crate::options::Options;
 use crate::positions::Positions;
@@ -56,6 +57,9 @@ pub(crate) struct Reading {
     pub listed: Listed,
     /// Why the read may not have been complete, so that nothing is deactivated without approval.
     pub doubt: Option<String>,
+    /// Whether records may have moved past the reader between two pages.
+    pub may_have_shifted: bool,
+    pub stamps: Stamps,
     /// Why nothing was written.
     pub withheld: Option<String>,
     /// Whether the run's own parts have records, and the job's filter leaves them all out.
@@ -70,7 +74,7 @@ impl Reader<'_> {
     /// Hands on every record. The run's own come first, since a parent is likelier to come tonight than its child.
     pub fn read(&self, own: &OwnParts, out: Sender<Flow>) -> Result<Reading> {
         let run = self.attempt.journal.run().clone();
-        let carries = self.job.item.feed == Feed::Changes && run.kind == RunKind::Night;
+        let carries = self.job.relies_on_retained_parts() && run.kind == RunKind::Night;
         let mut pass = Pass::new(self, &run, out);
         if self.must_sort() || (carries && self.has_parts_to_carry(&run)?) {
             pass.assembler.start_sorting()?;
@@ -148,6 +152,7 @@ struct Pass<'a> {
     invalid: u64,
     filtered: u64,
     doubtful_keys: u64,
+    stamps: Option<StampSearch>,
     /// When the clock of the present stage last ran out, and how long the assembler had waited by then.
     clocked: (Instant, Duration),
 }
@@ -165,6 +170,7 @@ impl<'a> Pass<'a> {
             has_partial_records: reader.has_partial_records(),
         };
         let scratch = reader.attempt.journal.state().scratch();
+        let read = job.incremental.as_ref().zip(run.notes.incremental.as_ref());
         let listed = Listed::new(writes, &scratch, run.notes.compares);
         Self {
             reader,
@@ -182,6 +188,7 @@ impl<'a> Pass<'a> {
             invalid: 0,
             filtered: 0,
             doubtful_keys: 0,
+            stamps: read.and_then(|(settings, read)| StampSearch::new(settings, job.mapper.columns(), read.began)),
             clocked: (Instant::now(), Duration::ZERO),
         }
     }
@@ -341,6 +348,7 @@ impl<'a> Pass<'a> {
             self.invalid += u64::from(!record.is_valid);
             self.filtered += u64::from(record.is_filtered);
             self.doubtful_keys += u64::from(record.key_in_doubt && !record.is_filtered);
+            self.stamps.iter_mut().for_each(|stamps| stamps.add(&record));
             let met = self.keys.iter().flat_map(|keys| keys.find(&record.key));
             met.for_each(|&place| self.met_keys[place] = true);
         }
@@ -380,14 +388,17 @@ impl<'a> Pass<'a> {
         }
         self.hand_on(false)?;
         let mut own = self.parts.range((self.run.id, 0)..).map(|(_, (part, _))| &part.part);
-        let doubt = if self.doubtful_keys > 0 {
-            Some(format!("the key of {} of the records could not be read", self.doubtful_keys))
-        } else if own.clone().any(|part| part.shifted) {
+        let shift = if own.clone().any(|part| part.shifted) {
             Some("the source's stated total moved during the read".to_owned())
         } else if self.assembler.repeat_across_parts && own.any(|part| part.is_page) {
             Some("a key came on two pages, so the pages may have shifted".to_owned())
         } else {
             None
+        };
+        let may_have_shifted = shift.is_some();
+        let doubt = match self.doubtful_keys {
+            0 => shift,
+            keys => Some(format!("the key of {keys} of the records could not be read")),
         };
         let unmet = self.reader.options.keys.iter().zip(&self.met_keys).filter(|(_, is_met)| !**is_met);
         Ok(Reading {
@@ -397,6 +408,8 @@ impl<'a> Pass<'a> {
             parts: self.parts,
             listed: self.assembler.listed,
             doubt,
+            may_have_shifted,
+            stamps: self.stamps.map(|search| search.found).unwrap_or_default(),
             withheld,
             lost_parts,
         })

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bydawn_core::Result;
-use bydawn_ledger::{FindingKind, FindingQuery, Ledger, Run, RunKind};
+use bydawn_ledger::{Counts, FindingKind, FindingQuery, Ledger, Run, RunKind};
 use jiff::civil::Date;
 
 use super::braking::tell_of_holds;
@@ -15,6 +15,8 @@ const DAY: Duration = Duration::from_secs(86_400);
 /// So many refusals raise an alert if they are most of what was newly sent, and so many if they are all of it.
 const FEWEST_REFUSED: u64 = 20;
 const FEWEST_IF_ALL_REFUSED: u64 = 5;
+/// On an incremental night, fewer invalid records say nothing about the feed, whatever their share.
+const FEWEST_INVALID_CHANGES: u64 = 5;
 /// The volume is held against the median of so many nights, and not judged with fewer than three.
 const RECENT_NIGHTS: usize = 7;
 /// A smaller difference is noise, whatever its ratio.
@@ -29,7 +31,8 @@ pub(super) struct Ledgers<'a> {
 
 /// For a run that has done all its work.
 pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()> {
-    let (settings, counts) = (&job.alerts, run.counts);
+    let settings = &job.alerts;
+    let counts = if run.is_incremental() { new_share(ledgers.queue, run)? } else { run.counts };
     let (sent, refused) = (run.notes.newly_sent, run.notes.newly_refused);
     let most_are_refused = refused >= FEWEST_REFUSED && refused * 2 > sent;
     let all_are_refused = refused >= FEWEST_IF_ALL_REFUSED && refused == sent;
@@ -72,7 +75,8 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
         );
         run.alert("target_differs", message);
     }
-    if settings.invalid_rate.is_passed(counts.invalid, counts.read) {
+    let is_too_few = run.is_incremental() && counts.invalid < FEWEST_INVALID_CHANGES;
+    if settings.invalid_rate.is_passed(counts.invalid, counts.read) && !is_too_few {
         let limit = settings.invalid_rate.0;
         run.alert(
             "invalid_rate",
@@ -98,6 +102,16 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
         run.alert("stale_source", format!("the feed has brought no change since the night of {night}"));
     }
     Ok(())
+}
+
+/// The counts of an incremental night without the errors of earlier nights. Each run reads those again, and they may well
+/// outnumber a night's changes.
+fn new_share(queue: &Ledger, run: &Run) -> Result<Counts> {
+    let invalid = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, &[FindingKind::Invalid]) };
+    let invalid = queue.count_findings(&invalid.newly_escalated(run, 1))?.min(run.counts.invalid);
+    let failed = run.notes.newly_refused.min(run.counts.failed);
+    let known = (run.counts.invalid - invalid) + (run.counts.failed - failed);
+    Ok(Counts { read: run.counts.read - known, invalid, failed, ..run.counts })
 }
 
 fn target_differs(feed: Feed, samples: &[String]) -> String {

@@ -4,6 +4,7 @@ use bydawn_core::{Error, Result};
 use bydawn_ledger::{Destination, Id, Run, RunKind, RunNotes, State, Status};
 use jiff::Timestamp;
 
+use super::watermark::plan_read;
 use crate::approval::AwaitingApproval;
 use crate::job::Job;
 use crate::options::{Options, Task};
@@ -35,6 +36,7 @@ pub(super) fn begin(
             && run.status != Status::Complete
             && run.undo.is_none()
             && (run.notes.force || !options.force)
+            && !(options.full && run.is_incremental())
             && options.accept_changes.iter().all(|field| run.notes.accepted_changes.contains(field))
     });
     let mut run = match unfinished {
@@ -47,7 +49,7 @@ pub(super) fn begin(
             let unfinished_nights =
                 night_number.saturating_sub(complete.map_or(0, |it| it.night_number.max(1)) + 1) as u32;
             let force = options.force || !options.keys.is_empty();
-            Run {
+            let mut run = Run {
                 id: next_id,
                 destination: destination.id,
                 destination_name: job.target.identity(),
@@ -65,7 +67,9 @@ pub(super) fn begin(
                     ..RunNotes::default()
                 },
                 ..Run::default()
-            }
+            };
+            run.notes.incremental = plan_read(job, ledger, &run, task, options)?;
+            run
         }
     };
     run.notes.interrupted_items = 0;
@@ -74,7 +78,7 @@ pub(super) fn begin(
     options.notices.iter().for_each(|notice| run.notice(notice.clone()));
     run.attempts += 1;
     run.scheduled |= options.scheduled;
-    Ok(Run { status: Status::Running, ended: None, error: None, alerts: Vec::new(), ..run })
+    Ok(Run { status: Status::Running, ended: None, error: None, alerts: options.alerts.clone(), ..run })
 }
 
 /// Another release may read or order records otherwise, so it does not resume this one's runs.

@@ -3,13 +3,15 @@
 mod alerts;
 mod begin;
 mod braking;
+mod catch_up;
 mod connect;
 mod destination;
 mod night;
 mod prune;
 mod spot_check;
 mod supervise;
+mod watermark;
 
 pub(crate) use connect::{Mode, OpenSink};
-pub(crate) use supervise::supervise;
+pub(crate) use supervise::rehearse;
 pub use supervise::{Progress, run};

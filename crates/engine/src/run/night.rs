@@ -8,6 +8,7 @@ use bydawn_ledger::{BrakeRule, Commit, FindingKind, Index, Queue, QueueChanges, 
 use super::braking;
 use super::connect::{Mode, Session, connect, keep_waiting_records};
 use super::spot_check::spot_check;
+use super::watermark::{move_watermark, warn_of_redefined_fields};
 use crate::approval::AwaitingApproval;
 use crate::attempt::Attempt;
 use crate::decide::Rules;
@@ -131,7 +132,7 @@ impl Work {
             self.refill(attempt, session)?;
         }
         session.sink.prepare()?;
-        if is_night {
+        if is_night && !run.is_incremental() {
             // Tonight's feed may list those rows again, so an approval of the old list would be unsafe.
             change_queue(attempt, QueueChanges { closes_blocked: true, ..QueueChanges::default() })?;
         }
@@ -141,6 +142,14 @@ impl Work {
             attempt.journal.update(|run| run.alert("invalid_rate", why))?;
             let error = Error::lasting(format!("{why}, so nothing was written"));
             return Err(attempt.journal.forbid_resume(error.with_hint("See the errors, and mend the feed")));
+        }
+        if is_night && !own.is_replay {
+            attempt.journal.update(|run| move_watermark(&self.job, run, &reading))?;
+        }
+        if self.job.incremental.is_some() && self.job.item.feed == Feed::Changes && run.kind != RunKind::Approval {
+            // The next full read may be far off, so the blocked rows of the last one go on waiting for approval.
+            let queue = Queue::new(&attempt.journal.state().ledger, run);
+            spare_listed_rows(&session.target.writes, &queue, &reading.listed)?;
         }
         match (self.job.item.feed, is_night) {
             (Feed::Full, true) => {
@@ -198,7 +207,9 @@ impl Work {
             outcome.and(reading)
         })?;
 
-        let fields = MissingFields { job, census: &reading.census, parts: &reading.parts, usual: usual.as_deref() };
+        let is_sample = run.is_incremental() && reading.census.has_few_records();
+        let fields =
+            MissingFields { job, census: &reading.census, parts: &reading.parts, usual: usual.as_deref(), is_sample };
         fields.check(run.id, dispatcher.at_risk()).map_err(|error| attempt.journal.forbid_resume(error))?;
         dispatcher.judge_changes()?;
         dispatcher.deferred_pass()?;
@@ -206,7 +217,12 @@ impl Work {
         missing_fields.iter().for_each(|missing| log::warn!("{missing}"));
         attempt.journal.update(|run| {
             run.missing_fields = missing_fields;
-            run.notes.usual_fields = reading.census.usual_fields(job).or(usual.clone()).unwrap_or_default();
+            // What is usual in an incremental job is known from its full reads.
+            let usual_tonight = reading.census.usual_fields(job).filter(|_| !run.is_incremental());
+            run.notes.usual_fields = usual_tonight.or(usual.clone()).unwrap_or_default();
+            if run.is_incremental() {
+                warn_of_redefined_fields(job, run);
+            }
             braking::note_definitions(job, run);
             note_reading(job, run, &reading);
         })?;

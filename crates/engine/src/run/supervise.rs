@@ -15,10 +15,11 @@ use super::begin::begin;
 use super::connect::Mode;
 use super::destination::OtherDestination;
 use super::night::Work;
-use super::{alerts, prune};
+use super::{alerts, catch_up, prune, watermark};
 use crate::attempt::{Attempt, GRACE};
 use crate::job::Job;
 use crate::options::{Options, Task};
+use crate::read::SharedTask;
 use crate::stages::to_seconds;
 
 /// How long after a stop a call that hangs is left behind.
@@ -37,9 +38,19 @@ pub struct Progress {
 
 /// Runs the task to its end, whatever that is, and prunes the state. `state` must be locked.
 ///
-/// A run that failed is `Ok`, with that status. `Err` means that no run began.
+/// A run that failed is `Ok`, with that status. `Err` means that no run began. Missed nights are run first, and if one
+/// of them does not complete, that run is returned.
 pub fn run(job: &Job, state: &State, task: Task, options: &Options, watch: &mut dyn FnMut(Progress)) -> Result<Run> {
-    let run = supervise(job, state, task, options, Mode::Deliver, watch)?;
+    let missed = catch_up::missed_nights(job, state, &task, options)?;
+    let (task, mut tonight) = (Arc::new(Mutex::new(task)), options.clone());
+    for night in missed {
+        let run = supervise(job, state, task.clone(), &catch_up::options_for(night, &tonight), Mode::Deliver, watch)?;
+        if run.status != Status::Complete {
+            return Ok(run);
+        }
+        catch_up::pass_on(&run, &mut tonight);
+    }
+    let run = supervise(job, state, task, &tonight, Mode::Deliver, watch)?;
     if run.status == Status::Complete
         && let Err(error) = prune::prune(job, state, &run)
     {
@@ -48,10 +59,28 @@ pub fn run(job: &Job, state: &State, task: Task, options: &Options, watch: &mut 
     Ok(run)
 }
 
-pub(crate) fn supervise(
+/// Goes through tonight's run in a `mode` that writes nothing.
+pub(crate) fn rehearse(
     job: &Job,
     state: &State,
     task: Task,
+    options: &Options,
+    mode: Mode,
+    watch: &mut dyn FnMut(Progress),
+) -> Result<Run> {
+    let mut options = options.clone();
+    if let Some(first) = catch_up::missed_nights(job, state, &task, &options)?.first() {
+        options
+            .notices
+            .push(format!("a run would first catch up the missed nights from {first} on, which this leaves out"));
+    }
+    supervise(job, state, Arc::new(Mutex::new(task)), &options, mode, watch)
+}
+
+fn supervise(
+    job: &Job,
+    state: &State,
+    task: SharedTask,
     options: &Options,
     mode: Mode,
     watch: &mut dyn FnMut(Progress),
@@ -62,9 +91,8 @@ pub(crate) fn supervise(
     };
     // One may go on a feed that changed since the last attempt, and one on a cursor that expires.
     let mut fresh_starts = if may_resume { 2 } else { 0 };
-    let only_failed = matches!(task, Task::OnlyFailed);
-    let task = Arc::new(Mutex::new(task));
-    let work = Work { job: job.clone(), state: state.clone(), task, only_failed, options: options.clone(), mode };
+    let only_failed = matches!(*task.lock(), Task::OnlyFailed);
+    let mut work = Work { job: job.clone(), state: state.clone(), task, only_failed, options: options.clone(), mode };
     let mut destination = state.destination_at(&job.target.address())?;
     let mut is_confirmed = false;
     loop {
@@ -73,7 +101,10 @@ pub(crate) fn supervise(
         if journal_state.ledger.destination_by_id(destination.id)?.id != destination.id {
             journal_state.ledger.save_destination(&destination)?;
         }
-        let attempt = Arc::new(Attempt::open(&journal_state, run, options)?);
+        work.job.item.feed = watermark::feed_of(job, &run);
+        let read = job.incremental.as_ref().zip(run.notes.incremental.as_ref());
+        let since = read.map(|(settings, read)| settings.for_source(read.since));
+        let attempt = Arc::new(Attempt::open(&journal_state, run, options, since)?);
         let (outcome, overrun) = oversee(&attempt, &work, watch);
         let run = attempt.journal.run().clone();
         let other = outcome.as_ref().err().and_then(Error::source_as::<OtherDestination>);

@@ -149,6 +149,7 @@ impl Site {
             definitions: vec![setup.edition.to_string(); 5],
             alerts: AlertSettings::default(),
             retention: Retention { parts: kept, history: kept },
+            incremental: None,
         }
     }
 

@@ -4,8 +4,8 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
-use bydawn_core::template::Template;
-use bydawn_core::{Context, Error, Result};
+use bydawn_core::template::{Template, When};
+use bydawn_core::{Context, Error, Result, Since, SinceUse};
 use jiff::ToSpan;
 use jiff::civil::Date;
 use schemars::JsonSchema;
@@ -43,6 +43,8 @@ pub(super) struct FoundFile {
 pub(super) struct Finder {
     written: String,
     template: Template,
+    /// The value of `{{since}}` in the present read.
+    since: Option<Since>,
     pick: Pick,
     /// The start of the path that is the same for all files on all nights. It is empty or ends in `/`.
     fixed_folder: String,
@@ -61,9 +63,17 @@ impl Finder {
         let template = Template::parse(path, &[])?;
         let varies_from = path.find(['*', '?']).into_iter().chain(path.find("{{")).min().unwrap_or(path.len());
         let fixed_length = path[..varies_from].rfind('/').map_or(0, |slash| slash + 1);
-        let example = template.fill(Date::default().into(), &[], str::to_owned);
+        let any_time = Since::Instant(Default::default());
+        let example = template.fill(When { night: Date::default(), since: Some(&any_time) }, &[], str::to_owned);
         let varying_folders = example[fixed_length..].matches('/').count();
-        Ok(Self { written: path.into(), template, pick, fixed_folder: path[..fixed_length].into(), varying_folders })
+        Ok(Self {
+            written: path.into(),
+            template,
+            since: None,
+            pick,
+            fixed_folder: path[..fixed_length].into(),
+            varying_folders,
+        })
     }
 
     /// The path as the job has it.
@@ -73,7 +83,16 @@ impl Finder {
 
     /// The path with a night's date filled in.
     pub fn pattern(&self, night: Date) -> String {
-        self.template.fill(night.into(), &[], str::to_owned)
+        self.template.fill(When { night, since: self.since.as_ref() }, &[], str::to_owned)
+    }
+
+    /// Takes the value of `{{since}}` for the read that begins.
+    pub fn begin_read(&mut self, cx: &Context) {
+        self.since.clone_from(&cx.since);
+    }
+
+    pub fn since_use(&self) -> SinceUse {
+        self.template.since_use()
     }
 
     pub fn is_dated(&self) -> bool {

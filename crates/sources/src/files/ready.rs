@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use bydawn_core::settings::{Mistakes, Period};
 use bydawn_core::template::Template;
-use bydawn_core::{Context, Error, Result};
+use bydawn_core::{Context, Error, Result, SinceUse};
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -81,6 +81,9 @@ impl Ready {
             give_up_after: give_up_after.unwrap_or(Period::seconds(30 * 60)).0,
             is_set,
         };
+        if ready.marker.as_ref().is_some_and(|marker| marker.since_use() != SinceUse::None) {
+            mistakes.note(&["marker"], "cannot hold `{{since}}`; name it after its file, as in `{{file}}.done`");
+        }
         if ready.poll.is_zero() {
             mistakes.note(&["poll"], "must be more than zero");
         }

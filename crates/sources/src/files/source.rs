@@ -1,7 +1,7 @@
 //! The [`Source`] over a file system. It chooses between reading all of tonight's files and reading the new ones.
 
 use bydawn_core::source::{Earlier, Part, Source, Spool};
-use bydawn_core::{Context, Error, Result, Retry};
+use bydawn_core::{Context, Error, Result, Retry, SinceUse};
 
 use super::all_files::AllFiles;
 use super::bookmark::Bookmark;
@@ -43,8 +43,13 @@ impl<F: FileSystem> Source for Files<F> {
         self.retry
     }
 
+    fn since_use(&self) -> SinceUse {
+        self.location.finder.since_use()
+    }
+
     fn check(&mut self, cx: &Context) -> Result<String> {
         let location = &mut self.location;
+        location.finder.begin_read(cx);
         let files = match location.find_tonight(cx) {
             Err(error) if location.ready.is_set() && MaybeAbsent::is_cause_of(&error) => {
                 return Ok(format!("{}; a run would wait for it", error.message()));
@@ -65,7 +70,8 @@ impl<F: FileSystem> Source for Files<F> {
         })
     }
 
-    fn start(&mut self, _: &Context, earlier: Earlier<'_>) -> Result<()> {
+    fn start(&mut self, cx: &Context, earlier: Earlier<'_>) -> Result<()> {
+        self.location.finder.begin_read(cx);
         self.reading = match self.new_files(earlier) {
             Some(new_files) => Reading::New(new_files),
             None => Reading::All(AllFiles::start(earlier.last_night)),
@@ -74,6 +80,7 @@ impl<F: FileSystem> Source for Files<F> {
     }
 
     fn resume(&mut self, cx: &Context, earlier: Earlier<'_>, fetched: &[Part]) -> Result<bool> {
+        self.location.finder.begin_read(cx);
         let Some(bookmarks) = fetched.iter().map(Bookmark::of).collect::<Option<Vec<_>>>() else { return Ok(false) };
         // A run goes on the way it began, and only a read of new files numbers them.
         let began_with_new_files = bookmarks.iter().all(|bookmark| bookmark.sequence.is_some());

@@ -26,7 +26,7 @@ pub struct OdataSettings {
     /// The related entities to include (`$expand`). Default: none.
     #[serde(default)]
     expand: Vec<String>,
-    /// A condition (`$filter`), which may hold `{{night}}`. Default: none.
+    /// A condition (`$filter`), which may hold `{{night}}` and `{{since}}`. Default: none.
     filter: Option<String>,
     /// The properties to sort by (`$orderby`). Default: none.
     #[serde(default)]

@@ -20,7 +20,7 @@ use crate::unpack::DEFAULT_LIMIT;
 /// What every web source has.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub(super) struct WebSettings {
-    /// The service's address. Placeholders such as `{{page}}` and `{{night}}` are filled in.
+    /// The service's address. Placeholders such as `{{page}}`, `{{night}}` and `{{since}}` are filled in.
     pub url: String,
     /// How to log in. Default: not at all.
     auth: Option<Auth>,

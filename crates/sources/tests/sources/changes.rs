@@ -38,7 +38,11 @@ impl Feed {
         let files: Vec<_> = self.files.values().cloned().collect();
         let first_night = self.first_night.unwrap_or(day(number));
         let taken = Taken { complete_night: self.complete_night, first_night, files: &files };
-        let earlier = Earlier { last_night: if self.is_scheduled { &files } else { &[] }, changes: Some(taken) };
+        let earlier = Earlier {
+            last_night: if self.is_scheduled { &files } else { &[] },
+            changes: Some(taken),
+            lists_changes: true,
+        };
         call(Reading { cx: Context::new(day(number)), ..self.job.load().unwrap() }, earlier)
     }
 

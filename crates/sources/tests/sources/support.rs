@@ -65,7 +65,7 @@ impl Job {
     /// Starts as a scheduled run does.
     pub fn start_after(&self, last_night: &[Part]) -> Reading {
         let mut reading = self.load().unwrap();
-        reading.source.start(&cx(), Earlier { last_night, changes: None }).unwrap();
+        reading.source.start(&cx(), Earlier { last_night, ..Earlier::default() }).unwrap();
         reading
     }
 

@@ -1,0 +1,9 @@
+//! A program's standard output as the feed, and through that a Singer tap's.
+
+mod group;
+mod output;
+mod settings;
+mod singer;
+mod source;
+
+pub use settings::CommandSettings;

@@ -7,8 +7,8 @@ use bydawn_service::GlobalOptions;
 use clap::{CommandFactory, Parser};
 
 use crate::commands::{
-    approve, check, editing, errors, explain, init, moving, notify, plan, preview, report, run, runs, serve, undo,
-    user, verify, worker,
+    approve, changes, check, editing, errors, explain, export, init, moving, notify, plan, preview, report, run, runs,
+    serve, undo, user, verify, worker,
 };
 use crate::logging::LogFormat;
 
@@ -57,6 +57,8 @@ enum Command {
     Runs(runs::RunsCommand),
     Errors(errors::ErrorsCommand),
     Explain(explain::ExplainCommand),
+    Changes(changes::ChangesCommand),
+    Export(export::ExportCommand),
     Approve(approve::ApproveCommand),
     Undo(undo::UndoCommand),
     Verify(verify::VerifyCommand),
@@ -99,6 +101,8 @@ impl Command {
             Self::Runs(command) => command.execute(global),
             Self::Errors(command) => command.execute(global),
             Self::Explain(command) => command.execute(global),
+            Self::Changes(command) => command.execute(global),
+            Self::Export(command) => command.execute(global),
             Self::Approve(command) => command.execute(global),
             Self::Undo(command) => command.execute(global),
             Self::Verify(command) => command.execute(global),

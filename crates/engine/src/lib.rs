@@ -16,11 +16,13 @@ mod journal;
 mod ops;
 mod options;
 mod positions;
+mod publish;
 mod read;
 mod record;
 mod run;
 mod stages;
 mod summary;
+mod tables;
 mod writes;
 
 pub use approval::AwaitingApproval;
@@ -32,6 +34,7 @@ pub use ops::{
     DeliveredRow, ItemHistory, LeftAlone, Plan, PlannedAction, PlannedChange, RunHistory, SourceRecord, UndoCounts,
     Verified, Written, explain, last_run_that_wrote, latest_run, plan, undo, undoable_run, verify,
 };
+pub use ops::{Export, RowAction, RowChange, changes};
 pub use options::{Options, Task};
 pub use run::{Progress, run};
 pub use stages::Budgets;

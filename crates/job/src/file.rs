@@ -280,6 +280,7 @@ impl JobFile {
         let incremental = self.incremental();
         let (mut section, (columns, item)) = section.zip(outline)?;
         section.set_job_zone(&self.info.timezone);
+        section.inherit(|| self.environment.variables());
         let loaded =
             self.mistakes.within(&["target"], |mistakes| section.load(&columns, &item, &self.info.folder, mistakes))?;
         let Intake { format, mapper, item, .. } = intake?;

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use bydawn_core::target::{
-    Abilities, Address, Batch, Connection, Found, KeyPage, Lookup, Resolved, Schema, ServerFacts, Staged, Target, Undo,
-    Verdict,
+    Abilities, Address, Batch, Connection, Found, KeyPage, Lookup, OutputFile, Resolved, Schema, ServerFacts, Staged,
+    Target, Undo, Verdict,
 };
 use bydawn_core::{Column, Context, Error, KeyRule, Result, Row, Rows};
 use parking_lot::Mutex;
@@ -75,6 +75,10 @@ impl Target for OwnRows {
 
     fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
         self.inner.is_stored_form(write, column, delivered, found)
+    }
+
+    fn output_file(&self, write: usize) -> Option<&dyn OutputFile> {
+        self.inner.output_file(write)
     }
 
     fn prepare(&self, cx: &Context) -> Result<()> {

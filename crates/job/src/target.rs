@@ -1,5 +1,6 @@
 //! `[target]`: the one list of the kinds of target.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use bydawn_apis::{NetSuiteSettings, ODataSettings, RestSettings, SalesforceSettings};
@@ -7,6 +8,7 @@ use bydawn_core::settings::Mistakes;
 use bydawn_core::target::{Address, Target, TargetSettings};
 use bydawn_core::{Column, Retry};
 use bydawn_engine::job::{ItemRules, Route, Scope};
+use bydawn_files::{LocalSettings, S3Settings, SftpSettings};
 use bydawn_sql::SqlSettings;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
@@ -29,6 +31,28 @@ pub(crate) enum TargetSection {
     Odata(Box<Section<ODataSettings>>),
     /// Any other REST API.
     Http(Box<Section<RestSettings>>),
+    /// CSV, JSON Lines or xlsx files in a folder on this machine.
+    File(Box<Section<LocalSettings>>),
+    /// CSV, JSON Lines or xlsx files on an SFTP server.
+    Sftp(Box<Section<SftpSettings>>),
+    /// CSV, JSON Lines or xlsx files in a bucket of Amazon S3, or of a server that speaks its protocol.
+    S3(Box<Section<S3Settings>>),
+}
+
+/// Evaluates an expression on the [`Section`] of whichever kind the target is.
+macro_rules! with_section {
+    ($target:expr, $section:ident => $body:expr) => {
+        match $target {
+            TargetSection::Sql($section) => $body,
+            TargetSection::Salesforce($section) => $body,
+            TargetSection::Netsuite($section) => $body,
+            TargetSection::Odata($section) => $body,
+            TargetSection::Http($section) => $body,
+            TargetSection::File($section) => $body,
+            TargetSection::Sftp($section) => $body,
+            TargetSection::S3($section) => $body,
+        }
+    };
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,25 +84,20 @@ pub(crate) struct LoadedTarget {
 
 impl TargetSection {
     pub fn set_job_zone(&mut self, zone: &TimeZone) {
-        match self {
-            Self::Sql(section) => section.settings.set_job_zone(zone),
-            Self::Salesforce(section) => section.settings.set_job_zone(zone),
-            Self::Netsuite(section) => section.settings.set_job_zone(zone),
-            Self::Odata(section) => section.settings.set_job_zone(zone),
-            Self::Http(section) => section.settings.set_job_zone(zone),
+        with_section!(self, section => section.settings.set_job_zone(zone))
+    }
+
+    /// Gives the environment's variables to a target that reads them itself.
+    pub fn inherit(&mut self, variables: impl FnOnce() -> BTreeMap<String, String>) {
+        if let Self::S3(section) = self {
+            section.settings.inherit(variables());
         }
     }
 
     /// The target's address, for commands that have no use for its writes.
     pub fn address(self, folder: &Path) -> Option<Address> {
         let mistakes = &mut Mistakes::default();
-        let target = match self {
-            Self::Sql(section) => section.settings.load(Vec::new(), folder, mistakes),
-            Self::Salesforce(section) => section.settings.load(Vec::new(), folder, mistakes),
-            Self::Netsuite(section) => section.settings.load(Vec::new(), folder, mistakes),
-            Self::Odata(section) => section.settings.load(Vec::new(), folder, mistakes),
-            Self::Http(section) => section.settings.load(Vec::new(), folder, mistakes),
-        };
+        let target = with_section!(self, section => section.settings.load(Vec::new(), folder, mistakes));
         Some(target?.address())
     }
 
@@ -89,13 +108,7 @@ impl TargetSection {
         folder: &Path,
         mistakes: &mut Mistakes,
     ) -> Option<LoadedTarget> {
-        match self {
-            Self::Sql(section) => section.load(columns, item, folder, mistakes),
-            Self::Salesforce(section) => section.load(columns, item, folder, mistakes),
-            Self::Netsuite(section) => section.load(columns, item, folder, mistakes),
-            Self::Odata(section) => section.load(columns, item, folder, mistakes),
-            Self::Http(section) => section.load(columns, item, folder, mistakes),
-        }
+        with_section!(self, section => section.load(columns, item, folder, mistakes))
     }
 }
 

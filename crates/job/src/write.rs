@@ -13,7 +13,7 @@ use crate::item::find_field;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub(crate) struct WriteSettings {
-    /// The table, object, record type, entity set or URL path to write to.
+    /// The table, object, record type, entity set, URL path or file to write to.
     to: String,
     /// `"update"` never creates: a record that matches no row is invalid. Default: `"upsert"`.
     #[serde(default)]

@@ -36,6 +36,31 @@ pub struct Destination {
     pub lacking_rows: BTreeSet<String>,
     /// The last run whose deliveries have been thinned.
     pub thinned_through: u64,
+    /// For a target of files, the last one that was written, by its write's `to`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, PublishedFile>,
+}
+
+impl Destination {
+    /// Has the next files of changes cover the deliveries from the one with this id again, as they are to be undone.
+    pub fn reopen_files(&mut self, first_delivery: u64) {
+        for file in self.files.values_mut() {
+            file.through = file.through.min(first_delivery.saturating_sub(1));
+            file.after = file.after.min(file.through);
+        }
+    }
+}
+
+/// A file that is in its place in the target.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PublishedFile {
+    pub name: String,
+    /// The run that wrote it, or whose undo did.
+    pub run: u64,
+    /// It has the rows that were touched by the deliveries with ids above `after`, up to `through`.
+    pub after: u64,
+    pub through: u64,
 }
 
 /// An address as the ledger keeps it.

@@ -45,11 +45,12 @@ pub use brake::{BrakeRule, ChangeCounts, FieldCounts, HeldSample, Hold, PassedFi
 pub use commit::Commit;
 pub use database::Durability;
 pub use day::Day;
-pub use destination::{Destination, KnownAddress, KnownServer};
+pub use destination::{Destination, KnownAddress, KnownServer, PublishedFile};
 pub use id::{Id, IdMap};
 pub use index::{Index, ItemState, KnownRow};
 pub use keys::{KeyRules, KeySelection};
 pub use ledger::Ledger;
+pub use log::{ChangedRow, RowVersion};
 pub use log::{
     DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Observations, Outcome, PackedDelivery,
     RowOrder, RowState, ValueReader, ValuesAt, WantedValues,

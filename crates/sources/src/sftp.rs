@@ -1,11 +1,11 @@
 //! Files on an SFTP server.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use bydawn_core::settings::{Mistakes, Period};
+use bydawn_core::settings::Mistakes;
 use bydawn_core::{Context, Result};
-use bydawn_net::sftp::{Client, Settings, SshAuth};
+use bydawn_net::sftp::{Client, Settings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -17,17 +17,8 @@ pub struct SftpSettings {
     /// `sftp://user@host:port/absolute/path`, or `/~/path` for one in the user's home. The path may hold the wildcards
     /// `*` and `?`, and the night's date, as in `products_{{night:yyyyMMdd}}.csv`. A `.gz` or `.zip` is unpacked.
     url: String,
-    /// How to log in.
-    auth: SshAuth,
-    /// A file in OpenSSH's format that lists the server's key. Default: `~/.ssh/known_hosts`, unless `fingerprint` is set.
-    known_hosts: Option<PathBuf>,
-    /// The fingerprint of the server's key, as `SHA256:…`. Default: none.
-    fingerprint: Option<String>,
-    /// Also offers SHA-1 and CBC algorithms, for a server that has no safer ones. Default: `false`.
-    #[serde(default)]
-    legacy_algorithms: bool,
-    /// The longest wait for any one answer of the server. Default: `"60s"`.
-    timeout: Option<Period>,
+    #[serde(flatten)]
+    server: Settings,
     #[serde(flatten)]
     files: FileSettings,
 }
@@ -38,10 +29,8 @@ impl SftpSettings {
     }
 
     pub(crate) fn load(self, folder: &Path, mistakes: &mut Mistakes) -> Option<Files<Sftp>> {
-        let Self { url, auth, known_hosts, fingerprint, legacy_algorithms, timeout, files } = self;
-        let (client, path) =
-            Settings { url, auth, known_hosts, fingerprint, legacy_algorithms, timeout }.load(folder, mistakes);
-        files.load(Sftp(client), "url", &path, mistakes)
+        let (client, path) = self.server.load(&self.url, folder, mistakes);
+        self.files.load(Sftp(client), "url", &path, mistakes)
     }
 }
 

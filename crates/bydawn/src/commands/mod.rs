@@ -1,10 +1,12 @@
 //! One file per command. Each has an `execute` that returns the exit code.
 
 pub mod approve;
+pub mod changes;
 pub mod check;
 pub mod editing;
 pub mod errors;
 pub mod explain;
+pub mod export;
 pub mod init;
 pub mod moving;
 mod night;
@@ -16,6 +18,7 @@ pub mod run;
 pub mod runs;
 pub mod serve;
 mod summary;
+mod table_args;
 pub mod undo;
 pub mod user;
 pub mod verify;

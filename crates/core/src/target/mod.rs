@@ -9,6 +9,7 @@ mod address;
 mod answer;
 mod batch;
 mod connection;
+mod file;
 mod fit;
 mod reference;
 mod schema;
@@ -21,10 +22,11 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-pub use address::{Address, ServerFacts};
+pub use address::{Address, ServerFacts, without_links};
 pub use answer::{Found, KeyPage, Ticket, Undone, Verdict};
 pub use batch::{Action, Batch, Change, Presence};
 pub use connection::{Connection, Lookup, MOST_FETCHED_BYTES, Staged, Undo};
+pub use file::{Content, Draft, FileRules, OutputFile};
 pub use fit::Fit;
 pub use reference::{Reference, Resolved};
 pub use schema::{Abilities, Pace, Schema, WriteFacts};
@@ -100,4 +102,9 @@ pub trait Target: Send + Sync {
     /// The engine keeps at most [`Pace::concurrency`] of them, and lends each to one thread at a time, for look-ups
     /// too. A connection makes one request at a time, and reconnects by itself after an error that can pass.
     fn connect(&self, cx: &Context) -> Result<Box<dyn Connection>>;
+
+    /// The file that a write goes to. A target has one for every write, or for none.
+    fn output_file(&self, _write: usize) -> Option<&dyn OutputFile> {
+        None
+    }
 }

@@ -1,12 +1,17 @@
 //! The commands around a night: a look before it, a look after it, and taking it back.
 
+mod changes;
 mod explain;
+mod export;
 mod latest;
 mod plan;
+mod reading;
 mod undo;
 mod verify;
 
+pub use changes::{RowAction, RowChange, changes};
 pub use explain::{DeliveredRow, ItemHistory, RunHistory, SourceRecord, Written, explain};
+pub use export::Export;
 pub use latest::latest_run;
 pub use plan::{Plan, PlannedAction, PlannedChange, plan};
 pub use undo::{LeftAlone, UndoCounts, last_run_that_wrote, undo, undoable_run};

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::deliver::Connected;
 use crate::job::Job;
+use crate::publish::publish_files;
 use crate::writes::layout;
 
 /// What an undo does, in rows.
@@ -88,6 +89,7 @@ pub fn undo(
     if !rehearse {
         ledger.commit(&run, &Commit::default(), Durability::Now)?;
         destination.refilling.extend(run.notes.refilled.iter().cloned());
+        deliveries.first().into_iter().for_each(|&first| destination.reopen_files(first));
         ledger.save_destination(&destination)?;
     }
     let mut counts = UndoCounts::default();
@@ -112,6 +114,7 @@ pub fn undo(
         }
     }
     if !rehearse {
+        publish_files(job, state, &run, cx)?.iter().for_each(|warning| log::warn!("{warning}"));
         run.undo = Some(UndoState::Done);
         ledger.commit_undo(&run)?;
         // The undo has dropped the index's segments that covered the run, and the next run should not pay for that.

@@ -18,6 +18,7 @@ use crate::deliver::{
 };
 use crate::job::{Feed, Job};
 use crate::options::Options;
+use crate::publish::publish_files;
 use crate::read::{
     DEACTIVATION_BLOCKED, Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART,
     confirm_unchanged, input_name, unreadable_alert,
@@ -55,6 +56,10 @@ impl Work {
                 keep_waiting_records(attempt, &self.job, false)?;
                 Index::update(&log, &self.state.scratch()).map(drop)
             })?;
+            let warnings = publish_files(&self.job, &self.state, &run, &attempt.target_cx)?;
+            if !warnings.is_empty() {
+                attempt.journal.update(|run| warnings.into_iter().for_each(|warning| run.notice(warning)))?;
+            }
         }
         Ok(())
     }

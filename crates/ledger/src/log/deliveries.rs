@@ -70,10 +70,11 @@ impl Log {
     pub fn last_delivery(&self) -> Result<u64> {
         // Pruning may have removed deliveries that are still referred to. Their ids must not come again.
         let forgotten = self.destination.forgotten.values().copied().max().unwrap_or(0);
+        let published = self.destination.files.values().map(|file| file.through).max().unwrap_or(0);
         let mut db = self.ledger.database();
         let logged = db.number("SELECT max(id) FROM deliveries", &[])?;
         let indexed = db.number("SELECT max(last_delivery) FROM index_segments", &[])?;
-        Ok(forgotten.max(logged).max(indexed))
+        Ok(forgotten.max(published).max(logged).max(indexed))
     }
 
     /// Durably notes a batch as in doubt, with its ticket. Only after this may the batch land.
@@ -147,6 +148,11 @@ impl Log {
     /// Gives the deliveries that came after the one with this id, oldest first.
     pub fn replay_after(&self, delivery: u64, each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
         self.scan(delivery, "", each)
+    }
+
+    /// As [`replay_after`](Self::replay_after), up to the delivery with the id `last`.
+    pub(super) fn replay_between(&self, after: u64, last: u64, each: impl FnMut(Logged) -> Result<()>) -> Result<()> {
+        self.scan(after, &format!("AND id <= {last}"), each)
     }
 
     /// As [`replay_after`](Self::replay_after), until `each` gives false.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bydawn_core::target::Action;
+use bydawn_core::target::{Action, Write};
 use bydawn_core::{Cell, Column, Result};
 
 use super::deliveries::{Log, Logged};
@@ -45,7 +45,11 @@ impl Layouts {
     }
 
     pub fn columns(&self, layout: usize, write: usize) -> &[Column] {
-        &self.0[layout].writes[write].values
+        &self.write(layout, write).values
+    }
+
+    pub fn write(&self, layout: usize, write: usize) -> &Write {
+        &self.0[layout].writes[write]
     }
 }
 

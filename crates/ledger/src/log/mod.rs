@@ -1,5 +1,6 @@
 //! The log of deliveries, and the one fold that turns it into what each row holds.
 
+mod changes;
 mod deliveries;
 mod delivery;
 mod fold;
@@ -10,6 +11,7 @@ mod sample;
 mod thin;
 mod values;
 
+pub use changes::{ChangedRow, RowVersion};
 pub use deliveries::{Log, Logged};
 pub use delivery::{Delivery, Layout, Mark, Outcome, PackedDelivery};
 pub use fold::{DeliveredValues, Event, RowState};

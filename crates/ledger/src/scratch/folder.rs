@@ -14,7 +14,8 @@ impl Scratch {
         Self(folder.to_owned())
     }
 
-    pub(crate) fn file(&self) -> Result<File> {
+    /// An unnamed file, which the system removes when it is closed.
+    pub fn file(&self) -> Result<File> {
         tempfile::tempfile_in(&self.0).or_fail(DOING)
     }
 }

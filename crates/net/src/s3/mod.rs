@@ -1,5 +1,6 @@
-//! A bucket of S3-compatible storage, for the `s3` source and for retained parts.
+//! A bucket of S3-compatible storage, for the `s3` source and target, and for retained parts.
 
+mod access;
 mod bucket;
 mod download;
 mod failure;
@@ -7,6 +8,7 @@ mod listing;
 mod settings;
 mod transport;
 
+pub use access::Access;
 pub use bucket::{Bucket, Metadata};
 pub use download::Download;
 pub use failure::is_access_denied;

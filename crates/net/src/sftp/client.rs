@@ -1,13 +1,14 @@
 use std::io::{self, Read};
 use std::time::{Duration, Instant, SystemTime};
 
-use bydawn_core::{Context, Error, OrFail, Result};
+use bydawn_core::{Context, Error, OrFail, Result, shorten};
+use russh_sftp::client::SftpSession;
 use russh_sftp::client::error::Error as SftpError;
 use russh_sftp::client::fs::File;
 use russh_sftp::protocol::StatusCode;
 use tokio::io::AsyncReadExt;
 
-use super::login::{Account, Connection, broken};
+use super::login::{Account, Connection, Session, broken};
 use crate::driver::Driver;
 
 /// A firewall may have dropped a connection that was idle for longer, without telling either end.
@@ -21,21 +22,21 @@ pub struct Metadata {
 }
 
 /// Connects when it is first used. A path that does not start with `/` starts at the user's home.
-pub struct Client {
+pub struct Client<S = SftpSession> {
     account: Account,
     timeout: Duration,
-    link: Option<Link>,
+    link: Option<Link<S>>,
 }
 
 /// A connection and the one thread that drives it. After a failure it is dropped, and the next call connects again.
-struct Link {
-    connection: Connection,
+struct Link<S> {
+    connection: Connection<S>,
     driver: TimedDriver,
     used: Instant,
     is_broken: bool,
 }
 
-impl Link {
+impl<S> Link<S> {
     fn note_use<T>(&mut self, outcome: &Result<T>) {
         self.used = Instant::now();
         self.is_broken = outcome.is_err();
@@ -65,12 +66,12 @@ impl TimedDriver {
     }
 }
 
-impl Client {
+impl<S: Session> Client<S> {
     pub(super) fn new(account: Account, timeout: Duration) -> Self {
         Self { account, timeout, link: None }
     }
 
-    fn link(&mut self, cx: &Context) -> Result<&mut Link> {
+    fn link(&mut self, cx: &Context) -> Result<&mut Link<S>> {
         let link = match self.link.take().filter(|link| !link.is_broken && link.used.elapsed() < LONGEST_IDLE) {
             Some(link) => link,
             None => {
@@ -84,11 +85,11 @@ impl Client {
     }
 
     /// Makes one request about `path`. `None` if there is no such file.
-    fn ask<T>(
+    pub(super) fn ask<T>(
         &mut self,
         cx: &Context,
         path: &str,
-        request: impl AsyncFnOnce(&Connection) -> Result<T, SftpError>,
+        request: impl AsyncFnOnce(&Connection<S>) -> Result<T, SftpError>,
     ) -> Result<Option<T>> {
         let place = self.describe(path);
         let link = self.link(cx)?;
@@ -98,6 +99,9 @@ impl Client {
             Err(SftpError::Status(status)) if status.status_code == StatusCode::NoSuchFile => Ok(None),
             Err(SftpError::Status(status)) if status.status_code == StatusCode::PermissionDenied => {
                 Err(Error::lasting("permission denied"))
+            }
+            Err(SftpError::Status(status)) if status.status_code == StatusCode::Failure => {
+                Err(Error::passing(format!("the server could not do that ({})", shorten(&status.error_message, 200))))
             }
             Err(error) => Err(broken(error)),
         });
@@ -109,7 +113,9 @@ impl Client {
     pub fn describe(&self, path: &str) -> String {
         format!("{}{}{path}", self.account.address(), if path.starts_with('/') { "" } else { "/~/" })
     }
+}
 
+impl Client {
     /// The names in a folder. A folder that does not exist has none.
     pub fn list(&mut self, cx: &Context, folder: &str) -> Result<Vec<String>> {
         let named = if folder.is_empty() { "." } else { folder };
@@ -137,7 +143,7 @@ impl Client {
 
 struct Download<'a> {
     file: File,
-    link: &'a mut Link,
+    link: &'a mut Link<SftpSession>,
     cx: &'a Context,
 }
 

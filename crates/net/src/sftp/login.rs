@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use bydawn_core::{Context, Error, OrFail, Result};
-use russh::Preferred;
-use russh::client::{self, GexParams, Handle};
+use russh::client::{self, GexParams, Handle, Msg};
 use russh::keys::{PublicKey, PublicKeyOrCertificate};
-use russh_sftp::client::SftpSession;
+use russh::{ChannelStream, Preferred};
+use russh_sftp::client::error::Error as SftpError;
+use russh_sftp::client::{Config, SftpSession};
 
 use super::algorithms;
 use super::auth::{Credentials, SshAuth};
@@ -24,8 +25,19 @@ pub(super) struct Account {
     pub legacy_algorithms: bool,
 }
 
-pub(super) struct Connection {
-    pub sftp: SftpSession,
+/// One of the library's ways to speak SFTP over a channel.
+pub trait Session: Sized {
+    fn start(channel: ChannelStream<Msg>, config: Config) -> impl Future<Output = Result<Self, SftpError>>;
+}
+
+impl Session for SftpSession {
+    async fn start(channel: ChannelStream<Msg>, config: Config) -> Result<Self, SftpError> {
+        Self::new_with_config(channel, config).await
+    }
+}
+
+pub(super) struct Connection<S> {
+    pub sftp: S,
     _ssh: Handle<Verifier>,
 }
 
@@ -51,15 +63,15 @@ impl Account {
         format!("sftp://{}@{host}:{}", self.user, self.port)
     }
 
-    pub async fn connect(&self, cx: &Context) -> Result<Connection> {
+    pub async fn connect<S: Session>(&self, cx: &Context) -> Result<Connection<S>> {
         let mut ssh = self.reach(cx).await?;
         let credentials = Credentials::read(&self.auth, &self.folder)?;
         credentials.offer(&mut ssh, &self.user).await.map_err(broken)??;
         let channel = ssh.channel_open_session().await.map_err(broken)?;
         channel.request_subsystem(true, "sftp").await.map_err(broken)?;
         // 16 reads of at most 256 KB are in flight. The library's time-out would count a read's time in that queue.
-        let config = russh_sftp::client::Config { request_timeout_secs: 24 * 60 * 60, ..Default::default() };
-        let sftp = SftpSession::new_with_config(channel.into_stream(), config).await.map_err(broken)?;
+        let config = Config { request_timeout_secs: 24 * 60 * 60, ..Default::default() };
+        let sftp = S::start(channel.into_stream(), config).await.map_err(broken)?;
         Ok(Connection { sftp, _ssh: ssh })
     }
 

@@ -6,7 +6,8 @@ mod client;
 mod host_keys;
 mod login;
 mod settings;
+mod upload;
 
-pub use auth::SshAuth;
 pub use client::{Client, Metadata};
 pub use settings::Settings;
+pub use upload::Uploader;

@@ -3,22 +3,29 @@ use std::path::{Path, PathBuf};
 use bydawn_core::settings::{Mistakes, Period};
 use percent_encoding::percent_decode_str;
 use russh::keys::ssh_key::Fingerprint;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use url::Url;
 
 use super::auth::{SshAuth, resolve};
 use super::client::Client;
 use super::host_keys::Trust;
-use super::login::Account;
+use super::login::{Account, Session};
 
-/// How a server is reached, as a job file gives it.
+// How a server is reached, as a job file gives it beside the `url`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Settings {
-    /// `sftp://user@host:port/absolute/path`, or `/~/path` for a path in the user's home.
-    pub url: String,
-    pub auth: SshAuth,
-    pub known_hosts: Option<PathBuf>,
-    pub fingerprint: Option<String>,
-    pub legacy_algorithms: bool,
-    pub timeout: Option<Period>,
+    /// How to log in.
+    auth: SshAuth,
+    /// A file in OpenSSH's format that lists the server's key. Default: `~/.ssh/known_hosts`, unless `fingerprint` is set.
+    known_hosts: Option<PathBuf>,
+    /// The fingerprint of the server's key, as `SHA256:…`. Default: none.
+    fingerprint: Option<String>,
+    /// Also offers SHA-1 and CBC algorithms, for a server that has no safer ones. Default: `false`.
+    #[serde(default)]
+    legacy_algorithms: bool,
+    /// The longest wait for any one answer of the server. Default: `"60s"`.
+    timeout: Option<Period>,
 }
 
 struct Location {
@@ -30,7 +37,7 @@ struct Location {
 
 impl Settings {
     /// Returns a client that has not connected yet, and the URL's path. Neither is of use if a mistake was noted.
-    pub fn load(self, folder: &Path, mistakes: &mut Mistakes) -> (Client, String) {
+    pub fn load<S: Session>(self, url: &str, folder: &Path, mistakes: &mut Mistakes) -> (Client<S>, String) {
         let fingerprint = self.fingerprint.and_then(|text| mistakes.take(&["fingerprint"], fingerprint(&text)));
         let known_hosts = self.known_hosts.or_else(|| fingerprint.is_none().then(|| "~/.ssh/known_hosts".into()));
         let trust = Trust { known_hosts: known_hosts.map(|path| resolve(folder, &path)), fingerprint };
@@ -39,7 +46,7 @@ impl Settings {
             mistakes.note(&["timeout"], "must be more than zero");
         }
         // A stand-in for a wrong address lets the other settings be checked.
-        let Location { user, host, port, path } = mistakes.take(&["url"], locate(&self.url)).unwrap_or(Location {
+        let Location { user, host, port, path } = mistakes.take(&["url"], locate(url)).unwrap_or(Location {
             user: String::new(),
             host: String::new(),
             port: 0,

@@ -8,9 +8,9 @@ mod time_keys;
 mod values;
 mod write;
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
-use bydawn_core::target::Address;
+use bydawn_core::target::{Address, without_links};
 use bydawn_core::{Error, Kind, OrFail, Result, Stop};
 
 pub use self::file::File;
@@ -31,12 +31,12 @@ impl Sqlite {
 
 impl Database for Sqlite {
     fn address(&self) -> Address {
-        let file = resolve(&self.path, MOST_LINKS);
+        let file = without_links(&self.path);
         Address { name: format!("sqlite:{}", file.display()), user: None, file: Some(file) }
     }
 
     fn connect(&self, stop: &Stop, create: bool) -> Result<Option<Box<dyn Session>>> {
-        let path = resolve(&self.path, MOST_LINKS);
+        let path = without_links(&self.path);
         if !path.try_exists().or_fail(format_args!("cannot open {}", path.display()))? {
             if let Some(folder) = path.parent().filter(|folder| !folder.is_dir()) {
                 return Err(Error::lasting(format!("the target's folder {} is not there", folder.display())));
@@ -60,21 +60,4 @@ impl Database for Sqlite {
         let declared = if matches!(kind, Kind::Integer | Kind::Boolean) { "INTEGER" } else { "TEXT" };
         Ok(catalog::column(name.to_owned(), declared.to_owned(), false, false))
     }
-}
-
-const MOST_LINKS: usize = 32;
-
-/// An absolute path without links or `..`. Unlike `canonicalize`, it is the same before and after the file exists.
-fn resolve(path: &Path, links: usize) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut resolved, component| {
-        if component == Component::ParentDir {
-            resolved.pop();
-            return resolved;
-        }
-        let next = resolved.join(component);
-        match next.read_link() {
-            Ok(link) if links > 0 => resolve(&resolved.join(link), links - 1),
-            _ => next,
-        }
-    })
 }

@@ -19,7 +19,8 @@ impl Job {
     pub fn load(fields: Value) -> Option<Self> {
         let (fields, zone) = (serde_json::from_value(fields).unwrap(), TimeZone::get(ZONE).unwrap());
         let (rules, roles) = (RuleSettings::default(), Roles::default());
-        bydawn_mapping::load(fields, rules, &roles, &zone, Path::new("."), &mut Mistakes::default()).map(Self)
+        bydawn_mapping::load(fields, Default::default(), rules, &roles, &zone, Path::new("."), &mut Mistakes::default())
+            .map(Self)
     }
 
     /// A job of one field, whose settings must be right.

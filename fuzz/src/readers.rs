@@ -43,6 +43,7 @@ impl Job {
                 _ => None,
             },
             setting: vec!["fields".into()],
+            ..Input::default()
         };
         let inputs: Vec<_> = paths.iter().map(input).collect();
         let format = settings.load(&inputs, &mut Mistakes::default())?;

@@ -10,9 +10,12 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Problem, Result};
+use crate::Result;
+pub use crate::raw::{Code, Raw, RawChild, RawList, RawListBuf, RawRecord};
 
 /// A place in a source record that the mapping reads: a column's name, or a path into XML or JSON.
+///
+/// Each `../` at its start leads up one element or object, also out of the record.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Input {
     pub path: String,
@@ -22,6 +25,42 @@ pub struct Input {
     pub optional: bool,
     /// The job-file keys that lead to the setting, for pointing at a wrong path: `["fields", "price", "from"]`.
     pub setting: Vec<String>,
+    pub shape: Shape,
+    /// Whether the mapping splits each text that it gets, so that one cell of a table can be a list.
+    pub is_split: bool,
+    /// The list of children in each of which it is read. Its path then starts at the child.
+    pub within: Option<usize>,
+}
+
+/// What the mapping wants of the place that a path leads to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shape {
+    /// One plain value.
+    #[default]
+    Value,
+    /// JSON text. A JSON document gives what it has there; in other formats it is a plain value.
+    Json,
+    /// The plain values of an array or of repeated elements, as a [`Raw::List`].
+    List,
+    /// [Children](RawRecord::children): an array's items, or repeated elements. A parser stops at `most + 1` of them.
+    Children { most: usize },
+    /// Children too: one for each value that is not empty and whose name fits the path, such as `price-{currency}`.
+    Columns { most: usize },
+}
+
+impl Shape {
+    /// The limit on children, if this is a list of them.
+    pub fn most_children(self) -> Option<usize> {
+        match self {
+            Self::Children { most } | Self::Columns { most } => Some(most),
+            Self::Value | Self::Json | Self::List => None,
+        }
+    }
+}
+
+/// The inputs that are read in each child of a list, in the order of a [`RawChild`]'s values.
+pub fn inputs_within(inputs: &[Input], list: usize) -> Vec<usize> {
+    (0..inputs.len()).filter(|&input| inputs[input].within == Some(list)).collect()
 }
 
 /// What becomes of the tags inside an XML element's text.
@@ -255,125 +294,4 @@ pub struct OuterValue {
     pub path: String,
     /// Trimmed, and shortened if it is long. A null is empty.
     pub text: String,
-}
-
-/// What a source record has at one input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Raw<'a> {
-    Missing,
-    /// JSON's `null`, XML's `xsi:nil`.
-    Null,
-    /// Text as written: unescaped, untrimmed and maybe empty.
-    Text(&'a str),
-    /// A value that the format itself calls a number, spelt as JSON spells them: `1.10`, `-2e3`.
-    Number(&'a str),
-    /// A spreadsheet's whole number whose format makes a code of it.
-    Code(Code<'a>),
-    Boolean(bool),
-    /// A spreadsheet's date cell, as `2026-03-01` or `2026-03-01T08:30:00`. A field's `formats` do not apply to it.
-    Date(&'a str),
-    /// Not one plain value (several matches, an object, a spreadsheet's error). The text says why.
-    Unreadable(&'a str),
-}
-
-/// A number and the text that shows it, with a space between them: `42 P-00042`. One text keeps [`Raw`] small.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Code<'a>(pub &'a str);
-
-impl<'a> Code<'a> {
-    pub fn number(self) -> &'a str {
-        self.0.split_once(' ').map_or(self.0, |(number, _)| number)
-    }
-
-    pub fn shown(self) -> &'a str {
-        self.0.split_once(' ').map_or(self.0, |(_, shown)| shown)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-enum Tag {
-    #[default]
-    Missing,
-    Null,
-    Text,
-    Number,
-    Code,
-    False,
-    True,
-    Date,
-    Unreadable,
-}
-
-/// One source record: a [`Raw`] value per input. It is reused from record to record.
-#[derive(Clone, Debug, Default)]
-pub struct RawRecord {
-    text: String,
-    cells: Vec<(Tag, usize, usize)>,
-    /// The line (or sheet row) on which it starts, in formats whose records people find by line.
-    pub line: Option<u64>,
-    /// Set when the record as a whole could not be read. Its values are then only a best effort, for naming it.
-    pub fault: Option<Problem>,
-}
-
-impl RawRecord {
-    /// Starts a record whose `inputs` values are all missing.
-    pub fn reset(&mut self, inputs: usize) {
-        self.text.clear();
-        self.cells.clear();
-        self.cells.resize(inputs, Default::default());
-        self.line = None;
-        self.fault = None;
-    }
-
-    /// Starts from a copy of the record's text, so that [`set_span`](Self::set_span) can point into it.
-    pub fn reset_with(&mut self, inputs: usize, text: &str) {
-        self.reset(inputs);
-        self.text.push_str(text);
-    }
-
-    /// Sets an input to the [`Raw::Text`] that lies at `span` of the text given to `reset_with`.
-    #[inline]
-    pub fn set_span(&mut self, input: usize, span: std::ops::Range<usize>) {
-        self.cells[input] = (Tag::Text, span.start, span.end);
-    }
-
-    #[inline]
-    pub fn set(&mut self, input: usize, value: Raw<'_>) {
-        let (tag, text) = match value {
-            Raw::Missing => (Tag::Missing, ""),
-            Raw::Null => (Tag::Null, ""),
-            Raw::Text(text) => (Tag::Text, text),
-            Raw::Number(text) => (Tag::Number, text),
-            Raw::Code(Code(text)) => (Tag::Code, text),
-            Raw::Boolean(false) => (Tag::False, ""),
-            Raw::Boolean(true) => (Tag::True, ""),
-            Raw::Date(text) => (Tag::Date, text),
-            Raw::Unreadable(text) => (Tag::Unreadable, text),
-        };
-        let start = self.text.len();
-        self.text.push_str(text);
-        self.cells[input] = (tag, start, self.text.len());
-    }
-
-    #[inline]
-    pub fn get(&self, input: usize) -> Raw<'_> {
-        let (tag, start, end) = self.cells[input];
-        let text = &self.text[start..end];
-        match tag {
-            Tag::Missing => Raw::Missing,
-            Tag::Null => Raw::Null,
-            Tag::Text => Raw::Text(text),
-            Tag::Number => Raw::Number(text),
-            Tag::Code => Raw::Code(Code(text)),
-            Tag::False => Raw::Boolean(false),
-            Tag::True => Raw::Boolean(true),
-            Tag::Date => Raw::Date(text),
-            Tag::Unreadable => Raw::Unreadable(text),
-        }
-    }
-
-    #[inline]
-    pub fn is_missing(&self, input: usize) -> bool {
-        matches!(self.cells[input].0, Tag::Missing)
-    }
 }

@@ -13,6 +13,7 @@ mod lease;
 pub mod list;
 pub mod mapper;
 mod problem;
+mod raw;
 mod retry;
 mod row;
 pub mod settings;

@@ -15,8 +15,14 @@ pub trait Mapper: Send + Sync {
         &[]
     }
 
-    /// What the format must read, in the order of a raw record. A path is listed once for each `markup`.
+    /// What the format must read, in the order of a raw record. A path is listed once for each way of reading it.
     fn inputs(&self) -> &[Input];
+
+    /// The name of the field that an input is read for, such as `plants.lead_days`, or of its list of children.
+    fn input_name(&self, input: usize) -> &str {
+        let field = (0..self.columns().len()).find(|&field| self.own_input(field) == Some(input));
+        field.map_or(&self.inputs()[input].path, |field| &self.columns()[field].name)
+    }
 
     /// The input that a column is read from. For an expression, that is the first which it needs.
     fn own_input(&self, column: usize) -> Option<usize>;
@@ -49,6 +55,11 @@ pub trait Mapper: Send + Sync {
 
     /// The inputs that the filter needs in the same sense.
     fn filter_inputs(&self) -> &[usize];
+
+    /// The inputs that a `remove_if` needs, the item's or a list's. Without them nothing would ever be removed.
+    fn removal_inputs(&self) -> &[usize] {
+        &[]
+    }
 
     /// Whether a mapped row can have a [`Cell::Keep`](crate::Cell::Keep), which makes its record a partial one.
     fn may_keep(&self) -> bool;
@@ -87,6 +98,10 @@ pub struct Mapped {
     /// Only where records are children: the columns all of whose inputs are empty or missing in this record. Their
     /// problems are in `problems` all the same, and count only for the item's first record.
     pub blank: Vec<usize>,
+    /// Whether the same is true of all that the filter reads, so that its verdict counts only for the first record.
+    pub filter_is_blank: bool,
+    /// The list and column of each child's value that `on_invalid = "null"` turned to null.
+    pub degraded_children: Vec<(usize, usize)>,
 }
 
 /// A locale tag in the form in which tags are compared: `fr_CA` and `FR-ca` are both `fr-ca`.

@@ -73,12 +73,14 @@ pub struct ItemRules {
 #[derive(Clone, Copy, Debug)]
 pub struct ItemLimits {
     pub locales: u32,
+    /// For each list of children.
+    pub children: u32,
     pub size: Size,
 }
 
 impl Default for ItemLimits {
     fn default() -> Self {
-        Self { locales: 1000, size: Size::megabytes(8) }
+        Self { locales: 1000, children: bydawn_core::children::MOST_CHILDREN as u32, size: Size::megabytes(8) }
     }
 }
 

@@ -17,11 +17,17 @@ pub(crate) enum RecordContext {
         /// have prefixes. The default namespace has an empty prefix.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         namespaces: BTreeMap<String, String>,
+        /// Whether the record's text begins with excerpts of its ancestors.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        ancestors: bool,
     },
     Json {
         /// Whether the record is a member of an object, and its text begins with its key.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         keyed: bool,
+        /// Whether the record's text begins with excerpts of its ancestors.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        ancestors: bool,
     },
     Jsonl {
         /// Whether the record lacked a line end that was required.
@@ -57,6 +63,13 @@ pub(crate) enum RecordContext {
 impl RecordContext {
     pub fn is_cut(&self) -> bool {
         matches!(self, Self::Jsonl { cut: true, .. } | Self::Csv { cut: true, .. })
+    }
+
+    pub fn with_ancestors(mut self) -> Self {
+        if let Self::Xml { ancestors, .. } | Self::Json { ancestors, .. } = &mut self {
+            *ancestors = true;
+        }
+        self
     }
 
     pub fn to_stored(&self) -> Arc<str> {

@@ -10,15 +10,19 @@ use bydawn_core::{Error, Result};
 use crate::blocks::{BlockSplitter, Scanner};
 use crate::content::{Content, Peeked};
 use crate::context::RecordContext;
-use crate::json::{self, ArrayScanner, JsonParser, Layout, LineScanner, LongLineParser};
+use crate::input_path::{setting_of, split_ups};
+use crate::json::{self, ArrayScanner, Json, JsonParser, Layout, LineScanner, LongLineParser};
 use crate::last_line::CutParser;
 use crate::options::Options;
+use crate::outer::{AncestorParser, LevelParser, WithAncestors};
+use crate::picker::{Nesting, Picker};
 use crate::settings::{FormatSettings, FormatType};
 use crate::survey::RecordDigest;
 use crate::table::{
-    CsvParser, CsvScanner, Dialect, Header, TableScanner, WithoutFooter, XlsxParser, XlsxScanner, position,
+    self, CsvParser, CsvScanner, Dialect, Header, TableScanner, WithChildren, WithoutFooter, XlsxParser, XlsxScanner,
+    position,
 };
-use crate::xml::{self, XmlParser, XmlScanner};
+use crate::xml::{self, Xml, XmlParser, XmlScanner};
 
 impl FormatSettings {
     /// Checks the settings, and the inputs' paths as far as the type is known. `mistakes` is at the job file's root.
@@ -32,6 +36,8 @@ impl FormatSettings {
 pub(crate) struct JobFormat {
     settings: FormatSettings,
     inputs: Vec<Input>,
+    /// The inputs as a table's header must have them.
+    columns: Vec<Input>,
     options: Options,
 }
 
@@ -48,7 +54,7 @@ impl JobFormat {
     /// The result must not be used if a mistake was noted.
     fn new(settings: FormatSettings, inputs: &[Input], mistakes: &mut Mistakes) -> Self {
         let options = Options::new(&settings, mistakes);
-        let format = Self { settings, inputs: inputs.to_vec(), options };
+        let format = Self { settings, inputs: inputs.to_vec(), columns: table::column_inputs(inputs), options };
         if let Some(kind) = format.settings.kind {
             format.note_settings_unfit_for(kind, mistakes);
             format.check_paths(kind, mistakes);
@@ -108,12 +114,16 @@ impl JobFormat {
     }
 
     fn check_paths(&self, kind: FormatType, mistakes: &mut Mistakes) -> PartType {
-        for input in &self.inputs {
-            let setting: Vec<_> = input.setting.iter().map(String::as_str).collect();
+        for input in &self.columns {
+            let setting = setting_of(input);
             let is_table = matches!(kind, FormatType::Csv | FormatType::Xlsx);
             if input.markup.is_some() && kind != FormatType::Xml {
                 mistakes.note(&setting, format!("`markup` is for XML, and does not apply to {}", kind.name()));
-            } else if is_table && self.options.header_rows == 0 && position(&input.path).is_none() {
+            } else if is_table
+                && self.options.header_rows == 0
+                && input.within.is_none()
+                && position(&input.path).is_none()
+            {
                 let message =
                     format!("under `header = false` a column goes by its number, as `#1`, and not as `{}`", input.path);
                 mistakes.note(&setting, message);
@@ -122,33 +132,60 @@ impl JobFormat {
         match kind {
             FormatType::Xml => {
                 let records = self.parse_records(xml::Path::records, mistakes);
-                self.parse_fields(xml::Path::field, mistakes);
+                Picker::<Xml>::new(&self.inputs, mistakes);
                 PartType::Xml { records }
             }
             FormatType::Json => {
                 let records = self.parse_records(json::path::parse_records, mistakes).unwrap_or_default();
-                self.parse_fields(json::path::parse, mistakes);
+                Picker::<Json>::new(&self.inputs, mistakes);
                 PartType::Json { records }
             }
             FormatType::Jsonl => {
-                self.parse_fields(json::path::parse, mistakes);
+                for input in Picker::<Json>::new(&self.inputs, mistakes).outer_levels().into_iter().flat_map(|it| it.1)
+                {
+                    let message = "JSON Lines have nothing around their records to lead up to";
+                    mistakes.note(&setting_of(&self.inputs[input]), message);
+                }
                 PartType::Jsonl
             }
-            FormatType::Csv => PartType::Csv,
-            FormatType::Xlsx => PartType::Xlsx,
+            FormatType::Csv | FormatType::Xlsx => {
+                table::check_inputs(&self.inputs, mistakes);
+                if kind == FormatType::Csv { PartType::Csv } else { PartType::Xlsx }
+            }
         }
     }
 
-    fn json_parser(&self, layout: Layout) -> Result<JsonParser> {
-        let fields = checked(|mistakes| self.parse_fields(json::path::parse, mistakes))?;
-        let parser = JsonParser::new(layout, fields, self.options.limits);
-        Ok(parser.with_key_at(self.inputs.iter().position(|input| input.path == json::path::MEMBER_KEY)))
+    fn picker<N: Nesting>(&self) -> Result<Picker<N>> {
+        checked(|mistakes| Picker::new(&self.inputs, mistakes))
     }
 
-    fn xml_scanner<R: Read>(&self, body: R, records: Option<xml::Path>) -> Result<XmlScanner<R>> {
-        let has_prefixes =
-            self.inputs.iter().any(|input| xml::Path::field(&input.path).is_ok_and(|it| it.has_prefix()));
-        XmlScanner::new(body, records, has_prefixes, &self.options)
+    fn json_parser(&self, layout: Layout) -> Result<JsonParser> {
+        Ok(JsonParser::new(layout, self.picker()?, self.options.limits))
+    }
+
+    fn split_xml(&self, body: impl Read + Send + 'static, records: Option<xml::Path>) -> Result<Box<dyn Splitter>> {
+        let has_prefix = |input: &Input| xml::Path::field(split_ups(&input.path).1).is_ok_and(|it| it.has_prefix());
+        let scanner = XmlScanner::new(body, records, self.inputs.iter().any(has_prefix), &self.options)?;
+        let picker = self.picker::<Xml>()?;
+        let levels = picker.outer_levels();
+        if levels.is_empty() {
+            return Ok(Box::new(BlockSplitter::new(scanner)));
+        }
+        let scanner = scanner.keeping_excerpts(&picker, self.options.limits);
+        let parser = XmlParser::new(Default::default(), picker, self.options.limits);
+        Ok(Box::new(BlockSplitter::new(WithAncestors::new(scanner, parser, &self.inputs, levels))))
+    }
+
+    fn split_json(&self, body: impl Read + Send + 'static, records: json::path::Path) -> Result<Box<dyn Splitter>> {
+        let scanner = ArrayScanner::new(body, records, &self.options)?;
+        let picker = self.picker::<Json>()?;
+        let levels = picker.outer_levels();
+        if levels.is_empty() {
+            return Ok(Box::new(BlockSplitter::new(scanner)));
+        }
+        let scanner = scanner.keeping_excerpts(picker.outer_names());
+        let parser = JsonParser::new(Layout::Array, picker, self.options.limits);
+        Ok(Box::new(BlockSplitter::new(WithAncestors::new(scanner, parser, &self.inputs, levels))))
     }
 
     fn split_table(&self, scanner: impl TableScanner + Send + 'static) -> Box<dyn Splitter> {
@@ -168,14 +205,6 @@ impl JobFormat {
     fn parse_records<T>(&self, parse: fn(&str) -> Result<T, String>, mistakes: &mut Mistakes) -> Option<T> {
         mistakes.take(&["format", "records"], parse(self.settings.records.as_deref()?))
     }
-
-    fn parse_fields<T>(&self, parse: fn(&str) -> Result<T, String>, mistakes: &mut Mistakes) -> Vec<T> {
-        let parsed = self.inputs.iter().filter_map(|input| {
-            let setting: Vec<_> = input.setting.iter().map(String::as_str).collect();
-            mistakes.take(&setting, parse(&input.path))
-        });
-        parsed.collect()
-    }
 }
 
 impl Format for JobFormat {
@@ -183,11 +212,11 @@ impl Format for JobFormat {
         let options = &self.options;
         let (kind, body) = self.kind_of(file_name, body)?;
         Ok(match self.part_type(kind)? {
-            PartType::Xml { records } => Box::new(BlockSplitter::new(self.xml_scanner(body, records)?)),
-            PartType::Json { records } => Box::new(BlockSplitter::new(ArrayScanner::new(body, records, options)?)),
+            PartType::Xml { records } => self.split_xml(body, records)?,
+            PartType::Json { records } => self.split_json(body, records)?,
             PartType::Jsonl => Box::new(BlockSplitter::new(LineScanner::new(body, options)?)),
-            PartType::Csv => self.split_table(CsvScanner::new(body, &self.inputs, options)?),
-            PartType::Xlsx => self.split_table(XlsxScanner::new(body, &self.inputs, options)?),
+            PartType::Csv => self.split_table(CsvScanner::new(body, &self.columns, options)?),
+            PartType::Xlsx => self.split_table(XlsxScanner::new(body, &self.columns, options)?),
         })
     }
 
@@ -196,13 +225,11 @@ impl Format for JobFormat {
         let context = RecordContext::from_stored(context)?;
         let is_cut = context.is_cut();
         let parser: Box<dyn Parser> = match context {
-            RecordContext::Xml { namespaces } => {
-                let fields = checked(|mistakes| self.parse_fields(xml::Path::field, mistakes))?;
-                let markups = self.inputs.iter().map(|input| input.markup);
-                Box::new(XmlParser::new(namespaces, fields.into_iter().zip(markups).collect(), limits))
+            RecordContext::Xml { namespaces, ancestors } => {
+                boxed(XmlParser::new(namespaces, self.picker()?, limits), ancestors)
             }
-            RecordContext::Json { keyed: false } => Box::new(self.json_parser(Layout::Array)?),
-            RecordContext::Json { keyed: true } => Box::new(self.json_parser(Layout::Members)?),
+            RecordContext::Json { keyed: false, ancestors } => boxed(self.json_parser(Layout::Array)?, ancestors),
+            RecordContext::Json { keyed: true, ancestors } => boxed(self.json_parser(Layout::Members)?, ancestors),
             RecordContext::Jsonl { too_large: false, .. } => Box::new(self.json_parser(Layout::Lines)?),
             RecordContext::Jsonl { too_large: true, .. } => Box::new(LongLineParser::new(self.inputs.len(), limits)),
             RecordContext::Csv { delimiter, header, single_line, unquoted, escape, closing, .. } => {
@@ -211,11 +238,14 @@ impl Format for JobFormat {
                     escape: escape.map(stored_sign).transpose()?,
                     ..Dialect::new(stored_sign(delimiter)?, &self.options).with_single_line(single_line)
                 };
-                let header = Header::from_stored(&header, &self.inputs)?;
-                Box::new(CsvParser::new(header, dialect, closing.unwrap_or(0).min(limits.columns), &self.options))
+                WithChildren::wrap(&self.inputs, Header::from_stored(&header, &self.columns)?, |header| {
+                    Box::new(CsvParser::new(header, dialect, closing.unwrap_or(0).min(limits.columns), &self.options))
+                })
             }
             RecordContext::Xlsx { header } => {
-                Box::new(XlsxParser::new(Header::from_stored(&header, &self.inputs)?, &self.options))
+                WithChildren::wrap(&self.inputs, Header::from_stored(&header, &self.columns)?, |header| {
+                    Box::new(XlsxParser::new(header, &self.options))
+                })
             }
         };
         Ok(if is_cut { Box::new(CutParser(parser)) } else { parser })
@@ -228,12 +258,16 @@ impl Format for JobFormat {
             PartType::Xml { records } => return xml::survey(body, records, probes, options),
             PartType::Json { records } => return json::survey(body, records, probes, options),
             PartType::Jsonl => digest_of(LineScanner::new(body, options)?)?,
-            PartType::Csv => self.digest_of_table(CsvScanner::new(body, &self.inputs, options)?)?,
-            PartType::Xlsx => self.digest_of_table(XlsxScanner::new(body, &self.inputs, options)?)?,
+            PartType::Csv => self.digest_of_table(CsvScanner::new(body, &self.columns, options)?)?,
+            PartType::Xlsx => self.digest_of_table(XlsxScanner::new(body, &self.columns, options)?)?,
         };
         // These formats have nothing outside their records for a probe to find.
         Ok(digest.finish(String::new(), vec![Vec::new(); probes.len()]))
     }
+}
+
+fn boxed(parser: impl LevelParser + 'static, has_ancestors: bool) -> Box<dyn Parser> {
+    if has_ancestors { Box::new(AncestorParser(parser)) } else { Box::new(parser) }
 }
 
 fn stored_sign(sign: char) -> Result<u8> {

@@ -245,16 +245,17 @@ impl JobFile {
     fn load_intake(&mut self) -> (Option<(Vec<Column>, ItemRules)>, Option<Intake>) {
         let settings = self.section::<ItemSettings>("item");
         let rules = self.section("rules").unwrap_or_default();
+        let children = self.section("children").unwrap_or_default();
         let mut format: FormatSettings = self.section("format").unwrap_or_default();
         let Some(fields) = self.section::<IndexMap<String, FieldSettings>>("fields") else { return (None, None) };
-        let columns: Vec<_> = fields.iter().map(|(name, field)| Column::new(name, field.kind())).collect();
+        let columns: Vec<_> = fields.iter().map(|(name, field)| field.column(name)).collect();
         let item =
             settings.as_ref().and_then(|it| self.mistakes.within(&["item"], |mistakes| it.load(&columns, mistakes)));
         let is_incremental = self.incremental().is_some();
         let item = item.map(|item| if is_incremental { ItemRules { feed: Feed::Changes, ..item } } else { item });
         let roles = settings.map(|settings| settings.roles()).unwrap_or_default();
         let JobInfo { timezone, folder, .. } = &self.info;
-        let mapper = bydawn_mapping::load(fields, rules, &roles, timezone, folder, &mut self.mistakes);
+        let mapper = bydawn_mapping::load(fields, children, rules, &roles, timezone, folder, &mut self.mistakes);
         // A preset's path is known without the source's secrets.
         let source = serde_json::from_value::<SourceSettings>(self.document.root["source"].clone()).ok();
         format.records = format.records.or_else(|| Some(source?.records_path()?.to_owned()));
@@ -288,6 +289,7 @@ impl JobFile {
         let root = &self.document.root;
         let decisive =
             ["timezone", "incremental", "item", "format", "fields", "rules", "brake"].map(|name| &root[name]);
+        let decisive: Vec<_> = decisive.into_iter().chain(root.get("children")).collect();
         let decisive = serde_json::json!([decisive, root["target"]["write"], root["alerts"]["stop_at_invalid_rate"]]);
         Some(Job {
             name: self.info.name.clone(),

@@ -3,7 +3,7 @@ use std::num::NonZeroU32;
 use bydawn_core::settings::{Mistakes, Size, suggestion};
 use bydawn_core::{Column, Kind};
 use bydawn_engine::job::{Duplicates, Feed, ItemLimits, ItemRules};
-use bydawn_mapping::Roles;
+use bydawn_mapping::{Names, Roles};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,17 +24,15 @@ pub(crate) struct ItemSettings {
     /// a full read is a full list, and the others are changes.
     #[serde(default)]
     feed: Feed,
+    /// An expression that is true of a record which asks for its item to be removed. Default: none.
+    remove_if: Option<String>,
+    /// The most children in one list of an item. An item with more is invalid. Default: 10000.
+    max_children: Option<NonZeroU32>,
     /// The most locales of one item that are delivered. Rows of further ones are invalid. Default: 1000.
     max_locales: Option<NonZeroU32>,
-    /// The most data of one item that is delivered, over all its locales. Further rows are invalid. Default: `"8MB"`.
+    /// The most data of one item that is delivered, over all its locales and children. Further rows are invalid.
+    /// Default: `"8MB"`.
     max_size: Option<Size>,
-}
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged)]
-enum Names {
-    Several(#[schemars(length(min = 1))] Vec<String>),
-    One(String),
 }
 
 /// For feeds with a row per item and locale.
@@ -58,14 +56,24 @@ pub(crate) fn find_field(columns: &[Column], name: &str, path: &[&str], mistakes
 
 impl ItemSettings {
     pub fn roles(&self) -> Roles {
+        let limits = self.limits();
         Roles {
-            key: match &self.key {
-                Names::Several(names) => names.clone(),
-                Names::One(name) => vec![name.clone()],
-            },
+            key: self.key.to_vec(),
             locale: self.locale.as_ref().map(|locale| locale.field.clone()),
             default_locale: self.locale.as_ref().map(|locale| locale.default.clone()),
             effective_from: self.effective_from.clone(),
+            remove_if: self.remove_if.clone(),
+            most_children: limits.children as usize,
+            most_bytes: limits.size,
+        }
+    }
+
+    fn limits(&self) -> ItemLimits {
+        let usual = ItemLimits::default();
+        ItemLimits {
+            locales: self.max_locales.map_or(usual.locales, NonZeroU32::get),
+            children: self.max_children.map_or(usual.children, NonZeroU32::get),
+            size: self.max_size.unwrap_or(usual.size),
         }
     }
 
@@ -91,17 +99,13 @@ impl ItemSettings {
             .as_ref()
             .map(|it| Some((role(&it.field, &["locale", "field"], Some(Kind::Text))?, it.default.clone())));
         let effective_from = self.effective_from.as_ref().map(|name| role(name, &["effective_from"], Some(Kind::Date)));
-        let usual = ItemLimits::default();
         Some(ItemRules {
             key: key.into_iter().collect::<Option<_>>()?,
             locale: locale.map_or(Some(None), |locale| locale.map(Some))?,
             effective_from: effective_from.map_or(Some(None), |field| field.map(Some))?,
             duplicates: self.duplicates,
             feed: self.feed,
-            limits: ItemLimits {
-                locales: self.max_locales.map_or(usual.locales, NonZeroU32::get),
-                size: self.max_size.unwrap_or(usual.size),
-            },
+            limits: self.limits(),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use bydawn_engine::job::{AlertSettings, BrakeSettings, Retention};
 use bydawn_formats::FormatSettings;
-use bydawn_mapping::{FieldSettings, RuleSettings};
+use bydawn_mapping::{ChildSettings, FieldSettings, RuleSettings};
 use bydawn_notify::NotifySettings;
 use bydawn_sources::SourceSettings;
 use indexmap::IndexMap;
@@ -37,6 +37,8 @@ struct Sections {
     target: TargetSection,
     /// The job's fields, each under its own name. `name = "Source"` is short for `name = { from = "Source" }`.
     fields: IndexMap<String, FieldSettings>,
+    /// The lists of children that each item has, each under its own name. Default: none.
+    children: Option<IndexMap<String, ChildSettings>>,
     rules: Option<RuleSettings>,
     brake: Option<BrakeSettings>,
     alerts: Option<AlertSettings>,

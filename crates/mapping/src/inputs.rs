@@ -1,24 +1,30 @@
 //! The list of what the format must read.
 
-use bydawn_core::format::{Input, Markup};
+use bydawn_core::format::Input;
 
 #[derive(Default)]
 pub(crate) struct Inputs(pub Vec<Input>);
 
 impl Inputs {
-    /// Returns the path's place in a raw record. A path is optional only if every use of the path is optional.
-    pub fn add(&mut self, path: &str, markup: Option<Markup>, optional: bool, setting: &[&str]) -> usize {
-        let known = self.0.iter().position(|input| input.path == path && input.markup == markup);
-        let place = known.unwrap_or(self.0.len());
-        if known.is_none() {
-            self.0.push(Input {
-                path: path.into(),
-                markup,
-                optional,
-                setting: setting.iter().map(ToString::to_string).collect(),
-            });
+    /// An input for one plain value, which a table must have.
+    pub fn plain(path: &str, setting: &[&str]) -> Input {
+        Input { path: path.into(), setting: setting.iter().map(ToString::to_string).collect(), ..Input::default() }
+    }
+
+    /// Returns the input's place in a raw record. A path is optional only if every use of the path is optional.
+    pub fn add(&mut self, input: Input) -> usize {
+        let way = |input: &Input| (input.markup, input.shape, input.is_split, input.within);
+        let is_same = |known: &Input| known.path == input.path && way(known) == way(&input);
+        // Two lists with one path have different inputs within them.
+        match self.0.iter().position(is_same).filter(|_| input.shape.most_children().is_none()) {
+            Some(place) => {
+                self.0[place].optional &= input.optional;
+                place
+            }
+            None => {
+                self.0.push(input);
+                self.0.len() - 1
+            }
         }
-        self.0[place].optional &= optional;
-        place
     }
 }

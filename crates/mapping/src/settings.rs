@@ -1,10 +1,11 @@
-//! The `[fields]` and `[rules]` sections of a job file.
+//! The `[fields]`, `[children]` and `[rules]` sections of a job file.
 
 use std::borrow::Cow;
 
-use bydawn_core::Kind;
+use bydawn_core::children::MOST_CHILDREN;
 use bydawn_core::format::Markup;
 use bydawn_core::settings::Size;
+use bydawn_core::{Column, Kind};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,10 +20,11 @@ pub enum FieldSettings {
 }
 
 impl FieldSettings {
-    pub fn kind(&self) -> Kind {
+    /// The column that the field has in a mapped row.
+    pub fn column(&self, name: &str) -> Column {
         match self {
-            Self::From(_) => Kind::Text,
-            Self::Table(table) => table.kind,
+            Self::From(_) => Column::new(name, Kind::Text),
+            Self::Table(table) => Column { list: table.is_list(), ..Column::new(name, table.kind) },
         }
     }
 
@@ -46,6 +48,10 @@ pub struct FieldTable {
     /// The type. Default: `text`.
     #[serde(default, rename = "type")]
     pub(crate) kind: Kind,
+    /// Whether the value is a list, each element of which has the type and must pass the rules. Default: false.
+    pub(crate) list: Option<bool>,
+    /// What stands between a list's elements in a text, such as `","`. Default: a text is one element.
+    pub(crate) split: Option<String>,
     /// Whether a record without a value is invalid. Default: false, but true for keys, locales and effective dates.
     pub(crate) required: Option<bool>,
     /// Whether white space around a text is removed. Default: true.
@@ -128,6 +134,10 @@ pub struct FieldTable {
 }
 
 impl FieldTable {
+    pub(crate) fn is_list(&self) -> bool {
+        self.list == Some(true)
+    }
+
     /// Whether the job has said what a feed without this field means.
     pub(crate) fn may_be_absent(&self) -> bool {
         self.on_missing.is_some_and(|choice| choice != OnBlank::Invalid)
@@ -232,6 +242,69 @@ pub(crate) struct LookupSettings {
     pub max_size: Option<Size>,
 }
 
+/// One name, or several.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Names {
+    Several(#[schemars(length(min = 1))] Vec<String>),
+    One(String),
+}
+
+impl Names {
+    pub fn to_vec(&self) -> Vec<String> {
+        match self {
+            Self::Several(names) => names.clone(),
+            Self::One(name) => vec![name.clone()],
+        }
+    }
+}
+
+/// A list of children that each item has, such as an order's lines.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct ChildSettings {
+    /// The path to a repeated XML element or a JSON array, or with `split` to a text. Default: the list's name.
+    pub(crate) from: Option<String>,
+    /// In place of `from`: a pattern such as `price-{currency}`. Each column that fits and is not empty is a child.
+    pub(crate) columns: Option<String>,
+    /// In place of `from`: whether each record of the item is one child. Default: false.
+    pub(crate) rows: Option<bool>,
+    /// What stands between the children in a text, such as `","`. Default: texts are not split.
+    pub(crate) split: Option<String>,
+    /// The fields that tell a child from the others of its item. Default: `position`, which counts from 1.
+    pub(crate) key: Option<Names>,
+    /// An expression that is true of the children to sync. The others count as unlisted. Default: all are synced.
+    pub(crate) filter: Option<String>,
+    /// An expression that is true of a child that the feed asks to remove. Default: none.
+    pub(crate) remove_if: Option<String>,
+    /// What becomes of a child that its item no longer lists. Default: `remove`.
+    pub(crate) unlisted: Option<Unlisted>,
+    /// What to do when a record lacks the list. Setting it also lets the whole feed lack it.
+    /// Default: `empty` in XML, and otherwise `keep`.
+    pub(crate) on_missing: Option<OnMissingList>,
+    /// The child's fields, with the keys of `[fields]`. Their paths start at the child, which is itself `.`.
+    pub(crate) fields: IndexMap<String, FieldSettings>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Unlisted {
+    /// Deletes its row, or flags it if the write has `deactivate`.
+    Remove,
+    /// Leaves it, as for a feed that sends only the children that changed.
+    Keep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnMissingList {
+    /// Leaves the item's children as they are.
+    Keep,
+    /// Takes it for a list without children.
+    Empty,
+    /// Makes the record invalid.
+    Invalid,
+}
+
 /// Rules about a whole record.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct RuleSettings {
@@ -253,11 +326,30 @@ pub(crate) struct CheckSettings {
     pub field: Option<String>,
 }
 
-/// The fields that have a part in identifying a record. Names that are not fields are ignored.
-#[derive(Clone, Debug, Default)]
+/// What `[item]` says to the mapping, above all which fields identify a record. Names that are not fields are ignored.
+#[derive(Clone, Debug)]
 pub struct Roles {
     pub key: Vec<String>,
     pub locale: Option<String>,
     pub default_locale: Option<String>,
     pub effective_from: Option<String>,
+    pub remove_if: Option<String>,
+    /// The limit on each list of an item's children.
+    pub most_children: usize,
+    /// The limit on an item's values with its children's.
+    pub most_bytes: Size,
+}
+
+impl Default for Roles {
+    fn default() -> Self {
+        Self {
+            key: Vec::new(),
+            locale: None,
+            default_locale: None,
+            effective_from: None,
+            remove_if: None,
+            most_children: MOST_CHILDREN,
+            most_bytes: Size::megabytes(8),
+        }
+    }
 }

@@ -2,15 +2,18 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 
+use bydawn_core::children::{ChildList, Children};
 use bydawn_core::format::{Format, Raw, RawRecord, Reader, Survey};
 use bydawn_core::mapper::{Mapped, Mapper};
 use bydawn_core::source::{Earlier, Spool};
-use bydawn_core::{Cell, Result};
+use bydawn_core::{Cell, Column, Problem, Result};
 use bydawn_report::one_line;
 use bydawn_service::GlobalOptions;
 use jiff::civil::Date;
 
 use crate::terminal::{quoted, stdout};
+
+const MOST_CHILDREN_SHOWN: usize = 20;
 
 /// Show a few source records beside their mapped values, and touch no target
 #[derive(clap::Args)]
@@ -99,6 +102,7 @@ fn as_written(value: Raw<'_>) -> String {
         Raw::Null => quoted(None),
         Raw::Text(text) => quoted(Some(text)),
         Raw::Code(code) => quoted(Some(code.shown())),
+        Raw::List(list) => format!("[{}]", list.elements().map(as_written).collect::<Vec<_>>().join(", ")),
         Raw::Boolean(flag) => flag.to_string(),
         Raw::Number(text) | Raw::Date(text) | Raw::Unreadable(text) => one_line(text).to_string(),
     }
@@ -107,7 +111,9 @@ fn as_written(value: Raw<'_>) -> String {
 fn write_record(out: &mut impl Write, mapper: &dyn Mapper, raw: &RawRecord, mapped: &Mapped) -> Result<()> {
     let width = mapper.columns().iter().map(|column| column.name.chars().count()).max().unwrap_or(0);
     for (index, (column, cell)) in mapper.columns().iter().zip(mapped.row.row()).enumerate() {
-        let own = || mapper.inputs().iter().position(|input| input.setting.get(1) == Some(&column.name));
+        let own = || {
+            mapper.inputs().iter().position(|input| input.setting.starts_with(&["fields".into(), column.name.clone()]))
+        };
         let written = mapper.own_input(index).or_else(own).map(|input| as_written(raw.get(input)));
         let result = match mapped.problems.iter().find(|it| it.field.as_ref() == Some(&column.name)) {
             Some(problem) => format!("INVALID: {}", one_line(&problem.message)),
@@ -116,11 +122,47 @@ fn write_record(out: &mut impl Write, mapper: &dyn Mapper, raw: &RawRecord, mapp
         };
         writeln!(out, "  {:width$}  {:28} → {result}", column.name, written.unwrap_or_default())?;
     }
+    for (list, cell) in mapper.children().iter().zip(mapped.children.row()) {
+        write_children(out, list, cell, mapped)?;
+    }
     for problem in mapped.problems.iter().filter(|it| it.field.is_none()) {
         writeln!(out, "  INVALID: {}", one_line(&problem.message))?;
     }
     if mapped.filtered {
         writeln!(out, "  The filter leaves this record out.")?;
     }
+    if mapped.removed {
+        writeln!(out, "  `remove_if` holds, so this record removes its item.")?;
+    }
     Ok(writeln!(out)?)
+}
+
+fn write_children(out: &mut impl Write, list: &ChildList, cell: Cell<'_>, mapped: &Mapped) -> Result<()> {
+    let is_of_list =
+        |field: &str| field.strip_prefix(&list.name).is_some_and(|it| it.is_empty() || it.starts_with('.'));
+    let problems: Vec<_> = mapped.problems.iter().filter(|it| it.field.as_deref().is_some_and(is_of_list)).collect();
+    let children = Children::new(cell.value().unwrap_or_default());
+    let count = children.clone().count();
+    match (cell, count) {
+        (Cell::Value(_), _) if list.from_rows && count > 0 => writeln!(out, "  {}: this row's child", list.name)?,
+        (Cell::Value(_), 1) => writeln!(out, "  {}: 1 child", list.name)?,
+        (Cell::Value(_), _) => writeln!(out, "  {}: {count} children", list.name)?,
+        _ if mapped.filtered || mapped.removed || !mapped.problems.is_empty() => {}
+        _ => writeln!(out, "  {}: (missing, so the target's children are kept)", list.name)?,
+    }
+    for child in children.take(MOST_CHILDREN_SHOWN) {
+        let shown = |(column, cell): (&Column, Cell<'_>)| match cell {
+            Cell::Keep => format!("{} (kept)", column.name),
+            _ => format!("{} {}", column.name, quoted(cell.value())),
+        };
+        let values: Vec<_> = list.columns.iter().zip(child.row).map(shown).collect();
+        writeln!(out, "    {}{}", values.join("  "), if child.removed { "  (to be removed)" } else { "" })?;
+    }
+    if count > MOST_CHILDREN_SHOWN {
+        writeln!(out, "    and {} more", count - MOST_CHILDREN_SHOWN)?;
+    }
+    for Problem { field, message, .. } in problems {
+        writeln!(out, "    INVALID {}: {}", field.as_deref().unwrap_or_default(), one_line(message))?;
+    }
+    Ok(())
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bydawn_core::mapper::Mapper;
+use bydawn_core::format::RawRecord;
+use bydawn_core::mapper::{Mapped, Mapper};
 
-use super::map::BlockCensus;
 use crate::job::{Feed, Job};
 
 /// A few changed records say little about which fields are usual.
@@ -28,14 +28,68 @@ impl Gaps {
     }
 }
 
-/// What users call an input: the first field that is read from it, or else its path.
-pub(crate) fn input_name(mapper: &dyn Mapper, input: usize) -> &str {
-    let field = (0..mapper.columns().len()).find(|&field| mapper.own_input(field) == Some(input));
-    field.map_or(&mapper.inputs()[input].path, |field| &mapper.columns()[field].name)
+/// Which inputs a block's readable records had.
+pub(super) struct BlockCensus {
+    records: u64,
+    /// By input, how many lacked it. A record lacks a child's input if none of its children has it.
+    lacking: Vec<u64>,
+    /// By the input of a list of children, how many had a child in it.
+    with_children: Vec<u64>,
+    /// The inputs that are such lists.
+    lists: Vec<usize>,
+    /// By field, how many had a value that `on_invalid = "null"` turned to null.
+    degraded: Vec<u64>,
+    /// The same for children's values, by list and column.
+    degraded_children: BTreeMap<(usize, usize), u64>,
+    /// Whether the filter left any of them out.
+    has_filtered: bool,
+}
+
+impl BlockCensus {
+    pub fn new(mapper: &dyn Mapper) -> Self {
+        let inputs = mapper.inputs();
+        Self {
+            records: 0,
+            lacking: vec![0; inputs.len()],
+            with_children: vec![0; inputs.len()],
+            lists: (0..inputs.len()).filter(|&input| inputs[input].shape.most_children().is_some()).collect(),
+            degraded: vec![0; mapper.columns().len()],
+            degraded_children: BTreeMap::new(),
+            has_filtered: false,
+        }
+    }
+
+    #[inline]
+    pub fn count(&mut self, raw: &RawRecord, mapped: &Mapped) {
+        if raw.fault.is_some() {
+            return;
+        }
+        self.records += 1;
+        self.has_filtered |= mapped.filtered;
+        for (input, lacking) in self.lacking.iter_mut().enumerate() {
+            *lacking += u64::from(raw.is_missing(input));
+        }
+        for &list in &self.lists {
+            self.with_children[list] += u64::from(raw.children(list).is_some_and(|children| children.len() > 0));
+        }
+        mapped.degraded.iter().for_each(|&field| self.degraded[field] += 1);
+        mapped.degraded_children.iter().for_each(|&field| *self.degraded_children.entry(field).or_default() += 1);
+    }
+
+    fn add(&mut self, other: &Self) {
+        let add = |sums: &mut [u64], more: &[u64]| sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+        self.records += other.records;
+        add(&mut self.lacking, &other.lacking);
+        add(&mut self.with_children, &other.with_children);
+        add(&mut self.degraded, &other.degraded);
+        for (&field, count) in &other.degraded_children {
+            *self.degraded_children.entry(field).or_default() += count;
+        }
+    }
 }
 
 pub(crate) struct Census {
-    /// The inputs that the filter or a sent field needs, and whose absence tonight's options do not accept.
+    /// The inputs that a sent field, a list of children or a test needs, unless tonight's options accept their absence.
     needed: Vec<usize>,
     gaps: Gaps,
     /// Every part that has a readable record, in order.
@@ -51,12 +105,19 @@ impl Census {
         let mapper = &*job.mapper;
         let is_accepted = |name: &str| accepted.iter().any(|it| it == name);
         let sent = job.routes.iter().flat_map(|route| &route.fields);
-        let sent = sent.filter(|&&field| !is_accepted(&mapper.columns()[field].name));
+        let sent = sent.filter(|&&field| mapper.columns().get(field).is_some_and(|it| !is_accepted(&it.name)));
         let mut needed: Vec<_> =
             sent.flat_map(|&field| mapper.needed_inputs(field)).chain(mapper.filter_inputs()).copied().collect();
+        needed.extend(mapper.removal_inputs());
+        for list in mapper.children() {
+            needed.extend(&list.listing_inputs);
+            for (column, inputs) in list.columns.iter().zip(&list.needed_inputs) {
+                needed.extend(inputs.iter().filter(|_| !is_accepted(&format!("{}.{}", list.name, column.name))));
+            }
+        }
         needed.sort_unstable();
         needed.dedup();
-        needed.retain(|&input| !is_accepted(input_name(mapper, input)));
+        needed.retain(|&input| !is_accepted(mapper.input_name(input)));
         let own = BlockCensus::new(mapper);
         Self { needed, gaps: Gaps::default(), parts: Vec::new(), filtered_parts: Vec::new(), own }
     }
@@ -83,9 +144,7 @@ impl Census {
             self.filtered_parts.push(part);
         }
         if is_own {
-            self.own.records += block.records;
-            self.own.lacking.iter_mut().zip(&block.lacking).for_each(|(sum, more)| *sum += more);
-            self.own.degraded.iter_mut().zip(&block.degraded).for_each(|(sum, more)| *sum += more);
+            self.own.add(block);
         }
     }
 
@@ -96,6 +155,11 @@ impl Census {
 
     pub(super) fn lacks(&self, part: PartId, input: usize) -> bool {
         self.gaps.of(part).contains(&input)
+    }
+
+    /// Whether some record of the run's own parts has a child in the list that is read at this input.
+    pub(super) fn has_children(&self, list: usize) -> bool {
+        self.own.with_children[list] > 0
     }
 
     pub(super) fn filtered_parts(&self) -> &[PartId] {
@@ -122,14 +186,23 @@ impl Census {
     pub fn usual_fields(&self, job: &Job) -> Option<Vec<String>> {
         let fewest = if job.item.feed == Feed::Changes { FEWEST_CHANGES } else { 1 };
         let inputs = job.mapper.inputs();
-        let is_usual = |&input: &usize| !inputs[input].optional && self.own.lacking[input] * 20 <= self.own.records;
-        let names = (0..inputs.len()).filter(is_usual).map(|input| input_name(&*job.mapper, input).to_owned());
+        let is_usual = |&input: &usize| {
+            // A record without children says nothing of which fields they have.
+            let records = inputs[input].within.map_or(self.own.records, |list| self.own.with_children[list]);
+            let lacking = self.own.lacking[input].saturating_sub(self.own.records - records);
+            !inputs[input].optional && records >= fewest && lacking * 20 <= records
+        };
+        let names = (0..inputs.len()).filter(is_usual).map(|input| job.mapper.input_name(input).to_owned());
         (self.own.records >= fewest).then(|| names.collect())
     }
 
     /// By field, how many values `on_invalid = "null"` turned to null.
     pub fn warnings(&self, job: &Job) -> BTreeMap<String, u64> {
         let counted = job.mapper.columns().iter().zip(&self.own.degraded).filter(|(_, count)| **count > 0);
-        counted.map(|(field, count)| (field.name.clone(), *count)).collect()
+        let of_children = self.own.degraded_children.iter().map(|(&(list, column), count)| {
+            let list = &job.mapper.children()[list];
+            (format!("{}.{}", list.name, list.columns[column].name), *count)
+        });
+        counted.map(|(field, count)| (field.name.clone(), *count)).chain(of_children).collect()
     }
 }

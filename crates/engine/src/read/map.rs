@@ -11,6 +11,7 @@ use bydawn_ledger::{Day, Flags, Id, KeySelection, Origin};
 use jiff::civil::Date;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::census::BlockCensus;
 use crate::allowed_gaps::AllowedGaps;
 use crate::excerpt::LONGEST_EXCERPT;
 use crate::job::Job;
@@ -80,24 +81,6 @@ pub(super) struct MappedBlock {
     pub census: BlockCensus,
     /// Why the block's further records, and all after them, cannot be trusted.
     pub error: Option<Error>,
-}
-
-/// Which inputs a block's readable records had.
-pub(super) struct BlockCensus {
-    pub records: u64,
-    /// By input, how many lacked it.
-    pub lacking: Vec<u64>,
-    /// By field, how many had a value that `on_invalid = "null"` turned to null.
-    pub degraded: Vec<u64>,
-    /// Whether the filter left any of them out.
-    pub has_filtered: bool,
-}
-
-impl BlockCensus {
-    pub fn new(mapper: &dyn Mapper) -> Self {
-        let (inputs, fields) = (mapper.inputs().len(), mapper.columns().len());
-        Self { records: 0, lacking: vec![0; inputs], degraded: vec![0; fields], has_filtered: false }
-    }
 }
 
 pub(super) struct BlockMapper {
@@ -178,7 +161,7 @@ impl BlockMapper {
             let record = self.records.record(&head, &details);
             if keys.as_ref().is_none_or(|keys| keys.contains(&record.key)) {
                 out.push(&record);
-                self.records.count(census);
+                census.count(&self.records.raw, &self.records.mapped);
             }
         }
         Ok(())
@@ -311,16 +294,5 @@ impl RecordMapper {
         let values = self.mapped.row.row();
         let locale = self.writes.item.locale.as_ref().and_then(|locale| self.cells.value(&values, locale.0));
         Record { head, key: self.key.row(), locale: locale.unwrap_or_default(), values, details }
-    }
-
-    fn count(&self, census: &mut BlockCensus) {
-        if self.raw.fault.is_none() {
-            census.records += 1;
-            census.has_filtered |= self.mapped.filtered;
-            for (input, lacking) in census.lacking.iter_mut().enumerate() {
-                *lacking += u64::from(self.raw.is_missing(input));
-            }
-            self.mapped.degraded.iter().for_each(|&field| census.degraded[field] += 1);
-        }
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bydawn_core::format::Block;
-use bydawn_core::settings::nearest;
 use bydawn_core::{Error, Result};
 use bydawn_ledger::{MissingField, PartRecord, Parts};
 
-use super::census::{Census, PartId, input_name};
+use super::census::{Census, PartId};
+use super::nearest::nearest_for;
 use crate::job::Job;
 
 /// How many of a part's first records, and how many of their names, are searched for a similar name.
@@ -58,7 +58,7 @@ impl MissingFields<'_> {
         if faults.is_empty() {
             return Ok(());
         }
-        let names: Vec<_> = faults.keys().map(|&input| input_name(&*self.job.mapper, input)).collect();
+        let names: Vec<_> = faults.keys().map(|&input| self.job.mapper.input_name(input)).collect();
         let mut hint = format!(
             "No value was cleared. If the path is misspelt or the source renamed it, change the field's `from`; if it is \
              really gone, run once with --accept-missing {}, or give the field an `on_missing`",
@@ -72,7 +72,7 @@ impl MissingFields<'_> {
     }
 
     fn is_usual(&self, input: usize) -> bool {
-        self.usual.is_some_and(|usual| usual.iter().any(|name| name == input_name(&*self.job.mapper, input)))
+        self.usual.is_some_and(|usual| usual.iter().any(|name| name == self.job.mapper.input_name(input)))
     }
 
     fn fault(&self, tonight: u64, part: PartId, input: usize, loss: Loss) -> Result<Option<String>> {
@@ -96,10 +96,18 @@ impl MissingFields<'_> {
     /// The fields that no record of tonight's feed has.
     pub fn absent(&self, tonight: u64) -> Result<Vec<MissingField>> {
         let Some(first) = self.census.parts_of(tonight).next() else { return Ok(Vec::new()) };
+        let mapper = &*self.job.mapper;
         let mut fields = self.census.absent_from(tonight);
         fields.retain(|&input| !self.is_sample || self.is_usual(input));
+        fields.retain(|&input| mapper.inputs()[input].within.is_none_or(|list| self.census.has_children(list)));
         let paths = if fields.is_empty() { BTreeSet::new() } else { self.unread_paths(first)? };
-        Ok(fields.into_iter().map(|input| self.with_nearest(input, &paths)).collect())
+        // Many feeds have a mark for removal only on the records that are removed.
+        let only_removes = |input: usize| {
+            let setting = &mapper.inputs()[input].setting;
+            mapper.removal_inputs().contains(&input) && setting.last().is_some_and(|key| key == "remove_if")
+        };
+        let missing = fields.into_iter().map(|input| (input, self.with_nearest(input, &paths)));
+        Ok(missing.filter(|(input, it)| it.nearest.is_some() || !only_removes(*input)).map(|it| it.1).collect())
     }
 
     /// The field, with a name close to it that `part` has and that the parts which have the field do not.
@@ -116,7 +124,11 @@ impl MissingFields<'_> {
     fn with_nearest(&self, input: usize, paths: &BTreeSet<String>) -> MissingField {
         let mapper = &*self.job.mapper;
         let from = mapper.inputs()[input].path.clone();
-        MissingField { field: input_name(mapper, input).to_owned(), nearest: nearest_path(&from, paths), from }
+        MissingField {
+            field: mapper.input_name(input).to_owned(),
+            nearest: nearest_for(mapper.inputs(), input, paths),
+            from,
+        }
     }
 
     /// The paths that a part's first records have, and that the job does not read.
@@ -135,47 +147,9 @@ impl MissingFields<'_> {
             }
             records += block.len();
         }
-        for input in self.job.mapper.inputs() {
+        for input in self.job.mapper.inputs().iter().filter(|input| input.within.is_none()) {
             paths.remove(&input.path);
         }
         Ok(paths)
-    }
-}
-
-/// The path that differs from `wanted` in one misspelt step, or else one that ends in the same name.
-fn nearest_path(wanted: &str, paths: &BTreeSet<String>) -> Option<String> {
-    fn steps(path: &str) -> Vec<&str> {
-        path.split(['/', '.']).collect()
-    }
-    let wanted = steps(wanted);
-    for (place, step) in wanted.iter().enumerate().rev() {
-        let differs_only_here = |other: &Vec<&str>| {
-            let same = |it: usize| it == place || other[it].eq_ignore_ascii_case(wanted[it]);
-            other.len() == wanted.len() && (0..wanted.len()).all(same)
-        };
-        let rivals: Vec<_> =
-            paths.iter().map(|path| (path, steps(path))).filter(|it| differs_only_here(&it.1)).collect();
-        if let Some(found) = nearest(step, rivals.iter().map(|(_, steps)| steps[place])) {
-            return rivals.iter().find(|(_, steps)| steps[place] == found).map(|(path, _)| (*path).clone());
-        }
-    }
-    let name = wanted.last()?.trim_start_matches('@');
-    let has_moved =
-        |path: &&String| steps(path).last().is_some_and(|it| it.trim_start_matches('@').eq_ignore_ascii_case(name));
-    paths.iter().find(has_moved).cloned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_is_near_if_one_step_is_misspelt_or_its_name_has_moved() {
-        let paths = ["attributes.size", "attributes.colour", "Pricing/Net", "head.weight"].map(String::from).into();
-        let nearest = |wanted| nearest_path(wanted, &paths);
-        assert_eq!(nearest("attributes.color").unwrap(), "attributes.colour");
-        assert_eq!(nearest("pricng/net").unwrap(), "Pricing/Net");
-        assert_eq!(nearest("weight").unwrap(), "head.weight");
-        assert_eq!(nearest("attributes.brand"), None);
     }
 }

@@ -9,13 +9,14 @@ mod fetch;
 mod listed;
 mod map;
 mod missing;
+mod nearest;
 mod reader;
 mod spool;
 
 pub(crate) use assemble::{Batch, Flow};
 pub(crate) use backlog::fill_backlog;
 pub(crate) use carried::{LostPart, UNREADABLE_PART, unreadable_alert};
-pub(crate) use census::{Gaps, input_name};
+pub(crate) use census::Gaps;
 pub(crate) use ends::DEACTIVATION_BLOCKED;
 pub(crate) use fetch::{OwnParts, SharedTask, confirm_unchanged};
 pub(crate) use listed::Listed;

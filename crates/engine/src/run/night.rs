@@ -21,7 +21,7 @@ use crate::options::Options;
 use crate::publish::publish_files;
 use crate::read::{
     DEACTIVATION_BLOCKED, Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART,
-    confirm_unchanged, input_name, unreadable_alert,
+    confirm_unchanged, unreadable_alert,
 };
 
 /// What an attempt is to do. It is the same for each of a run's attempts.
@@ -255,7 +255,7 @@ impl Work {
         // Where rows refer to each other, a new one must not be put off behind those that need it.
         let may_reorder = target.pace.any_order || !target.abilities.transactional;
         let mapper = &self.job.mapper;
-        let is_usual = |input: &usize| usual.iter().any(|name| name == input_name(&**mapper, *input));
+        let is_usual = |input: &usize| usual.iter().any(|name| name == mapper.input_name(*input));
         let is_refilled = self.job.item.feed == Feed::Changes;
         let is_vacant =
             |write: usize| session.facts[write].vacant && !(is_refilled && session.index.has_delivered(write));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bydawn_core::format::{Origin, SourceText, Survey};
 use bydawn_core::{Error, Result, shorten};
 
+use super::excerpts::Excerpts;
 use super::lists::{Lists, Members};
 use super::parser::member_key;
 use super::path::{self, Path, Step, after_key, join};
@@ -16,6 +17,7 @@ use crate::blocks::Scanner;
 use crate::buffer::TextBuffer;
 use crate::context::RecordContext;
 use crate::options::Options;
+use crate::outer::Ancestry;
 use crate::survey::{MOST_FOUND, OuterValues, RecordDigest, parse_probes};
 
 /// An open object or array that is not inside a record.
@@ -52,6 +54,8 @@ pub(crate) struct ArrayScanner<R> {
     outer_values: Option<OuterValues>,
     /// Whether a survey found `null` where the array of records should be.
     has_null_records: bool,
+    /// Set if the job reads values outside the records.
+    excerpts: Option<Excerpts>,
 }
 
 impl<R: Read> ArrayScanner<R> {
@@ -61,7 +65,7 @@ impl<R: Read> ArrayScanner<R> {
             buffer: options.buffer(body)?,
             records,
             takes_members,
-            context: RecordContext::Json { keyed: false }.to_stored(),
+            context: RecordContext::Json { keyed: false, ancestors: false }.to_stored(),
             origin: None,
             open: Vec::new(),
             tape: Tape::default(),
@@ -72,7 +76,13 @@ impl<R: Read> ArrayScanner<R> {
             probes: Vec::new(),
             outer_values: None,
             has_null_records: false,
+            excerpts: None,
         })
+    }
+
+    /// Makes it keep the members around the records that have one of these names.
+    pub fn keeping_excerpts(self, names: &[String]) -> Self {
+        Self { excerpts: Some(Excerpts::new(names, self.buffer.limits())), ..self }
     }
 
     pub(super) fn is_json_lines(&self) -> bool {
@@ -101,10 +111,18 @@ impl<R: Read> ArrayScanner<R> {
             }
             let to_records = remainder(&self.open, &self.records).map(<[Step]>::len);
             let is_probed = || self.probes.iter().any(|(probe, _)| remainder(&self.open, probe).is_some());
-            if matches!(first, b'{' | b'[') && (to_records.is_some() || !is_probed()) {
-                self.enter(first, to_records == Some(0) && (first == b'[' || self.takes_members))?;
+            let is_kept = self.excerpts.as_ref().is_some_and(|it| it.wants(self.open.len(), current_key(&self.open)));
+            if matches!(first, b'{' | b'[') && (to_records.is_some() || !(is_kept || is_probed())) {
+                let holds_records = to_records == Some(0) && (first == b'[' || self.takes_members);
+                if let Some(excerpts) = self.excerpts.as_mut().filter(|_| to_records.is_some()) {
+                    excerpts.enter(current_key(&self.open), first == b'{' && !holds_records);
+                }
+                self.enter(first, holds_records)?;
             } else {
                 self.parse_value()?;
+                if let Some(excerpts) = self.excerpts.as_mut().filter(|_| is_kept) {
+                    excerpts.keep(current_key(&self.open), self.buffer.taken())?;
+                }
                 self.probe();
                 self.note_outer_values(to_records == Some(0));
             }
@@ -176,7 +194,7 @@ impl<R: Read> ArrayScanner<R> {
             return Err(self.buffer.fault("the key that leads to the records is written twice"));
         }
         if holds_records {
-            self.context = RecordContext::Json { keyed: opener == b'{' }.to_stored();
+            self.context = RecordContext::Json { keyed: opener == b'{', ancestors: false }.to_stored();
         }
         for (probe, found) in &mut self.probes {
             if remainder(&self.open, probe).is_some_and(<[Step]>::is_empty) && found.len() < MOST_FOUND {
@@ -195,6 +213,7 @@ impl<R: Read> ArrayScanner<R> {
     }
 
     fn leave(&mut self) {
+        self.excerpts.iter_mut().for_each(|excerpts| excerpts.leave(self.open.len()));
         let Some(frame) = self.open.pop() else { return };
         let size = self.values - frame.values_before;
         let path = || self.open.iter().fold(String::new(), |path, at| join(&path, &at.key));
@@ -255,6 +274,20 @@ impl<R: Read> ArrayScanner<R> {
             None if self.records.is_empty() => format!("Set `records` to the path of the array. {JSON_LINES}"),
             None => "The document has no array of objects, so it may be an error message".into(),
         }))
+    }
+}
+
+impl<R: Read> Ancestry for ArrayScanner<R> {
+    fn ancestor(&mut self, level: usize) -> Option<(u64, u64)> {
+        self.excerpts.as_ref()?.ancestor(level)
+    }
+
+    fn excerpt(&self, ancestor: u64) -> Result<String> {
+        Ok(self.excerpts.as_ref().map(|excerpts| excerpts.excerpt(ancestor)).unwrap_or_default())
+    }
+
+    fn take_ended(&mut self) -> Result<Vec<(u64, String)>> {
+        Ok(self.excerpts.as_mut().map(Excerpts::take_ended).unwrap_or_default())
     }
 }
 
@@ -331,6 +364,11 @@ fn note_within(view: View<'_>, value: usize, path: String, depth: usize, values:
         };
         note_within(view, child, join(&path, &key), depth + 1, values);
     }
+}
+
+/// The key or position of the value being read.
+fn current_key(open: &[Frame]) -> &str {
+    open.last().map_or("", |frame| &frame.key)
 }
 
 /// What is left of a path at the value being read, if the path leads there.

@@ -8,14 +8,15 @@ use super::tape::{Kind, unescape};
 use super::view::View;
 use crate::simd;
 
-const TWICE: &str = "several values match: a key is written twice, or more than one item meets the choice";
+pub(super) const TWICE: &str = "several values match: a key is written twice, or more than one item meets the choice";
 const AN_OBJECT: &str = "an object is here, not a value; add the key you mean to `from`";
 const AN_ARRAY: &str = "an array is here; choose an item in `from`, as in `lines[0]` or `texts[lang='EN']`";
-const A_PLAIN_VALUE: &str = "a plain value is here, where `from` expects an object or an array";
-const NOT_A_NUMBER: &str = "the value is NaN or Infinity, which JSON does not allow; have the source write null";
-const CUT_LIST: &str = "the service cut this list short, and the rest is behind a next link that is not followed; \
+pub(super) const A_PLAIN_VALUE: &str = "a plain value is here, where `from` expects an object or an array";
+pub(super) const NOT_A_NUMBER: &str =
+    "the value is NaN or Infinity, which JSON does not allow; have the source write null";
+pub(super) const CUT_LIST: &str = "the service cut this list short, and the rest is behind a next link that is not followed; \
                         read the list's own entity set in a job of its own";
-const BROKEN_ESCAPE: &str = "a backslash in a string starts no valid escape";
+pub(super) const BROKEN_ESCAPE: &str = "a backslash in a string starts no valid escape";
 
 /// Up to this many keys, comparing each is quicker than a binary search.
 const MOST_KEYS_WALKED: usize = 16;
@@ -58,9 +59,10 @@ impl Node {
 }
 
 pub(super) struct Extractor {
-    /// The first stands for the record itself.
+    /// The first stands for the value at which the paths start.
     nodes: Vec<Node>,
-    inputs: usize,
+    /// Whether a record may be a plain value, since some input reads the record itself.
+    takes_plain_record: bool,
     walk: Walk,
 }
 
@@ -76,10 +78,10 @@ struct Walk {
 }
 
 impl Extractor {
-    pub fn new(paths: Vec<Path>) -> Self {
+    /// `reads_itself` says that an input which is not among these reads the value at which the paths start.
+    pub fn new(paths: impl Iterator<Item = (usize, Path)>, reads_itself: bool) -> Self {
         let mut nodes = vec![Node::default()];
-        let inputs = paths.len();
-        for (input, path) in paths.into_iter().enumerate() {
+        for (input, path) in paths {
             let mut at = 0;
             let length = path.len();
             for (depth, step) in path.into_iter().enumerate() {
@@ -103,24 +105,21 @@ impl Extractor {
         for node in &mut nodes {
             node.first_item = node.child("0");
         }
-        Self { nodes, inputs, walk: Walk::default() }
+        let takes_plain_record = reads_itself || !nodes[0].inputs.is_empty();
+        Self { nodes, takes_plain_record, walk: Walk::default() }
     }
 
-    pub fn inputs(&self) -> usize {
-        self.inputs
-    }
-
-    pub fn fill(&mut self, view: View<'_>, record: &mut RawRecord) {
+    /// Sets the inputs, which must be missing, from a value. The record must have the view's text.
+    pub fn fill(&mut self, view: View<'_>, value: usize, record: &mut RawRecord) {
         let nodes = &self.nodes;
         let walk = &mut self.walk;
-        record.reset_with(self.inputs, view.text);
-        if !matches!(view.tape.values[0].kind, Kind::Object | Kind::Array) && nodes[0].inputs.is_empty() {
+        if value == 0 && !matches!(view.tape.values[0].kind, Kind::Object | Kind::Array) && !self.takes_plain_record {
             record.fault = Some(Problem::new("malformed", "expected an object, found a plain value"));
             return;
         }
         walk.is_visited.clear();
         walk.is_visited.resize(nodes.len(), false);
-        walk.visit(nodes, &view, 0, 0, record);
+        walk.visit(nodes, &view, value, 0, record);
         for (node, value) in walk.dead_ends.drain(..) {
             for &input in &nodes[node].inputs_below {
                 if record.is_missing(input) {

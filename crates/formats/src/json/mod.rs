@@ -4,9 +4,11 @@
 //! job's values.
 
 mod document;
+mod excerpts;
 mod extractor;
 mod lines;
 mod lists;
+mod nesting;
 mod outline;
 mod parser;
 pub(crate) mod path;
@@ -16,5 +18,6 @@ mod view;
 
 pub(crate) use self::document::{ArrayScanner, survey};
 pub(crate) use self::lines::{LineScanner, LongLineParser};
+pub(crate) use self::nesting::Json;
 pub(crate) use self::outline::{find_records, leaves};
 pub(crate) use self::parser::{JsonParser, Layout};

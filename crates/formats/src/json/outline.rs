@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use bydawn_core::Result;
+use bydawn_core::settings::Mistakes;
 
 use super::document::ArrayScanner;
 use super::parser::{JsonParser, Layout};
@@ -13,6 +14,7 @@ use crate::doubt::Doubt;
 use crate::leaves::Leaves;
 use crate::limits::Limits;
 use crate::options::Options;
+use crate::picker::Picker;
 use crate::settings::FormatType;
 
 /// The sample's real type, and its `records` path if it needs one.
@@ -44,11 +46,11 @@ pub(crate) fn leaves(mut scanner: impl Scanner, limits: Limits, leaves: &mut Lea
         return Ok(());
     }
     let layout = match RecordContext::from_stored(scanner.context())? {
-        RecordContext::Json { keyed: false } => Layout::Array,
-        RecordContext::Json { keyed: true } => Layout::Members,
+        RecordContext::Json { keyed: false, .. } => Layout::Array,
+        RecordContext::Json { keyed: true, .. } => Layout::Members,
         _ => Layout::Lines,
     };
-    let mut parser = JsonParser::new(layout, Vec::new(), limits);
+    let mut parser = JsonParser::new(layout, Picker::new(&[], &mut Mistakes::default()), limits);
     loop {
         parser.note_leaves(scanner.record(), leaves)?;
         leaves.end_record()?;

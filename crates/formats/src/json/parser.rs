@@ -5,12 +5,14 @@ use std::borrow::Cow;
 use bydawn_core::format::{Parser, Raw, RawRecord, SourceText};
 use bydawn_core::{Problem, Result};
 
-use super::extractor::Extractor;
-use super::path::{MEMBER_KEY, Path, join};
+use super::nesting::Json;
+use super::path::{MEMBER_KEY, join};
 use super::tape::{Key, Kind, Tape};
 use super::view::View;
 use crate::leaves::Leaves;
 use crate::limits::Limits;
+use crate::outer::LevelParser;
+use crate::picker::Picker;
 use crate::position::locate_in_record;
 use crate::scan::{ScanError, ScanResult, expect_end, skip_space};
 
@@ -28,19 +30,13 @@ pub(crate) enum Layout {
 pub(crate) struct JsonParser {
     layout: Layout,
     tape: Tape,
-    extractor: Extractor,
-    /// The input that gets a member's key.
-    key_input: Option<usize>,
+    picker: Picker<Json>,
     limits: Limits,
 }
 
 impl JsonParser {
-    pub fn new(layout: Layout, fields: Vec<Path>, limits: Limits) -> Self {
-        Self { layout, tape: Tape::default(), extractor: Extractor::new(fields), key_input: None, limits }
-    }
-
-    pub fn with_key_at(self, key_input: Option<usize>) -> Self {
-        Self { key_input, ..self }
+    pub fn new(layout: Layout, picker: Picker<Json>, limits: Limits) -> Self {
+        Self { layout, tape: Tape::default(), picker, limits }
     }
 
     /// Notes the record's plain values. A broken line has none.
@@ -84,23 +80,40 @@ pub(super) fn member_key(text: &str) -> ScanResult<(Key, usize)> {
     Ok((key, skip_space(text.as_bytes(), after_colon)))
 }
 
-impl Parser for JsonParser {
-    fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
-        match self.fill_tape(record) {
+impl LevelParser for JsonParser {
+    fn inputs(&self) -> usize {
+        self.picker.inputs()
+    }
+
+    #[inline]
+    fn read_level(&mut self, level: usize, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
+        let parsed = match level {
+            0 => self.fill_tape(record),
+            _ => self.tape.parse(record.text, 0, &self.limits).map(|_| (None, record.text)),
+        };
+        match parsed {
             Ok((key, text)) => {
-                self.extractor.fill(View { tape: &self.tape, text }, out);
-                if let Some((key, input)) = key.zip(self.key_input) {
-                    out.set(input, Raw::Text(&key.read(record.text)));
+                let view = View { tape: &self.tape, text };
+                out.add_text(text);
+                self.picker.read_values(level, view, out);
+                if let Some(key) = key {
+                    let inputs = self.picker.record_extractor().key_inputs();
+                    inputs.iter().for_each(|&input| out.set(input, Raw::Text(&key.read(record.text))));
                 }
+                self.picker.read_lists(level, view, out);
             }
-            Err(error) if self.layout == Layout::Lines => {
-                out.reset(self.extractor.inputs());
-                out.fault = Some(broken_line(record.text, error));
-            }
+            Err(error) if self.layout == Layout::Lines => out.fault = Some(broken_line(record.text, error)),
             Err(error) => return Err(locate_in_record(record, error)),
         }
         out.line = record.line;
         Ok(())
+    }
+}
+
+impl Parser for JsonParser {
+    fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
+        out.reset(self.picker.inputs());
+        self.read_level(0, record, out)
     }
 
     fn original<'a>(&mut self, record: SourceText<'a>) -> Cow<'a, str> {

@@ -6,8 +6,8 @@ use super::path::{Step, after_key};
 use super::tape::{Kind, Tape, unescape};
 
 #[derive(Clone, Copy)]
-pub(super) struct View<'a> {
-    pub tape: &'a Tape,
+pub(crate) struct View<'a> {
+    pub(super) tape: &'a Tape,
     pub text: &'a str,
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use bydawn_core::format::Input;
+use bydawn_core::format::{Input, Shape};
 use bydawn_core::settings::suggestion;
 use bydawn_core::{Error, Result, shorten};
 
 use super::names::{self, comparable, occurrence, position, tidy};
+use crate::pattern::NamePattern;
 
 /// How many rows that are not empty are searched.
 pub(super) const ROWS_SEARCHED: usize = 100;
@@ -33,6 +34,12 @@ impl Header {
     /// Each input's column. An optional input may have none, and so may any in a stored header.
     pub fn columns(&self) -> &[Option<usize>] {
         &self.columns
+    }
+
+    /// Has a parser read a further column, after the inputs. Returns its place in a raw record.
+    pub fn read_also(&mut self, column: usize) -> usize {
+        self.columns.push(Some(column));
+        self.columns.len() - 1
     }
 
     pub fn width(&self) -> usize {
@@ -69,6 +76,9 @@ impl Columns {
 
     /// The columns that a comparable path names. One that is really called `Unit[2]` goes before the second `Unit`.
     fn named(&self, path: &str) -> &[usize] {
+        if path.is_empty() {
+            return &[];
+        }
         let chosen = || occurrence(path).and_then(|(name, place)| self.0.get(name)?.get(place..=place));
         self.0.get(path).map(Vec::as_slice).or_else(chosen).unwrap_or_default()
     }
@@ -77,14 +87,24 @@ impl Columns {
 /// Tries row after row as the header, and remembers the nearest miss for the error message.
 pub(super) struct HeaderSearch<'a> {
     inputs: &'a [Input],
+    /// Each input's comparable name. It is empty for an input without a column of its own.
     wanted: Vec<String>,
+    /// For each input that takes the columns whose names fit a pattern, that pattern.
+    patterns: Vec<Option<NamePattern>>,
     /// How many of the inputs that row had and how many named cells, and its cells.
     nearest: Option<((usize, usize), Vec<String>)>,
 }
 
 impl<'a> HeaderSearch<'a> {
     pub fn new(inputs: &'a [Input]) -> Self {
-        Self { inputs, wanted: inputs.iter().map(|input| comparable(&input.path)).collect(), nearest: None }
+        let is_pattern = |input: &Input| matches!(input.shape, Shape::Columns { .. });
+        let name = |input: &Input| match input.within.is_some() || is_pattern(input) {
+            true => String::new(),
+            false => comparable(&input.path),
+        };
+        let pattern = |input: &Input| is_pattern(input).then(|| NamePattern::parse(&tidy(&input.path)).ok())?;
+        let patterns = inputs.iter().map(pattern).collect();
+        Self { inputs, wanted: inputs.iter().map(name).collect(), patterns, nearest: None }
     }
 
     /// Gives the header if the row has every column that the job needs. Fails if it has one of them twice.
@@ -165,9 +185,12 @@ impl<'a> HeaderSearch<'a> {
     }
 
     fn missing(&self, columns: &Columns) -> impl Iterator<Item = &'a Input> {
-        let is_absent = |wanted: &str| columns.named(wanted).is_empty() && position(wanted).is_none();
-        let inputs = self.inputs.iter().zip(&self.wanted);
-        inputs.filter(move |(input, wanted)| !input.optional && is_absent(wanted)).map(|(input, _)| input)
+        let is_absent = move |input: usize| match (&self.patterns[input], &self.wanted[input]) {
+            (Some(pattern), _) => columns.0.keys().all(|name| pattern.parts_of(name).is_none()),
+            (None, wanted) => !wanted.is_empty() && columns.named(wanted).is_empty() && position(wanted).is_none(),
+        };
+        let inputs = self.inputs.iter().enumerate();
+        inputs.filter(move |(index, input)| !input.optional && is_absent(*index)).map(|(_, input)| input)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Rows under a header: CSV and workbooks.
 
+mod children;
 mod code_format;
 mod csv;
 mod csv_header;
@@ -20,6 +21,7 @@ mod xlsx_file;
 mod xlsx_sample;
 mod xlsx_workbook;
 
+pub(crate) use self::children::{WithChildren, check_inputs, column_inputs};
 pub(crate) use self::csv::{CsvParser, CsvScanner};
 pub(crate) use self::csv_row::Dialect;
 pub(crate) use self::csv_sample::study_csv;

@@ -67,7 +67,7 @@ impl TagUse {
 }
 
 pub(super) struct Extractor {
-    /// The first stands for the record itself.
+    /// The first stands for the element at which the paths start.
     nodes: Vec<Node>,
     /// The other nodes, by their local names.
     by_name: HashMap<String, Vec<usize>>,
@@ -75,7 +75,6 @@ pub(super) struct Extractor {
     by_tag: Vec<TagUse>,
     /// The generation of the tree's tags that `by_tag` was made for.
     generation: u64,
-    inputs: usize,
     /// Numbers the visits to parent elements, so that the nodes' counts need no clearing.
     visits: u64,
     /// The nodes that passed over a reference in this record, each with whether that leaves its position unknown.
@@ -84,11 +83,10 @@ pub(super) struct Extractor {
 }
 
 impl Extractor {
-    pub fn new(fields: Vec<(Path, Option<Markup>)>) -> Self {
+    pub fn new(fields: impl Iterator<Item = (usize, Path, Option<Markup>)>) -> Self {
         let mut nodes = vec![Node::default()];
         let mut by_name: HashMap<_, Vec<usize>> = HashMap::new();
-        let inputs = fields.len();
-        for (input, (path, markup)) in fields.into_iter().enumerate() {
+        for (input, path, markup) in fields {
             let mut parent = 0;
             for step in path.steps {
                 nodes[parent].has_children = true;
@@ -114,7 +112,6 @@ impl Extractor {
             by_name,
             by_tag: Vec::new(),
             generation: 0,
-            inputs,
             visits: 0,
             undecided: Vec::new(),
             scratch: String::new(),
@@ -136,14 +133,14 @@ impl Extractor {
         }
     }
 
-    pub fn fill(&mut self, view: View<'_>, record: &mut RawRecord) {
+    /// Sets the inputs, which must be missing, from an element. The record must have the view's text.
+    pub fn fill(&mut self, view: View<'_>, element: usize, record: &mut RawRecord) {
         if self.generation != view.tree.generation || self.by_tag.len() < view.tree.tags.len() {
             self.learn_tags(view.tree);
         }
-        record.reset_with(self.inputs, view.text);
-        self.emit(&view, 0, 0, record);
+        self.emit(&view, element, 0, record);
         let earlier_visits = self.visits;
-        self.descend(&view, 0, 0, record);
+        self.descend(&view, element, 0, record);
         if !self.undecided.is_empty() {
             self.refuse_undecided(earlier_visits, record);
         }

@@ -4,9 +4,11 @@
 
 mod envelope;
 mod escaped_document;
+mod excerpts;
 mod extractor;
 mod mixed;
 mod namespaces;
+mod nesting;
 mod outer_values;
 mod outline;
 mod parser;
@@ -21,6 +23,7 @@ mod unescape;
 mod view;
 mod walker;
 
+pub(crate) use self::nesting::Xml;
 pub(crate) use self::outline::{find_records, leaves};
 pub(crate) use self::parser::XmlParser;
 pub(crate) use self::path::Path;

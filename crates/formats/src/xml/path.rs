@@ -73,7 +73,7 @@ impl Path {
             }
             match name(rest)? {
                 "." => {}
-                ".." => return Err("a path cannot lead out of its element"),
+                ".." => return Err("`..` can only stand at the start of a field's path"),
                 name => {
                     let mut step = Step { name: local(name).to_owned(), written: name.to_owned(), ..Step::default() };
                     while may_choose && step.position.is_none() && eat(rest, "[") {

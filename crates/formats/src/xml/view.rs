@@ -49,8 +49,8 @@ pub(super) enum Prefixes {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct View<'a> {
-    pub tree: &'a Tree,
+pub(crate) struct View<'a> {
+    pub(super) tree: &'a Tree,
     pub text: &'a str,
     /// What is declared around the outermost element.
     pub namespaces: &'a Namespaces,
@@ -119,7 +119,7 @@ impl<'a> View<'a> {
     /// Whether an element with the step's local name, but another prefix, is in the namespace that the step means.
     ///
     /// A prefix that the document does not declare is the job's own, and stands for any namespace.
-    pub fn is_in_namespace_of(self, element: usize, step: &Step) -> bool {
+    pub(super) fn is_in_namespace_of(self, element: usize, step: &Step) -> bool {
         let own_prefix = prefix(self.tree.tag_of(element).name());
         let own = self.namespace(element, own_prefix).filter(|namespace| !namespace.is_empty());
         match self.namespace(element, prefix(&step.written)) {
@@ -129,12 +129,12 @@ impl<'a> View<'a> {
     }
 
     /// Whether some child's name is spelt just as the step spells it. The step then means no other.
-    pub fn has_exact_child(self, parent: usize, step: &Step) -> bool {
+    pub(super) fn has_exact_child(self, parent: usize, step: &Step) -> bool {
         self.tree.children(parent).any(|child| self.tree.tag_of(child).name() == step.written)
     }
 
     /// Whether an element of the step's name meets its conditions.
-    pub fn meets(self, element: usize, step: &Step, prefixes: Prefixes, scratch: &mut String) -> bool {
+    pub(super) fn meets(self, element: usize, step: &Step, prefixes: Prefixes, scratch: &mut String) -> bool {
         step.conditions.iter().all(|(path, wanted)| {
             let mut met = false;
             self.select(element, &path.steps, prefixes, &mut |found| {
@@ -146,7 +146,7 @@ impl<'a> View<'a> {
     }
 
     /// Calls `found` with each element that the steps lead to from `parent`.
-    fn select(self, parent: usize, steps: &[Step], prefixes: Prefixes, found: &mut dyn FnMut(usize)) {
+    pub(super) fn select(self, parent: usize, steps: &[Step], prefixes: Prefixes, found: &mut dyn FnMut(usize)) {
         let Some((step, further)) = steps.split_first() else { return found(parent) };
         let mut scratch = String::new();
         let has_exact = self.has_exact_child(parent, step);
@@ -177,6 +177,15 @@ impl<'a> View<'a> {
 
     pub fn attributes(self, element: usize) -> impl Iterator<Item = (&'a str, &'a str)> {
         attributes(&self.text[self.tree.elements[element].attributes()])
+    }
+
+    pub(super) fn is_empty_nil(self, element: usize) -> bool {
+        self.text[self.tree.elements[element].content()].trim_ascii_start().is_empty() && self.is_nil(element)
+    }
+
+    /// Whether some child with the step's name is a mere reference, so that no condition can judge it.
+    pub(super) fn has_reference_named(self, parent: usize, step: &Step) -> bool {
+        self.tree.children(parent).any(|child| self.tree.tag_of(child).local() == step.name && self.is_reference(child))
     }
 
     /// Atom feeds of OData services write `m:null` where others write `xsi:nil`.

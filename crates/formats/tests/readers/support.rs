@@ -39,6 +39,7 @@ pub fn load(settings: Value, paths: &[&str]) -> Result<Arc<dyn Format>, Vec<Stri
         markup: path.rsplit_once(' ').and_then(|(_, word)| serde_json::from_value(word.into()).ok()),
         optional: path.ends_with('?'),
         setting: vec!["fields".into(), index.to_string()],
+        ..Input::default()
     };
     let inputs: Vec<_> = paths.iter().enumerate().map(input).collect();
     let mut mistakes = Mistakes::default();
@@ -151,6 +152,7 @@ fn show(raw: Raw<'_>) -> String {
         Raw::Code(code) => format!("#{} as {}", code.number(), code.shown()),
         Raw::Boolean(truth) => format!("({truth})"),
         Raw::Date(text) => format!("@{text}"),
+        Raw::List(list) => format!("[{}]", list.elements().map(show).collect::<Vec<_>>().join(" ")),
         Raw::Unreadable(why) => format!("!{}", why.split(' ').take(3).collect::<Vec<_>>().join(" ")),
     }
 }

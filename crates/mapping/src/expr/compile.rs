@@ -1,6 +1,7 @@
 //! From CEL's syntax tree to [`Node`]s. Unknown names, and types that can never fit, are found here.
 
 use bydawn_core::Column;
+use bydawn_core::format::Input;
 use bydawn_core::settings::suggestion;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, Expr, LiteralValue, SelectExpr, operators};
@@ -15,6 +16,9 @@ use super::parse::{DECIMAL_LITERAL, MOST_DEPTH, parse, too_deep};
 use super::types::Type;
 use super::value::Value;
 use crate::inputs::Inputs;
+
+/// The word before a field of the item in a child's expression, as in `item.name`.
+pub(crate) const ITEM: &str = "item";
 
 /// What an expression can name.
 pub(crate) struct Scope<'a> {
@@ -38,9 +42,10 @@ pub(crate) fn compile(
         Compiler { scope, setting, depth: 0, locals: vec![], columns: vec![], read: vec![], tested: vec![] };
     let root = compiler.typed(&tree, wanted)?;
     let Compiler { columns, read: mut needed_inputs, tested, .. } = compiler;
+    let inputs = [&needed_inputs[..], &tested].concat();
     needed_inputs.retain(|input| !tested.contains(input));
     needed_inputs.iter().for_each(|&input| scope.inputs.0[input].optional = false);
-    Ok(Expression { root, columns, needed_inputs })
+    Ok(Expression { root, columns, needed_inputs, inputs })
 }
 
 struct Compiler<'a, 'b> {
@@ -128,12 +133,12 @@ impl Compiler<'_, '_> {
             return Err(format!("there is no field `{name}`{advice}"));
         };
         self.columns.push(column);
-        let kind = self.scope.columns[column].kind;
-        Ok((Node::Field(column, kind), Type::of(kind)))
+        let Column { kind, list, .. } = self.scope.columns[column];
+        Ok(if list { (Node::ListField(column, kind), Type::LIST) } else { (Node::Field(column, kind), Type::of(kind)) })
     }
 
     fn source(&mut self, path: &str, tests_presence: bool) -> Compiled {
-        let input = self.scope.inputs.add(path, None, true, self.setting);
+        let input = self.scope.inputs.add(Input { optional: true, ..Inputs::plain(path, self.setting) });
         if tests_presence { &mut self.tested } else { &mut self.read }.push(input);
         Ok(if tests_presence { (Node::Has(input), Type::BOOLEAN) } else { (Node::Source(input), Type::SINGLE) })
     }
@@ -143,6 +148,8 @@ impl Compiler<'_, '_> {
             self.source(&select.field, select.test)
         } else if is_named(&select.operand, "fields") && !select.test {
             self.field(&select.field)
+        } else if is_named(&select.operand, ITEM) && !select.test {
+            self.field(&format!("{ITEM}.{}", select.field))
         } else {
             let advice = "write a nested path as `source['…']`, and a field with a dot as `fields['…']`";
             Err(format!("`.{}` can only follow `source`; {advice}", select.field))

@@ -41,6 +41,10 @@ impl<'a> Evaluation<'a> {
                 Cell::Value(text) => Value::of_field(*kind, text)?,
                 Cell::Null | Cell::Keep => Value::Null,
             },
+            Node::ListField(column, kind) => match self.record.cells.valid(*column).ok_or(Failure::InvalidField)? {
+                Cell::Value(text) => Value::of_list(*kind, text)?,
+                Cell::Null | Cell::Keep => Value::Null,
+            },
             Node::Source(input) => Value::of_source(self.record.raw.get(*input), self.record.zone)?,
             Node::Has(input) => Value::Boolean(!self.record.raw.is_missing(*input)),
             Node::Night => Value::Date(self.record.night),

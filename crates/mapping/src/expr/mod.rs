@@ -15,7 +15,7 @@ mod parse;
 mod types;
 mod value;
 
-pub(crate) use compile::{Scope, compile};
+pub(crate) use compile::{ITEM, Scope, compile};
 pub(crate) use eval::Record;
 pub(crate) use failure::Failure;
 pub(crate) use node::Expression;

@@ -12,6 +12,8 @@ pub(crate) struct Expression {
     pub columns: Vec<usize>,
     /// The inputs that the expression reads without asking whether they are there.
     pub needed_inputs: Vec<usize>,
+    /// All the inputs that it reads or asks for.
+    pub inputs: Vec<usize>,
 }
 
 impl Expression {
@@ -23,6 +25,7 @@ impl Expression {
 pub(super) enum Node {
     Constant(Value<'static>),
     Field(usize, Kind),
+    ListField(usize, Kind),
     Source(usize),
     Has(usize),
     Night,

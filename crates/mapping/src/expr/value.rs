@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use bydawn_core::Kind;
-use bydawn_core::format::Raw;
+use bydawn_core::format::{Raw, RawListBuf};
+use bydawn_core::{Column, Kind, list};
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
@@ -46,6 +46,15 @@ impl<'a> Value<'a> {
         })
     }
 
+    pub(super) fn of_list(kind: Kind, canonical: &'a str) -> Outcome<Self> {
+        let value = |element: Cow<'a, str>| match element {
+            Cow::Borrowed(element) => Self::of_field(kind, element),
+            // Only a text can have escapes.
+            unescaped => Ok(Self::Text(unescaped)),
+        };
+        list::elements(canonical).map(value).collect::<Outcome<_>>().map(Self::List)
+    }
+
     pub(super) fn of_source(raw: Raw<'a>, zone: &TimeZone) -> Outcome<Self> {
         let mut canonical = String::new();
         Ok(match raw {
@@ -61,13 +70,30 @@ impl<'a> Value<'a> {
                 Self::Datetime(as_outcome(Dates::standard(Kind::Datetime, zone).value(text))?)
             }
             Raw::Date(text) => Self::of_field(Kind::Date, text)?,
+            Raw::List(_) => return Err("a list is here, not a value".into()),
             Raw::Unreadable(why) => return Err(why.into()),
         })
     }
 
     /// The value as a field reads it. `rounding` is the field's own, which may end an endless division.
-    pub fn to_raw<'b>(&self, kind: Kind, rounding: Option<(usize, Rounding)>, out: &'b mut String) -> Outcome<Raw<'b>> {
-        self.type_of().expect(Self::accepted_by(kind))?;
+    pub fn to_raw<'b>(
+        &self,
+        column: &Column,
+        rounding: Option<(usize, Rounding)>,
+        out: &'b mut String,
+        elements: &'b mut RawListBuf,
+    ) -> Outcome<Raw<'b>> {
+        self.type_of().expect(Self::accepted_by(column))?;
+        let Self::List(items) = self else { return self.to_single_raw(rounding, out) };
+        elements.clear();
+        for item in items {
+            item.type_of().expect(Self::accepted_as(column.kind))?;
+            elements.push(item.to_single_raw(rounding, out)?);
+        }
+        Ok(Raw::List(elements.list()))
+    }
+
+    fn to_single_raw<'b>(&self, rounding: Option<(usize, Rounding)>, out: &'b mut String) -> Outcome<Raw<'b>> {
         out.clear();
         match (self, rounding) {
             (Self::Null, _) => return Ok(Raw::Null),
@@ -83,7 +109,11 @@ impl<'a> Value<'a> {
     }
 
     /// What an expression may give to a field. A text is read as the feed's would be.
-    pub fn accepted_by(kind: Kind) -> Type {
+    pub fn accepted_by(column: &Column) -> Type {
+        if column.list { Type::LIST.or(Type::TEXT) } else { Self::accepted_as(column.kind) }
+    }
+
+    fn accepted_as(kind: Kind) -> Type {
         if kind == Kind::Text { Type::SINGLE } else { Type::of(kind).or(Type::TEXT) }
     }
 

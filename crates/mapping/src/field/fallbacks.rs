@@ -69,7 +69,9 @@ impl Fallbacks {
             let objection = match choice {
                 OnBlank::Null | OnBlank::Empty if required => Some(always.as_str()),
                 OnBlank::Keep if role.name().is_some() => Some(always.as_str()),
-                OnBlank::Empty if settings.kind != Kind::Text => Some("only a text field can be empty"),
+                OnBlank::Empty if settings.kind != Kind::Text && !settings.is_list() => {
+                    Some("only a text field can be empty")
+                }
                 OnBlank::Default if settings.default.is_none() => Some("the field has no `default`"),
                 _ => None,
             };

@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::fallbacks::{Fallback, Fallbacks};
 use super::role::Role;
-use super::{Field, Respell, Rules, Table, lookup};
+use super::{Field, ListReader, Respell, Rules, Table, lookup};
 use crate::settings::{Constant, FieldTable, OnInvalid};
 use crate::syntax::dates::{Dates, Format};
 use crate::syntax::language::Language;
@@ -63,12 +63,30 @@ impl Field {
         {
             fallbacks.empty = Fallback::Value(truth(blank).into());
         }
+        let is_required = settings.required == Some(true);
+        let reader = || Box::new(ListReader::new(settings.kind, settings.split.clone(), is_required, &mut fallbacks));
+        let list = settings.is_list().then(reader);
         let trim = settings.trim != Some(false);
         let as_written = trim && null_values.is_empty() && respell == Respell::default() && table.is_none();
-        let plain = settings.kind == Kind::Text && as_written && rules.allow_any_text();
+        let plain = settings.kind == Kind::Text && list.is_none() && as_written && rules.allow_any_text();
         let degrades = settings.on_invalid == Some(OnInvalid::Null);
         let is_key = role.key;
-        (Self { plain, degrades, is_key, trim, null_values, fallbacks, respell, table, syntax, rules }, value)
+        let identifies = role.name().is_some();
+        let field = Self {
+            plain,
+            degrades,
+            is_key,
+            identifies,
+            list,
+            trim,
+            null_values,
+            fallbacks,
+            respell,
+            table,
+            syntax,
+            rules,
+        };
+        (field, value)
     }
 
     /// What the field translates, for a fingerprint.
@@ -106,6 +124,23 @@ fn note_misplaced(settings: &FieldTable, role: Role, mistakes: &mut Mistakes) {
     only!("cannot be combined with `expr`", settings.expr.is_none(), from, value, on_missing);
     only!("has no effect on a constant `value`", settings.value.is_none(), from, default, map, lookup, formats, case);
     only!("is not for the locale, which is spelt as `one_of` lists it", !role.locale, case);
+    only!("needs `list = true`", settings.is_list(), split);
+    let is_json = kind == Kind::Json;
+    for (key, is_wrong, objection) in [
+        ("split", settings.split.as_deref() == Some(""), r#"expected what stands between the elements, such as ",""#),
+        ("list", settings.is_list() && is_json, r#"`type = "json"` carries an array as it is, so it needs no `list`"#),
+        (
+            "list",
+            settings.is_list() && settings.value.is_some(),
+            r#"a constant list is written as `expr = "['a', 'b']"`"#,
+        ),
+        ("list", settings.is_list() && role.name().is_some(), "a field that identifies a record cannot be a list"),
+        ("type", is_json && role.name().is_some(), "a field that identifies a record cannot be JSON"),
+    ] {
+        if is_wrong {
+            mistakes.note(&[key], objection);
+        }
+    }
 }
 
 struct Loader<'a> {

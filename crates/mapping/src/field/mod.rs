@@ -4,6 +4,7 @@
 
 mod fallbacks;
 mod invisible;
+mod list;
 mod load;
 mod lookup;
 mod respell;
@@ -19,6 +20,8 @@ use crate::syntax::{Checked, Syntax, invalid, quoted, same_letters, written};
 use fallbacks::{Fallback, Fallbacks};
 pub use invisible::key_text;
 pub(crate) use invisible::{is_printable, trimmed, visible};
+use list::ListReader;
+pub(crate) use list::pieces;
 pub(crate) use load::JobContext;
 use respell::Respell;
 pub(crate) use role::Role;
@@ -32,6 +35,10 @@ pub(crate) struct Field {
     /// Whether a bad value becomes null.
     pub degrades: bool,
     pub is_key: bool,
+    /// Whether it is part of the key, the locale or the effective date.
+    pub identifies: bool,
+    /// Set if the value is a list. The settings below are then for each element.
+    list: Option<Box<ListReader>>,
     trim: bool,
     null_values: Vec<String>,
     fallbacks: Fallbacks,
@@ -41,9 +48,16 @@ pub(crate) struct Field {
     rules: Rules,
 }
 
-/// Room for a value at each step, reused from field to field.
+/// Reused from field to field.
 #[derive(Default)]
 pub(crate) struct Scratch {
+    value: Steps,
+    list: String,
+}
+
+/// Room for a value at each step.
+#[derive(Default)]
+struct Steps {
     visible: String,
     respelt: String,
     typed: String,
@@ -53,11 +67,11 @@ pub(crate) struct Scratch {
 impl Field {
     /// Whether some value, or the lack of one, leaves the target's value as it is.
     pub fn may_keep(&self) -> bool {
-        self.fallbacks.may_keep()
+        self.fallbacks.may_keep() || self.list.as_ref().is_some_and(|list| list.blanks.may_keep())
     }
 
     pub fn keeps_when_missing(&self) -> bool {
-        matches!(self.fallbacks.missing, Fallback::Keep)
+        matches!(self.list.as_ref().map_or(&self.fallbacks, |list| &list.blanks).missing, Fallback::Keep)
     }
 
     /// The places to which the field rounds, and how.
@@ -65,7 +79,25 @@ impl Field {
         self.rules.scale.and_then(|(places, rounding)| Some((places, rounding?)))
     }
 
+    #[inline]
     pub fn apply<'a>(&'a self, raw: Raw<'a>, scratch: &'a mut Scratch) -> Checked<Cell<'a>> {
+        match &self.list {
+            None => self.apply_to_one(raw, &mut scratch.value),
+            Some(list) => self.apply_to_list(list, raw, scratch),
+        }
+    }
+
+    fn apply_to_list<'a>(&self, list: &'a ListReader, raw: Raw<'_>, scratch: &'a mut Scratch) -> Checked<Cell<'a>> {
+        let means_null = |text: &str| self.null_values.iter().any(|null| same_letters(null, trimmed(text)));
+        let raw = if matches!(raw, Raw::Text(text) if means_null(text)) { Raw::Null } else { raw };
+        list.read(raw, &mut scratch.list, |element, add| {
+            let cell = self.apply_to_one(element, &mut scratch.value)?;
+            cell.value().into_iter().for_each(add);
+            Ok(cell != Cell::Keep)
+        })
+    }
+
+    fn apply_to_one<'a>(&'a self, raw: Raw<'a>, scratch: &'a mut Steps) -> Checked<Cell<'a>> {
         let text = match raw {
             Raw::Missing => return self.fallbacks.missing.cell(|| invalid("required", "is required, but missing")),
             Raw::Null => return self.fallbacks.null.cell(|| invalid("required", "is required, but null")),

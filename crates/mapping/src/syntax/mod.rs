@@ -25,7 +25,7 @@ pub(crate) fn written(raw: Raw<'_>) -> &str {
         Raw::Text(text) | Raw::Number(text) | Raw::Date(text) => text,
         Raw::Code(code) => code.shown(),
         Raw::Boolean(value) => truth(value),
-        Raw::Missing | Raw::Null | Raw::Unreadable(_) => "",
+        Raw::Missing | Raw::Null | Raw::List(_) | Raw::Unreadable(_) => "",
     }
 }
 

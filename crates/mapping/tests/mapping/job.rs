@@ -7,7 +7,7 @@ use bydawn_core::Cell;
 use bydawn_core::format::{Raw, RawRecord};
 use bydawn_core::mapper::{Mapped, Mapper};
 use bydawn_core::settings::Mistakes;
-use bydawn_mapping::{FieldSettings, Roles, RuleSettings};
+use bydawn_mapping::{ChildSettings, FieldSettings, Roles, RuleSettings};
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
@@ -15,6 +15,8 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 struct File {
     fields: IndexMap<String, FieldSettings>,
+    #[serde(default)]
+    children: IndexMap<String, ChildSettings>,
     #[serde(default)]
     rules: RuleSettings,
 }
@@ -31,9 +33,10 @@ impl Job {
             locale: Some("locale".into()),
             default_locale: Some("en-US".into()),
             effective_from: Some("effective".into()),
+            ..Roles::default()
         };
         let (zone, mut mistakes) = (TimeZone::get("Europe/Berlin").unwrap(), Mistakes::default());
-        let mapper = bydawn_mapping::load(file.fields, file.rules, &roles, &zone, folder, &mut mistakes);
+        let mapper = bydawn_mapping::load(file.fields, file.children, file.rules, &roles, &zone, folder, &mut mistakes);
         let lines = mistakes.found().iter().map(|mistake| format!("{}: {}", mistake.path.join("."), mistake.message));
         mapper.map(Self).ok_or_else(|| lines.collect())
     }

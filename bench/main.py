@@ -9,6 +9,7 @@ import floors
 import growth
 import ledger
 import race
+import serve
 import slow_source
 
 CHOICES = {
@@ -36,6 +37,7 @@ def arguments() -> argparse.Namespace:
         "slow-source": add("slow-source", parents=[feed], help=slow_source.__doc__),
         "floors": add("floors", parents=[feed, rounds], help=floors.__doc__),
         "ledger": add("ledger", parents=[feed, rounds], help=ledger.__doc__),
+        "serve": add("serve", parents=[feed], help=serve.__doc__),
     }
     commands["ledger"].add_argument(
         "--bucket", metavar="URL", help="s3://bucket/prefix for the parts (default: a folder)"
@@ -72,6 +74,8 @@ def goals_met(args: argparse.Namespace) -> bool:
         return slow_source.run(args.delay, args.scale, args.seed)
     if args.command == "ledger":
         return ledger.run(args.rounds, args.bucket or "parts", args.scale, args.seed)
+    if args.command == "serve":
+        return serve.run(args.scale)
     floors.run(args.rounds, args.scale, args.seed)
     return True
 

@@ -11,9 +11,10 @@ use crate::job::{Job, page_of};
 use crate::queue::{Filter, PAGE_SIZE};
 
 pub fn jobs(cx: &RequestContext) -> HttpResult<Value> {
-    let jobs = cx.jobs().into_iter().map(|served| match cx.console.open(served) {
-        Ok(job) => status(&job),
-        Err(broken) => Ok(json!({ "name": broken.name, "error": broken.why })),
+    let jobs = cx.jobs().into_iter().map(|served| match (&served.problem, cx.console.open(served.clone())) {
+        (Some(problem), _) => Ok(json!({ "name": served.info.path.to_string_lossy(), "error": problem })),
+        (None, Err(error)) => Ok(json!({ "name": served.info.name, "error": error.to_string() })),
+        (None, Ok(job)) => status(&job),
     });
     Ok(jobs.collect::<Result<_>>()?)
 }
@@ -21,9 +22,10 @@ pub fn jobs(cx: &RequestContext) -> HttpResult<Value> {
 fn status(job: &Job) -> Result<Value> {
     Ok(json!({
         "name": job.name(),
-        "error": job.served.refusal,
+        "error": job.served.problem.as_deref().or(job.served.standing_refusal(job.runs.first())),
         "running": job.is_busy(),
-        "next_start": job.served.next_start,
+        "next_start": job.served.outlook.next_start,
+        "retry_at": job.served.pending_retry(job.last_night()),
         "deadline": job.served.deadline,
         "last_success": job.last_success()?.and_then(|run| run.ended),
         "open_errors": job.count(FindingKind::ERRORS)?,
@@ -60,7 +62,8 @@ pub fn errors(cx: &RequestContext, job: &Job) -> HttpResult<Value> {
 }
 
 pub fn explain(cx: &RequestContext, job: &Job) -> HttpResult<Value> {
-    let key = cx.params.text("key").ok_or_else(|| HttpError::bad("`key` is missing."))?;
+    let key =
+        cx.params.field("key").filter(|key| !key.is_empty()).ok_or_else(|| HttpError::bad("`key` is missing."))?;
     Ok(json!(cx.console.explain(job, key)?))
 }
 

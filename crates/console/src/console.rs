@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bydawn_core::Result;
 use bydawn_engine::ItemHistory;
@@ -11,10 +12,14 @@ use parking_lot::Mutex;
 
 use crate::access::{Authenticator, Login};
 use crate::job::Job;
+use crate::job_state::JobState;
 use crate::planner::Planner;
 use crate::scheduler::{Scheduler, ServedJob};
+use crate::state_cache::StateCache;
 
 const RECENT_RUNS: u64 = 60;
+/// With more jobs than this, the front page shows their states as a background thread has last read them.
+const MOST_READ_FOR_A_PAGE: usize = 10;
 
 #[derive(Clone)]
 pub struct Options {
@@ -32,32 +37,56 @@ pub struct Console {
     pub scheduler: Arc<dyn Scheduler>,
     pub authenticator: Authenticator,
     pub planner: Planner,
+    /// Held while a request decides whether to start something, so that a second tap sees what the first has done.
+    pub starting: Mutex<()>,
+    states: StateCache,
     /// Explaining a key reads a whole feed. Only one is explained at a time, so that memory stays bounded.
     explaining: Mutex<()>,
 }
 
-/// A job whose file or state cannot be read.
-pub struct BrokenJob {
-    pub name: String,
-    pub why: String,
-}
-
 impl Console {
     pub fn new(options: Options, scheduler: Arc<dyn Scheduler>, authenticator: Authenticator) -> Self {
-        Self { options, scheduler, authenticator, planner: Planner::default(), explaining: Mutex::default() }
+        Self {
+            options,
+            scheduler,
+            authenticator,
+            planner: Planner::default(),
+            starting: Mutex::default(),
+            states: StateCache::default(),
+            explaining: Mutex::default(),
+        }
     }
 
-    pub fn open(&self, served: ServedJob) -> Result<Job, BrokenJob> {
-        let info = served.info.clone().map_err(|why| BrokenJob { name: served.path.display().to_string(), why })?;
-        let read = self
-            .options
-            .state
-            .open(&info.folder, &info.name, Access::Read)
-            .map(|state| state.for_job(&info.path, info.address.as_ref(), &info.tables))
-            .and_then(|state| info.check_owner(state.owner()?.as_deref()).map(|()| state))
-            .and_then(|state| Ok((state.history(RECENT_RUNS)?, state)));
-        let (runs, state) = read.map_err(|error| BrokenJob { name: info.name.clone(), why: error.to_string() })?;
-        Ok(Job { info, served, state, runs })
+    pub fn open(&self, served: ServedJob) -> Result<Job> {
+        let info = served.info.clone();
+        let state = self.options.state.open(&info.folder, &info.name, Access::Read)?;
+        let state = state.for_job(&info.path, info.address.as_ref(), &info.tables);
+        info.check_owner(state.owner()?.as_deref())?;
+        Ok(Job { runs: state.history(RECENT_RUNS)?, info, served, state })
+    }
+
+    fn read_state(&self, served: &ServedJob) -> Result<Arc<JobState>> {
+        Ok(Arc::new(JobState::read(&self.open(served.clone())?)?))
+    }
+
+    /// The state of each of these jobs, for the front page. `None` for one that is still being read.
+    pub fn states(&self, jobs: &[ServedJob]) -> Vec<Option<Result<Arc<JobState>>>> {
+        let are_few = jobs.len() <= MOST_READ_FOR_A_PAGE;
+        jobs.iter().map(|job| if are_few { Some(self.read_state(job)) } else { self.states.get(job) }).collect()
+    }
+
+    pub fn keep_states_current(console: Arc<Self>) -> Result<()> {
+        let work = move || {
+            loop {
+                let jobs = console.scheduler.jobs();
+                let is_needed = jobs.len() > MOST_READ_FOR_A_PAGE;
+                if !(is_needed && console.states.refresh_some(&jobs, |job| console.read_state(job))) {
+                    std::thread::sleep(Duration::from_millis(250));
+                }
+            }
+        };
+        std::thread::Builder::new().name("job states".into()).spawn(work)?;
+        Ok(())
     }
 
     pub fn explain(&self, job: &Job, key: &str) -> Result<ItemHistory> {

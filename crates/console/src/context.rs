@@ -76,16 +76,17 @@ impl RequestContext {
     /// The jobs that the visitor may see.
     pub fn jobs(&self) -> Vec<ServedJob> {
         let mut jobs = self.console.scheduler.jobs();
-        jobs.retain(|served| self.visitor.may_see(served.info.as_ref().map_or("", |info| &info.name)));
+        jobs.retain(|served| self.visitor.may_see(&served.info.name));
         jobs
     }
 
     /// The job that the address names. One that the visitor may not see does not seem to exist.
     pub fn job(&self) -> HttpResult<Job> {
         let name = self.capture("job");
-        let served = self.jobs().into_iter().find(|it| it.info.as_ref().is_ok_and(|it| it.name == name));
+        // Of several files with one name, at most one has no problem.
+        let served = self.jobs().into_iter().filter(|it| it.info.name == name).min_by_key(|it| it.problem.is_some());
         let served = served.ok_or_else(|| HttpError::missing(format!("There is no job named “{name}”.")))?;
-        self.console.open(served).map_err(|broken| bydawn_core::Error::lasting(broken.why).into())
+        Ok(self.console.open(served)?)
     }
 
     /// The job's state, for what people write into it while a run may be live.

@@ -1,9 +1,12 @@
 //! One served job, with its state open for reading.
 
+use std::sync::Arc;
+
+use axum::response::{IntoResponse, Redirect};
 use bydawn_core::Result;
 use bydawn_engine::AwaitingApproval;
 use bydawn_job::JobInfo;
-use bydawn_ledger::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status};
+use bydawn_ledger::{Finding, FindingKind, FindingQuery, Ledger, Run, RunKind, State, Status, UndoState};
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 
@@ -11,10 +14,11 @@ use crate::http::{HttpError, HttpResult, encoded};
 use crate::scheduler::ServedJob;
 
 /// How late a scheduled run may be before it is shown as overdue.
-const TIME_TO_START: SignedDuration = SignedDuration::from_mins(5);
+pub const TIME_TO_START: SignedDuration = SignedDuration::from_mins(5);
+const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 pub struct Job {
-    pub info: JobInfo,
+    pub info: Arc<JobInfo>,
     pub served: ServedJob,
     pub state: State,
     /// The most recent runs, newest first.
@@ -28,7 +32,12 @@ impl Job {
 
     /// The address of one of its pages: `url("/errors")`.
     pub fn url(&self, page: &str) -> String {
-        format!("/jobs/{}{page}", encoded(self.name()))
+        self.served.url(page)
+    }
+
+    /// The answer to a form: a redirect to one of its pages.
+    pub fn redirect(&self, page: &str) -> HttpResult {
+        Ok(Redirect::to(&self.url(page)).into_response())
     }
 
     pub fn run_url(&self, run: impl std::fmt::Display) -> String {
@@ -44,7 +53,7 @@ impl Job {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.served.busy || self.live_run().is_some()
+        self.served.child.is_some() || self.live_run().is_some()
     }
 
     pub fn destination(&self) -> u64 {
@@ -60,6 +69,31 @@ impl Job {
     pub fn overdue_night(&self) -> Option<Date> {
         let window = self.info.schedule.as_ref()?.timetable.window(Timestamp::now() - TIME_TO_START)?;
         (self.last_night()?.night < window.night).then_some(window.night)
+    }
+
+    /// The night for a run that a person starts now. After a start at 23:00, that is still yesterday's in the morning.
+    pub fn open_night(&self) -> Date {
+        let now = Timestamp::now();
+        let last = self.last_night();
+        let window = self.info.schedule.as_ref().and_then(|schedule| schedule.timetable.window(now));
+        let unfinished = last.filter(|run| run.status != Status::Complete && run.undo.is_none());
+        if let Some(window) = window.filter(|window| last.is_none_or(|run| run.night <= window.night))
+            && (now.duration_since(window.start) < DAY || unfinished.is_some_and(|run| run.night == window.night))
+        {
+            return window.night;
+        }
+        let is_recent = |run: &&Run| now.duration_since(run.ended.unwrap_or(run.started)) < DAY;
+        unfinished.filter(is_recent).map_or_else(|| self.info.today(), |run| run.night)
+    }
+
+    /// Changes whenever a run begins or is resumed. A button carries it, so that pressing twice starts one run.
+    pub fn version(&self) -> String {
+        self.runs.first().map_or_else(|| "0".to_owned(), |run| format!("{}.{}", run.id, run.attempts))
+    }
+
+    /// The latest run that has not been undone, which is the only one that can be.
+    pub fn undoable_run(&self) -> Option<&Run> {
+        self.runs.iter().find(|run| run.undo != Some(UndoState::Done))
     }
 
     pub fn last_success(&self) -> Result<Option<Run>> {

@@ -10,13 +10,17 @@ mod console;
 mod context;
 mod http;
 mod job;
+mod job_state;
 mod metrics;
+mod nights;
 mod pages;
 mod planner;
 mod queue;
 mod routes;
 mod scheduler;
 mod sessions;
+mod state_cache;
+mod text_diff;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -28,7 +32,7 @@ use crate::console::Console;
 pub use access::{Login, Role, new_token, user_line};
 pub use console::Options;
 pub use pages::run_report;
-pub use scheduler::{Scheduler, ServedJob, StartRequest};
+pub use scheduler::{Refusal, Scheduler, ServedJob, StartRequest};
 
 /// Checks the options, binds, and serves on a thread of its own until the process ends. Returns the bound address.
 pub fn start(options: Options, scheduler: Arc<dyn Scheduler>) -> Result<SocketAddr> {
@@ -42,7 +46,8 @@ pub fn start(options: Options, scheduler: Arc<dyn Scheduler>) -> Result<SocketAd
         Error::usage(format!("cannot listen on {listen}: {error}")).with_hint("Choose another address with --listen")
     })?;
     let address = listener.local_addr()?;
-    let console = Console::new(options, scheduler, authenticator);
-    http::serve(listener, routes::router(Arc::new(console)))?;
+    let console = Arc::new(Console::new(options, scheduler, authenticator));
+    Console::keep_states_current(console.clone())?;
+    http::serve(listener, routes::router(console))?;
     Ok(address)
 }

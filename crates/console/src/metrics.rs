@@ -67,10 +67,13 @@ fn render(console: &Console, jobs: Vec<ServedJob>) -> Result<String> {
     let registry = Registry::new();
     let gauges = Gauges::register(&registry).or_fail(WRITING)?;
     for served in jobs {
-        match console.open(served) {
-            Ok(job) => gauges.set("job_ok", &[job.name()], measure(&job, &gauges).is_ok().into()),
-            Err(broken) => gauges.set("job_ok", &[&broken.name], 0.0),
+        let info = served.info.clone();
+        if served.problem.is_some() {
+            gauges.set("job_ok", &[&info.path.to_string_lossy()], 0.0);
+            continue;
         }
+        let is_readable = console.open(served).and_then(|job| measure(&job, &gauges)).is_ok();
+        gauges.set("job_ok", &[&info.name], is_readable.into());
     }
     TextEncoder::new().encode_to_string(&registry.gather()).or_fail(WRITING)
 }
@@ -83,7 +86,7 @@ fn measure(job: &Job, gauges: &Gauges) -> Result<()> {
     set("open_errors", job.count(FindingKind::ERRORS)? as f64);
     set("blocked_deactivations", job.count(&[FindingKind::Absent])? as f64);
     set("blocked_changes", job.count(&[FindingKind::Abnormal])? as f64);
-    if let Some(start) = job.served.next_start {
+    if let Some(start) = job.served.outlook.next_start {
         set("next_start_timestamp_seconds", start.as_second() as f64);
     }
     let ended = job.runs.iter().find(|run| run.kind == RunKind::Night && run.status != Status::Running);

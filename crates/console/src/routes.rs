@@ -12,11 +12,12 @@ use maud::Markup;
 use serde_json::{Value, json};
 
 use crate::access::{Role, check_host, check_origin};
+use crate::actions::{remarks, runs};
 use crate::console::Console;
 use crate::context::{RequestContext, RequestHead};
 use crate::http::{HttpError, HttpResult, Params, blocking, encoded};
 use crate::job::Job;
-use crate::{actions, api, metrics, pages, queue, sessions};
+use crate::{api, metrics, pages, queue, sessions};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
@@ -35,12 +36,14 @@ pub fn router(console: Arc<Console>) -> Router {
         .route("/jobs/{job}/errors.csv", file(queue::download_csv))
         .route("/jobs/{job}/explain", page(pages::explain))
         .route("/jobs/{job}/activity", page(pages::activity))
-        .route("/jobs/{job}/note", form(Role::Viewer, actions::note))
-        .route("/jobs/{job}/run", form(Role::Operator, actions::run))
-        .route("/jobs/{job}/retry", form(Role::Operator, actions::retry))
-        .route("/jobs/{job}/stop", form(Role::Operator, actions::stop))
-        .route("/jobs/{job}/approve", page(pages::approval).merge(form(Role::Operator, actions::approve)))
-        .route("/jobs/{job}/plan", page(pages::plan).merge(form(Role::Operator, actions::plan)))
+        .route("/jobs/{job}/note", form(Role::Viewer, remarks::note))
+        .route("/jobs/{job}/run", form(Role::Operator, runs::run))
+        .route("/jobs/{job}/retry", form(Role::Operator, runs::retry))
+        .route("/jobs/{job}/stop", form(Role::Operator, runs::stop))
+        .route("/jobs/{job}/approve", page(pages::approval).merge(form(Role::Operator, runs::approve)))
+        .route("/jobs/{job}/plan", page(pages::plan).merge(form(Role::Operator, runs::plan)))
+        .route("/jobs/{job}/plan/cancel", form(Role::Operator, runs::cancel_plan))
+        .route("/jobs/{job}/runs/{run}/undo", page(pages::undo).merge(form(Role::Operator, runs::undo)))
         .fallback(nothing_here)
         .layer(from_fn_with_state(console.clone(), refuse_other_sites))
         .layer(from_fn(errors_as_pages));

@@ -51,9 +51,19 @@ pub struct Meter {
     /// Counted by [`Retry`](crate::Retry).
     pub throttled: AtomicU64,
     slowest: Mutex<Vec<(String, Duration)>>,
+    waiting: Mutex<Option<String>>,
 }
 
 impl Meter {
+    /// A source says why its feed is not ready, and `None` once it is.
+    pub fn set_waiting(&self, reason: Option<&str>) {
+        *self.waiting.lock() = reason.map(str::to_owned);
+    }
+
+    pub fn waiting(&self) -> Option<String> {
+        self.waiting.lock().clone()
+    }
+
     pub fn count_call(&self) {
         self.calls.fetch_add(1, Relaxed);
     }

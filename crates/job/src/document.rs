@@ -8,6 +8,7 @@ use serde_json::{Map, Number, Value};
 use toml::de::{DeTable, DeValue};
 
 use crate::environment::Environment;
+use crate::syntax::first_error;
 
 const MOST_SHOWN: usize = 50;
 
@@ -19,8 +20,8 @@ pub(crate) struct Document {
     pub unfilled: Vec<Mistake>,
     /// What each `${…}` in `[source]` stood for.
     pub substituted_in_source: Vec<String>,
-    /// Syntax errors, by offset.
-    broken: Vec<(usize, String)>,
+    /// The first syntax error, with its offset.
+    broken: Option<(usize, String)>,
     offsets: HashMap<KeyPath, usize>,
     text: String,
 }
@@ -29,13 +30,11 @@ impl Document {
     pub fn parse(text: &str, environment: &Environment, folder: &Path) -> Self {
         let text = text.trim_start_matches('\u{feff}');
         let (table, errors) = DeTable::parse_recoverable(text);
-        // Only the message is used: the error's display quotes the line, which may hold a secret.
-        let broken = errors.iter().map(|error| (error.span().map_or(0, |span| span.start), explain(error.message())));
         let mut document = Self {
             root: Value::Null,
             unfilled: Vec::new(),
             substituted_in_source: Vec::new(),
-            broken: broken.collect(),
+            broken: if errors.is_empty() { None } else { first_error(text) },
             offsets: HashMap::new(),
             text: text.to_owned(),
         };
@@ -100,8 +99,8 @@ impl Document {
     /// Every mistake, in the order of the file.
     pub fn report<'a>(&self, file: &Path, found: impl Iterator<Item = &'a Mistake>) -> Option<String> {
         let found = found.map(|it| (self.offset(&it.path), format!("{}: {}", dotted(&it.path), it.message)));
-        // After a syntax error the rest of the file may have been misread, so only such errors are shown.
-        let mut lines: Vec<_> = if self.broken.is_empty() { found.collect() } else { self.broken.clone() };
+        // After a syntax error the rest of the file may have been misread, so only that error is shown.
+        let mut lines: Vec<_> = self.broken.clone().map_or_else(|| found.collect(), |error| vec![error]);
         lines.sort();
         lines.dedup();
         let file = file.display();
@@ -131,12 +130,4 @@ impl Document {
 
 fn dotted(path: &[String]) -> String {
     path.iter().filter(|key| key.parse::<usize>().is_err()).map(String::as_str).collect::<Vec<_>>().join(".")
-}
-
-/// Adds advice to a syntax error. The TOML parser gives its errors no kind, so they are told apart by their text.
-fn explain(message: &str) -> String {
-    if message.contains("escape") || message.contains("unicode value") {
-        return format!("{message}; write a Windows path or a pattern in single quotes, as in 'C:\\feeds\\items.csv'");
-    }
-    message.to_owned()
 }

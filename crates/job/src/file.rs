@@ -57,6 +57,24 @@ pub struct JobInfo {
 }
 
 impl JobInfo {
+    /// A job whose file sets nothing.
+    fn called_after(path: &Path) -> Self {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        Self {
+            name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            has_name: false,
+            address: None,
+            tables: Vec::new(),
+            path: path.to_owned(),
+            folder: folder.to_owned(),
+            timezone: TimeZone::UTC,
+            schedule: None,
+            budgets: Budgets::default(),
+            alerts: AlertSettings::default(),
+            start: None,
+        }
+    }
+
     pub fn today(&self) -> Date {
         self.timezone.to_datetime(Timestamp::now()).date()
     }
@@ -114,23 +132,10 @@ impl JobFile {
         environment: &Environment,
         choose: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Result<(JobInfo, T)> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut document = Document::parse(text, environment, folder);
+        let info = JobInfo::called_after(path);
+        let mut document = Document::parse(text, environment, &info.folder);
         let mut validator = Validator { unfilled: &document.unfilled, path: Vec::new(), mistakes: Vec::new() };
         validator.check(&mut document.root, &crate::sections::SCHEMA);
-        let info = JobInfo {
-            name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            has_name: false,
-            address: None,
-            tables: Vec::new(),
-            path: path.to_owned(),
-            folder: folder.to_owned(),
-            timezone: TimeZone::UTC,
-            schedule: None,
-            budgets: Budgets::default(),
-            alerts: AlertSettings::default(),
-            start: None,
-        };
         let environment = environment.clone();
         let mut file =
             Self { schema_mistakes: validator.mistakes, document, environment, info, mistakes: Mistakes::default() };
@@ -141,6 +146,17 @@ impl JobFile {
             (report, _) => {
                 Err(Error::usage(report.unwrap_or_else(|| format!("{} could not be loaded", path.display()))))
             }
+        }
+    }
+
+    /// Enough of a file that does not load to find its state: its name and its time zone, as far as they can be read.
+    pub fn outline(path: &Path, environment: &Environment) -> JobInfo {
+        let mut info = None;
+        drop(Self::load(path, environment, |file| info.replace(file.info.clone())));
+        let plain = JobInfo::called_after(path);
+        match info.filter(|info| is_folder_name(&info.name)) {
+            Some(JobInfo { name, has_name, timezone, .. }) => JobInfo { name, has_name, timezone, ..plain },
+            None => plain,
         }
     }
 
@@ -170,11 +186,7 @@ impl JobFile {
             let writes = self.document.root["target"]["write"].as_array().into_iter().flatten();
             self.info.tables = writes.filter_map(|write| write["to"].as_str()).map(str::to_owned).collect();
         }
-        let name = &self.info.name;
-        if name.is_empty()
-            || name.starts_with('.')
-            || name.chars().any(|it| it.is_control() || r#"/\:*?"<>|"#.contains(it))
-        {
+        if !is_folder_name(&self.info.name) {
             self.mistakes
                 .note(&["name"], r#"a job's name is also a folder's: it cannot start with a dot, or hold /\:*?"<>|"#);
         }
@@ -358,4 +370,8 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
         return Err(unreadable(&"it is over 4MB"));
     }
     bydawn_core::text::read_file(path).map_err(|error| unreadable(&error))
+}
+
+fn is_folder_name(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('.') && !name.chars().any(|it| it.is_control() || r#"/\:*?"<>|"#.contains(it))
 }

@@ -16,6 +16,7 @@ mod own_rows;
 mod paths;
 mod schedule;
 mod sections;
+mod syntax;
 mod target;
 mod validate;
 mod write;

@@ -63,7 +63,7 @@ pub use queue::{
 };
 pub use run::{
     Alert, Checkpoint, Counts, Effort, JobPath, MissingField, PartRecord, PartStatus, Pass, Run, RunKind, RunNotes,
-    SlowCall, StageEffort, Status, UndoState,
+    SlowCall, StageEffort, Status, StopCause, UndoState,
 };
 pub use run_counts::RunCounts;
 pub use state::{IncomingPart, Moved, Parts, State};

@@ -37,6 +37,12 @@ pub struct Run {
     pub alerts: Vec<Alert>,
     /// Why it failed, and what to do.
     pub error: Option<String>,
+    /// What stopped its latest attempt, unless that was its deadline, a failure or a kill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_cause: Option<StopCause>,
+    /// Why the feed is not ready, while the run waits for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<String>,
     pub effort: Effort,
     /// The number of records that the source says it has.
     pub total: Option<u64>,
@@ -52,6 +58,17 @@ pub struct Run {
     pub night_number: u64,
     #[serde(rename = "progress")]
     pub notes: RunNotes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopCause {
+    /// The user of this name pressed Stop in the console.
+    Person(String),
+    /// SIGTERM or Ctrl-C.
+    Signal,
+    /// The `serve` that had started it was shut down.
+    Shutdown,
 }
 
 /// Where a job file was.

@@ -1,11 +1,13 @@
 //! Decides what to start. It is told the time and what became of each run, and answers with actions.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::obstacle::Obstacle;
 use crate::{Timetable, Window};
 
 /// How long after its deadline a run that has not stopped by itself is killed.
@@ -31,13 +33,15 @@ impl Schedule {
         own: &Window,
         history: &History,
         other: impl Fn(&str) -> Option<(Option<Window>, History)>,
-    ) -> Option<String> {
-        if history.live {
-            return Some("another run of the job was live".to_owned());
-        }
+    ) -> Option<Obstacle> {
+        if history.live { Some(Obstacle::OwnRun) } else { self.awaited(own, other) }
+    }
+
+    /// The first job of `after` that the window's run has to wait for.
+    fn awaited(&self, own: &Window, other: impl Fn(&str) -> Option<(Option<Window>, History)>) -> Option<Obstacle> {
         self.after.iter().find_map(|name| {
             let Some((window, past)) = other(name) else {
-                return Some(format!("it waited for `{name}`, which is not among the jobs served"));
+                return Some(Obstacle::UnknownJob(name.clone()));
             };
             let is_done = match window {
                 Some(window) => {
@@ -48,7 +52,7 @@ impl Schedule {
                 }
                 None => past.last.is_some_and(|last| last.complete && last.night >= own.night),
             };
-            (!is_done || past.live).then(|| format!("it waited for `{name}`, which was not complete"))
+            (!is_done || past.live).then(|| Obstacle::OtherJob(name.clone()))
         })
     }
 }
@@ -95,7 +99,7 @@ pub enum Action {
     /// The run hangs past its deadline.
     Kill,
     /// The window closed without a run, for this reason.
-    Missed(Window, String),
+    Missed(Window, Obstacle),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,13 +114,31 @@ pub enum Ending {
     Locked,
 }
 
+/// What is ahead of a job, for people to see. A run by hand may have made a retry or a delay obsolete.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outlook {
+    pub next_start: Option<Timestamp>,
+    /// When a run that failed is tried again.
+    pub retry_at: Option<Timestamp>,
+    /// A run that is due, and has not started yet.
+    pub waiting: Option<Delay>,
+    /// The latest window that closed without a run, unless one has been started since.
+    pub missed: Option<Delay>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Delay {
+    pub window: Window,
+    pub obstacle: Obstacle,
+}
+
 /// A job's progress in one window.
 struct Turn {
     window: Window,
     phase: Phase,
     failures: u32,
     /// Why the run has not started, if an earlier tick found it waiting.
-    obstacle: Option<String>,
+    obstacle: Option<Obstacle>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,6 +154,7 @@ struct Entry {
     /// Whether the timetable was edited since the turn began. A start of the new timetable that lies in the past is
     /// then not reported as missed.
     edited: bool,
+    missed: Option<Delay>,
 }
 
 impl Entry {
@@ -149,7 +172,7 @@ impl Scheduler {
     /// Adds a job, or replaces its schedule after an edit.
     pub fn set(&mut self, job: &str, schedule: Option<Schedule>) {
         let Some(entry) = self.jobs.get_mut(job) else {
-            self.jobs.insert(job.to_owned(), Entry { schedule, turn: None, edited: false });
+            self.jobs.insert(job.to_owned(), Entry { schedule, turn: None, edited: false, missed: None });
             return;
         };
         entry.edited |= entry.schedule.as_ref().map(|it| &it.timetable) != schedule.as_ref().map(|it| &it.timetable);
@@ -166,9 +189,17 @@ impl Scheduler {
 
     /// What to do now. At most `free` runs are started, the one whose window closes first before the others.
     pub fn tick(&mut self, now: Timestamp, free: usize, history: &dyn Fn(&str) -> History) -> Vec<(String, Action)> {
+        // Reading a history is slow, and many jobs may wait for the same one.
+        let known = RefCell::new(BTreeMap::new());
+        let history = |job: &str| *known.borrow_mut().entry(job.to_owned()).or_insert_with(|| history(job));
         let mut actions = Vec::new();
         for (job, entry) in &mut self.jobs {
             actions.extend(advance(entry, now, || history(job)).into_iter().map(|action| (job.clone(), action)));
+        }
+        for (job, action) in &actions {
+            if let Action::Missed(window, obstacle) = action {
+                self.note_missed(job, Delay { window: *window, obstacle: obstacle.clone() }, &history);
+            }
         }
         let is_due = |turn: &&Turn| matches!(turn.phase, Phase::DueAt(due) if due <= now);
         let due = self.jobs.iter().filter_map(|(job, it)| Some((it.turn.as_ref().filter(is_due)?.window, job.clone())));
@@ -176,18 +207,18 @@ impl Scheduler {
         due.sort_by_key(|(window, _)| window.close());
         let mut started = 0;
         for (window, job) in due {
-            let own = history(&job);
-            let other = |name: &str| Some((self.jobs.get(name)?.turn.as_ref().map(|it| it.window), history(name)));
-            let schedule = self.jobs.get(&job).and_then(|entry| entry.schedule.as_ref());
-            let obstacle = schedule.and_then(|schedule| schedule.obstacle(&window, &own, other));
-            let obstacle = obstacle.or_else(|| (started >= free).then(|| "other jobs took every place".to_owned()));
-            let Some(turn) = self.jobs.get_mut(&job).and_then(|entry| entry.turn.as_mut()) else { continue };
-            if own.completes(&window) {
-                turn.phase = Phase::Over;
-            } else if obstacle.is_some() {
+            let obstacle = self.awaited(&job, &window, &history).or((started >= free).then_some(Obstacle::NoPlace));
+            let Some(Entry { turn: Some(turn), missed, .. }) = self.jobs.get_mut(&job) else { continue };
+            // A job's own history is read only once nothing else stands in its way.
+            if obstacle.is_some() {
                 turn.obstacle = obstacle;
+            } else if history(&job).completes(&window) {
+                turn.phase = Phase::Over;
+            } else if history(&job).live {
+                turn.obstacle = Some(Obstacle::OwnRun);
             } else {
                 turn.phase = Phase::Running;
+                *missed = None;
                 started += 1;
                 actions.push((job, Action::Start(window)));
             }
@@ -195,12 +226,48 @@ impl Scheduler {
         actions
     }
 
+    fn awaited(&self, job: &str, window: &Window, history: &dyn Fn(&str) -> History) -> Option<Obstacle> {
+        let other = |name: &str| Some((self.jobs.get(name)?.turn.as_ref().map(|it| it.window), history(name)));
+        self.jobs.get(job)?.schedule.as_ref()?.awaited(window, other)
+    }
+
+    fn note_missed(&mut self, job: &str, mut delay: Delay, history: &dyn Fn(&str) -> History) {
+        if let Obstacle::Unwatched { awaited } = &mut delay.obstacle
+            && let Some(Obstacle::OtherJob(name)) = self.awaited(job, &delay.window, history)
+        {
+            *awaited = Some(name);
+        }
+        if let Some(entry) = self.jobs.get_mut(job) {
+            entry.missed = Some(delay);
+        }
+    }
+
+    pub fn outlook(&self, job: &str, now: Timestamp) -> Outlook {
+        let Some(entry @ Entry { schedule: Some(schedule), .. }) = self.jobs.get(job) else {
+            return Outlook::default();
+        };
+        let turn = entry.turn.as_ref().filter(|_| !entry.edited);
+        let present = turn.map(|turn| turn.window).filter(|window| (window.start..window.next_start).contains(&now));
+        let next_start = present.or_else(|| schedule.timetable.window(now)).map(|window| window.next_start);
+        let mut outlook = Outlook { next_start, missed: entry.missed.clone(), ..Outlook::default() };
+        match turn {
+            Some(Turn { phase: Phase::DueAt(due), window, obstacle, .. }) if *due <= now => {
+                outlook.waiting = obstacle.clone().map(|obstacle| Delay { window: *window, obstacle });
+            }
+            Some(Turn { phase: Phase::DueAt(due), window, .. }) if *due < window.close() => {
+                outlook.retry_at = Some(*due)
+            }
+            _ => {}
+        }
+        outlook
+    }
+
     /// Returns when the job is tried again, if it is.
     pub fn ended(&mut self, job: &str, ending: Ending, now: Timestamp) -> Option<Timestamp> {
         let entry = self.jobs.get_mut(job)?;
         let turn = entry.turn.as_mut().filter(|turn| turn.phase == Phase::Running)?;
         turn.failures += u32::from(ending == Ending::Failed);
-        turn.obstacle = (ending != Ending::Settled).then(|| "it could not be started".to_owned());
+        turn.obstacle = (ending != Ending::Settled).then_some(Obstacle::NotStarted);
         let again = entry.schedule.as_ref().and_then(|schedule| match ending {
             Ending::Locked => Some(now),
             Ending::Failed | Ending::Refused if turn.failures < schedule.attempts => {
@@ -239,7 +306,7 @@ fn close(turn: &mut Turn, now: Timestamp, history: impl Fn() -> History) -> Opti
     turn.phase = Phase::Over;
     let history = history();
     // For a job that has never run, a window that closed before the job was served is not reported as missed.
-    let unwatched = history.last.map(|_| "the scheduler was not running".to_owned());
+    let unwatched = history.last.map(|_| Obstacle::Unwatched { awaited: None });
     let reason = turn.obstacle.take().or(unwatched).filter(|_| history.run_in(&turn.window).is_none())?;
     Some(Action::Missed(turn.window, reason))
 }

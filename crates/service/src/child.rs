@@ -3,11 +3,14 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use bydawn_core::{OrFail, Result};
 use bydawn_job::JobInfo;
+use bydawn_ledger::{Commit, Durability, Status, StopCause};
 use bydawn_report::{counts_in_words, headline};
 use bydawn_schedule::{Ending, Window};
 use serde_json::Value;
@@ -16,6 +19,7 @@ use crate::options::GlobalOptions;
 
 /// How long a run has to stop in order before it is killed.
 pub const TIME_TO_STOP: Duration = Duration::from_secs(20);
+const MOST_OUTPUT: u64 = 16 << 10;
 
 pub enum ChildOutcome {
     Ran(Ending),
@@ -32,18 +36,20 @@ pub struct Child {
     process: std::process::Child,
     /// Copies the child's log, and returns the last error in the log.
     relay: JoinHandle<String>,
-    /// Returns whether the child printed a summary. A run prints one even if it could not store its end.
-    summary: JoinHandle<bool>,
+    /// Returns the start of what the child printed. A run prints a summary even if it could not store its end.
+    output: JoinHandle<String>,
+    has_closed_output: Arc<AtomicBool>,
 }
 
 impl Child {
-    /// `command` is what goes before the job file.
+    /// `command` is what goes before the job file. `on_exit` is called, on another thread, as the process is about to end.
     pub fn start(
         program: &Path,
         global: &GlobalOptions,
         job: &JobInfo,
         command: &[&str],
         window: Option<Window>,
+        on_exit: impl FnOnce() + Send + 'static,
     ) -> Result<Self> {
         let mut child = Command::new(program);
         let is_json = global.logs_json();
@@ -59,11 +65,22 @@ impl Child {
         let log = process.stderr.take();
         let name = job.name.clone();
         let relay = std::thread::spawn(move || log.map(|log| relay(log, &name, is_json)).unwrap_or_default());
-        let output = process.stdout.take();
-        let summary =
-            std::thread::spawn(|| output.and_then(|mut it| io::copy(&mut it, &mut io::sink()).ok()) > Some(0));
+        let stdout = process.stdout.take();
+        let has_closed_output = Arc::new(AtomicBool::new(false));
+        let is_closed = has_closed_output.clone();
+        let output = std::thread::spawn(move || {
+            let text = stdout.map(read_start).unwrap_or_default();
+            is_closed.store(true, SeqCst);
+            on_exit();
+            text
+        });
         log::info!("{}: started `{}`", job.name, command.join(" "));
-        Ok(Self { info: job.clone(), window, started, process, relay, summary })
+        Ok(Self { info: job.clone(), window, started, process, relay, output, has_closed_output })
+    }
+
+    /// Whether [`status`](Self::status) is about to have an answer.
+    pub fn is_exiting(&self) -> bool {
+        self.has_closed_output.load(SeqCst)
     }
 
     pub fn status(&mut self) -> Option<ExitStatus> {
@@ -76,7 +93,7 @@ impl Child {
         let latest = global.read_state(&self.info).and_then(|it| it.ledger.latest_run());
         let run = latest.ok().flatten().filter(|run| run.ended.is_some_and(|ended| ended >= self.started));
         let error = self.relay.join().unwrap_or_default();
-        let has_summary = self.summary.join().unwrap_or_default();
+        let has_summary = !self.output.join().unwrap_or_default().is_empty();
         if let Some(run) = &run {
             let outcome = headline(&bydawn_engine::Summary::brief(name, run));
             log::info!("{name}: run {}, night of {}: {outcome}. {}", run.id, run.night, counts_in_words(&run.counts));
@@ -93,6 +110,31 @@ impl Child {
         }
     }
 
+    /// For a child that has ended and is no run, such as an undo: what it printed, or else why it failed.
+    pub fn output(self, status: ExitStatus) -> Result<String, String> {
+        let error = self.relay.join().unwrap_or_default();
+        match status.code() {
+            Some(0 | 3) => Ok(self.output.join().unwrap_or_default()),
+            _ if error.is_empty() => Err(format!("the process ended early ({status})")),
+            _ => Err(error),
+        }
+    }
+
+    /// For a child that has ended: notes in its run that a shutdown stopped it. The run itself saw only a signal.
+    pub fn note_shutdown(&self, global: &GlobalOptions) -> Result<()> {
+        let state = global.lock_state(&self.info)?;
+        if let Some(mut run) = state.ledger.latest_run()?
+            && run.stop_cause == Some(StopCause::Signal)
+            && run.status == Status::Incomplete
+            && run.ended.is_some_and(|ended| ended >= self.started)
+        {
+            run.stop_cause = Some(StopCause::Shutdown);
+            state.ledger.commit(&run, &Commit::default(), Durability::Now)?;
+        }
+        state.release();
+        Ok(())
+    }
+
     /// Asks the run to stop in order. Where the system has no signal for that, the child is killed.
     pub fn stop(&mut self) {
         #[cfg(unix)]
@@ -107,6 +149,18 @@ impl Child {
     pub fn kill(&mut self) {
         // Killing fails only for a process that has ended.
         let _ = self.process.kill();
+    }
+}
+
+/// Reads to the end, and returns the first lines.
+fn read_start(mut output: impl Read) -> String {
+    let mut start = Vec::new();
+    drop(output.by_ref().take(MOST_OUTPUT).read_to_end(&mut start));
+    let has_more = io::copy(&mut output, &mut io::sink()).is_ok_and(|bytes| bytes > 0);
+    let start = String::from_utf8_lossy(&start);
+    match start.rsplit_once('\n').filter(|_| has_more) {
+        Some((whole_lines, _)) => format!("{whole_lines}\n…"),
+        None => start.into_owned(),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Finds a folder's job files, and reads them again when they change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use bydawn_core::{Error, Result};
@@ -20,13 +21,15 @@ pub struct WatchedFile {
     /// The job as it last loaded. A file that breaks keeps its schedule, so that the missed night is noticed.
     pub job: Option<Job>,
     pub problem: Option<String>,
+    /// What could be read of a file that has no `job`, so that its history can still be shown.
+    pub outline: Option<Arc<JobInfo>>,
     /// Whether the job is run. Of several files whose jobs have one name, at most one is served.
     is_served: bool,
 }
 
 #[derive(Clone)]
 pub struct Job {
-    pub info: JobInfo,
+    pub info: Arc<JobInfo>,
     /// The channels as they last loaded, so that a message can still be sent once the file is broken.
     pub notifier: Option<Notifier>,
 }
@@ -59,17 +62,17 @@ impl JobFolder {
     }
 
     /// Reads the files that changed. Returns the served jobs that are new or edited.
-    pub fn refresh(&mut self, global: &GlobalOptions) -> Vec<JobInfo> {
+    pub fn refresh(&mut self, global: &GlobalOptions) -> Vec<Arc<JobInfo>> {
         // A folder that cannot be read for a moment has not lost its jobs.
         let Ok(paths) = self.list() else { return Vec::new() };
         self.files.retain(|path, _| paths.contains(path));
-        let mut changed = Vec::new();
+        let mut changed = BTreeSet::new();
         for path in paths {
             let stamps = Some([stamp(&path), global.env_file().and_then(stamp)]);
             let file = self.files.entry(path.clone()).or_default();
             if std::mem::replace(&mut file.stamps, stamps) != stamps {
                 file.read(global, &path);
-                changed.push(path);
+                changed.insert(path);
             }
         }
         let unserved: Vec<_> = self.files.iter().filter(|(_, it)| !it.is_served).map(|it| it.0.clone()).collect();
@@ -89,7 +92,7 @@ impl JobFolder {
             }
             *is_served = clash.is_none();
             *problem = clash;
-            changed.push(path);
+            changed.insert(path);
         }
         self.jobs().map(|job| &job.info).filter(|it| changed.contains(&it.path)).cloned().collect()
     }
@@ -101,8 +104,8 @@ impl JobFolder {
         self.files.iter().find(|(other, file)| *other != path && name(file) == own).map(|(other, _)| other.clone())
     }
 
-    fn list(&self) -> std::io::Result<Vec<PathBuf>> {
-        let mut paths = Vec::new();
+    fn list(&self) -> std::io::Result<BTreeSet<PathBuf>> {
+        let mut paths = BTreeSet::new();
         for entry in std::fs::read_dir(&self.path)? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().to_lowercase();
@@ -110,7 +113,7 @@ impl JobFolder {
             let path = if is_job { entry.path() } else { entry.path().join("job.toml") };
             let is_users = || self.users.is_some() && path.canonicalize().ok() == self.users;
             if !name.starts_with('.') && path.is_file() && !is_users() {
-                paths.push(path);
+                paths.insert(path);
             }
         }
         Ok(paths)
@@ -125,13 +128,14 @@ impl WatchedFile {
                 self.is_served &= earlier.is_some();
                 let notifier = global.load(path, JobFile::notifier).inspect_err(|error| log::warn!("{error}"));
                 let notifier = notifier.ok().map(|(_, notifier)| notifier).or(earlier.and_then(|job| job.notifier));
-                self.job = Some(Job { info, notifier });
+                self.job = Some(Job { info: Arc::new(info), notifier });
                 self.problem = None;
             }
             Err(error) => {
                 log::error!("{error}");
                 self.problem = Some(error.to_string());
                 self.job.take_if(|_| !self.is_served);
+                self.outline = Some(Arc::new(JobFile::outline(path, &global.environment().unwrap_or_default())));
             }
         }
     }

@@ -1,18 +1,21 @@
 //! Runs a folder's jobs on this machine: drives the scheduler by the clock, starts its runs, and serves the console.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use bydawn_console::{Login, ServedJob, StartRequest};
+use bydawn_console::{Login, Refusal, ServedJob, StartRequest};
 use bydawn_core::{Error, OrFail, Result, Stop};
 use bydawn_job::JobInfo;
-use bydawn_schedule::{Action, Ending, History, Scheduler, Window};
+use bydawn_ledger::AuditEntry;
+use bydawn_schedule::{Action, Ending, History, Obstacle, Scheduler, Window};
+use bydawn_store::Access;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
@@ -23,7 +26,10 @@ use crate::messenger::Messenger;
 use crate::options::GlobalOptions;
 use crate::token::console_token;
 
+/// How often the clock and the job files are looked at. The end of a run is noticed at once.
 const TICK: Duration = Duration::from_millis(500);
+/// The exit code of a run that has stopped in order.
+const STOPPED: i32 = 4;
 /// When another scheduler starts the runs, only missed starts are looked for, so the jobs' states are read less often.
 const WATCH_INTERVAL: Duration = Duration::from_secs(20);
 
@@ -62,14 +68,25 @@ pub fn serve(global: &GlobalOptions, options: ServeOptions, stop: Stop) -> Resul
     }
     log::info!("serving {} at http://{address}", options.folder.display());
     while stop.check().is_ok() {
-        service.tick();
-        drop(stop.sleep(TICK));
+        std::thread::park_timeout(service.tick());
     }
     service.shut_down();
     Ok(())
 }
 
-struct Service(Mutex<Inner>);
+struct Service {
+    inner: Mutex<Inner>,
+    /// The jobs as of the last change, so that no page waits for a tick.
+    shown: Mutex<Vec<ServedJob>>,
+}
+
+/// What the console shows of a job's earlier child processes.
+#[derive(Clone, Default)]
+struct Past {
+    ended: u64,
+    refusal: Option<Refusal>,
+    undo_report: Option<String>,
+}
 
 struct Inner {
     global: GlobalOptions,
@@ -80,8 +97,11 @@ struct Inner {
     /// `None` if another scheduler starts the runs.
     at_once: Option<usize>,
     next_check: Instant,
-    children: BTreeMap<String, Child>,
-    refusals: BTreeMap<String, String>,
+    next_reload: Instant,
+    children: BTreeMap<String, (Child, StartRequest)>,
+    past: BTreeMap<String, Past>,
+    /// The thread that ticks, which a child's end wakes.
+    ticker: Thread,
     messenger: Messenger,
     stop: Stop,
 }
@@ -93,7 +113,9 @@ impl Service {
             messenger: Messenger::new(global.clone(), stop.clone()),
             scheduler: Scheduler::default(),
             children: BTreeMap::new(),
-            refusals: BTreeMap::new(),
+            past: BTreeMap::new(),
+            ticker: std::thread::current(),
+            next_reload: Instant::now(),
             next_check: Instant::now(),
             global,
             folder,
@@ -101,89 +123,117 @@ impl Service {
             stop,
         };
         inner.reload_edited_jobs();
-        Ok(Self(Mutex::new(inner)))
+        Ok(Self { shown: Mutex::new(inner.served_jobs()), inner: Mutex::new(inner) })
     }
 
-    fn tick(&self) {
-        let inner = &mut *self.0.lock();
-        inner.reap();
-        inner.reload_edited_jobs();
-        inner.messenger.make_round(&inner.folder);
-        if inner.at_once.is_none() && Instant::now() < inner.next_check {
-            return;
+    /// Returns how long it is until the next tick.
+    fn tick(&self) -> Duration {
+        let inner = &mut *self.inner.lock();
+        let has_reaped = inner.reap();
+        let is_time = Instant::now() >= inner.next_reload;
+        if is_time {
+            inner.reload_edited_jobs();
+            inner.messenger.make_round(&inner.folder);
+            inner.next_reload = Instant::now() + TICK;
         }
-        inner.next_check = Instant::now() + WATCH_INTERVAL;
-        let global = &inner.global;
-        let folder = &inner.folder;
-        // A state that cannot be read has no history here; the run that is then started reports why.
-        let history = |name: &str| history(&global.read_state(&folder.job(name)?.info).ok()?).ok();
-        // A child that was started by hand may not have taken its lock yet.
-        let history = |name: &str| match history(name).unwrap_or_default() {
-            past if inner.children.contains_key(name) => History { live: true, ..past },
-            past => past,
-        };
-        let free = inner.at_once.unwrap_or(0).saturating_sub(inner.children.len());
-        for (name, action) in inner.scheduler.tick(Timestamp::now(), free, &history) {
-            inner.act(&name, action);
+        if is_time || has_reaped {
+            inner.follow_schedule();
+            let jobs = inner.served_jobs();
+            *self.shown.lock() = jobs;
+        }
+        match inner.children.values().any(|(child, _)| child.is_exiting()) {
+            true => Duration::from_millis(1),
+            false => inner.next_reload.saturating_duration_since(Instant::now()),
         }
     }
 
     fn shut_down(&self) {
         log::info!("stopping");
-        self.0.lock().children.values_mut().for_each(Child::stop);
+        self.inner.lock().children.values_mut().for_each(|(child, _)| child.stop());
         let began = Instant::now();
-        while !self.0.lock().children.is_empty() {
+        while !self.inner.lock().children.is_empty() {
             std::thread::sleep(Duration::from_millis(50));
-            let mut inner = self.0.lock();
+            let mut inner = self.inner.lock();
             if began.elapsed() > TIME_TO_STOP {
-                inner.children.values_mut().for_each(Child::kill);
+                inner.children.values_mut().for_each(|(child, _)| child.kill());
             }
             inner.reap();
         }
-        self.0.lock().messenger.finish();
+        self.inner.lock().messenger.finish();
     }
 }
 
 impl Inner {
     fn reload_edited_jobs(&mut self) {
-        for JobInfo { name, schedule, timezone, .. } in self.folder.refresh(&self.global) {
+        for job in self.folder.refresh(&self.global) {
+            let JobInfo { name, schedule, timezone, .. } = &*job;
             match schedule.as_ref().and_then(|it| it.timetable.window(Timestamp::now())) {
-                Some(it) => log::info!("{name}: next start at {}", it.next_start.to_zoned_datetime(timezone)),
+                Some(it) => log::info!("{name}: next start at {}", it.next_start.to_zoned_datetime(timezone.clone())),
                 None => log::info!("{name}: has no [schedule], so it starts only by hand"),
             }
             let awaited = schedule.iter().flat_map(|it| &it.after);
             for unknown in awaited.filter(|other| self.folder.job(other).is_none()) {
                 log::error!("{name}: `schedule.after` names `{unknown}`, which is not among the jobs served");
             }
-            self.refusals.remove(&name);
-            self.scheduler.set(&name, schedule);
+            self.past_of(name).refusal = None;
+            self.scheduler.set(name, schedule.clone());
         }
-        self.scheduler.retain(|name| self.folder.job(name).is_some() || self.children.contains_key(name));
+        let served: BTreeSet<_> = self.folder.jobs().map(|job| job.info.name.as_str()).collect();
+        self.scheduler.retain(|name| served.contains(name) || self.children.contains_key(name));
+    }
+
+    fn past_of(&mut self, name: &str) -> &mut Past {
+        self.past.entry(name.to_owned()).or_default()
+    }
+
+    fn follow_schedule(&mut self) {
+        if self.at_once.is_none() && Instant::now() < self.next_check {
+            return;
+        }
+        self.next_check = Instant::now() + WATCH_INTERVAL;
+        // A state that cannot be read has no history here; the run that is then started reports why.
+        let stored = |name: &str| history(&self.global.read_state(&self.folder.job(name)?.info).ok()?).ok();
+        // A child that was started by hand may not have taken its lock yet.
+        let history = |name: &str| match stored(name).unwrap_or_default() {
+            past if self.children.contains_key(name) => History { live: true, ..past },
+            past => past,
+        };
+        let free = self.at_once.unwrap_or(0).saturating_sub(self.children.len());
+        for (name, action) in self.scheduler.tick(Timestamp::now(), free, &history) {
+            self.act(&name, action);
+        }
     }
 
     fn act(&mut self, name: &str, action: Action) {
         match action {
             Action::Start(window) => {
-                if let Err(error) = self.start(name, &["run", "--scheduled"], Some(window)) {
+                if let Err(error) = self.start(name, StartRequest::Run { night: window.night }, Some(window)) {
                     self.refused(name, Some(window), error.to_string());
                     self.scheduler.ended(name, Ending::Refused, Timestamp::now());
                 }
             }
             Action::Kill => {
                 log::error!("{name}: the run did not stop at its deadline, so it is killed");
-                self.children.get_mut(name).into_iter().for_each(Child::kill);
+                self.children.get_mut(name).into_iter().for_each(|(child, _)| child.kill());
             }
-            Action::Missed(window, reason) => {
-                let reason = if self.at_once.is_some() { reason } else { "no worker started it".to_owned() };
+            Action::Missed(window, obstacle) => {
+                let is_told = self.at_once.is_some() || matches!(obstacle, Obstacle::OtherJob(_));
+                let reason = if is_told { obstacle.to_string() } else { "no worker started it".to_owned() };
                 self.folder.job(name).into_iter().for_each(|job| self.messenger.missed(job, window, reason.clone()));
             }
         }
     }
 
-    fn start(&mut self, name: &str, command: &[&str], window: Option<Window>) -> Result<()> {
+    /// `window` is that of a scheduled run.
+    fn start(&mut self, name: &str, request: StartRequest, window: Option<Window>) -> Result<()> {
         let job = self.folder.job(name).ok_or_else(|| Error::usage(format!("no job `{name}` is served")))?;
-        self.children.insert(name.to_owned(), Child::start(&self.program, &self.global, &job.info, command, window)?);
-        self.refusals.remove(name);
+        let command = if window.is_some() { vec!["run".into(), "--scheduled".into()] } else { command_of(&request) };
+        let command: Vec<_> = command.iter().map(String::as_str).collect();
+        let ticker = self.ticker.clone();
+        let child = Child::start(&self.program, &self.global, &job.info, &command, window, move || ticker.unpark())?;
+        self.children.insert(name.to_owned(), (child, request));
+        let past = self.past_of(name);
+        *past = Past { ended: past.ended, ..Past::default() };
         Ok(())
     }
 
@@ -191,22 +241,36 @@ impl Inner {
         if let Some((job, window)) = self.folder.job(name).zip(window) {
             self.messenger.missed(job, window, reason.clone());
         }
-        self.refusals.insert(name.to_owned(), reason);
+        self.past_of(name).refusal = Some(Refusal { at: Timestamp::now(), was_scheduled: window.is_some(), reason });
     }
 
-    fn reap(&mut self) {
-        let ended = self.children.iter_mut().filter_map(|(name, child)| Some((name.clone(), child.status()?)));
-        for (name, status) in ended.collect::<Vec<_>>() {
-            let Some(child) = self.children.remove(&name) else { continue };
-            let ending = self.ending_of(&name, child, status);
-            if let Some(again) = self.scheduler.ended(&name, ending, Timestamp::now()) {
+    /// Returns whether any child had ended.
+    fn reap(&mut self) -> bool {
+        let ended = self.children.iter_mut().filter_map(|(name, (child, _))| Some((name.clone(), child.status()?)));
+        let ended: Vec<_> = ended.collect();
+        for (name, status) in &ended {
+            let Some((child, request)) = self.children.remove(name) else { continue };
+            self.past_of(name).ended += 1;
+            if let StartRequest::Undo { run } = request {
+                self.end_undo(name, run, child.output(*status));
+                continue;
+            }
+            let ending = self.ending_of(name, child, *status);
+            if let Some(again) = self.scheduler.ended(name, ending, Timestamp::now()) {
                 log::info!("{name}: will be tried again at {again:.0}");
             }
         }
+        !ended.is_empty()
     }
 
     fn ending_of(&mut self, name: &str, child: Child, status: ExitStatus) -> Ending {
         let window = child.window;
+        if self.stop.reason().is_some()
+            && status.code() == Some(STOPPED)
+            && let Err(error) = child.note_shutdown(&self.global)
+        {
+            log::warn!("{name}: the cause of the stop was not noted: {error}");
+        }
         match child.end(&self.global, status) {
             ChildOutcome::Ran(ending) => ending,
             ChildOutcome::Refused(error) => {
@@ -219,44 +283,72 @@ impl Inner {
             }
         }
     }
+
+    /// An undo is no run, so its outcome goes into the audit trail. The keys that it names stay out of there.
+    fn end_undo(&mut self, name: &str, run: u64, outcome: Result<String, String>) {
+        let detail = match &outcome {
+            Ok(report) => {
+                report.lines().find(|line| line.contains(" is undone")).unwrap_or("The undo has ended").into()
+            }
+            Err(why) => format!("The undo of run {run} failed: {why}"),
+        };
+        let entry = AuditEntry { at: Timestamp::now(), by: "bydawn".into(), action: "undo".into(), detail };
+        let state = self.folder.job(name).map(|job| self.global.open_state(&job.info, Access::Annotate));
+        if let Some(Err(error)) = state.map(|state| state?.ledger.add_audit_entry(&entry)) {
+            log::warn!("{name}: the outcome of the undo was not noted: {error}");
+        }
+        self.past_of(name).undo_report = Some(outcome.unwrap_or(entry.detail));
+    }
+
+    fn served_jobs(&self) -> Vec<ServedJob> {
+        let now = Timestamp::now();
+        let jobs = self.folder.files.values().filter_map(|file| {
+            let info = file.job.as_ref().map(|job| &job.info).or(file.outline.as_ref())?;
+            let child = self.children.get(&info.name);
+            let Past { ended, refusal, undo_report } = self.past.get(&info.name).cloned().unwrap_or_default();
+            Some(ServedJob {
+                info: info.clone(),
+                problem: file.problem.clone(),
+                outlook: self.scheduler.outlook(&info.name, now),
+                deadline: child.and_then(|(child, _)| child.window?.deadline),
+                child: child.map(|(_, request)| request.clone()),
+                children_ended: ended,
+                refusal,
+                undo_report,
+            })
+        });
+        jobs.collect()
+    }
+}
+
+/// What goes before the job file, on the command line of a child that a person has asked for.
+fn command_of(request: &StartRequest) -> Vec<String> {
+    match request {
+        StartRequest::Run { night } => vec!["run".into(), format!("--as-of={night}")],
+        StartRequest::OnlyFailed { night } => vec!["run".into(), "--only-failed".into(), format!("--as-of={night}")],
+        StartRequest::Approve { run, except } => {
+            let except = except.iter().map(|field| format!("--except={field}"));
+            ["approve".into(), "--yes".into(), format!("--run={run}")].into_iter().chain(except).collect()
+        }
+        StartRequest::Undo { run } => vec!["undo".into(), "--yes".into(), format!("--run={run}")],
+    }
 }
 
 impl bydawn_console::Scheduler for Service {
     fn jobs(&self) -> Vec<ServedJob> {
-        let inner = self.0.lock();
-        let jobs = inner.folder.files.iter().map(|(path, file)| {
-            let info = file.job.as_ref().filter(|_| file.problem.is_none()).map(|job| &job.info);
-            let child = info.and_then(|it| inner.children.get(&it.name));
-            ServedJob {
-                path: path.clone(),
-                info: info.cloned().ok_or_else(|| file.problem.clone().unwrap_or_default()),
-                next_start: info
-                    .and_then(|it| Some(it.schedule.as_ref()?.timetable.window(Timestamp::now())?.next_start)),
-                deadline: child.and_then(|child| child.window?.deadline),
-                busy: child.is_some(),
-                refusal: info.and_then(|it| inner.refusals.get(&it.name).cloned()),
-            }
-        });
-        jobs.collect()
+        self.shown.lock().clone()
     }
 
     fn start(&self, job: &str, request: StartRequest) -> Result<()> {
-        let mut inner = self.0.lock();
+        let mut inner = self.inner.lock();
         if inner.stop.reason().is_some() {
             return Err(Error::usage("bydawn is shutting down"));
         }
         if inner.children.contains_key(job) {
             return Err(Error::locked(job));
         }
-        match request {
-            StartRequest::Run => inner.start(job, &["run"], None),
-            StartRequest::OnlyFailed => inner.start(job, &["run", "--only-failed"], None),
-            StartRequest::Approve { run, except } => {
-                let run = run.to_string();
-                let except: Vec<_> = except.iter().map(|field| format!("--except={field}")).collect();
-                let words = ["approve", "--yes", "--run", &run].into_iter().chain(except.iter().map(String::as_str));
-                inner.start(job, &words.collect::<Vec<_>>(), None)
-            }
-        }
+        inner.start(job, request, None)?;
+        *self.shown.lock() = inner.served_jobs();
+        Ok(())
     }
 }

@@ -50,6 +50,7 @@ mod review;
 mod row_order;
 mod secrets;
 mod serve;
+mod served;
 mod shared_state;
 mod shop;
 mod site;

@@ -68,8 +68,9 @@ def mend_the_night(page: Page) -> None:
 def start_and_stop(page: Page) -> None:
     os.remove("feed.csv.done")
     press(page, "Run now")
+    sees(page, "Waiting for its file")
     press(page, "Stop")
-    sees(page, "Stopped before the end")
+    sees(page, "Stopped by integration")
     follow(page, "Activity")
     expect(page.get_by_role("row").filter(has_text="integration")).to_have_count(5)
 

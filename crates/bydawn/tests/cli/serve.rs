@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::mail::{MailServer, assert_has};
 use crate::messages::{ITEMS, items, listener, section};
+use crate::served::Served;
 use crate::site::{Outcome, Running, Site};
 
 const SERVE: &str = "serve . --listen 127.0.0.1:0";
@@ -121,4 +122,55 @@ fn deadline_and_budgets_bind_only_scheduled_runs() {
     let (_source, _, job) = slow_job();
     let site = Site::new(&format!("{job}{}budget.fetch = '200ms'\n", schedule(-60, 600)));
     site.bydawn("run job.toml --scheduled").exits(4).says("the budget of `fetch` was spent");
+}
+
+#[test]
+fn a_run_that_ends_early_shows_how_far_it_came_its_cause_and_the_next_step() {
+    let source = Server::start(|request| {
+        let page: u64 = request.query("page").unwrap().parse().unwrap();
+        let items: Vec<_> = (0..500).map(|n| serde_json::json!({ "id": page * 500 + n, "count": 1 })).collect();
+        let wait = Duration::from_secs(if page > 1 { 120 } else { 0 });
+        Reply::json(200, &serde_json::json!({ "total": 2000, "items": items })).after(wait)
+    });
+    let url = source.url("/items?page={{page}}");
+    let settings = format!("type = 'http', url = '{url}', paging = {{ by = 'page', size = 500, total = 'total' }}");
+    let job = ITEMS.replace("type = 'file', path = 'items.csv'", &settings);
+    let site = Site::new(&format!("format = {{ records = 'items' }}\n{job}"));
+    let shows_cause = |served: &Served, cause: &str| {
+        for page in ["/jobs/items", "/jobs/items/runs/1"] {
+            served.shows(page, &[cause, "Finish this night", "Unfinished: 500 of 2,000 read", "bar unfinished"]);
+        }
+    };
+    let start_again = |start: &mut dyn FnMut()| {
+        let asked = source.requests().len();
+        start();
+        wait_until(|| source.requests().len() > asked);
+    };
+
+    let served = Served::start(&site, "");
+    served.post("/jobs/items/run", "");
+    served.shows("/jobs/items", &["500 of 2,000 records done"]);
+    served.post("/jobs/items/stop", "run=1");
+    shows_cause(&served, "Stopped by local user");
+
+    start_again(&mut || served.post("/jobs/items/run", ""));
+    served.shut_down();
+    let served = Served::start(&site, "");
+    shows_cause(&served, "Stopped by a restart");
+
+    let mut by_hand = None;
+    start_again(&mut || by_hand = Some(site.start("run job.toml")));
+    by_hand.unwrap().signal("KILL");
+    shows_cause(&served, "Killed before the end");
+}
+
+#[test]
+fn the_console_tells_when_a_failed_run_is_tried_again_and_who_waits_for_it() {
+    let site = Site::new(&format!("{ITEMS}{}", schedule(-600, 7200)));
+    site.write("items.csv", "nothing,known\n1,2\n");
+    let later = ITEMS.replace("'items'\n", "'later'\n");
+    site.write("later.toml", format!("{later}{}after = ['items']\n", schedule(-600, 7200)));
+    let served = Served::start(&site, "");
+    served.shows("/", &["2 jobs need attention", "Next try</dt><dd>in 14 min", "Waiting for items"]);
+    served.shows("/jobs/items", &["Try again"]);
 }

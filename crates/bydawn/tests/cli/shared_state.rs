@@ -62,7 +62,7 @@ fn a_second_run_is_kept_out_and_a_stop_reaches_the_first() {
     assert_eq!(shop.runs()[0]["status"], "running");
     let home = bydawn_store::StateStore::new(Some(state.url().as_ref()), None, &Default::default()).unwrap();
     let seen = home.open(&shop.path(""), "job", bydawn_store::Access::Read).unwrap();
-    seen.ask_to_stop(&seen.history(1).unwrap()[0]).unwrap();
+    seen.ask_to_stop(&seen.history(1).unwrap()[0], "ops").unwrap();
     first.finish().exits(4);
     assert!(!seen.is_live());
     shop.night(1, "").exits(0).counts(NIGHT_1);

@@ -52,7 +52,7 @@ fn blocked_rows(cx: &RequestContext, job: &Job, total: u64) -> HttpResult<Markup
     Ok(html! {
         @if let Some(first) = entries.first() {
             p { "These were missing from the feed of " (words::day(first.last_seen)) ", and are still active." }
-            p.notice.warn { (words::capitalised(&first.message)) }
+            p.notice.warn { (words::with_code(&first.message)) }
             p.soft { "If the feed was cut short, do nothing: this list clears when they are back in it." }
             ul.keys { @for it in &entries { li { a href=(job.story_url(&it.key)) { bdi { (it.key) } } } } }
             (components::pager(page, page * KEYS_A_PAGE < total, |page| format!("?page={page}")))
@@ -63,7 +63,10 @@ fn blocked_rows(cx: &RequestContext, job: &Job, total: u64) -> HttpResult<Markup
 fn buttons(cx: &RequestContext, job: &Job, waiting: &AwaitingApproval) -> Markup {
     let approve = |except: &[&str], button: Markup| {
         let fields = html! { @for (n, field) in except.iter().enumerate() { (hidden(&format!("except{n}"), field)) } };
-        cx.form(&job.url("/approve"), html! { (hidden("run", waiting.run)) (fields) (button) })
+        cx.form(
+            &job.url("/approve"),
+            html! { (hidden("run", waiting.run)) (hidden("seen", job.version())) (fields) (button) },
+        )
     };
     let fields = waiting.fields();
     let list = if waiting.held_records > 0 { "held" } else { "blocked" };
@@ -75,7 +78,7 @@ fn buttons(cx: &RequestContext, job: &Job, waiting: &AwaitingApproval) -> Markup
                 span.soft { "The job is running. Come back when it has ended." }
             } @else {
                 (approve(&[], html! {
-                    button.danger { @if waiting.held_records > 0 { "Approve" } @else { (approval_in_words(waiting, &[], "record")) } }
+                    button.danger { (approval_in_words(waiting, &[], "record")) }
                 }))
                 @for field in &fields { (approve(&[field], html! { button { "Approve all but " (field) } })) }
                 @if fields.len() > 1 { (approve(&fields, html! { button { "Approve all but these fields" } })) }

@@ -5,8 +5,9 @@ use bydawn_ledger::{BrakeRule, Hold};
 use bydawn_report::grouped;
 use maud::{Markup, html};
 
-use super::components::value;
+use super::components::excerpt;
 use super::words;
+use crate::text_diff::compare;
 
 /// `link` gives the address of an item's page by its key, if there are such pages.
 pub fn samples(hold: &Hold, link: impl Fn(&str) -> Option<String>) -> Markup {
@@ -23,8 +24,9 @@ pub fn samples(hold: &Hold, link: impl Fn(&str) -> Option<String>) -> Markup {
             @for it in &hold.samples {
                 tr {
                     @if !is_of_keys { td { a href=[link(&it.key)] { bdi { (it.key) } } } }
-                    td.old { (value(it.old.as_deref().filter(|it| !it.is_empty()))) }
-                    td.new { (value(it.new.as_deref().filter(|it| !it.is_empty()))) }
+                    @let (old, new) = compare(it.old.as_deref(), it.new.as_deref());
+                    td.old { (excerpt(old.as_ref())) }
+                    td.new { (excerpt(new.as_ref())) }
                 }
             }
         }

@@ -1,27 +1,62 @@
 //! Charts as inline SVG. Shapes stretch to any width, and labels are HTML, so that they stay legible on a phone.
 
-use bydawn_ledger::{Counts, Run, RunKind, Status};
+use bydawn_ledger::{Counts, Run, Status};
 use bydawn_report::{counts_in_words, duration, grouped};
 use maud::{Markup, html};
 
 use super::words;
+use crate::nights::Night;
 
-const NIGHTS: usize = 30;
+/// How much of the bar is left open if it is not known how many records a run did not reach.
+const UNKNOWN_REST: f64 = 40.0;
+
+/// How much of its feed a run has read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// It has not reached the end of a feed with so many records.
+    Of(u64),
+    /// It has not reached the end, and the feed's size is not known.
+    Unknown,
+}
+
+impl Extent {
+    pub fn of(run: &Run) -> Self {
+        match run.total.or(run.notes.checkpoint.records).filter(|total| *total > run.counts.read) {
+            _ if run.status == Status::Complete => Self::Whole,
+            Some(total) => Self::Of(total),
+            None => Self::Unknown,
+        }
+    }
+
+    pub fn in_words(self, read: u64) -> String {
+        match self {
+            Self::Whole => format!("{} read", grouped(read)),
+            Self::Of(total) => format!("Unfinished: {} of {} read", grouped(read), grouped(total)),
+            Self::Unknown => format!("Unfinished: {} read so far", grouped(read)),
+        }
+    }
+}
 
 fn percent(value: f64) -> String {
     format!("{value:.2}%")
 }
 
-/// One bar, divided by outcome.
-pub fn stacked(counts: &Counts) -> Markup {
+/// One bar, divided by outcome. What the run has not reached stays open.
+pub fn stacked(counts: &Counts, extent: Extent) -> Markup {
+    let filled = match extent {
+        Extent::Whole => 1.0,
+        Extent::Of(total) => counts.read as f64 / total as f64,
+        Extent::Unknown => 1.0 - UNKNOWN_REST / 100.0,
+    };
     let shares = counts.outcomes().into_iter().filter(|it| it.1 > 0).scan(0, |before, (name, count)| {
         let start = std::mem::replace(before, *before + count);
         Some((name, words::percent(start, counts.read), words::percent(count, counts.read)))
     });
     html! {
-        svg.bar role="img" aria-label=(counts_in_words(counts)) {
+        svg.bar.unfinished[extent != Extent::Whole] role="img" aria-label=(counts_in_words(counts)) {
             @for (name, start, width) in shares {
-                rect.(name) x=(percent(start)) width=(percent(width)) height="100%" {
+                rect.(name) x=(percent(start * filled)) width=(percent(width * filled)) height="100%" {
                     title { (words::outcome(name).0) ": " (words::share(width)) }
                 }
             }
@@ -39,38 +74,23 @@ pub fn span(start: f64, length: f64, whole: f64, style: &str) -> Markup {
     }
 }
 
-/// Each night's last whole run, oldest first.
-pub fn nights(newest_first: &[Run]) -> Vec<&Run> {
-    let whole = newest_first.iter().filter(|run| run.kind == RunKind::Night && run.status != Status::Running);
-    let mut nights: Vec<_> = whole.collect();
-    nights.dedup_by_key(|run| run.night);
-    nights.truncate(NIGHTS);
-    nights.reverse();
-    nights
-}
-
-pub fn trends(newest_first: &[Run]) -> Markup {
-    let nights = nights(newest_first);
+pub fn trends(nights: &[Night]) -> Markup {
+    let invalid = |night: &Night| words::percent(night.counts.invalid, night.counts.read);
     html! {
         @if !nights.is_empty() {
             div.columns {
-                (trend("Time taken", "updated", &nights, |run| run.effort.seconds, duration))
-                (trend(
-                    "Records written", "created", &nights, |run| run.counts.written() as f64, |it| grouped(it as u64),
-                ))
-                (trend(
-                    "Invalid records",
-                    "invalid", &nights, |run| words::percent(run.counts.invalid, run.counts.read), words::share,
-                ))
+                (trend("Time taken", "updated", nights, |night| night.seconds, duration))
+                (trend("Records written", "created", nights, |night| night.written as f64, |it| grouped(it as u64)))
+                (trend("Invalid records", "invalid", nights, invalid, words::share))
             }
         }
     }
 }
 
-fn trend(title: &str, style: &str, nights: &[&Run], value: fn(&Run) -> f64, show: fn(f64) -> String) -> Markup {
-    let first = nights[0];
-    let last = nights[nights.len() - 1];
-    let highest = nights.iter().map(|run| value(run)).fold(0.0, f64::max);
+fn trend(title: &str, style: &str, nights: &[Night], value: fn(&Night) -> f64, show: fn(f64) -> String) -> Markup {
+    let first = &nights[0];
+    let last = &nights[nights.len() - 1];
+    let highest = nights.iter().map(value).fold(0.0, f64::max);
     let slot = 100.0 / nights.len() as f64;
     let width = (slot * 0.7).min(12.0);
     html! {
@@ -78,16 +98,16 @@ fn trend(title: &str, style: &str, nights: &[&Run], value: fn(&Run) -> f64, show
             figcaption { span.soft { (title) } b { (show(value(last))) } }
             small.soft { "Highest: " (show(highest)) }
             svg role="img" aria-label={ (title) ", night by night" } {
-                @for (index, run) in nights.iter().enumerate() {
-                    @let height = (100.0 * value(run) / highest.max(f64::MIN_POSITIVE)).max(1.5);
+                @for (index, night) in nights.iter().enumerate() {
+                    @let height = (100.0 * value(night) / highest.max(f64::MIN_POSITIVE)).max(1.5);
                     @let x = slot * index as f64 + (slot - width) / 2.0;
                     rect.(style) x=(percent(x)) y=(percent(100.0 - height)) width=(percent(width))
                         height=(percent(height)) rx="2" {
-                        title { (words::day(run.night)) ": " (show(value(run))) }
+                        title { (words::day(night.date)) ": " (show(value(night))) }
                     }
                 }
             }
-            div.spread.soft { small { (first.night.strftime("%-d %b")) } small { (last.night.strftime("%-d %b")) } }
+            div.spread.soft { small { (first.date.strftime("%-d %b")) } small { (last.date.strftime("%-d %b")) } }
         }
     }
 }

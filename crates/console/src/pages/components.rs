@@ -1,16 +1,18 @@
 //! Components that several pages share.
 
-use bydawn_engine::{FieldChange, Summary};
+use bydawn_engine::Summary;
 use bydawn_ledger::{Counts, FindingGroup, Run};
-use bydawn_report::{grouped, headline};
+use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
 
+use super::charts::Extent;
 use super::{charts, words};
+use crate::text_diff::{Excerpt, FieldDiff};
 
 pub const MOST_GROUPS: usize = 30;
 
 pub fn badge(run: &Run) -> Markup {
-    html! { span.badge.(words::tone(run)) { (headline(&Summary::brief("", run))) } }
+    html! { span.badge.(words::tone(run)) { (words::headline(run)) } }
 }
 
 pub fn empty(title: &str, advice: &str) -> Markup {
@@ -24,19 +26,39 @@ pub fn fact(label: &str, value: impl maud::Render) -> Markup {
 /// Why a run failed, and its alerts.
 pub fn notices(summary: &Summary) -> Markup {
     html! {
-        @if let Some(error) = &summary.error { p.notice.bad.lines { (words::capitalised(error)) } }
+        @if let Some(error) = &summary.error { p.notice.bad.lines { (words::with_code(error)) } }
         @for alert in summary.alerts.iter().filter(|alert| alert.kind != "failed") {
             p.notice.warn { (words::with_code(&alert.message)) }
         }
     }
 }
 
+pub fn waiting(why: &str) -> Markup {
+    html! { p.notice.idle { "The feed is not ready: " (words::code_spans(why)) "." } }
+}
+
+/// How far a live run has come.
+pub fn progress(run: &Run) -> Markup {
+    html! {
+        @if let Some(why) = &run.waiting { (waiting(why)) } @else {
+            label.progress {
+                @match run.total {
+                    Some(total) => { (grouped(run.counts.read)) " of " (counted(total, "record")) }
+                    None => (counted(run.counts.read, "record")),
+                }
+                " done"
+                progress value=[run.total.map(|_| run.counts.read)] max=[run.total] {}
+            }
+        }
+    }
+}
+
 /// Where the records went.
-pub fn outcomes(title: &str, counts: &Counts) -> Markup {
+pub fn outcomes(title: &str, counts: &Counts, extent: Extent) -> Markup {
     html! {
         section.card {
-            div.spread { h2 { (title) } span.soft { (grouped(counts.read)) " read" } }
-            (charts::stacked(counts))
+            div.spread { h2 { (title) } span.soft { (extent.in_words(counts.read)) } }
+            (charts::stacked(counts, extent))
             dl.facts.outcomes {
                 @for (name, count) in counts.outcomes().into_iter().filter(|it| it.1 > 0) {
                     @let (label, meaning) = words::outcome(name);
@@ -81,7 +103,16 @@ pub fn value(value: Option<&str>) -> Markup {
     html! { @if let Some(value) = value { bdi.lines { (value) } } @else { em.soft { "empty" } } }
 }
 
-pub fn changes(fields: &[FieldChange]) -> Markup {
+pub fn excerpt(text: Option<&Excerpt>) -> Markup {
+    html! {
+        @match text.filter(|text| **text != Excerpt::default()) {
+            Some(Excerpt { before, marked, after }) => bdi.lines { (before) @if !marked.is_empty() { mark { (marked) } } (after) },
+            None => em.soft { "empty" },
+        }
+    }
+}
+
+pub fn changes(fields: &[FieldDiff]) -> Markup {
     html! {
         @if !fields.is_empty() {
             table.diff {
@@ -89,8 +120,8 @@ pub fn changes(fields: &[FieldChange]) -> Markup {
                 @for it in fields {
                     tr {
                         td { (it.field) }
-                        td.old { @if it.old_is_unknown { em.soft { "unknown" } } @else { (value(it.old.as_deref())) } }
-                        td.new { (value(it.new.as_deref())) }
+                        td.old { @if it.old_is_unknown { em.soft { "unknown" } } @else { (excerpt(it.old.as_ref())) } }
+                        td.new { (excerpt(it.new.as_ref())) }
                     }
                 }
             }

@@ -8,6 +8,7 @@ use super::{components, words};
 use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::Job;
+use crate::text_diff::FieldDiff;
 
 pub fn explain(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
     let key = cx.params.text("key");
@@ -105,7 +106,7 @@ fn run_entry(job: &Job, run: &RunHistory) -> Markup {
                     }
                     " " (write.to) ": " bdi { (write.key) }
                 }
-                @if write.outcome != "created" { (components::changes(&write.fields)) }
+                @if write.outcome != "created" { (components::changes(&write.fields.iter().map(FieldDiff::from).collect::<Vec<_>>())) }
             }
             @for it in &run.findings {
                 p.notice.(if it.kind.is_error() { "bad" } else { "idle" }) {

@@ -2,6 +2,7 @@
 
 mod activity;
 mod approval;
+mod buttons;
 mod changes;
 mod charts;
 mod components;
@@ -14,6 +15,7 @@ mod overview;
 mod plan;
 mod queue;
 mod run;
+mod undo;
 mod words;
 
 pub use activity::activity;
@@ -26,3 +28,4 @@ pub use overview::overview;
 pub use plan::plan;
 pub use queue::queue;
 pub use run::{run, run_report};
+pub use undo::undo;

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::layout::hidden;
 use super::{components, words};
-use crate::actions::{LONGEST_NOTE, LONGEST_OWNER};
+use crate::actions::remarks::{LONGEST_NOTE, LONGEST_OWNER};
 use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::{Job, page_of};

@@ -4,18 +4,29 @@ use bydawn_core::{Error, Result};
 use bydawn_engine::{PartSummary, Summary};
 use bydawn_job::JobInfo;
 use bydawn_ledger::{FindingKind, FindingQuery, PartStatus, Run, State, Status};
-use bydawn_report::{counted, duration, grouped, headline};
+use bydawn_report::{counted, duration, grouped};
 use maud::{Markup, html};
 
+use super::charts::Extent;
 use super::components::{self, fact};
-use super::{changes, charts, job_status, layout, queue, words};
+use super::{buttons, changes, charts, layout, queue, words};
 use crate::context::RequestContext;
 use crate::http::{HttpResult, encoded};
 use crate::job::{Job, find_run, page_of};
+use crate::nights::nights;
 
 const MOST_PARTS: usize = 200;
 const PARTS_UNFOLDED: usize = 12;
 const ERRORS_IN_REPORT: u64 = 200;
+
+/// What a run's page has only in the console.
+#[derive(Default)]
+struct Controls {
+    buttons: Markup,
+    next_step: Markup,
+    /// The address at which what the run has held can be approved.
+    approval: Option<String>,
+}
 
 pub fn run(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
     let run = job.run(cx.capture("run"))?;
@@ -26,7 +37,16 @@ pub fn run(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
     let waiting = if summary.holds.is_empty() { None } else { job.awaiting_approval()? };
     let approval = waiting.filter(|waiting| waiting.run == run.id).map(|_| job.url("/approve"));
     let refresh = layout::refresh_interval(true).filter(|_| run.status == Status::Running);
-    Ok(cx.job_page(job, "/runs", refresh, details_of(&job.info, &run, &summary, errors, approval)))
+    let may_undo = buttons::may_start(cx, job) && job.undoable_run().is_some_and(|latest| latest.id == run.id);
+    let controls = Controls {
+        buttons: html! {
+            @if run.status == Status::Running { (buttons::stop(cx, job)) }
+            @if may_undo { a.button href={ (job.run_url(run.id)) "/undo" } { "Undo…" } }
+        },
+        next_step: buttons::next_step(cx, job, &run),
+        approval,
+    };
+    Ok(cx.job_page(job, "/runs", refresh, details_of(&job.info, &run, &summary, errors, controls)))
 }
 
 /// A run's page as one HTML file that needs nothing else. By default it is the latest run's.
@@ -43,8 +63,8 @@ pub fn run_report(job: &JobInfo, state: &State, run: Option<u64>) -> Result<Stri
         &format!("{}, {}", job.name, words::day(run.night)),
         html! {
             h1 { (job.name) }
-            (details_of(job, &run, &summary, components::groups(&summary.errors, None, |_| None), None))
-            (charts::trends(&state.ledger.runs(run.destination, run.id + 1, 60)?))
+            (details_of(job, &run, &summary, components::groups(&summary.errors, None, |_| None), Controls::default()))
+            (charts::trends(&nights(&state.ledger.runs(run.destination, run.id + 1, 60)?)))
             @if total > 0 {
                 section.card {
                     div.spread { h2 { "Records to mend" } span.soft { (entries.len()) " of " (grouped(total)) } }
@@ -56,14 +76,18 @@ pub fn run_report(job: &JobInfo, state: &State, run: Option<u64>) -> Result<Stri
     Ok(page.into_string())
 }
 
-fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup, approval: Option<String>) -> Markup {
+fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup, controls: Controls) -> Markup {
     let effort = &run.effort;
     let is_blemished = run.status == Status::Complete && !summary.errors.is_empty();
     html! {
         section.card {
-            h2.verdict.(if is_blemished { "warn" } else { words::tone(run) }) { (headline(summary)) }
-            @if run.status == Status::Running { (job_status::progress(run)) }
+            div.spread.heading {
+                h2.verdict.(if is_blemished { "warn" } else { words::tone(run) }) { (words::headline(run)) }
+                div.row { (controls.buttons) }
+            }
+            @if run.status == Status::Running { (components::progress(run)) }
             (components::notices(summary))
+            (controls.next_step)
             @for (field, count) in &run.warnings {
                 p.notice.idle { (field) ": " (counted(*count, "invalid value")) " left empty, as the job allows" }
             }
@@ -74,7 +98,7 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup, appro
                 }
             }
             @for notice in &run.notices {
-                p.notice.idle { (words::capitalised(notice)) }
+                p.notice.idle { (words::with_code(notice)) }
             }
             dl.facts {
                 div {
@@ -92,8 +116,8 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup, appro
                 p.soft { "Saved up to " (place) "." }
             }
         }
-        @if run.counts.read + run.counts.deactivated > 0 { (components::outcomes("Where the records went", &run.counts)) }
-        (changes::by_field(summary, approval))
+        @if run.counts.read + run.counts.deactivated > 0 { (components::outcomes("Where the records went", &run.counts, Extent::of(run))) }
+        (changes::by_field(summary, controls.approval))
         @if !summary.errors.is_empty() { section.card { h2 { "What was wrong" } (errors) } }
         (timeline(summary))
         @if run.ended.is_some() { (cost(run)) }

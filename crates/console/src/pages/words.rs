@@ -1,7 +1,8 @@
 //! The engine's terms, in the words of someone who owns the data.
 
+use bydawn_engine::Summary;
 use bydawn_job::JobInfo;
-use bydawn_ledger::{Run, RunKind, Status};
+use bydawn_ledger::{Run, RunKind, Status, StopCause, UndoState};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use maud::{Markup, html};
@@ -45,11 +46,47 @@ pub fn problem(code: &str, field: &str) -> String {
 
 /// A message as a sentence, with what it has between backticks as code.
 pub fn with_code(message: &str) -> Markup {
+    code_spans(&capitalised(message))
+}
+
+/// A text with what it has between backticks as code. A backtick that is left over stays.
+pub fn code_spans(text: &str) -> Markup {
+    let pieces: Vec<_> = text.split('`').collect();
     html! {
-        @for (n, piece) in capitalised(message).split('`').enumerate() {
-            @if n % 2 == 1 { code { (piece) } } @else { (piece) }
+        @for (n, piece) in pieces.iter().enumerate() {
+            @if n % 2 == 0 { (piece) } @else if n + 1 < pieces.len() { code { (piece) } } @else { "`" (piece) }
         }
     }
+}
+
+/// How a run ended, in a few words.
+pub fn headline(run: &Run) -> String {
+    match stop_cause(run) {
+        Some((cause, _)) => cause,
+        None => bydawn_report::headline(&Summary::brief("", run)),
+    }
+}
+
+/// What has stopped a run before its end, as a title and as a sentence. The sentence is empty if an alert tells of it.
+pub fn stop_cause(run: &Run) -> Option<(String, &'static str)> {
+    if run.status != Status::Incomplete || run.undo == Some(UndoState::Done) {
+        return None;
+    }
+    let (title, sentence) = match &run.stop_cause {
+        Some(StopCause::Person(name)) => (&*format!("Stopped by {name}"), "Stop was pressed in this console."),
+        Some(StopCause::Shutdown) => {
+            ("Stopped by a restart", "The bydawn service was shut down or restarted during the run.")
+        }
+        Some(StopCause::Signal) => {
+            ("Stopped from outside", "The run's process was asked to end, as by Ctrl-C in a terminal.")
+        }
+        None if run.ended.is_none() => {
+            ("Killed before the end", "The run's process was killed, or its machine went down. Nothing needs repair.")
+        }
+        None if run.alerts.iter().any(|alert| alert.kind == "deadline") => ("Ran out of time", ""),
+        None => ("Stopped before the end", ""),
+    };
+    Some((title.to_owned(), sentence))
 }
 
 pub fn capitalised(words: &str) -> String {
@@ -59,11 +96,15 @@ pub fn capitalised(words: &str) -> String {
 
 /// The style of a run's outcome.
 pub fn tone(run: &Run) -> &'static str {
-    match run.status {
+    tone_of(run.status, !run.alerts.is_empty(), run.undo.is_some())
+}
+
+pub fn tone_of(status: Status, has_alerts: bool, is_undone: bool) -> &'static str {
+    match status {
         Status::Running => "live",
         Status::Failed => "bad",
-        _ if run.undo.is_some() => "idle",
-        Status::Complete if run.alerts.is_empty() => "good",
+        _ if is_undone => "idle",
+        Status::Complete if !has_alerts => "good",
         Status::Complete | Status::Incomplete => "warn",
     }
 }

@@ -62,7 +62,7 @@ fn a_viewer_cannot_act_and_an_operator_is_recorded() {
     let viewers_token = format!("token={}", viewer.get("/").field("token"));
     operator.send("POST", "/jobs/shop/run", &viewers_token).is(403);
     operator.post("/jobs/shop/run", "").is(303);
-    assert_eq!(*site.orders.lock(), [StartRequest::Run]);
+    assert!(matches!(site.orders.lock()[..], [StartRequest::Run { .. }]));
     let deeds = viewer.get("/api/jobs/shop/activity").json();
     assert_eq!(
         (deeds.as_array().unwrap().len(), &deeds[0]["by"], &deeds[0]["action"]),

@@ -5,3 +5,4 @@
 mod access;
 mod morning;
 mod site;
+mod status;

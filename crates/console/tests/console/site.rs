@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use bydawn_console::{Login, Options, Scheduler, ServedJob, StartRequest};
 use bydawn_core::Result;
@@ -30,18 +32,30 @@ thread_local! {
     static LEDGER: RefCell<Option<Arc<Postgres>>> = const { RefCell::new(None) };
 }
 
+type Scheduling = Box<dyn Fn(&mut ServedJob) + Send>;
+
 pub struct Site {
     pub folder: tempfile::TempDir,
     pub orders: Mutex<Vec<StartRequest>>,
+    scheduling: Mutex<Scheduling>,
     store: StateStore,
 }
 
 impl Scheduler for Site {
     fn jobs(&self) -> Vec<ServedJob> {
-        let path = self.folder.path().join("shop.toml");
-        let info = JobFile::load(&path, &Environment::default(), |_| Some(()));
-        let info = info.map(|loaded| loaded.0).map_err(|error| error.to_string());
-        vec![ServedJob { path, info, next_start: None, deadline: None, busy: false, refusal: None }]
+        let files = std::fs::read_dir(self.folder.path()).into_iter().flatten().map(|file| file.unwrap().path());
+        let mut files: Vec<_> = files.filter(|file| file.extension().is_some_and(|it| it == "toml")).collect();
+        files.sort();
+        let serve = |path: &PathBuf| match JobFile::load(path, &Environment::default(), |_| Some(())) {
+            Ok((info, ())) => ServedJob::idle(info),
+            Err(error) => ServedJob {
+                problem: Some(error.to_string()),
+                ..ServedJob::idle(JobFile::outline(path, &Environment::default()))
+            },
+        };
+        let mut jobs: Vec<_> = files.iter().map(serve).collect();
+        jobs.iter_mut().for_each(&*self.scheduling.lock());
+        jobs
     }
 
     fn start(&self, _: &str, order: StartRequest) -> Result<()> {
@@ -55,10 +69,15 @@ impl Site {
         let (folder, (server, url)) = (tempfile::tempdir().unwrap(), bydawn_testkit::state::ledger_database().unzip());
         let parts = url.as_ref().and(folder.path().to_str());
         let store = StateStore::new(url.as_ref().map(AsRef::as_ref), parts, &Default::default()).unwrap();
-        let site = Self { folder, orders: Mutex::default(), store };
+        let site = Self { folder, orders: Mutex::default(), scheduling: Mutex::new(Box::new(|_| {})), store };
         LEDGER.set(server);
         site.write("shop.toml", JOB);
         Arc::new(site)
+    }
+
+    /// Sets what the scheduler says of each job from now on.
+    pub fn schedule(&self, tell: impl Fn(&mut ServedJob) + Send + 'static) {
+        *self.scheduling.lock() = Box::new(tell);
     }
 
     pub fn write(&self, name: &str, text: &str) {
@@ -70,8 +89,17 @@ impl Site {
         self.night_of(jiff::civil::date(2027, 1, day), lines);
     }
 
+    /// Writes the feed. Its lines are of `sku,price`, unless the first starts with `#` and is the header.
+    pub fn publish(&self, lines: &str) {
+        let feed = lines.strip_prefix('#').map_or_else(|| format!("sku,price\n{lines}\n"), |all| format!("{all}\n"));
+        self.write("feed.csv", &feed);
+        // A run watches a file that has just been written for a while, before it deactivates.
+        let file = std::fs::File::options().append(true).open(self.folder.path().join("feed.csv")).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    }
+
     pub fn night_of(&self, night: jiff::civil::Date, lines: &str) {
-        self.write("feed.csv", &format!("sku,price\n{lines}\n"));
+        self.publish(lines);
         let path = self.folder.path().join("shop.toml");
         let (info, (job, source)) =
             JobFile::load(&path, &Environment::default(), |it| it.job().zip(it.source())).unwrap();
@@ -106,6 +134,13 @@ impl Site {
         let address = bydawn_console::start(self.options(), self.clone()).unwrap();
         Client { address, host: address.to_string(), headers: String::new() }
     }
+}
+
+/// Tries for a minute.
+#[track_caller]
+pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let pause = || std::thread::sleep(Duration::from_millis(50));
+    (0..1200).find_map(|_| attempt().or_else(|| (pause(), None).1)).expect("it happens within a minute")
 }
 
 #[derive(Clone)]

@@ -78,7 +78,15 @@ pub(super) fn begin(
     options.notices.iter().for_each(|notice| run.notice(notice.clone()));
     run.attempts += 1;
     run.scheduled |= options.scheduled;
-    Ok(Run { status: Status::Running, ended: None, error: None, alerts: options.alerts.clone(), ..run })
+    Ok(Run {
+        status: Status::Running,
+        ended: None,
+        error: None,
+        stop_cause: None,
+        waiting: None,
+        alerts: options.alerts.clone(),
+        ..run
+    })
 }
 
 /// Another release may read or order records otherwise, so it does not resume this one's runs.

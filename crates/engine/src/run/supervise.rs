@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bydawn_core::settings::redact;
-use bydawn_core::{Error, ErrorKind, Result, StopReason};
-use bydawn_ledger::{Counts, Run, SlowCall, State, Status};
+use bydawn_core::{Error, ErrorKind, Result, StopReason, counted};
+use bydawn_ledger::{Counts, Run, SlowCall, State, Status, StopCause};
 use crossbeam_channel::RecvTimeoutError;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -26,7 +26,7 @@ use crate::stages::to_seconds;
 const LAST_MOMENT: Duration = GRACE.saturating_add(Duration::from_secs(1));
 
 /// How far a live run has come.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Progress {
     pub run: u64,
     pub parts_fetched: u64,
@@ -34,6 +34,8 @@ pub struct Progress {
     pub read: u64,
     pub committed: Counts,
     pub total: Option<u64>,
+    /// Why the feed is not ready, while the run waits for it.
+    pub waiting: Option<String>,
 }
 
 /// Runs the task to its end, whatever that is, and prunes the state. `state` must be locked.
@@ -164,11 +166,22 @@ fn oversee(attempt: &Arc<Attempt>, work: &Work, watch: &mut dyn FnMut(Progress))
             }
         }
         let (run, stages) = (attempt.journal.run().clone(), &attempt.stages);
-        if state.was_asked_to_stop(&run) {
+        if state.stop_asked_by(&run).is_some() {
             work.options.signal.store(true, Relaxed);
         }
+        let waiting = attempt.source_cx.meter.waiting();
+        if waiting != run.waiting {
+            attempt.stop_all_on_failure(attempt.journal.update(|run| run.waiting = waiting));
+        }
         let (parts_fetched, read) = (stages.fetch.counted(), stages.read.counted());
-        watch(Progress { run: run.id, parts_fetched, read, committed: run.counts, total: run.total });
+        watch(Progress {
+            run: run.id,
+            parts_fetched,
+            read,
+            committed: run.counts,
+            total: run.total,
+            waiting: run.waiting,
+        });
     };
     stop.request(StopReason::Failure);
     attempt.delivery_cx.stop.request(StopReason::Failure);
@@ -197,13 +210,17 @@ fn finish(attempt: &Attempt, work: &Work, ending: Ending, began: Instant) -> Run
                 let what = ending
                     .overrun
                     .map_or("the time was up".into(), |stage| format!("the budget of `{stage}` was spent"));
-                let records = ended.counts.read;
-                ended.alert("deadline", format!("{what} after {records} records; the next run goes on from there"));
+                let records = counted(ended.counts.read, "record");
+                ended.alert("deadline", format!("{what} after {records}; the next run goes on from there"));
+            } else {
+                let person = attempt.journal.state().stop_asked_by(&ended);
+                ended.stop_cause = Some(person.map_or(StopCause::Signal, StopCause::Person));
             }
         }
         Err(error) => fail(&mut ended, &error),
     }
     alerts::half_written(&mut ended);
+    ended.waiting = None;
     ended.ended = Some(Timestamp::now());
     add_effort(attempt, &mut ended, began);
     let stored = attempt.journal.update(|run| {

@@ -162,13 +162,13 @@ impl State {
     }
 
     /// The run stops in order, as on a signal, whichever process started it.
-    pub fn ask_to_stop(&self, run: &Run) -> Result<()> {
-        self.locks.request_stop(&attempt_of(run))
+    pub fn ask_to_stop(&self, run: &Run, by: &str) -> Result<()> {
+        self.locks.request_stop(&format!("{} by {by}", attempt_of(run)))
     }
 
-    /// Whether someone asked for the stop of this run's latest attempt.
-    pub fn was_asked_to_stop(&self, run: &Run) -> bool {
-        self.locks.stop_request().is_some_and(|request| request == attempt_of(run))
+    /// Who asked for the stop of this run's latest attempt, if anyone did.
+    pub fn stop_asked_by(&self, run: &Run) -> Option<String> {
+        Some(self.locks.stop_request()?.strip_prefix(&attempt_of(run))?.strip_prefix(" by ")?.to_owned())
     }
 
     /// At most so many runs up to the [latest](Self::latest_run), of its destination, newest first. A run that died shows

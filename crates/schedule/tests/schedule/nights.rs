@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bydawn_schedule::{Action, Ending, History, LastNight, Schedule, Scheduler, Window};
+use bydawn_schedule::{Action, Ending, History, LastNight, Obstacle, Schedule, Scheduler, Window};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{at, timetable};
@@ -191,4 +191,35 @@ fn a_clock_that_leapt_ahead_and_was_put_right_does_not_end_the_schedule() {
     world.complete("a");
     world.now = at("01-10 01:10");
     assert_eq!(world.until("01-10 01:15"), ["10 01:10 a starts"]);
+}
+
+#[test]
+fn the_outlook_tells_of_a_retry_a_wait_and_a_missed_night() {
+    let mut world = World::new("01-10 01:00", &[("a", "0 1 * * *", &[]), ("b", "0 1 * * *", &["a"])]);
+    let for_a = Some(Obstacle::OtherJob("a".into()));
+    world.until("01-10 02:00");
+    world.end("a", Ending::Failed, false);
+    let outlook = world.scheduler.outlook("a", world.now);
+    assert_eq!((outlook.retry_at, outlook.next_start), (Some(at("01-10 02:15")), Some(at("01-11 01:00"))));
+    assert_eq!(world.scheduler.outlook("b", world.now).waiting.map(|it| it.obstacle), for_a);
+
+    world.until("01-10 03:00");
+    world.end("a", Ending::Settled, false);
+    world.until("01-11 02:00");
+    assert_eq!(world.scheduler.outlook("b", world.now).missed.map(|it| it.obstacle), for_a);
+    world.complete("a");
+    world.until("01-11 03:00");
+    assert_eq!(world.scheduler.outlook("b", world.now).missed, None);
+}
+
+#[test]
+fn only_the_histories_of_the_jobs_that_start_are_read() {
+    let mut scheduler = Scheduler::default();
+    (0..300).for_each(|job| scheduler.set(&job.to_string(), schedule("0 1 * * *", &[])));
+    let reads = std::cell::Cell::new(0);
+    let history = |_: &str| {
+        reads.set(reads.get() + 1);
+        History::default()
+    };
+    assert_eq!((scheduler.tick(at("01-10 01:00"), 4, &history).len(), reads.get()), (4, 4));
 }

@@ -123,11 +123,13 @@ impl TurnRunner {
         }
         turn.obstacle = match past {
             Ok(_) if now < window.start => Some("the worker's clock was behind Temporal's".to_owned()),
-            Ok(past) => schedule.obstacle(&window, &past, |name| {
-                let other = self.job(name)?;
-                let window = other.info.schedule.as_ref().and_then(|it| it.timetable.window(now));
-                Some((window, self.history(&other).unwrap_or_default()))
-            }),
+            Ok(past) => schedule
+                .obstacle(&window, &past, |name| {
+                    let other = self.job(name)?;
+                    let window = other.info.schedule.as_ref().and_then(|it| it.timetable.window(now));
+                    Some((window, self.history(&other).unwrap_or_default()))
+                })
+                .map(|obstacle| obstacle.to_string()),
             Err(_) => Some(NO_STATE.to_owned()),
         };
         if turn.obstacle.is_some() {
@@ -169,7 +171,8 @@ impl TurnRunner {
         if self.is_ending() {
             return Err(STOPPING);
         }
-        let started = Child::start(&self.program, &self.global, &job.info, &["run", "--scheduled"], Some(window));
+        let started =
+            Child::start(&self.program, &self.global, &job.info, &["run", "--scheduled"], Some(window), || ());
         let end = started.map_or_else(
             |error| ChildOutcome::Refused(error.to_string()),
             |mut child| {

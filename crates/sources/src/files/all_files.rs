@@ -84,7 +84,10 @@ impl AllFiles {
     fn wait_for_files(&mut self, cx: &Context, location: &mut Location<impl FileSystem>) -> Result<Vec<FoundFile>> {
         loop {
             let error = match self.look_until_ready(cx, location) {
-                Ok(files) => return Ok(files),
+                Ok(files) => {
+                    cx.meter.set_waiting(None);
+                    return Ok(files);
+                }
                 Err(error) => error,
             };
             let wait = self.wait.get_or_insert_with(|| location.ready.begin_wait(!self.last_night.is_empty()));

@@ -145,6 +145,7 @@ impl Ready {
 
     /// Sleeps until the next look is due.
     pub fn pause(&self, cx: &Context, wait: &mut Wait, reason: String) -> Result<()> {
+        cx.meter.set_waiting(Some(&reason));
         if wait.logged_reason != reason {
             log::info!("waiting: {reason}");
             wait.logged_reason = reason;

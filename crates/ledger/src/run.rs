@@ -102,6 +102,9 @@ pub struct RunNotes {
     /// The writes whose lost table it filled again, which an undo of it loses once more.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refilled: Vec<String>,
+    /// The id of the last delivery before an undo of it began. Its later deliveries are the undo's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo_follows: Option<u64>,
     pub fetched_all: bool,
     /// Set if the run of an incremental job has a feed.
     #[serde(skip_serializing_if = "Option::is_none")]

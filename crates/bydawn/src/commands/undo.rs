@@ -10,7 +10,7 @@ use bydawn_service::GlobalOptions;
 
 use crate::terminal::{confirm, stdout};
 
-/// Take back the latest run, in a SQL target and in the ledger
+/// Take back the latest run, in the target and in the ledger
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  bydawn undo products.toml\n  bydawn undo products.toml --run 11 --yes")]
 pub struct UndoCommand {
@@ -36,7 +36,10 @@ impl UndoCommand {
         let in_words = |counts: UndoCounts| {
             let others =
                 [(counts.removed, "removed"), (counts.reactivated, "active again"), (counts.left_alone, "left alone")];
-            let others = others.map(|(count, words)| format!("{} {words}", grouped(count)));
+            let mut others = others.map(|(count, words)| format!("{} {words}", grouped(count))).to_vec();
+            if counts.deactivated > 0 {
+                others.insert(1, format!("{} deactivated", grouped(counts.deactivated)));
+            }
             format!("{} restored, {}", counted(counts.restored, "row"), others.join(", "))
         };
         if let Some(earlier) = last_run_that_wrote(&state, &run)? {
@@ -56,7 +59,7 @@ impl UndoCommand {
         let counts = undo(&job, &state, &run, &cx, false, list_row)?;
         say(format!("Run {} (night of {}) is undone: {}.", run.id, run.night, in_words(counts)));
         say(format!("  In {}", job.target.identity()));
-        if run.kind != RunKind::Repair && counts.restored + counts.removed + counts.reactivated > 0 {
+        if run.kind != RunKind::Repair && counts.restored + counts.removed + counts.deactivated + counts.reactivated > 0 {
             say("The next run sends these changes again, unless the feed or the job is mended first.".to_owned());
             if job.relies_on_retained_parts() {
                 say(format!(

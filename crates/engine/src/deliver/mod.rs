@@ -36,7 +36,7 @@ pub(crate) use lanes::Lanes;
 pub(crate) use lookup::Lookups;
 pub(crate) use observe::{accept_drift, forget_missing_rows};
 pub(crate) use other_jobs::OtherJobs;
-pub(crate) use protocol::settle_jobs_of_dead_runs;
+pub(crate) use protocol::{Protocol, settle_jobs_of_dead_runs};
 pub(crate) use queue::OpenQueue;
 pub(crate) use repair::{Mending, repair};
 pub(crate) use samples::{Samples, read_deactivated_sample, read_samples};

@@ -11,7 +11,7 @@ use bydawn_ledger::{Delivery, Durability, Layout, Log, Outcome, PackedDelivery, 
 use super::pool::Pool;
 
 /// Sends one run's batches, from any number of threads.
-pub(super) struct Protocol {
+pub(crate) struct Protocol {
     pool: Arc<Pool>,
     log: Log,
     run: u64,

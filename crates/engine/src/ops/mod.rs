@@ -1,6 +1,7 @@
 //! The commands around a night: a look before it, a look after it, and taking it back.
 
 mod changes;
+mod compensation;
 mod explain;
 mod export;
 mod latest;

@@ -1,11 +1,12 @@
 //! Takes a run back, in the target and in the ledger.
 
 use bydawn_core::target::{Batch, Undone};
-use bydawn_core::{Context, Error, Result, Rows};
+use bydawn_core::{Context, Error, Result, Row, Rows};
 use bydawn_ledger::{Commit, Durability, Index, Log, Logged, Outcome, Run, State, UndoState, fail};
 use serde::Serialize;
 
-use crate::deliver::Connected;
+use super::compensation::{Compensation, Effect};
+use crate::deliver::{Connected, settle_jobs_of_dead_runs};
 use crate::job::Job;
 use crate::publish::publish_files;
 use crate::writes::layout;
@@ -15,6 +16,8 @@ use crate::writes::layout;
 pub struct UndoCounts {
     pub restored: u64,
     pub removed: u64,
+    /// Created by the run, in a target where they can only be switched off.
+    pub deactivated: u64,
     pub reactivated: u64,
     pub left_alone: u64,
 }
@@ -32,8 +35,9 @@ pub struct LeftAlone {
 /// An undo that is repeated by mistake, or after a kill, thus never takes back a second run.
 pub fn undoable_run(job: &Job, state: &State, chosen: Option<u64>) -> Result<Run> {
     let ledger = &state.ledger;
-    if !job.target.abilities().undoable {
-        return Err(Error::usage("only a SQL target can take a run back").with_hint(
+    let abilities = job.target.abilities();
+    if !abilities.undoable && !abilities.readable {
+        return Err(Error::usage("this kind of target cannot be read, so a run cannot be taken back").with_hint(
             "To send an earlier night's values again, use `run --replay RUN`; rows that were created stay, and are \
              deactivated if the job deactivates",
         ));
@@ -75,7 +79,7 @@ pub fn undo(
     let cx = &Context { lease: state.lease(), ..cx.clone() };
     let mut destination = ledger.destination_by_id(run.destination)?;
     let log = Log::new(ledger, &destination);
-    let deliveries = deliveries_of(job, &log, run)?;
+    let mut deliveries = deliveries_of(job, &log, run)?;
     let (target, _) = Connected::inspect(job, cx)?;
     let reached = target.destination(job, state)?;
     if reached.id != run.destination {
@@ -86,6 +90,15 @@ pub fn undo(
         ledger.save_arrival(&reached)?;
     }
     let mut run = Run { undo: Some(UndoState::Begun), ..run.clone() };
+    let compensates = !target.abilities.undoable;
+    if compensates {
+        if !rehearse {
+            settle_jobs_of_dead_runs(&target.pool, cx, &log, &layout(&job.routes))?;
+            deliveries = deliveries_of(job, &log, &run)?;
+        }
+        let last_own = *run.notes.undo_follows.get_or_insert(log.last_delivery()?);
+        deliveries.retain(|&id| id <= last_own);
+    }
     if !rehearse {
         ledger.commit(&run, &Commit::default(), Durability::Now)?;
         destination.refilling.extend(run.notes.refilled.iter().cloned());
@@ -93,23 +106,34 @@ pub fn undo(
         ledger.save_destination(&destination)?;
     }
     let mut counts = UndoCounts::default();
-    for id in deliveries.into_iter().rev() {
-        cx.stop.check()?;
-        let logged = log.delivery(id)?;
-        for (index, undone) in take_back(&target, cx, &log, &logged, rehearse)? {
-            let change = logged.delivery.batch.get(index);
-            match undone {
-                Undone::LeftAlone(reason) => {
-                    each(LeftAlone {
-                        to: job.routes[change.write].write.to.clone(),
-                        key: change.key.to_string(),
-                        reason,
-                    });
-                    counts.left_alone += 1;
-                }
-                Undone::Restored if !change.action.writes_values() => counts.reactivated += 1,
-                Undone::Restored if logged.outcomes[index] == Outcome::Created => counts.removed += 1,
-                Undone::Restored => counts.restored += 1,
+    let mut count = |write: usize, key: Row<'_>, effect| match effect {
+        Effect::Restored => counts.restored += 1,
+        Effect::Reactivated => counts.reactivated += 1,
+        Effect::Removed => counts.removed += 1,
+        Effect::Deactivated => counts.deactivated += 1,
+        Effect::LeftAlone(reason) => {
+            each(LeftAlone { to: job.routes[write].write.to.clone(), key: key.to_string(), reason });
+            counts.left_alone += 1;
+        }
+    };
+    if compensates {
+        // Rows are matched by the key rules that the target has now.
+        let log = Log::new(ledger, &reached);
+        Compensation::new(&target, cx, (&log, &state.scratch()), (&run, &deliveries), rehearse)?
+            .take_back(&deliveries, count)?;
+    } else {
+        for id in deliveries.into_iter().rev() {
+            cx.stop.check()?;
+            let logged = log.delivery(id)?;
+            for (index, undone) in take_back(&target, cx, &log, &logged, rehearse)? {
+                let change = logged.delivery.batch.get(index);
+                let effect = match undone {
+                    Undone::LeftAlone(reason) => Effect::LeftAlone(reason),
+                    Undone::Restored if !change.action.writes_values() => Effect::Reactivated,
+                    Undone::Restored if logged.outcomes[index] == Outcome::Created => Effect::Removed,
+                    Undone::Restored => Effect::Restored,
+                };
+                count(change.write, change.key, effect);
             }
         }
     }
@@ -172,7 +196,7 @@ fn take_back(
         fail::point("undo noted");
     }
     let undone = target.pool.with(cx, |connection| {
-        let undoer = connection.undoer().ok_or_else(|| Error::usage("only a SQL target can take a run back"))?;
+        let undoer = connection.undoer().ok_or_else(|| Error::usage("this kind of target has no undo of its own"))?;
         target.pool.retry.run(cx, || undoer.undo(cx, &batch, &before, rehearse))
     })?;
     if !rehearse {

@@ -35,9 +35,20 @@ impl Log {
         &self,
         order: RowOrder,
         scratch: &Scratch,
+        each: impl FnMut(DeliveredRow<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.rows_as_of(u64::MAX, order, scratch, each)
+    }
+
+    /// As [`rows`](Self::rows), from the runs up to `last` alone.
+    pub fn rows_as_of(
+        &self,
+        last: u64,
+        order: RowOrder,
+        scratch: &Scratch,
         mut each: impl FnMut(DeliveredRow<'_>) -> Result<()>,
     ) -> Result<()> {
-        let wanted = self.find_live_changes(order, scratch)?;
+        let wanted = self.find_live_changes(last, order, scratch)?;
         let mut layouts = Layouts::default();
         let changes = self.load_values(wanted, &mut layouts, scratch)?;
 
@@ -61,11 +72,11 @@ impl Log {
     }
 
     /// Sorts the changes that rows have their values from by position, each with its row's place in the `order`.
-    fn find_live_changes(&self, order: RowOrder, scratch: &Scratch) -> Result<Sorter> {
+    fn find_live_changes(&self, last: u64, order: RowOrder, scratch: &Scratch) -> Result<Sorter> {
         let mut wanted = Sorter::new(scratch);
         let (mut item, mut item_start) = (Vec::new(), Position::default());
         let (mut place, mut payload) = (Vec::new(), Vec::new());
-        self.histories(u64::MAX, scratch, |history| {
+        self.histories(last, scratch, |history| {
             let state = history.state();
             if !state.is_delivered() {
                 return Ok(());

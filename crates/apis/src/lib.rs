@@ -1,6 +1,6 @@
-//! bydawn's web API targets: Salesforce, NetSuite, OData and any other REST API.
+//! bydawn's web API targets: Salesforce, NetSuite, OData and any other REST API. The first two are sources too.
 //!
-//! Each is loaded through its [`TargetSettings`](bydawn_core::target::TargetSettings). None has transactions, so a
+//! Each target is loaded through its [`TargetSettings`](bydawn_core::target::TargetSettings). None has transactions, so a
 //! batch holds changes of one write, and every change is sent in a way that is harmless to repeat.
 
 mod calls;
@@ -12,12 +12,14 @@ mod jwt;
 mod keys;
 mod netsuite;
 mod odata;
+mod query_source;
+mod query_text;
 mod rest;
 mod salesforce;
 mod set_once;
 mod spelling;
 
-pub use netsuite::{NetSuiteSettings, NetSuiteWrite};
+pub use netsuite::{NetSuiteSettings, NetSuiteSource, NetSuiteWrite};
 pub use odata::{ODataSettings, ODataWrite};
 pub use rest::{RestSettings, RestWrite};
-pub use salesforce::{SalesforceSettings, SalesforceWrite};
+pub use salesforce::{SalesforceSettings, SalesforceSource, SalesforceWrite};

@@ -12,6 +12,7 @@ mod web;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use bydawn_apis::{NetSuiteSource, SalesforceSource};
 use bydawn_core::settings::Mistakes;
 use bydawn_core::source::Source;
 use schemars::JsonSchema;
@@ -29,6 +30,10 @@ pub enum SourceSettings {
     Sftp(Box<sftp::SftpSettings>),
     /// Files in a bucket of Amazon S3, or of a server that speaks its protocol.
     S3(Box<s3::S3Settings>),
+    /// A SOQL query to a Salesforce org.
+    Salesforce(Box<SalesforceSource>),
+    /// A SuiteQL query to a NetSuite account.
+    Netsuite(Box<NetSuiteSource>),
     /// A SOAP 1.1 or 1.2 service.
     Soap(Box<web::SoapSettings>),
     /// Any web address that gives JSON, XML or CSV.
@@ -65,6 +70,8 @@ impl SourceSettings {
             Self::File(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Sftp(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::S3(settings) => Box::new(settings.load(folder, mistakes)?),
+            Self::Salesforce(settings) => settings.load(folder, mistakes)?,
+            Self::Netsuite(settings) => settings.load(folder, mistakes)?,
             Self::Soap(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Http(settings) => Box::new(settings.load(folder, mistakes)?),
             Self::Odata(settings) => Box::new(settings.load(folder, mistakes)?),
@@ -80,7 +87,7 @@ impl SourceSettings {
             Self::File(settings) => settings.files().allows_empty(),
             Self::Sftp(settings) => settings.files().allows_empty(),
             Self::S3(settings) => settings.files().allows_empty(),
-            Self::Soap(_) | Self::Http(_) | Self::Odata(_) | Self::Sql(_) | Self::Command(_) => false,
+            _ => false,
         }
     }
 
@@ -88,6 +95,8 @@ impl SourceSettings {
     pub fn records_path(&self) -> Option<&str> {
         match self {
             Self::Odata(settings) => Some(settings.records_path()),
+            Self::Salesforce(_) => Some(SalesforceSource::RECORDS),
+            Self::Netsuite(_) => Some(NetSuiteSource::RECORDS),
             _ => None,
         }
     }

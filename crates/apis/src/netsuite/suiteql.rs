@@ -95,7 +95,8 @@ impl RecordType {
     }
 }
 
-fn suiteql(account: &Account, cx: &Context, query: &str) -> Result<Response> {
+/// Asks for the first page of a query. Any status is `Ok`.
+pub fn suiteql(account: &Account, cx: &Context, query: &str) -> Result<Response> {
     let url = common::below(&account.root, &format!("query/v1/suiteql?limit={PAGE}&offset=0"));
     let request = Request::post(url).header("prefer", "transient").json(&json!({ "q": query }));
     account.client.send(cx, &request.interruptible())

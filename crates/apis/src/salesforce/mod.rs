@@ -2,12 +2,15 @@
 
 mod describe;
 mod job;
+mod login;
 mod org;
 mod results;
 mod settings;
 mod soql;
+mod source;
 mod stored_form;
 mod target;
 mod upload;
 
 pub use settings::{SalesforceSettings, SalesforceWrite};
+pub use source::SalesforceSource;

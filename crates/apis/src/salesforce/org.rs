@@ -1,5 +1,6 @@
 //! Calls to an org's REST API, and what their failures mean.
 
+use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bydawn_core::{Context, Error, ErrorKind, Result};
@@ -9,6 +10,18 @@ use serde_json::Value;
 
 /// Salesforce's edge network gives these at random, mostly with no body, and they pass.
 pub const PASSING_STATUSES: [u16; 2] = [406, 420];
+
+/// The cause of the error for a page whose cursor Salesforce no longer has.
+#[derive(Debug)]
+pub struct CursorExpired;
+
+impl fmt::Display for CursorExpired {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the query's cursor has expired")
+    }
+}
+
+impl std::error::Error for CursorExpired {}
 
 pub struct Org {
     client: Client,
@@ -86,7 +99,8 @@ impl Org {
             "REQUEST_LIMIT_EXCEEDED" | "LIMIT_EXCEEDED" | "EXCEEDED_QUOTA" => quota_spent(error.message()),
             "INVALID_SESSION_ID" if self.admitted.load(Relaxed) => error.with_kind(ErrorKind::Passing),
             // A query's cursor may end with the login that opened it, and the next try starts the query again.
-            "QUERY_TIMEOUT" | "SERVER_UNAVAILABLE" | "INVALID_QUERY_LOCATOR" => error.with_kind(ErrorKind::Passing),
+            "INVALID_QUERY_LOCATOR" => error.with_kind(ErrorKind::Passing).with_source(CursorExpired),
+            "QUERY_TIMEOUT" | "SERVER_UNAVAILABLE" => error.with_kind(ErrorKind::Passing),
             _ => error,
         })
     }

@@ -6,8 +6,6 @@ use std::time::Instant;
 use bydawn_core::target::{Batch, Change, Staged, Ticket, Verdict};
 use bydawn_core::{Context, ErrorKind, Result};
 
-use crate::changes::refuse_deletes;
-
 /// Stages a batch for a service that has nothing to prepare, so that the commit does all the sending.
 ///
 /// `send` settles the unsettled changes. Those that it finds [`Verdict::NotSent`] have not been tried, and those that
@@ -40,7 +38,6 @@ impl<F: FnMut(&Context, &mut [Verdict]) -> Result<()>> Staged for Calls<'_, F> {
         if !self.has_begun {
             self.has_begun = true;
             verdicts.fill(Verdict::NotSent);
-            refuse_deletes(self.batch, verdicts);
         }
         (self.send)(cx, verdicts)
     }

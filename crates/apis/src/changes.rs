@@ -1,7 +1,7 @@
 //! What the targets without transactions make of a change.
 
 use bydawn_core::settings::redact;
-use bydawn_core::target::{Action, Batch, Change, Mode, Verdict, Write};
+use bydawn_core::target::{Action, Change, Mode, Verdict, Write};
 use bydawn_core::{Cell, Problem};
 
 /// What a change writes to the active flag.
@@ -22,10 +22,10 @@ pub fn may_create(write: &Write, change: &Change<'_>) -> bool {
     write.mode == Mode::Upsert && change.action.writes_values()
 }
 
-/// The verdict on a change that may not create, and has no row. What is gone needs no deactivating.
+/// The verdict on a change that may not create, and has no row. What is gone needs no removing.
 pub fn without_row(write: &Write, change: &Change<'_>) -> Verdict {
     match change.action {
-        Action::Deactivate => Verdict::Landed { created: Some(false) },
+        Action::Deactivate | Action::Delete => Verdict::Landed { created: Some(false) },
         _ => Verdict::Refused(Problem::new("no_match", format!("`{}` has no row with this key", write.to))),
     }
 }
@@ -44,13 +44,4 @@ pub fn refusal(message: &str, field: Option<&str>) -> Problem {
 
 pub fn try_later(message: &str) -> Verdict {
     Verdict::TryLater(Problem::new("unavailable", redact(message)))
-}
-
-/// Refuses the deletes among a batch's changes.
-pub fn refuse_deletes(batch: &Batch, verdicts: &mut [Verdict]) {
-    for (change, verdict) in batch.iter().zip(verdicts) {
-        if change.action == Action::Delete {
-            *verdict = refused("only a SQL target can delete rows; deactivate them instead", None);
-        }
-    }
 }

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
 use bydawn_core::settings::{Mistakes, Size};
-use bydawn_core::target::Write;
+use bydawn_core::target::{Nested, Write};
 use bydawn_core::{Column, Error, KeyRule, Result};
 use bydawn_net::http::{Response, Url, origin, parse_url};
 use parking_lot::Mutex;
@@ -75,6 +75,16 @@ pub fn written_columns(write: &Write) -> Vec<Column> {
 
 pub fn all_columns(write: &Write) -> Vec<Column> {
     [write.key.clone(), written_columns(write), write.consulted.clone()].concat()
+}
+
+/// The lines that a column holds, if it holds a whole list of children.
+pub fn nested<'a>(write: &'a Write, column: &str) -> Option<&'a Nested> {
+    write.nested.iter().find(|nested| nested.column == column)
+}
+
+/// Whether the write's column of this name is a list of values.
+pub fn is_list(write: &Write, column: &str) -> bool {
+    write.values.iter().any(|other| other.name == column && other.list)
 }
 
 /// Whether a name can stand in a query or a path as it is.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use bydawn_core::{Cell, Error, Kind, Result, RowBuf};
+use bydawn_core::{Cell, Column, Error, Kind, Result, RowBuf};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -38,7 +38,7 @@ impl Body {
         self.name(name);
         let Cell::Value(value) = cell else { return self.0.extend(b"null") };
         match (kind, canonical(kind, value)) {
-            (Kind::Integer | Kind::Decimal | Kind::Boolean, Some(bare)) => self.0.extend(bare.as_bytes()),
+            (Kind::Integer | Kind::Decimal | Kind::Boolean | Kind::Json, Some(bare)) => self.0.extend(bare.as_bytes()),
             (_, spelt) => self.text(spelt.as_deref().unwrap_or(value)),
         }
     }
@@ -80,6 +80,25 @@ impl<'a> Record<'a> {
     pub fn text(&self, name: &str) -> Option<String> {
         let json = self.member(name)?.get();
         Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()))
+    }
+
+    /// A member as a value of this column: JSON or a list as it is spelt, and any other as its [`text`](Self::text).
+    pub fn value(&self, column: &Column) -> Option<String> {
+        if column.whole_kind() == Kind::Json {
+            self.json(&column.name).map(str::to_owned)
+        } else {
+            self.text(&column.name)
+        }
+    }
+
+    /// A member's JSON. `None` if it is null or left out.
+    pub fn json(&self, name: &str) -> Option<&'a str> {
+        self.member(name).map(RawValue::get)
+    }
+
+    /// Whether it has a member of this name, even a null.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
     }
 
     /// The record that a member holds.

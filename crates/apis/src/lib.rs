@@ -10,14 +10,17 @@ mod forbidden;
 mod json;
 mod jwt;
 mod keys;
+mod lists;
 mod netsuite;
 mod odata;
 mod query_source;
 mod query_text;
+mod resolver;
 mod rest;
 mod salesforce;
 mod set_once;
 mod spelling;
+mod translated;
 
 pub use netsuite::{NetSuiteSettings, NetSuiteSource, NetSuiteWrite};
 pub use odata::{ODataSettings, ODataWrite};

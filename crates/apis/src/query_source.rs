@@ -97,6 +97,13 @@ impl<P: Pages> Source for QuerySource<P> {
         };
         let bookmark = serde_json::to_string(&progress).or_fail(DOING)?;
         self.progress = progress;
-        Ok(Some(Part { name, one_of_many: true, is_page: true, total: self.progress.total, bookmark, ..Part::default() }))
+        Ok(Some(Part {
+            name,
+            one_of_many: true,
+            is_page: true,
+            total: self.progress.total,
+            bookmark,
+            ..Part::default()
+        }))
     }
 }

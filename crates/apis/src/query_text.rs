@@ -30,7 +30,9 @@ impl Language {
             let mut taken = next.len_utf8();
             let was_inside = closer.is_some();
             match closer {
-                Some("'") if next == '\\' && self == Self::Soql => taken += rest[1..].chars().next().map_or(0, char::len_utf8),
+                Some("'") if next == '\\' && self == Self::Soql => {
+                    taken += rest[1..].chars().next().map_or(0, char::len_utf8)
+                }
                 Some(end) if rest.starts_with(end) => (closer, taken) = (None, end.len()),
                 Some(_) => {}
                 None if next == '\'' => closer = Some("'"),
@@ -100,9 +102,11 @@ impl QueryText {
         } else if select_list(&tokens).is_empty() {
             mistakes.note(&["query"], "expected a query that begins with SELECT");
         }
-        let cap = ["LIMIT", "OFFSET", "FETCH", "TOP", "ROWNUM"].into_iter().find(|word| place_of(&tokens, word).is_some());
+        let cap =
+            ["LIMIT", "OFFSET", "FETCH", "TOP", "ROWNUM"].into_iter().find(|word| place_of(&tokens, word).is_some());
         if let Some(word) = cap.filter(|_| template.since_use() != SinceUse::None) {
-            mistakes.note(&["query"], format!("with `{word}`, changes beyond it would be skipped for good; leave it out"));
+            mistakes
+                .note(&["query"], format!("with `{word}`, changes beyond it would be skipped for good; leave it out"));
         }
         Some(Self { text: text.to_owned(), template, language })
     }
@@ -164,7 +168,9 @@ impl QueryText {
         let mut names = Vec::new();
         let mut queries = vec![blanked.as_str()];
         while let Some(query) = queries.pop() {
-            for inner in select_list(&tokens(query)).iter().filter_map(|token| token.strip_prefix('(')?.strip_suffix(')')) {
+            for inner in
+                select_list(&tokens(query)).iter().filter_map(|token| token.strip_prefix('(')?.strip_suffix(')'))
+            {
                 let tokens = tokens(inner);
                 let from = place_of(&tokens, "from").and_then(|from| tokens.get(from + 1)?.rsplit('.').next());
                 names.extend(from.map(str::to_owned));
@@ -187,7 +193,7 @@ mod tests {
 
     #[test]
     fn since_is_spelt_as_each_language_wants_it_and_never_later() {
-        let instant = "2026-03-01T08:30:00.999Z".parse::<jiff::Timestamp>().unwrap().to_zoned(TimeZone::UTC);
+        let instant = "2026-03-01T08:30:00.999Z".parse::<jiff::Timestamp>().unwrap().to_zoned_datetime(TimeZone::UTC);
         let cx = Context { since: Some(Since::Instant(instant)), ..Context::new(jiff::civil::date(2026, 3, 2)) };
         let fill = |text, language| load(text, language).unwrap().fill(&cx);
         assert_eq!(
@@ -204,12 +210,15 @@ mod tests {
     fn a_limit_on_changes_is_a_mistake_and_one_within_quotes_or_brackets_is_not() {
         let capped = load("SELECT a FROM t WHERE s > {{since}} limit 5", Language::Soql);
         assert!(capped.err().unwrap().contains("LIMIT"));
-        assert!(load("SELECT (SELECT a FROM c LIMIT 1) FROM t WHERE s > {{since}} AND n = 'limit'", Language::Soql).is_ok());
+        assert!(
+            load("SELECT (SELECT a FROM c LIMIT 1) FROM t WHERE s > {{since}} AND n = 'limit'", Language::Soql).is_ok()
+        );
     }
 
     #[test]
     fn columns_and_children_are_known_from_the_text() {
-        let text = "SELECT DISTINCT i.id, TO_CHAR(d, 'a, b') AS Day, a || b, COUNT(*), t.*, -- x,\n cost net FROM item i";
+        let text =
+            "SELECT DISTINCT i.id, TO_CHAR(d, 'a, b') AS Day, a || b, COUNT(*), t.*, -- x,\n cost net FROM item i";
         assert_eq!(load(text, Language::SuiteQl).unwrap().column_names(), ["id", "day", "net"]);
         let text = "SELECT toLabel(a), (SELECT Id, (SELECT Id FROM Cases) FROM Account.Contacts) FROM Account \
                     WHERE Id IN (SELECT AccountId FROM Task)";

@@ -19,7 +19,7 @@ pub fn refusal(
         let (_, cell) = write.values.iter().zip(change.values.clone()).find(|(other, _)| *other == column)?;
         let is_same = match (cell, stored.value()) {
             (Cell::Keep, _) | (Cell::Null, None) => true,
-            (Cell::Value(new), Some(old)) => column.kind.same(new, old),
+            (Cell::Value(new), Some(old)) => column.whole_kind().same(new, old),
             _ => false,
         };
         if is_same || is_stored_form(&column.name, cell.value(), stored.value()) {

@@ -1,4 +1,4 @@
-//! A strict NetSuite account: a login by certificate, SuiteQL, the metadata catalog, and PATCH and PUT of records.
+//! A strict NetSuite account: a login by certificate, SuiteQL, the metadata catalog, and records with their sublists.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use ring::rand::SystemRandom;
 use ring::signature::{self, EcdsaKeyPair, KeyPair, UnparsedPublicKey};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::fake::{Fake, Fields, Service, Tables, decoded, members, quoted};
@@ -40,6 +41,8 @@ const FIELDS: [(&str, &str, &str); 23] = [
     (COPY, "custrecord_from", "date"),
     (COPY, "custrecord_seen", "date-time"),
 ];
+/// The fields of a line in an item's sublist `price`, and their types.
+const PRICE_FIELDS: [(&str, &str); 3] = [("priceLevel", "object"), ("quantity", "integer"), ("price", "number")];
 /// Record type, and its `itemtype`, `subtype` and `islotitem`.
 const ITEM_TYPES: [(&str, [&str; 3]); 4] = [
     ("inventoryItem", ["InvtPart", "", "F"]),
@@ -56,6 +59,8 @@ pub struct Account {
     pub tables: Tables,
     /// A write that leaves a record with one of these values is refused with its message.
     pub refuse: HashMap<String, String>,
+    /// The lines of each item's sublist `price`, by its internal id, as JSON.
+    pub prices: HashMap<i64, Vec<String>>,
     pub offers_catalog: bool,
     /// Whether the role has the permission to write.
     pub may_edit: bool,
@@ -72,7 +77,7 @@ impl Default for Account {
         let columns = |table: &str| -> String {
             FIELDS
                 .iter()
-                .filter(|field| field.0 == table)
+                .filter(|field| field.0 == table && field.2 != "sublist")
                 .map(|field| format!(", {} TEXT", column_of(field.1)))
                 .collect()
         };
@@ -81,10 +86,11 @@ impl Default for Account {
         Self {
             tables: Tables::new(&format!(
                 "CREATE TABLE item (id INTEGER PRIMARY KEY, itemtype TEXT, subtype TEXT, islotitem TEXT{item});
-                 CREATE TABLE {COPY} (id INTEGER PRIMARY KEY{copy});
+                 CREATE TABLE {COPY} (id INTEGER PRIMARY KEY AUTOINCREMENT{copy});
                  CREATE INDEX external ON {COPY} (externalid COLLATE NOCASE);"
             )),
             refuse: HashMap::new(),
+            prices: HashMap::new(),
             offers_catalog: true,
             may_edit: true,
             token_seconds: 3600,
@@ -193,12 +199,19 @@ impl Account {
                 values.push(("externalid".into(), Some(id.into())));
                 self.tables.find(table, &format!("externalid = {} COLLATE NOCASE", quoted(id))).pop()
             }
-            ("PATCH", _, Ok(id)) => {
+            ("PATCH" | "DELETE", _, Ok(id)) => {
                 Some(self.tables.find(table, &format!("id = {id}{of_type}")).pop().ok_or_else(missing)?)
             }
             _ => return Err(error(400, "INVALID_ID", "The id is not valid.")),
         };
-        for (name, json) in members(&request.body) {
+        if let Some(id) = row.filter(|_| request.method == "DELETE") {
+            self.tables.execute(&format!("DELETE FROM {table} WHERE id = {id}"));
+            self.writes += 1;
+            return Ok(());
+        }
+        let mut body = members(&request.body);
+        let prices = body.remove("price").filter(|_| table == "item").map(|json| price_lines(&json)).transpose()?;
+        for (name, json) in body {
             match FIELDS.iter().find(|field| (field.0, field.1) == (table, &name)).map(|field| stored(field.2, &json)) {
                 Some(Some(value)) => values.push((column_of(&name), value)),
                 None if request.header("x-netsuite-propertynamevalidation") != Some("error") => {}
@@ -210,16 +223,45 @@ impl Account {
         if let Some(message) = held.find_map(|value| self.refuse.get(value)) {
             return Err(error(400, "USER_ERROR", message));
         }
-        // A multi-select keeps its items beside the new ones, unless a PATCH says to replace them.
-        let replaces = request.method == "PATCH" && request.query("replace").as_deref() == Some("subsidiary");
-        let kept = old.first().and_then(|old| old.get("subsidiary")).filter(|_| !replaces);
+        // A multi-select or sublist keeps its items beside the new ones, unless a PATCH says to replace them.
+        let replaced = request.query("replace").filter(|_| request.method == "PATCH").unwrap_or_default();
+        let replaces = |name| replaced.split(',').any(|other| other == name);
+        let kept = old.first().and_then(|old| old.get("subsidiary")).filter(|_| !replaces("subsidiary"));
         if let (Some(kept), Some((_, Some(ids)))) = (kept, values.iter_mut().find(|(name, _)| name == "subsidiary")) {
             *ids = format!("{kept}, {ids}");
         }
-        self.tables.put(table, row, &values);
+        let id = self.tables.put(table, row, &values);
+        if let Some(lines) = prices {
+            let held = self.prices.entry(id).or_default();
+            held.retain(|_| !replaces("price"));
+            held.extend(lines);
+        }
         self.writes += 1;
         Ok(())
     }
+}
+
+/// The lines in the sublist `price`, if each has only the fields of one, spelt as their types demand.
+fn price_lines(json: &str) -> Result<Vec<String>, Reply> {
+    let invalid = || error(400, "INVALID_CONTENT", "Invalid field or value: price");
+    let lines: Option<Vec<Box<RawValue>>> =
+        members(json.as_bytes()).get("items").and_then(|it| serde_json::from_str(it).ok());
+    let is_valid = |(name, json): (String, String)| {
+        PRICE_FIELDS.iter().any(|(known, kind)| *known == name && stored(kind, &json).is_some())
+    };
+    let line =
+        |line: &RawValue| members(line.get().as_bytes()).into_iter().all(is_valid).then(|| line.get().to_owned());
+    lines.and_then(|lines| lines.iter().map(|it| line(it)).collect()).ok_or_else(invalid)
+}
+
+/// The sublist and its lines each have a page of their own in the catalog.
+fn price_catalog(name: &str) -> Reply {
+    let element = json!({ "$ref": "/services/rest/record/v1/metadata-catalog/inventoryItem-priceElement" });
+    let properties = match name {
+        "inventoryItem-price" => json!({ "items": { "type": "array", "items": element } }),
+        _ => PRICE_FIELDS.iter().map(|&(name, kind)| (name, json!({ "type": kind }))).collect(),
+    };
+    Reply::json(200, &json!({ "type": "object", "properties": properties }))
 }
 
 fn catalog(table: &str) -> Reply {
@@ -256,7 +298,16 @@ impl Service for Account {
             ("GET", ["record", "v1", "metadata-catalog", name]) if self.offers_catalog && table_of(name).is_some() => {
                 catalog(table_of(name).unwrap())
             }
-            ("PUT" | "PATCH", ["record", "v1", record_type, address]) => {
+            ("GET", ["record", "v1", "metadata-catalog", name]) if name.starts_with("inventoryItem-price") => {
+                price_catalog(name)
+            }
+            ("GET", ["record", "v1", _, id, "price"])
+                if request.query("expandSubResources").as_deref() == Some("true") =>
+            {
+                let lines = self.prices.get(&id.parse().unwrap()).into_iter().flatten().rev().cloned();
+                Reply::new(200, "application/json", format!(r#"{{"items":[{}]}}"#, Vec::from_iter(lines).join(",")))
+            }
+            ("PUT" | "PATCH" | "DELETE", ["record", "v1", record_type, address]) => {
                 self.write(request, record_type, address).err().unwrap_or(Reply::status(204))
             }
             _ => error(404, "NONEXISTENT_ID", "The record type does not exist."),

@@ -230,7 +230,7 @@ impl Suite<'_> {
         self.nulls_clear_and_keeps_do_not(&second[0]);
         self.land("restore", &second, Some(false));
         self.a_dropped_batch_lands_nothing(&first[..3], &second[..3]);
-        self.deletes_remove_or_are_refused(&second[..3]);
+        self.deletes_remove(&second[..3]);
         if self.write.active_flag.is_some() {
             self.flag_follows_actions(&second, &first);
         }
@@ -252,8 +252,8 @@ impl Suite<'_> {
         self.expect("dropped", held, true);
     }
 
-    /// A target that can undo also deletes. Any other refuses to. Either way, the rows are as before in the end.
-    fn deletes_remove_or_are_refused(&self, held: &[Edit]) {
+    /// The rows are as before in the end: by the target's own undo, or else by writing them again.
+    fn deletes_remove(&self, held: &[Edit]) {
         let keys = held.iter().map(|edit| edit.0.clone()).chain(["missing".into()]);
         let deletes: Vec<Edit> = keys.map(|key| (key, Action::Delete, RowBuf::default())).collect();
         if self.driver.abilities.undoable {
@@ -267,10 +267,14 @@ impl Suite<'_> {
                 let undone = retrying(|| connection.undoer().unwrap().undo(&self.driver.cx, &batch, &before, false));
                 assert_eq!(undone, vec![Undone::Restored; batch.len()], "undo of a delete");
             }
-        } else {
-            for verdict in self.driver.deliver(&deletes) {
-                assert!(matches!(&verdict, Verdict::Refused(why) if why.message.contains("delete")), "{verdict:?}");
+        } else if self.write.deletes {
+            for step in ["delete", "delete again"] {
+                self.land(step, &deletes, Some(false));
+                deletes.iter().for_each(|edit| self.expect_nothing(&edit.0));
             }
+            let again: Vec<Edit> =
+                held.iter().map(|edit| (edit.0.clone(), Action::WriteAndActivate, edit.2.clone())).collect();
+            self.land("create again", &again, Some(true));
         }
         self.expect("after the deletes", held, true);
         self.expect_nothing("missing");

@@ -3,19 +3,21 @@
 use std::collections::HashMap;
 
 use bydawn_core::settings::suggestion;
-use bydawn_core::target::{Fit, Mode, WriteFacts};
-use bydawn_core::{Column, Context, ErrorKind, Kind, Result};
-use bydawn_net::http::Request;
+use bydawn_core::target::{Fit, Mode, Nested, WriteFacts};
+use bydawn_core::{Column, Context, Error, ErrorKind, Kind, Result};
+use bydawn_net::http::{Request, percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::account::Account;
 use super::error_reply::ErrorReply;
-use super::record_type::{RecordType, Schema};
+use super::record_type::{NetSuiteWrite, RecordType, Schema};
+use super::sublist::LineFields;
 use super::suiteql::probe;
 use super::{external_id, items, multi_select};
 use crate::common::{self, LARGEST_REPLY};
-use crate::spelling;
+use crate::resolver::only_reads;
+use crate::{lists, spelling};
 
 #[derive(Deserialize)]
 struct Catalog {
@@ -32,6 +34,8 @@ struct Property {
     #[serde(rename = "$ref")]
     link: Option<String>,
     properties: Value,
+    /// What an array holds.
+    items: Value,
 }
 
 /// What a field holds.
@@ -94,6 +98,55 @@ fn fetch_catalog(account: &Account, cx: &Context, name: &str) -> Result<Option<C
     if absent && error.kind() != ErrorKind::Throttled { Ok(None) } else { Err(error) }
 }
 
+/// The fields of a sublist's lines, which the catalog has in place or under further names. `None` if it does not tell.
+fn line_properties(account: &Account, cx: &Context, sublist: &Property) -> Result<Option<HashMap<String, Property>>> {
+    let members = |link: Option<&str>, in_place: &Value| match link.and_then(|link| link.rsplit('/').next()) {
+        Some(name) => Ok(fetch_catalog(account, cx, &percent_encode(name))?.map(|catalog| catalog.properties)),
+        None => Ok::<_, Error>(HashMap::<String, Property>::deserialize(in_place).ok()),
+    };
+    let wrapper = members(sublist.link.as_deref(), &sublist.properties)?;
+    let Some(list) = wrapper.as_ref().and_then(|wrapper| wrapper.get("items")) else { return Ok(None) };
+    members(list.items["$ref"].as_str(), &list.items["properties"])
+}
+
+/// What is known of a sublist's fields, and what its lines must keep to. `known` are the catalog's fields for a line.
+fn inspect_lines(
+    nested: &Nested,
+    known: Option<HashMap<String, Property>>,
+    settings: &NetSuiteWrite,
+    objections: &mut Vec<String>,
+) -> (LineFields, Option<Fit>) {
+    let mut fields = LineFields::default();
+    let mut all_fits = Vec::new();
+    for member in &nested.members {
+        let (name, path) = (&member.name, format!("{}.{}", nested.column, member.name));
+        let property = known.iter().flatten().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|it| it.1);
+        if let Some(known) = known.as_ref().filter(|_| property.is_none()) {
+            objections
+                .push(format!("there is no field `{path}`{}", suggestion(name, known.keys().map(String::as_str))));
+        }
+        if property.is_some_and(|property| property.read_only) {
+            objections.push(format!("`{path}` is read-only"));
+        }
+        let is_json = member.whole_kind() == Kind::Json;
+        match property.map(Property::shape) {
+            _ if member.list => objections.push(format!("`{path}` is a list, which a line cannot take")),
+            _ if settings.references.contains(&path) => fields.references.push(name.clone()),
+            Some(Shape::Reference) if !is_json => fields.references.push(name.clone()),
+            Some(Shape::MultiSelect | Shape::Sublist) if !is_json => {
+                objections.push(format!("`{path}` is a subrecord or a multi-select, which in a line takes only json"));
+            }
+            _ => {}
+        }
+        let kind = property.and_then(Property::kind).unwrap_or(member.kind);
+        let mut fits = Vec::from_iter(property.and_then(|property| property.max_length).map(Fit::characters));
+        fits.extend((kind == Kind::Datetime).then(|| spelling::second_places(0)));
+        all_fits.extend(spelling::fit(member.kind, kind, fits).map(|fit| (name.clone(), fit)));
+        fields.kinds.insert(name.clone(), kind);
+    }
+    (fields, lists::fit_of_lines(all_fits))
+}
+
 pub fn inspect(account: &Account, cx: &Context, record_type: &RecordType) -> Result<WriteFacts> {
     let write = &record_type.write;
     let mut schema = Schema::default();
@@ -109,24 +162,42 @@ pub fn inspect(account: &Account, cx: &Context, record_type: &RecordType) -> Res
         let name = &column.name;
         let mut kind = column.kind;
         let mut fits = Vec::new();
-        if let Some(Catalog { properties }) = &catalog {
-            let Some((_, property)) = properties.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
-                let hint = suggestion(name, properties.keys().map(String::as_str));
-                objections.push(format!("there is no field `{name}`{hint}"));
-                continue;
-            };
+        let properties = catalog.as_ref().map(|catalog| &catalog.properties);
+        let property =
+            properties.into_iter().flatten().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|it| it.1);
+        // What is only searched need be no more than a column in SuiteQL.
+        if let Some(properties) = properties.filter(|_| property.is_none() && !only_reads(write)) {
+            let hint = suggestion(name, properties.keys().map(String::as_str));
+            objections.push(format!("there is no field `{name}`{hint}"));
+            continue;
+        }
+        if let Some(nested) = common::nested(write, name) {
+            if property.is_some_and(|property| matches!(property.shape(), Shape::Value | Shape::Reference)) {
+                objections.push(format!("`{name}` is no sublist"));
+            }
+            let known = property.map(|property| line_properties(account, cx, property)).transpose()?.flatten();
+            let (fields, fit) = inspect_lines(nested, known, &record_type.settings, &mut objections);
+            schema.sublists.insert(name.clone(), fields);
+            facts.fits.extend(fit.map(|fit| (name.clone(), fit)));
+            continue;
+        }
+        if let Some(property) = property {
             if property.read_only && (write.mode == Mode::Upsert || written.contains(column)) {
                 objections.push(format!("`{name}` is read-only"));
             }
             let holds_ids = matches!(column.kind, Kind::Text | Kind::Integer) && write.values.contains(column);
             match property.shape() {
                 _ if record_type.settings.multi_selects.contains(name) => {}
+                Shape::Value | Shape::Reference if column.list => {
+                    objections.push(format!("`{name}` is no multi-select, so it cannot take a list"));
+                }
                 Shape::Value => {}
                 Shape::Reference => schema.references.push(name.clone()),
                 Shape::MultiSelect if holds_ids => schema.multi_selects.push(name.clone()),
                 Shape::MultiSelect | Shape::Sublist => {
                     objections.push(format!(
-                        "`{name}` is a sublist, a subrecord or a multi-select, which cannot take this field's values"
+                        "`{name}` is a sublist, a subrecord or a multi-select, which cannot take this field's values; \
+                         a sublist takes children, with `nest`"
                     ));
                 }
             }
@@ -137,8 +208,11 @@ pub fn inspect(account: &Account, cx: &Context, record_type: &RecordType) -> Res
             _ if external_id::is_column(column) && written.contains(column) => {
                 fits.push(Fit::new(external_id::objection))
             }
-            _ if schema.multi_selects.contains(name) || record_type.settings.multi_selects.contains(name) => {
-                fits.push(multi_select::fit());
+            _ if column.list
+                || schema.multi_selects.contains(name)
+                || record_type.settings.multi_selects.contains(name) =>
+            {
+                fits.push(multi_select::fit(column.list));
             }
             Kind::Datetime => fits.push(spelling::second_places(0)),
             _ => {}
@@ -170,17 +244,19 @@ pub fn inspect(account: &Account, cx: &Context, record_type: &RecordType) -> Res
 fn probe_columns(account: &Account, cx: &Context, record_type: &RecordType) -> Result<(bool, Vec<String>)> {
     let write = &record_type.write;
     let needed = [&write.key[..], &write.consulted].concat();
-    if let Ok(has_rows) = probe(account, cx, record_type, &[&needed[..], &write.values].concat())? {
+    let values: Vec<_> =
+        write.values.iter().filter(|column| common::nested(write, &column.name).is_none()).cloned().collect();
+    if let Ok(has_rows) = probe(account, cx, record_type, &[&needed[..], &values].concat())? {
         return Ok((!has_rows, Vec::new()));
     }
     let has_rows = probe(account, cx, record_type, &needed)?.map_err(|error| {
         error.context(format_args!("looking up `{}` with SuiteQL", write.to)).with_hint(
-            "Check `to`, `table`, `columns`, the key and `skip_if`, and that the role has the SuiteAnalytics Workbook \
+            "Check `to`, `table`, `columns`, the key, `resolve` and `skip_if`, and that the role has the SuiteAnalytics Workbook \
              permission",
         )
     })?;
     let mut unreadable = Vec::new();
-    for column in &write.values {
+    for column in &values {
         if probe(account, cx, record_type, std::slice::from_ref(column))?.is_err() {
             unreadable.push(column.name.clone());
         }

@@ -34,6 +34,10 @@ impl ErrorReply {
         self.codes.iter().any(|own| own.ends_with(code))
     }
 
+    pub fn is_about_a_missing_record(&self) -> bool {
+        self.has_code("NONEXISTENT_ID")
+    }
+
     fn reason(&self) -> String {
         format!("{}: {}", self.codes.join(", "), self.message)
     }

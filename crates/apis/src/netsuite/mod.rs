@@ -10,6 +10,7 @@ mod multi_select;
 mod record_type;
 mod settings;
 mod source;
+mod sublist;
 mod suiteql;
 mod target;
 

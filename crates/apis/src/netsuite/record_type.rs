@@ -8,6 +8,7 @@ use bydawn_core::{Cell, Collation, Column, KeyRule, Kind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::sublist::{self, LineFields};
 use super::{external_id, items, multi_select};
 use crate::changes::{flag_cell, value_cells};
 use crate::common::{self, Destination};
@@ -20,11 +21,11 @@ pub type RecordType = Destination<NetSuiteWrite, Schema>;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NetSuiteWrite {
-    /// Fields that point to a record or a list entry, by NetSuite's names. Their values are internal ids. Default: those
-    /// that the account's metadata shows.
+    /// Fields that point to a record or a list entry, by NetSuite's names. Their values are internal ids. A sublist's is
+    /// named as in `"item.location"`. Default: those that the account's metadata shows.
     pub(super) references: Vec<String>,
-    /// Fields that hold several references. Their values are internal ids with commas between them. Default: those that
-    /// the account's metadata shows.
+    /// Fields that hold several references. Their values are internal ids, as a list or with commas between them.
+    /// Default: those that the account's metadata shows, and any list.
     pub(super) multi_selects: Vec<String>,
     /// What SuiteQL calls a field, where that is not its name: `{ vendorName = "vendorcode" }`. Default: none, but an
     /// item's `salesDescription` is known to be `description`.
@@ -40,6 +41,8 @@ pub struct Schema {
     pub kinds: HashMap<String, Kind>,
     pub references: Vec<String>,
     pub multi_selects: Vec<String>,
+    /// By the nested column's name.
+    pub sublists: HashMap<String, LineFields>,
     /// The written fields that SuiteQL does not have, so that they cannot be verified.
     pub unreadable: Vec<String>,
     /// Keeps the warning about those to one.
@@ -59,6 +62,7 @@ impl RecordType {
 
     pub fn is_multi_select(&self, name: &str) -> bool {
         self.settings.multi_selects.iter().chain(&self.schema().multi_selects).any(|other| other == name)
+            || common::is_list(&self.write, name)
     }
 
     /// What SuiteQL calls a field. It has a catalog of its own, in which most names are the same.
@@ -82,10 +86,11 @@ impl RecordType {
         })
     }
 
-    /// The multi-selects to which a change gives a value.
-    pub fn multi_selects_set_by(&self, change: &Change<'_>) -> Vec<&str> {
+    /// The multi-selects and sublists to which a change gives a value.
+    pub fn collections_set_by(&self, change: &Change<'_>) -> Vec<&str> {
+        let is_collection = |name: &str| self.is_multi_select(name) || common::nested(&self.write, name).is_some();
         let cells = self.write.values.iter().zip(change.values.clone());
-        let set = cells.filter(|(column, cell)| cell.value().is_some() && self.is_multi_select(&column.name));
+        let set = cells.filter(|(column, cell)| cell.value().is_some() && is_collection(&column.name));
         set.map(|(column, _)| column.name.as_str()).collect()
     }
 
@@ -129,9 +134,14 @@ impl RecordType {
         let cells = value_cells(write, change).chain([flag_cell(write, change.action, creating)]);
         let mut body = Body::new();
         for (column, cell) in key.chain(write.values.iter().chain(&flag).zip(cells)) {
+            let sublist = common::nested(write, &column.name).zip(self.schema().sublists.get(&column.name));
+            if let Some(((nested, fields), lines)) = sublist.zip(cell.value()) {
+                body.nest(&column.name, &sublist::json(nested, fields, lines));
+                continue;
+            }
             match cell {
                 Cell::Value(ids) if self.is_multi_select(&column.name) => {
-                    body.nest(&column.name, &multi_select::json(ids))
+                    body.nest(&column.name, &multi_select::json(ids, column.list))
                 }
                 Cell::Value(id) if self.is_reference(column) => body.pointer(&column.name, "id", id),
                 _ => body.cell(&column.name, self.kind(column), cell),

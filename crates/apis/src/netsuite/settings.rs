@@ -12,6 +12,7 @@ use super::login::AccountSettings;
 use super::record_type::NetSuiteWrite;
 use super::target::NetSuite;
 use crate::common::{self, Destination, is_identifier};
+use crate::translated;
 
 /// A NetSuite account, through SuiteTalk REST.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -30,7 +31,9 @@ fn check(write: &Write, settings: &NetSuiteWrite, mistakes: &mut Mistakes) {
         mistakes.note(&["table"], "expected the name of a SuiteQL table");
     }
     let columns = common::all_columns(write);
-    let names = || columns.iter().map(|column| column.name.as_str());
+    let members = write.nested.iter().flat_map(|nested| nested.members.iter().map(move |member| (nested, member)));
+    let members: Vec<_> = members.map(|(nested, member)| format!("{}.{}", nested.column, member.name)).collect();
+    let names = || columns.iter().map(|column| &column.name).chain(&members).map(String::as_str);
     let references = settings.references.iter().map(|name| ("references", name));
     let multi_selects = settings.multi_selects.iter().map(|name| ("multi_selects", name));
     let renamed = settings.columns.keys().map(|name| ("columns", name));
@@ -65,12 +68,23 @@ impl TargetSettings for NetSuiteSettings {
         folder: &Path,
         mistakes: &mut Mistakes,
     ) -> Option<Box<dyn Target>> {
+        translated::load(writes, |writes| self.load_plain(writes, folder, mistakes))
+    }
+}
+
+impl NetSuiteSettings {
+    fn load_plain(
+        self,
+        writes: Vec<(Write, NetSuiteWrite)>,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<Box<dyn Target>> {
         let before = mistakes.found().len();
+        let account = self.account.load(folder, mistakes);
         let concurrency = common::concurrency(self.concurrency, 3, mistakes);
         let types = Destination::load(writes, mistakes, check);
-        let account = Arc::new(self.account.load(folder, mistakes)?);
+        let account = Arc::new(account?);
         let target = NetSuite { account, types: types.into(), concurrency, forbidden_limit: self.forbidden_limit };
         (mistakes.found().len() == before).then(|| Box::new(target) as _)
     }
 }
-

@@ -49,7 +49,8 @@ impl NetSuiteSource {
         let query = QueryText::load(&self.query, Language::SuiteQl, mistakes);
         let account = self.account.load(folder, mistakes)?;
         let query = query?;
-        let description = format!("NetSuite {} (query {})", account.id, query.digest((&page_by, account.root.as_str())));
+        let description =
+            format!("NetSuite {} (query {})", account.id, query.digest((&page_by, account.root.as_str())));
         let pages = SuiteQl { account, page_by, columns: query.column_names() };
         Some(Box::new(QuerySource { pages, query, description, retry: self.retry, progress: Progress::default() }))
     }
@@ -86,8 +87,9 @@ impl SuiteQl {
     }
 
     fn unpageable(&self, why: &str) -> Error {
-        Error::lasting(format!("the result has more than one page, and `{}` {why}", self.page_by))
-            .with_hint("Select a column that has another whole number in each row, and name it in `page_by` under [source]")
+        Error::lasting(format!("the result has more than one page, and `{}` {why}", self.page_by)).with_hint(
+            "Select a column that has another whole number in each row, and name it in `page_by` under [source]",
+        )
     }
 
     /// Each row's value of the column by which it is paged.
@@ -96,7 +98,10 @@ impl SuiteQl {
             let text = row.get(&self.page_by)?.get().trim_matches('"');
             text.parse().ok().filter(|number: &i64| number.to_string() == text)
         };
-        rows.iter().map(position).collect::<Option<_>>().ok_or_else(|| self.unpageable("is not a whole number in every row"))
+        rows.iter()
+            .map(position)
+            .collect::<Option<_>>()
+            .ok_or_else(|| self.unpageable("is not a whole number in every row"))
     }
 
     /// The rows from the position `from` on, and the position of the first that they leave out.

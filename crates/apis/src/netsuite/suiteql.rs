@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bydawn_core::target::{Found, KeyPage, Mode};
-use bydawn_core::{Column, Context, Error, ErrorKind, Kind, Result, Row, RowBuf, Rows};
+use bydawn_core::{Cell, Column, Context, Error, ErrorKind, Kind, Result, Row, RowBuf, Rows};
 use bydawn_net::http::{Request, Response};
 use serde::Deserialize;
 use serde_json::json;
@@ -11,10 +11,11 @@ use serde_json::json;
 use super::account::Account;
 use super::error_reply::ErrorReply;
 use super::record_type::RecordType;
-use super::{external_id, items};
+use super::{external_id, items, sublist};
 use crate::common::{self, LARGEST_REPLY, query_body};
 use crate::json::{self, Record};
 use crate::keys::{KeyIndex, KeyKind, key_of, read_runs, runs};
+use crate::lists;
 use crate::spelling::canonical;
 
 /// The most rows on a page, and the most terms in a list.
@@ -60,7 +61,9 @@ impl RecordType {
             let aliased = |(n, column): (usize, &Column)| {
                 format!("{} AS {prefix}{n}", expression(self.column_name(&column.name), self.kind(column)))
             };
-            let is_readable = |(_, column): &(usize, &Column)| !self.schema().unreadable.contains(&column.name);
+            let is_readable = |(_, column): &(usize, &Column)| {
+                !self.schema().unreadable.contains(&column.name) && common::nested(&self.write, &column.name).is_none()
+            };
             terms.extend(columns.iter().enumerate().filter(is_readable).map(aliased));
         }
         format!("SELECT {} FROM {}", terms.join(", "), self.table())
@@ -78,6 +81,15 @@ impl RecordType {
 
     fn values(&self, row: &Record<'_>, columns: &[Column]) -> RowBuf {
         json::row(columns.iter().enumerate().map(|(n, column)| {
+            if column.list {
+                let ids = row.text(&format!("c{n}"));
+                return (
+                    Kind::Json,
+                    ids.map(|ids| {
+                        lists::from_elements(column.kind, ids.split(',').map(str::trim).filter(|id| !id.is_empty()))
+                    }),
+                );
+            }
             let kind = if self.kind(column) == Kind::Boolean { Kind::Boolean } else { column.kind };
             (kind, self.text(row, &format!("c{n}"), column))
         }))
@@ -146,13 +158,13 @@ fn page(
     Ok(last.filter(|_| page.has_more))
 }
 
-pub fn read(account: &Account, cx: &Context, of: &RecordType, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+fn read(account: &Account, cx: &Context, of: &RecordType, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
     let kinds = of.key_kinds();
     if columns.iter().any(|column| of.schema().unreadable.contains(&column.name)) {
         of.schema().warning.get_or_init(|| log::warn!("{}", of.unreadable_warning().unwrap_or_default()));
     }
     // Text can be long, so it is read in smaller groups to bound the memory that a reply takes.
-    let most = if columns.iter().any(|column| column.kind == Kind::Text) { 200 } else { PAGE };
+    let most = if columns.iter().any(|column| matches!(column.kind, Kind::Text | Kind::Json)) { 200 } else { PAGE };
     read_runs(runs(keys.iter().map(|key| key.packed().len()), most, 40_000), |run, found| {
         let among = |(n, column): (usize, &Column)| {
             let values = run.clone().filter_map(|place| keys.get(place).nth(n)?.value());
@@ -180,6 +192,36 @@ pub fn read(account: &Account, cx: &Context, of: &RecordType, keys: &Rows, colum
     })
 }
 
+/// As [`read`], with the lines of the sublists among the `columns`. Those cost a call for each record and sublist.
+pub fn read_with_sublists(
+    account: &Account,
+    cx: &Context,
+    of: &RecordType,
+    keys: &Rows,
+    columns: &[Column],
+) -> Result<Vec<Found>> {
+    // A call that fails repeats those before it, so they are few.
+    const MOST_RECORDS: usize = 20;
+    let sublists: Vec<_> = columns.iter().map(|column| common::nested(&of.write, &column.name)).collect();
+    if sublists.iter().all(Option::is_none) {
+        return read(account, cx, of, keys, columns);
+    }
+    let mut first = Rows::default();
+    keys.iter().take(MOST_RECORDS).for_each(|key| first.push(&key));
+    let mut found = read(account, cx, of, &first, columns)?;
+    for row in &mut found {
+        let Found::Row { handle, values } = row else { continue };
+        let mut whole = RowBuf::default();
+        for (cell, nested) in values.row().zip(&sublists) {
+            let lines =
+                nested.map(|nested| sublist::read(account, cx, handle.trim_end_matches("/eid"), nested)).transpose()?;
+            whole.push(lines.as_deref().map_or(cell, Cell::Value));
+        }
+        *values = whole;
+    }
+    Ok(found)
+}
+
 pub fn active_keys(account: &Account, cx: &Context, of: &RecordType, after: Option<&str>) -> Result<KeyPage> {
     let active = common::flag_column(&of.write).zip(of.write.active_flag.as_ref()).and_then(|(column, flag)| {
         let name = of.column_name(&column.name);
@@ -187,7 +229,10 @@ pub fn active_keys(account: &Account, cx: &Context, of: &RecordType, after: Opti
         let term = if kind == Kind::Boolean { format!("COALESCE({name}, 'F')") } else { expression(name, kind) };
         Some(format!("{term} = {}", literal(kind, &flag.active.value)?))
     });
-    let mut terms = vec![active.ok_or_else(|| Error::lasting("`deactivate.active` is no value of its field"))?];
+    if active.is_none() && of.write.active_flag.is_some() {
+        return Err(Error::lasting("`deactivate.active` is no value of its field"));
+    }
+    let mut terms = Vec::from_iter(active);
     terms.extend(of.write.key.iter().map(|column| format!("{} IS NOT NULL", of.column_name(&column.name))));
     let query = format!("{} WHERE {}", of.select(&[]), terms.join(" AND "));
     let kinds = of.key_kinds();

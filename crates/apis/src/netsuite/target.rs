@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use bydawn_core::target::{
-    Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target, Verdict,
+    Abilities, Action, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target,
+    Verdict,
 };
 use bydawn_core::{Column, Context, Kind, Result, Rows};
 use bydawn_net::http::{Method, Request, origin};
@@ -15,7 +16,7 @@ use super::record_type::RecordType;
 use super::{catalog, external_id, multi_select, suiteql};
 use crate::changes::{may_create, refused, with_several_rows, without_row};
 use crate::keys::locate;
-use crate::{calls, common};
+use crate::{calls, common, lists};
 
 /// Few, so that a run that is told to stop finishes its items within seconds.
 const BATCH_ROWS: usize = 4;
@@ -33,9 +34,10 @@ impl NetSuite {
     fn send(&self, cx: &Context, change: &Change<'_>, row: &Found) -> Result<Verdict> {
         let record_type = &self.types[change.write];
         let write = &record_type.write;
+        let deletes = change.action == Action::Delete;
         let creating = *row == Found::Nothing;
-        // Without `replace`, which a PUT is not known to take, a multi-select may keep its old items beside the new.
-        let replaced = record_type.multi_selects_set_by(change);
+        // Without `replace`, which a PUT is not known to take, a multi-select or sublist keeps its old items beside the new.
+        let replaced = record_type.collections_set_by(change);
         let by_internal_id = match row {
             Found::Several => return Ok(with_several_rows(write)),
             Found::Nothing if !may_create(write, change) => return Ok(without_row(write, change)),
@@ -48,6 +50,7 @@ impl NetSuite {
             Found::Row { handle, .. } => Some(handle.trim_end_matches("/eid")),
         };
         let (method, path) = match by_internal_id {
+            Some(path) if deletes => (Method::DELETE, path.to_owned()),
             Some(path) if replaced.is_empty() => (Method::PATCH, path.to_owned()),
             Some(path) => (Method::PATCH, format!("{path}?replace={}", replaced.join(","))),
             None => {
@@ -58,10 +61,13 @@ impl NetSuite {
                 (Method::PUT, format!("{}/eid:{id}", write.to))
             }
         };
-        let request = Request::new(method, common::below(&self.account.root, &format!("record/v1/{path}")))
-            // Without it, a field that NetSuite does not know is dropped with a mere warning.
-            .header("x-netsuite-propertynamevalidation", "error")
-            .body("application/json", record_type.body(change, by_internal_id.is_none(), creating));
+        let mut request = Request::new(method, common::below(&self.account.root, &format!("record/v1/{path}")));
+        if !deletes {
+            request = request
+                // Without it, a field that NetSuite does not know is dropped with a mere warning.
+                .header("x-netsuite-propertynamevalidation", "error")
+                .body("application/json", record_type.body(change, by_internal_id.is_none(), creating));
+        }
         let mut response = self.account.client.send(cx, &request)?;
         if !response.is_success() {
             let reply = ErrorReply::read(response);
@@ -69,12 +75,14 @@ impl NetSuite {
                 Some(problem) => {
                     record_type.forbidden.judge(&change.key, problem, reply.explained(), self.forbidden_limit)
                 }
+                None if deletes && reply.is_about_a_missing_record() => Ok(without_row(write, change)),
                 None => reply.verdict(),
             };
         }
         common::confirm(&mut response)?;
         record_type.forbidden.note_written();
-        Ok(Verdict::Landed { created: Some(creating) })
+        // The record that a look-up finds after a lost reply is the one that the lost call made.
+        Ok(Verdict::Landed { created: Some(creating || change.presence == Presence::Absent) })
     }
 }
 
@@ -109,8 +117,13 @@ impl Target for NetSuite {
         if schema.unreadable.iter().any(|name| name == column) {
             return true;
         }
+        if let Some(nested) = common::nested(&record_type.write, column) {
+            return lists::are_same_lines(&nested.members, delivered, found);
+        }
         if record_type.is_multi_select(column) {
-            return multi_select::ids(delivered.unwrap_or_default()) == multi_select::ids(found.unwrap_or_default());
+            let is_list = common::is_list(&record_type.write, column);
+            let ids = |value: Option<&str>| multi_select::ids(value.unwrap_or_default(), is_list);
+            return ids(delivered) == ids(found);
         }
         // A check box is never null.
         schema.kinds.get(column) == Some(&Kind::Boolean) && (delivered, found) == (None, Some("false"))
@@ -124,8 +137,12 @@ impl Target for NetSuite {
 impl Connection for NetSuite {
     fn stage<'a>(&'a mut self, _: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
         Ok(calls::stage(batch, move |cx, verdicts| {
+            let has_sublists =
+                batch.iter().next().is_some_and(|first| !self.types[first.write].write.nested.is_empty());
             let unknown = |place, change: &Change<'_>| {
-                calls::is_unsettled(&verdicts[place]) && change.presence == Presence::Unknown
+                // A second PUT would add its lines to those of the first, so an earlier look-up is not enough for one.
+                let may_double = change.presence == Presence::Absent && has_sublists;
+                calls::is_unsettled(&verdicts[place]) && (change.presence == Presence::Unknown || may_double)
             };
             let rows = locate(batch, unknown, |keys| self.read(cx, batch.get(0).write, keys, &[]))?;
             calls::each(cx, batch, verdicts, |place, change, _| self.send(cx, change, &rows[place]))
@@ -139,7 +156,7 @@ impl Connection for NetSuite {
 
 impl Lookup for NetSuite {
     fn read(&mut self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
-        suiteql::read(&self.account, cx, &self.types[write], keys, columns)
+        suiteql::read_with_sublists(&self.account, cx, &self.types[write], keys, columns)
     }
 
     fn active_keys(&mut self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {

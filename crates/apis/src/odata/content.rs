@@ -1,15 +1,16 @@
 //! What one call writes to an entity, and its JSON.
 
 use bydawn_core::target::Change;
-use bydawn_core::{Cell, Kind, Problem};
+use bydawn_core::{Cell, Kind, Problem, list};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::query::{escape_literal, text};
-use super::schema::{EntitySet, Field, IS_ACTIVE};
+use super::schema::{EntitySet, Field, Holds, IS_ACTIVE};
 use crate::changes::{flag_cell, value_cells};
 use crate::common;
 use crate::json::{Body, Record};
+use crate::lists;
 use crate::spelling::{canonical, count_significant_digits};
 
 /// How an association is written.
@@ -47,6 +48,49 @@ fn survives_a_double(number: &str) -> bool {
     digits == 0 || (digits <= 15 && whole_digits <= 15 && !unsigned.starts_with("0.000000"))
 }
 
+/// Whether a cell has a number that a service which reads JSON numbers as doubles would change or refuse.
+fn has_wide_number(field: &Field, cell: Cell<'_>) -> bool {
+    let is_wide =
+        |value: &str| field.is_wide_number && canonical(field.kind, value).is_some_and(|it| !survives_a_double(&it));
+    cell.value().is_some_and(|value| match &field.holds {
+        Holds::One => is_wide(value),
+        Holds::List => list::elements(value).any(|element| is_wide(&element)),
+        Holds::Lines { members, fields, .. } => lists::lines(value).iter().any(|line| {
+            lists::with_cells(line, members, |cells| {
+                fields.iter().zip(cells).any(|(field, cell)| has_wide_number(field, *cell))
+            })
+        }),
+    })
+}
+
+/// Adds a property that is no association.
+fn write_property(body: &mut Body, field: &Field, cell: Cell<'_>, numbers: Numbers) {
+    let written_as = if numbers == Numbers::Quoted && field.is_wide_number { Kind::Text } else { field.kind };
+    let spelt = |value: &str| canonical(field.kind, value).as_deref().unwrap_or(value).to_owned();
+    match (&field.holds, cell) {
+        (_, Cell::Keep) => {}
+        (Holds::One, Cell::Null) => body.cell(&field.name, field.kind, cell),
+        (Holds::One, Cell::Value(value)) => body.cell(&field.name, written_as, Cell::Value(&spelt(value))),
+        // A collection is never null.
+        (_, Cell::Null) => body.nest(&field.name, b"[]"),
+        (Holds::List, Cell::Value(value)) => {
+            body.nest(
+                &field.name,
+                list::of(written_as, list::elements(value).map(|element| spelt(&element))).as_bytes(),
+            );
+        }
+        (Holds::Lines { members, fields, .. }, Cell::Value(value)) => {
+            let write = |cells: &[Cell<'_>]| {
+                let mut line = Body::new();
+                fields.iter().zip(cells).for_each(|(field, cell)| write_property(&mut line, field, *cell, numbers));
+                line
+            };
+            let lines = lists::lines(value);
+            body.nest(&field.name, &lists::array(lines.iter().map(|line| lists::with_cells(line, members, write))));
+        }
+    }
+}
+
 impl<'a> Content<'a> {
     /// A new entity gets its key too. One that exists gets no value that is set only once.
     pub fn new(set: &'a EntitySet, change: &Change<'a>, is_new: bool, style: AssociationStyle) -> Self {
@@ -64,13 +108,14 @@ impl<'a> Content<'a> {
 
     /// The values of properties that are no associations, in the spelling of the service's types.
     fn values(&self) -> impl Iterator<Item = (&Field, String)> {
-        let own = self.cells.iter().filter(|(field, _)| field.association.is_none());
+        let own =
+            self.cells.iter().filter(|(field, _)| field.association.is_none() && matches!(field.holds, Holds::One));
         own.filter_map(|(field, cell)| Some((field, canonical(field.kind, cell.value()?)?.into_owned())))
     }
 
     /// Whether a service that reads JSON numbers as doubles would change or refuse one of them.
     pub fn needs_quoted_numbers(&self) -> bool {
-        self.values().any(|(field, value)| field.is_wide_number && !survives_a_double(&value))
+        self.cells.iter().any(|(field, cell)| field.association.is_none() && has_wide_number(field, *cell))
     }
 
     pub fn sets_association(&self) -> bool {
@@ -87,6 +132,7 @@ impl<'a> Content<'a> {
     pub fn is_held_by(&self, entity: &Record<'_>) -> bool {
         self.cells.iter().all(|(field, cell)| match (cell, text(entity, field)) {
             (Cell::Keep, _) | (Cell::Null, None) => true,
+            (Cell::Value(value), Some(held)) if !matches!(field.holds, Holds::One) => Kind::Json.same(value, &held),
             (Cell::Value(value), Some(held)) => {
                 let both = canonical(field.kind, value).zip(canonical(field.kind, &held));
                 both.is_some_and(|(value, held)| field.kind.same(&value, &held))
@@ -99,11 +145,7 @@ impl<'a> Content<'a> {
         let mut body = Body::new();
         for (field, cell) in &self.cells {
             let Some(related) = &field.association else {
-                let is_quoted = numbers == Numbers::Quoted && field.is_wide_number;
-                match cell.value().filter(|_| is_quoted).and_then(|value| canonical(field.kind, value)) {
-                    Some(number) => body.cell(&field.name, Kind::Text, Cell::Value(&number)),
-                    None => body.cell(&field.name, field.kind, *cell),
-                }
+                write_property(&mut body, field, *cell, numbers);
                 continue;
             };
             let address = cell

@@ -4,12 +4,12 @@ use std::io::Read;
 
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::WriteFacts;
-use bydawn_core::{Cell, Collation, Context, Error, KeyRule, Result, RowBuf};
+use bydawn_core::{Cell, Collation, Column, Context, Error, KeyRule, Kind, Result, RowBuf};
 use bydawn_net::http::{Request, StatusError};
 
 use super::metadata::Metadata;
 use super::query::Service;
-use super::schema::EntitySet;
+use super::schema::{EntitySet, Holds};
 use crate::common::{self, LARGEST_REPLY};
 
 pub fn inspect(service: &Service, cx: &Context, sets: &[EntitySet]) -> Result<Vec<WriteFacts>> {
@@ -54,6 +54,10 @@ fn inspect_set(service: &Service, cx: &Context, set: &EntitySet, metadata: Optio
         error => error,
     })?;
     let fits = metadata.map(|metadata| set.check_against(metadata)).transpose()?.unwrap_or_default();
+    let is_described = |column: &str| matches!(set.field(&Column::new(column, Kind::Json)).holds, Holds::Lines { .. });
+    let undescribed = set.write.nested.iter().filter(|nested| !is_described(&nested.column));
+    let objections = undescribed.map(|nested| format!("`$metadata` does not say what `{}` holds", nested.column));
+    common::reject(&set.write, objections.collect(), "Write the children to their own entity set, with `each`")?;
     let key_rule = key_rule(service, cx, set, vacant).map_err(reading)?;
     set.set_key_rule(&key_rule);
     Ok(WriteFacts { vacant, key_rule, fits, needs_presence: false })

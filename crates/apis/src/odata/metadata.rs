@@ -27,15 +27,26 @@ struct EntityType {
     properties: Vec<Property>,
 }
 
+#[derive(Clone)]
 pub struct Property {
     /// The qualified name of the type that declares it.
     owner: String,
     pub name: String,
     pub type_name: String,
     pub is_association: bool,
+    /// Whether the entities that it leads to are parts of its own, which an update of that one replaces.
+    pub is_composition: bool,
     pub max_length: Option<usize>,
     pub precision: Option<usize>,
     pub scale: Option<usize>,
+}
+
+impl Property {
+    /// If it is a collection: what it would be if it held one element.
+    pub fn element(&self) -> Option<Self> {
+        let type_name = self.type_name.strip_prefix("Collection(")?.strip_suffix(')')?.to_owned();
+        Some(Self { type_name, ..self.clone() })
+    }
 }
 
 /// When a service keeps the value that is written to a property. At other times it may drop the value in silence.
@@ -101,8 +112,8 @@ impl Metadata {
                 *namespace = get("Namespace")?;
                 self.namespaces_by_alias.insert(get("Alias")?, namespace.clone());
             }
-            "ComplexType" | "Singleton" => owner.clear(),
-            "EntityType" => {
+            "Singleton" => owner.clear(),
+            "EntityType" | "ComplexType" => {
                 *owner = format!("{namespace}.{}", get("Name")?);
                 let open = get("OpenType").as_deref() == Some("true");
                 self.types.insert(owner.clone(), EntityType { base: get("BaseType"), open, ..EntityType::default() });
@@ -113,10 +124,15 @@ impl Metadata {
                 name: get("Name")?,
                 type_name: get("Type")?,
                 is_association: element != "Property",
+                // Before 4.01 there is no deep update, but SAP CAP has one, and marks its compositions by their cascade.
+                is_composition: get("ContainsTarget").as_deref() == Some("true") && self.version != "4.0",
                 max_length: number("MaxLength"),
                 precision: number("Precision"),
                 scale: number("Scale"),
             }),
+            "OnDelete" => {
+                self.types.get_mut(owner)?.properties.last_mut()?.is_composition |= get("Action")? == "Cascade"
+            }
             "EnumType" => *owner = format!("{namespace}.{}", get("Name")?),
             "Member" => self.enumerations.entry(owner.clone()).or_default().push(get("Name")?),
             "EntitySet" => {
@@ -165,6 +181,12 @@ impl Metadata {
         writable
     }
 
+    pub fn is_deletable(&self, set: &str) -> bool {
+        let mut restrictions =
+            self.annotations(set).iter().filter(|annotation| annotation.term == "DeleteRestrictions");
+        !restrictions.any(|restriction| restriction.values("Deletable").any(|value| value == "false"))
+    }
+
     /// `None` unless the set's entities are the roots of drafts.
     pub fn draft_actions(&self, set: &str) -> Option<DraftActions> {
         let root = self.annotations(set).iter().find(|annotation| annotation.term == "DraftRoot")?;
@@ -174,8 +196,13 @@ impl Metadata {
 
     /// `None` if the set's type is described in another document.
     pub fn entity(&self, set: &str) -> Option<Entity<'_>> {
+        self.structure(&self.sets.get(set)?.type_name)
+    }
+
+    /// An entity type or a complex type. `None` for any other.
+    pub fn structure(&self, type_name: &str) -> Option<Entity<'_>> {
         let find = |name: &str| self.types.get(&self.qualified(name));
-        let own = find(&self.sets.get(set)?.type_name)?;
+        let own = find(type_name)?;
         let lineage: Vec<_> = std::iter::successors(Some(own), |child| find(child.base.as_ref()?)).take(32).collect();
         let properties: Vec<_> = lineage.iter().flat_map(|entity| &entity.properties).collect();
         let key = lineage.iter().flat_map(|entity| &entity.key);

@@ -6,11 +6,13 @@ use bydawn_core::target::{Found, KeyPage};
 use bydawn_core::{Cell, Collation, Column, Context, Error, KeyRule, Kind, Result, Row, RowBuf, Rows};
 use bydawn_net::http::{Client, Request, Url, odata_next_page, percent_encode};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
-use super::schema::{EntitySet, Field, IS_ACTIVE};
+use super::schema::{EntitySet, Field, Holds, IS_ACTIVE};
 use crate::common::{self, query_body};
 use crate::json::{self, Record};
 use crate::keys::{KeyIndex, KeyKind, key_of, read_runs, runs};
+use crate::lists;
 use crate::spelling::count_significant_digits;
 
 /// Servers commonly allow 100 nodes in a filter, and 2,048 bytes in a query.
@@ -44,21 +46,47 @@ fn projection<'a>(fields: impl Iterator<Item = &'a Field> + Clone) -> String {
         Vec::from_iter(fields.map(|field| percent_encode(&field.name)).collect::<BTreeSet<_>>()).join(",")
     };
     let select = names(&mut fields.clone());
-    let expand = names(&mut fields.filter(|field| field.association.is_some()));
+    let expand = names(&mut fields.filter(|field| field.is_navigation()));
     let select = if select.len() > LONGEST_SELECT { String::new() } else { format!("&$select={select}") };
     if expand.is_empty() { select } else { format!("{select}&$expand={expand}") }
 }
 
 /// A property's value, or for an association the key of the related entity.
 pub fn text(entity: &Record<'_>, field: &Field) -> Option<String> {
-    match &field.association {
-        Some(related) => entity.linked_text(&field.name, &related.key),
-        None => entity.text(&field.name),
+    match (&field.association, &field.holds) {
+        (Some(related), _) => entity.linked_text(&field.name, &related.key),
+        (None, Holds::One) if field.kind != Kind::Json => entity.text(&field.name),
+        (None, Holds::One | Holds::List) => entity.json(&field.name).map(str::to_owned),
+        (None, Holds::Lines { members, fields, .. }) => {
+            let lines = lists::lines(entity.json(&field.name)?);
+            Some(lists::from_lines(&lines, members, |line, place, member| value(line, member, &fields[place])))
+        }
+    }
+}
+
+/// As [`text`], with a list's elements spelt as the job's column has them.
+fn value(entity: &Record<'_>, column: &Column, field: &Field) -> Option<String> {
+    let text = text(entity, field)?;
+    let elements = column.list.then(|| serde_json::from_str::<Vec<&RawValue>>(&text).ok()).flatten();
+    let Some(elements) = elements else { return Some(text) };
+    let unquoted =
+        |element: &&RawValue| serde_json::from_str(element.get()).unwrap_or_else(|_| element.get().to_owned());
+    let elements: Vec<String> = elements.iter().map(unquoted).collect();
+    Some(lists::from_elements(column.kind, elements.iter().map(String::as_str)))
+}
+
+/// Fails if the service has cut one of an entity's collections short.
+fn require_whole(entity: &Record<'_>, fields: &[Field]) -> Result<()> {
+    let has_link = |name: &str, link: &str| entity.json(&format!("{name}{link}")).is_some();
+    let is_cut = |field: &&Field| has_link(&field.name, "@odata.nextLink") || has_link(&field.name, "@nextLink");
+    match fields.iter().filter(|field| !matches!(field.holds, Holds::One)).find(is_cut) {
+        Some(field) => Err(Error::lasting(format!("the service gave only a part of an entity's `{}`", field.name))),
+        None => Ok(()),
     }
 }
 
 fn values(entity: &Record<'_>, columns: &[Column], fields: &[Field]) -> RowBuf {
-    json::row(columns.iter().zip(fields).map(|(column, field)| (column.kind, text(entity, field))))
+    json::row(columns.iter().zip(fields).map(|(column, field)| (column.whole_kind(), value(entity, column, field))))
 }
 
 /// The job's key of an entity set.
@@ -202,6 +230,7 @@ impl Service {
                 let handle = predicate(entity, &entity_key).ok_or_else(|| {
                     Error::lasting("an entity came without its key").with_hint("Check that the user may read the key")
                 })?;
+                require_whole(entity, &wanted)?;
                 let own_key = key.of(entity);
                 if index.places(&own_key).is_empty() && !index_by(&loose_rule).places(&own_key).is_empty() {
                     return Err(Error::lasting("the service answered with a key in another case or with other spaces")
@@ -226,15 +255,21 @@ impl Service {
             let field = set.field(&column);
             Some(percent_encode(&format!("{} eq {}", field.path(), field.literal(&flag.active.value)?)))
         });
-        let active = active.ok_or_else(|| Error::lasting("`deactivate.active` is no value of its property"))?;
-        let active = narrowed(set, &active, true);
+        let filter = match active {
+            Some(active) => format!("$filter={}&", narrowed(set, &active, true)),
+            None if set.write.active_flag.is_some() => {
+                return Err(Error::lasting("`deactivate.active` is no value of its property"));
+            }
+            None if set.has_drafts() => format!("$filter={IS_ACTIVE}%20eq%20true&"),
+            None => String::new(),
+        };
         let (skip, earlier) = after.and_then(|after| after.split_once(' ')).unwrap_or(("0", ""));
         let skip = skip.parse::<usize>().unwrap_or_default();
         let key = Key::new(set);
         let order = set.entity_key().iter().map(|field| percent_encode(&field.name)).collect::<Vec<_>>().join(",");
         // Mendix wants a `$skip` to be positive.
         let onward = if skip > 0 { format!("&$skip={skip}") } else { String::new() };
-        let options = format!("$filter={active}&$orderby={order}&$top={PAGE}{onward}{}", projection(key.fields.iter()));
+        let options = format!("{filter}$orderby={order}&$top={PAGE}{onward}{}", projection(key.fields.iter()));
         let mut keys = Rows::default();
         let mut count = 0;
         self.query(cx, set, &options, |entity| {

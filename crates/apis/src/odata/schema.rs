@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::AtomicBool;
 
 use bydawn_core::settings::suggestion;
-use bydawn_core::target::{Fit, Mode};
+use bydawn_core::target::{Fit, Mode, Nested};
 use bydawn_core::{Column, Kind, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,6 +12,7 @@ use serde::Deserialize;
 use super::metadata::{DraftActions, Metadata, Property, Writable};
 use crate::common::{self, Destination};
 use crate::keys::KeyKind;
+use crate::lists;
 use crate::spelling::{self, canonical};
 
 /// The part of its key that tells an entity from its draft, in a set that has drafts.
@@ -54,7 +55,22 @@ pub struct Field {
     pub association: Option<Association>,
     /// Whether it is an `Edm.Int64` or an `Edm.Decimal`, or may be. Those can have more digits than a double.
     pub is_wide_number: bool,
+    pub holds: Holds,
     quoting: Quoting,
+}
+
+/// How many values a property holds.
+#[derive(Clone)]
+pub enum Holds {
+    One,
+    /// A collection of values of the field's kind.
+    List,
+    /// A collection of objects: the job's columns for their members, and how each is spelt.
+    Lines {
+        members: Vec<Column>,
+        fields: Vec<Field>,
+        are_entities: bool,
+    },
 }
 
 #[derive(Clone)]
@@ -72,6 +88,7 @@ impl Field {
             "Edm.Boolean" => Kind::Boolean,
             "Edm.Byte" | "Edm.SByte" | "Edm.Int16" | "Edm.Int32" | "Edm.Int64" => Kind::Integer,
             "Edm.Decimal" | "Edm.Double" | "Edm.Single" => Kind::Decimal,
+            "Edm.Untyped" => Kind::Json,
             "Edm.Date" => Kind::Date,
             "Edm.DateTimeOffset" => Kind::Datetime,
             _ => Kind::Text,
@@ -83,7 +100,24 @@ impl Field {
             _ => Quoting::ByKind,
         };
         let is_wide_number = matches!(property.type_name.as_str(), "Edm.Int64" | "Edm.Decimal");
-        Self { name: name.to_owned(), kind, association: None, is_wide_number, quoting }
+        Self { name: name.to_owned(), kind, association: None, is_wide_number, holds: Holds::One, quoting }
+    }
+
+    /// For a property that `$metadata` does not describe, so that the job's type must be the service's.
+    fn like(column: &Column) -> Self {
+        Self {
+            name: column.name.clone(),
+            kind: column.kind,
+            association: None,
+            is_wide_number: matches!(column.kind, Kind::Integer | Kind::Decimal),
+            holds: if column.list { Holds::List } else { Holds::One },
+            quoting: Quoting::ByKind,
+        }
+    }
+
+    /// Whether a query gives it only if it is expanded.
+    pub fn is_navigation(&self) -> bool {
+        self.association.is_some() || matches!(self.holds, Holds::Lines { are_entities: true, .. })
     }
 
     /// A value as it stands in an address, before escaping. `None` if the property cannot hold it.
@@ -170,12 +204,10 @@ pub struct Schema {
 
 impl EntitySet {
     pub fn field(&self, column: &Column) -> Field {
-        self.schema().fields.get(&column.name).cloned().unwrap_or_else(|| Field {
-            name: column.name.clone(),
-            kind: column.kind,
+        let known = self.schema().fields.get(&column.name).cloned();
+        known.unwrap_or_else(|| Field {
             association: self.settings.associations.get(&column.name).cloned(),
-            is_wide_number: matches!(column.kind, Kind::Integer | Kind::Decimal),
-            quoting: Quoting::ByKind,
+            ..Field::like(column)
         })
     }
 
@@ -214,37 +246,128 @@ impl EntitySet {
         }
     }
 
+    /// How a column is spelt for a property that is no association, and what it would not keep.
+    fn plain_field(
+        &self,
+        column: &Column,
+        property: &Property,
+        metadata: &Metadata,
+    ) -> Result<(Field, Option<Fit>), String> {
+        let name = &column.name;
+        let element = property.element();
+        let single = element.as_ref().unwrap_or(property);
+        if single.is_association || metadata.structure(&single.type_name).is_some() {
+            let advice = if element.is_some() {
+                "; write children to their own set with `each`, or here with `nest`"
+            } else {
+                ""
+            };
+            return Err(format!("`{name}` holds objects, and not values{advice}"));
+        }
+        let field = Field::new(name, single, metadata);
+        let mut fits = fits(single, metadata, &self.settings);
+        if name == IS_ACTIVE {
+            fits.push(Fit::new(|value| (value != "true").then(|| "a draft is never written".into())));
+        }
+        if field.kind == Kind::Json {
+            return Ok((Field::like(column), None));
+        }
+        let fit = spelling::fit(column.kind, field.kind, fits);
+        match (column.list, element.is_some()) {
+            (false, false) => Ok((field, fit)),
+            (true, true) => Ok((Field { holds: Holds::List, ..field }, fit.map(lists::fit_of_elements))),
+            (false, true) => Err(format!("`{name}` is a list, so its field needs `list = true`")),
+            (true, false) => Err(format!("`{name}` is no collection, so it cannot take a list")),
+        }
+    }
+
+    /// As [`plain_field`](Self::plain_field), for a list of children that is written with its entity.
+    fn nested_field(
+        &self,
+        nested: &Nested,
+        property: &Property,
+        metadata: &Metadata,
+    ) -> Result<(Field, Option<Fit>), String> {
+        let name = &nested.column;
+        let line = property.element().and_then(|element| metadata.structure(&element.type_name));
+        let line = line.ok_or_else(|| format!("`{name}` is no collection of objects"))?;
+        let has_drafts = line.key.iter().any(|part| part.name == IS_ACTIVE);
+        if property.is_association && (!property.is_composition || has_drafts) {
+            return Err(format!(
+                "an update would not replace the entities in `{name}`; write to their own set with `each`"
+            ));
+        }
+        let mut fields = Vec::new();
+        let mut all_fits = Vec::new();
+        for member in &nested.members {
+            let (field, fit) = match line.properties.iter().find(|property| property.name == member.name) {
+                Some(property) if metadata.writable(name, property) == Writable::Never => {
+                    return Err(format!("`{name}/{}` is computed by the service, or read-only", member.name));
+                }
+                Some(property) => self.plain_field(member, property, metadata)?,
+                None if line.open => (Field::like(member), None),
+                None => {
+                    let hint = suggestion(&member.name, line.properties.iter().map(|property| &*property.name));
+                    return Err(format!("there is no property `{name}/{}`{hint}", member.name));
+                }
+            };
+            fields.push(field);
+            all_fits.extend(fit.map(|fit| (member.name.clone(), fit)));
+        }
+        let holds = Holds::Lines { members: nested.members.clone(), fields, are_entities: property.is_association };
+        Ok((Field { holds, ..Field::like(&Column::new(name, Kind::Json)) }, lists::fit_of_lines(all_fits)))
+    }
+
+    fn described_field(
+        &self,
+        column: &Column,
+        property: &Property,
+        metadata: &Metadata,
+    ) -> Result<(Field, Option<Fit>), String> {
+        let name = &column.name;
+        if let Some(nested) = common::nested(&self.write, name) {
+            return self.nested_field(nested, property, metadata);
+        }
+        if property.is_association && property.element().is_none() {
+            let (association, key) = self.related_key(name, metadata)?;
+            let (field, fit) = self.plain_field(column, key, metadata)?;
+            return Ok((Field { association: Some(association), ..field }, fit));
+        }
+        if !property.is_association && self.settings.associations.contains_key(name) {
+            return Err(format!("`{name}` is no association"));
+        }
+        self.plain_field(column, property, metadata)
+    }
+
     /// Checks the write against the metadata, keeps what it learns, and returns the fits.
     pub fn check_against(&self, metadata: &Metadata) -> Result<Vec<(String, Fit)>> {
         let Some(entity) = metadata.entity(&self.write.to) else { return Ok(Vec::new()) };
         let mut fields = HashMap::new();
         let mut all_fits = Vec::new();
         let mut objections = Vec::new();
-        for Column { name, kind, .. } in common::all_columns(&self.write) {
-            let source = match entity.properties.iter().find(|property| property.name == name) {
-                _ if fields.contains_key(&name) => continue,
+        for column in common::all_columns(&self.write) {
+            let name = &column.name;
+            let described = match entity.properties.iter().find(|property| property.name == *name) {
+                _ if fields.contains_key(name) => continue,
                 None if entity.open => continue,
                 None => {
-                    let hint = suggestion(&name, entity.properties.iter().map(|property| &*property.name));
+                    let hint = suggestion(name, entity.properties.iter().map(|property| &*property.name));
                     Err(format!("there is no property `{name}`{hint}"))
                 }
-                Some(list) if list.type_name.starts_with("Collection(") => Err(format!("`{name}` is a list")),
-                Some(link) if link.is_association => self.related_key(&name, metadata).map(|(to, key)| (Some(to), key)),
-                Some(_) if self.settings.associations.contains_key(&name) => Err(format!("`{name}` is no association")),
-                Some(property) => Ok((None, *property)),
+                Some(property) => self.described_field(&column, property, metadata),
             };
-            match source {
-                Ok((association, property)) => {
-                    let field = Field { association, ..Field::new(&name, property, metadata) };
-                    let mut fits = fits(property, metadata, &self.settings);
-                    if name == IS_ACTIVE {
-                        fits.push(Fit::new(|value| (value != "true").then(|| "a draft is never written".into())));
-                    }
-                    all_fits.extend(spelling::fit(kind, field.kind, fits).map(|fit| (name.clone(), fit)));
-                    fields.insert(name, field);
+            match described {
+                Ok((field, fit)) => {
+                    all_fits.extend(fit.map(|fit| (name.clone(), fit)));
+                    fields.insert(column.name, field);
                 }
                 Err(objection) => objections.push(objection),
             }
+        }
+        if self.write.deletes && !metadata.is_deletable(&self.write.to) {
+            objections.push(
+                "its entities cannot be deleted; publish them as deletable, or give the write a `deactivate`".into(),
+            );
         }
         common::reject(&self.write, objections, "Use the names that the service publishes, in their letter case")?;
         let set_once = self.check_writable(&entity.properties, metadata)?;

@@ -13,6 +13,7 @@ use super::query::Service;
 use super::schema::ODataWrite;
 use super::target::OData;
 use crate::common::{self, Destination, is_identifier};
+use crate::translated;
 
 /// An OData v4 service, such as one that a Mendix app publishes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -50,6 +51,17 @@ impl TargetSettings for ODataSettings {
     type WriteSettings = ODataWrite;
 
     fn load(self, writes: Vec<(Write, ODataWrite)>, folder: &Path, mistakes: &mut Mistakes) -> Option<Box<dyn Target>> {
+        translated::load(writes, |writes| self.load_plain(writes, folder, mistakes))
+    }
+}
+
+impl ODataSettings {
+    fn load_plain(
+        self,
+        writes: Vec<(Write, ODataWrite)>,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<Box<dyn Target>> {
         let before = mistakes.found().len();
         let root = common::base_url(&self.url, mistakes);
         let concurrency = common::concurrency(self.concurrency, 4, mistakes);

@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use bydawn_core::target::{
-    Abilities, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target, Verdict,
+    Abilities, Action, Batch, Change, Connection, Found, KeyPage, Lookup, Pace, Presence, Schema, Staged, Target,
+    Verdict,
 };
 use bydawn_core::{Column, Context, ErrorKind, Kind, Result, Rows};
 use bydawn_net::http::origin;
@@ -19,7 +20,7 @@ use super::schema::EntitySet;
 use super::writer::Writer;
 use crate::changes::{self, may_create};
 use crate::keys::locate;
-use crate::{calls, set_once};
+use crate::{calls, common, lists, set_once};
 
 const BIND_HINT: &str =
     r#"unless it is a Mendix app, an OData 4.0 service needs `association_style = "bind"` under [target]"#;
@@ -59,7 +60,10 @@ impl OData {
         };
         let writer = Writer { service: &self.service, csrf: &self.csrf, set, cx };
         let mut content = Content::new(set, change, handle.is_none(), self.style.unwrap_or_default());
-        let reply = drafts::save(&writer, change.key.clone(), handle, &mut content)?;
+        let reply = match handle.filter(|_| change.action == Action::Delete) {
+            Some(handle) => writer.delete(handle)?,
+            None => drafts::save(&writer, change.key.clone(), handle, &mut content)?,
+        };
         if reply.is_success() {
             set.forbidden.note_written();
             // The row holds neither its old values nor the new ones, so it must stay in doubt and cannot be refused.
@@ -67,7 +71,8 @@ impl OData {
                 return Ok(Verdict::TryLater(problem));
             }
             // The row that a look-up finds after a lost reply may be the one that the lost call made.
-            return Ok(Verdict::Landed { created: (handle.is_none() || !in_doubt).then_some(handle.is_none()) });
+            let is_sure = handle.is_none() || !in_doubt || !change.action.writes_values();
+            return Ok(Verdict::Landed { created: is_sure.then_some(handle.is_none()) });
         }
         // Either the row was deleted since the look-up, or it is a related entity that is missing.
         if handle.is_some() && matches!(reply.head.status(), 404 | 412) {
@@ -94,10 +99,13 @@ impl OData {
                 Ok(Verdict::Refused(problem))
             }
             400 | 404 | 409 | 412..=414 | 422 => Ok(Verdict::Refused(problem)),
-            405 | 501 => Err(reply
-                .error()
-                .with_kind(ErrorKind::Lasting)
-                .with_hint("Publish the entity as insertable and updatable")),
+            405 | 501 => {
+                Err(reply.error().with_kind(ErrorKind::Lasting).with_hint(if change.action == Action::Delete {
+                    "Publish the entity as deletable"
+                } else {
+                    "Publish the entity as insertable and updatable"
+                }))
+            }
             _ => Err(reply.error()),
         }
     }
@@ -135,8 +143,15 @@ impl Target for OData {
         concerned.map(|set| format!("`{}` has an association: {BIND_HINT}", set.write.to)).collect()
     }
 
-    /// A GUID comes back in the service's own case.
+    /// A GUID comes back in the service's own case, children in its own order, and a null collection empty.
     fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
+        let own = &self.sets[write].write;
+        if let Some(nested) = common::nested(own, column) {
+            return lists::are_same_lines(&nested.members, delivered, found);
+        }
+        if common::is_list(own, column) && delivered.unwrap_or("[]") == found.unwrap_or("[]") {
+            return true;
+        }
         let is_guid = self.sets[write].field(&Column::new(column, Kind::Text)).is_guid();
         is_guid && delivered.zip(found).is_some_and(|(delivered, found)| delivered.eq_ignore_ascii_case(found))
     }

@@ -77,7 +77,7 @@ pub struct Statuses {
 /// What a call was for.
 enum Call<'a> {
     Write,
-    Deactivation,
+    Removal,
     Creation { list: &'a Template, key: Row<'a> },
 }
 
@@ -111,8 +111,10 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn load(write: Write, settings: RestWrite, mistakes: &mut Mistakes) -> Option<Self> {
         let template = mistakes.take(&["to"], Template::parse(&write.to, &write.key));
-        let shape =
-            mistakes.take(&["fields"], Shape::of(&[write.key.clone(), common::written_columns(&write)].concat()));
+        let shape = mistakes.take(
+            &["fields"],
+            Shape::of(&[write.key.clone(), common::written_columns(&write)].concat(), &write.nested),
+        );
         let Statuses { landed, refused, try_later } = &settings.statuses;
         let listed = [&landed[..], refused, try_later].concat();
         for (place, status) in listed.iter().enumerate() {
@@ -139,6 +141,11 @@ impl Endpoint {
             mistakes
                 .note(&["deactivate_method"], "DELETE needs the whole key in `to`, or it might delete other records");
         }
+        if write.deletes && !template.has_all(write.key.len()) {
+            let advice =
+                if write.each.is_some() { "; or send the children in their item's body, with `nest`" } else { "" };
+            mistakes.note(&["to"], format!("rows are deleted at their own address, so it needs the whole key{advice}"));
+        }
         let method = settings.method.unwrap_or(Verb::Put).into();
         let deactivate_method = settings.deactivate_method.unwrap_or(Verb::Patch).into();
         Some(Self { write, template, create_at, shape: shape?, method, deactivate_method, settings })
@@ -157,19 +164,23 @@ impl Endpoint {
         }
     }
 
-    /// Sends a run of changes, which all deactivate or all do not, in one call.
+    /// Sends a run of changes, which all write values or all remove, in one call.
     pub fn call(&self, client: &Client, base: &Url, cx: &Context, batch: &Batch, run: Range<usize>) -> Result<Verdict> {
         let first = batch.get(run.start);
         let Some(path) = self.template.fill(&first.key) else { return Ok(changes::refused(NOT_IN_PATH, None)) };
-        let deactivates = first.action == Action::Deactivate;
-        let method = if deactivates { &self.deactivate_method } else { &self.method };
+        let removes = !first.action.writes_values();
+        let method = match first.action {
+            Action::Delete => &Method::DELETE,
+            Action::Deactivate => &self.deactivate_method,
+            Action::Write | Action::WriteAndActivate => &self.method,
+        };
         let mut request = Request::new(method.clone(), common::below(base, &path)).header("accept", "application/json");
         if method != Method::DELETE {
             request = request.body("application/json", self.body(run.map(|place| batch.get(place)), false));
         }
         let mut response = client.send(cx, &request)?;
         match &self.create_at {
-            Some(list) if response.status() == 404 && !deactivates => {
+            Some(list) if response.status() == 404 && !removes => {
                 // Only a reply that was read whole leaves its connection fit for the next call.
                 response.error_body();
                 let verdict = self.create(client, base, cx, list, first.clone())?;
@@ -178,7 +189,7 @@ impl Endpoint {
                 }
                 Ok(verdict)
             }
-            _ if deactivates => self.verdict(response, Call::Deactivation),
+            _ if removes => self.verdict(response, Call::Removal),
             _ => self.verdict(response, Call::Write),
         }
     }
@@ -268,7 +279,7 @@ impl Endpoint {
                 };
                 return Ok(Verdict::Landed { created });
             }
-            404 | 410 if matches!(call, Call::Deactivation) && path.has_fields() => {
+            404 | 410 if matches!(call, Call::Removal) && path.has_fields() => {
                 return Ok(Verdict::Landed { created: Some(false) });
             }
             // An address that is the same for all records cannot be wrong for one of them.

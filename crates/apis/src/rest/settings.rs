@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::endpoint::{Endpoint, RestWrite};
 use super::target::Rest;
 use crate::common;
+use crate::translated;
 
 /// Any other API that takes JSON over HTTP.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -29,6 +30,17 @@ impl TargetSettings for RestSettings {
     type WriteSettings = RestWrite;
 
     fn load(self, writes: Vec<(Write, RestWrite)>, folder: &Path, mistakes: &mut Mistakes) -> Option<Box<dyn Target>> {
+        translated::load(writes, |writes| self.load_plain(writes, folder, mistakes))
+    }
+}
+
+impl RestSettings {
+    fn load_plain(
+        self,
+        writes: Vec<(Write, RestWrite)>,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<Box<dyn Target>> {
         let before = mistakes.found().len();
         let base = common::base_url(&self.url, mistakes);
         let concurrency = common::concurrency(self.concurrency, 4, mistakes);

@@ -1,9 +1,11 @@
 //! The JSON object of one record, in which a name such as `price.amount` nests.
 
+use bydawn_core::target::Nested;
 use bydawn_core::{Cell, Column, Kind};
 use indexmap::IndexMap;
 
-use crate::json::Body;
+use crate::json::{Body, Record};
+use crate::lists;
 
 #[derive(Default)]
 pub struct Shape(IndexMap<String, Member>);
@@ -11,14 +13,20 @@ pub struct Shape(IndexMap<String, Member>);
 enum Member {
     /// The place of its cell.
     Value(usize, Kind),
+    /// The place of the cell that holds a list of children, their members, and the shape of each.
+    Lines(usize, Vec<Column>, Shape),
     Object(Shape),
 }
 
 impl Shape {
-    pub fn of(columns: &[Column]) -> Result<Self, String> {
+    pub fn of(columns: &[Column], nested: &[Nested]) -> Result<Self, String> {
         let mut shape = Self::default();
         for (place, column) in columns.iter().enumerate() {
-            if !shape.insert(&column.name, Member::Value(place, column.kind)) {
+            let member = match nested.iter().find(|nested| nested.column == column.name) {
+                Some(Nested { members, .. }) => Member::Lines(place, members.clone(), Self::of(members, &[])?),
+                None => Member::Value(place, column.whole_kind()),
+            };
+            if !shape.insert(&column.name, member) {
                 return Err(format!("`{}` would be both a value and an object of other fields", column.name));
             }
         }
@@ -29,7 +37,7 @@ impl Shape {
         let Some((name, rest)) = path.split_once('.') else { return self.0.insert(path.to_owned(), member).is_none() };
         match self.0.entry(name.to_owned()).or_insert_with(|| Member::Object(Self::default())) {
             Member::Object(inner) => inner.insert(rest, member),
-            Member::Value(..) => false,
+            Member::Value(..) | Member::Lines(..) => false,
         }
     }
 
@@ -39,6 +47,13 @@ impl Shape {
         for (name, member) in &self.0 {
             match member {
                 Member::Value(place, kind) => body.cell(name, *kind, cells[*place]),
+                Member::Lines(place, members, shape) => match cells[*place] {
+                    Cell::Value(value) => {
+                        let write = |line: &Record<'_>| lists::with_cells(line, members, |cells| shape.write(cells));
+                        body.nest(name, &lists::array(lists::lines(value).iter().map(write)));
+                    }
+                    cell => body.cell(name, Kind::Json, cell),
+                },
                 Member::Object(shape) => {
                     let inner = shape.write(cells);
                     if !inner.is_empty() {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use bydawn_core::target::{Abilities, Action, Batch, Connection, Pace, Schema, Staged, Target, Verdict};
+use bydawn_core::target::{Abilities, Batch, Connection, Pace, Schema, Staged, Target, Verdict};
 use bydawn_core::{Context, Result};
 use bydawn_net::http::{Client, Url, origin};
 
@@ -25,11 +25,11 @@ pub struct Rest {
 impl Rest {
     /// Sends the unsettled changes, as many neighbours in a call as their endpoint takes.
     fn send_all(&self, cx: &Context, batch: &Batch, verdicts: &mut [Verdict]) -> Result<()> {
-        let deactivates = |place| batch.action(place) == Action::Deactivate;
+        let removal = |place| Some(batch.action(place)).filter(|action| !action.writes_values());
         let mut next = 0;
         while let Some(start) = (next..batch.len()).find(|&place| is_unsettled(&verdicts[place])) {
             let most = self.endpoints[batch.get(start).write].records_per_call();
-            let alike = |&place: &usize| is_unsettled(&verdicts[place]) && deactivates(place) == deactivates(start);
+            let alike = |&place: &usize| is_unsettled(&verdicts[place]) && removal(place) == removal(start);
             next = start + (start..batch.len()).take(most).take_while(alike).count();
             self.send(cx, batch, start..next, verdicts)?;
         }

@@ -4,21 +4,31 @@ use std::collections::HashMap;
 
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::{Fit, Mode, WriteFacts};
-use bydawn_core::{Collation, Column, Context, Error, KeyRule, Kind, Result};
+use bydawn_core::{Collation, Column, Context, Error, KeyRule, Kind, Result, list};
 use serde::Deserialize;
 
 use super::org::Org;
 use super::stored_form::{Normalization, Null, StoredForm};
 use crate::common::{self, Destination, LARGEST_REPLY, is_identifier};
 use crate::keys::KeyKind;
-use crate::spelling;
+use crate::{lists, spelling};
 
 /// In an upload, this clears a field. An empty cell leaves it as it is.
 pub const NULL: &str = "#N/A";
 
+/// A list as the value of a multi-select. `None` if it is empty.
+pub fn multi_select(elements: &str) -> Option<String> {
+    Some(list::elements(elements).collect::<Vec<_>>().join(";")).filter(|joined| !joined.is_empty())
+}
+
 pub type Object = Destination<(), Schema>;
 
 impl Object {
+    /// Whether its rows have no external id to upsert by, so that only a look-up tells which of them are new.
+    pub fn creates_children(&self) -> bool {
+        self.write.mode == Mode::Upsert && self.write.each.is_some()
+    }
+
     pub fn key_kinds(&self) -> Vec<KeyKind> {
         self.write.key.iter().map(|column| KeyKind { job: column.kind, target: self.schema().kind(column) }).collect()
     }
@@ -44,6 +54,7 @@ impl<'a> Path<'a> {
 #[derive(Deserialize)]
 struct Description {
     fields: Vec<Field>,
+    deletable: Option<bool>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -210,7 +221,21 @@ impl Field {
         self.external_id || self.id_lookup
     }
 
+    /// Each element must be one value of a multi-select, and all together must fit the field.
+    fn list_fit(&self) -> Fit {
+        let each = Fit::new(|element| {
+            let is_one_value = !element.contains(';') && !element.trim().is_empty();
+            (!is_one_value).then(|| "a value of a multi-select can neither be blank nor hold `;`".into())
+        });
+        let whole = self.fit(&Column::new(&self.name, Kind::Text), false);
+        let whole = Fit::new(move |list| whole.as_ref()?.objection(&multi_select(list)?));
+        lists::fit_of_elements(each).and(whole)
+    }
+
     fn fit(&self, column: &Column, is_key: bool) -> Option<Fit> {
+        if column.list {
+            return Some(self.list_fit());
+        }
         let mut fits = vec![Fit::new(|value| match value {
             NULL => {
                 Some(format!("Salesforce reads the text `{NULL}` as null; add it to `null_values` if that is meant"))
@@ -267,10 +292,17 @@ pub fn inspect(org: &Org, cx: &Context, object: &Object) -> Result<WriteFacts> {
             continue;
         }
         if is_key {
-            collations.push(own.collation(column));
-            if write.mode == Mode::Upsert && !own.identifies() {
+            collations.push(source.collation(column));
+            if object.creates_children() && !own.createable {
+                objections.push(format!("`{}` is read-only for this user", own.name));
+            }
+            let must_identify =
+                if object.creates_children() { path.relationship.is_some() } else { write.mode == Mode::Upsert };
+            if must_identify && !source.identifies() {
                 objections.push(format!("the key `{name}` is not an External ID field"));
             }
+        } else if column.list && own.r#type != "multipicklist" {
+            objections.push(format!("`{name}` is no multi-select picklist, so it cannot take a list"));
         } else if !own.updateable && !own.createable {
             objections.push(format!("`{}` is read-only for this user", own.name));
         } else if !own.updateable && (write.mode == Mode::Update || !write.values.contains(column)) {
@@ -287,10 +319,14 @@ pub fn inspect(org: &Org, cx: &Context, object: &Object) -> Result<WriteFacts> {
                 schema.lookups.insert(name.clone(), own.name.clone());
             }
             schema.set_once.extend((!own.updateable).then(|| column.clone()));
-            let form = StoredForm { normalization: source.normalization(names_parent), null: own.null() };
+            let normalization = if column.list { Normalization::List } else { source.normalization(names_parent) };
+            let form = StoredForm { normalization, null: own.null() };
             schema.forms.insert(name.clone(), form);
         }
         facts.fits.extend(source.fit(column, is_key).map(|fit| (name.clone(), fit)));
+    }
+    if write.deletes && description.deletable == Some(false) {
+        objections.push("this user may not delete its rows; allow that, or give the write a `deactivate`".into());
     }
     common::reject(write, objections, "A field that the user has no permission for looks as if it were not there")?;
     facts.key_rule = KeyRule::new(collations);

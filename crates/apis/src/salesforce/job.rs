@@ -8,9 +8,10 @@ use bydawn_net::http::{Method, Request, percent_encode, quote};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::describe::Object;
 use super::org::{Org, quota_spent};
 use super::results::File;
-use super::upload::Upload;
+use super::upload::{Operation, Upload};
 use crate::changes::try_later;
 use crate::common::LARGEST_REPLY;
 
@@ -56,11 +57,17 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// Creates an empty job that upserts by the field `external_id`, or without one updates by record id.
-    pub fn create(org: &'a Org, cx: &Context, object: &str, external_id: Option<&str>) -> Result<Self> {
-        let mut job = json!({ "object": object, "operation": "update", "contentType": "CSV", "lineEnding": "LF" });
+    /// Creates an empty job.
+    pub fn create(org: &'a Org, cx: &Context, object: &Object, operation: Operation) -> Result<Self> {
+        let write = &object.write;
+        let (name, external_id) = match operation {
+            Operation::Upsert => ("upsert", Some(write.key[0].name.as_str())),
+            Operation::UpsertById => ("upsert", Some("Id")),
+            Operation::Update => ("update", None),
+            Operation::Delete => ("delete", None),
+        };
+        let mut job = json!({ "object": write.to, "operation": name, "contentType": "CSV", "lineEnding": "LF" });
         if let Some(field) = external_id {
-            job["operation"] = "upsert".into();
             job["externalIdFieldName"] = field.into();
         }
         let request = Request::post(org.url(cx, "jobs/ingest")?).json(&job);
@@ -143,7 +150,7 @@ impl<'a> Job<'a> {
         // A dead run's job must not fail this run, whose mapping or quota may be in order again.
         let failed_here = info.state == State::Failed && self.stage != Stage::Inherited;
         let unprocessed = if failed_here { try_later(&failure) } else { Verdict::NotSent };
-        let index = upload.index();
+        let joins = upload.joins();
         for file in [File::Successful, File::Failed, File::Unprocessed(&unprocessed)] {
             if !verdicts.contains(&Verdict::Open) {
                 break;
@@ -151,7 +158,7 @@ impl<'a> Job<'a> {
             let response = self.org.get(cx, &self.path(&format!("/{}/", file.name())))?;
             // A job that never ran has no results, and those of any job expire.
             if response.status() != 404 && (response.status() != 400 || info.state == State::JobComplete) {
-                file.join(self.org.success(response)?, upload, &index, verdicts)?;
+                file.join(self.org.success(response)?, upload, &joins, verdicts)?;
             }
         }
         if !failed_here {

@@ -5,9 +5,9 @@ use std::io::Read;
 use bydawn_core::target::Verdict;
 use bydawn_core::{Error, Problem, Result};
 
-use super::upload::Upload;
+use super::upload::{Join, Operation, Upload};
 use crate::changes::{refusal, refused, try_later};
-use crate::keys::KeyIndex;
+use crate::keys::key_of;
 
 /// Also looked for within a message, since a trigger's failure wraps the one that caused it.
 const PASSING: [&str; 6] = [
@@ -38,40 +38,59 @@ impl File<'_> {
         }
     }
 
-    /// Gives the open changes that the file names their verdicts. `index` is that of the upload.
-    pub fn join(self, body: impl Read, upload: &Upload<'_>, index: &KeyIndex, verdicts: &mut [Verdict]) -> Result<()> {
-        let identifier = upload.identifier();
+    /// Gives the open changes that the file names their verdicts. `joins` are those of the upload.
+    pub fn join(
+        self,
+        body: impl Read,
+        upload: &Upload<'_>,
+        joins: &[Join<'_>],
+        verdicts: &mut [Verdict],
+    ) -> Result<()> {
         let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(body);
         let header = reader.byte_headers().map_err(unreadable)?;
         let column = |name: &str| header.iter().position(|other| other.eq_ignore_ascii_case(name.as_bytes()));
-        let (key, detail) = match self {
+        let detail = match self {
             _ if header.is_empty() => return Ok(()),
-            Self::Successful => (column(identifier), column("sf__Created")),
-            Self::Failed => (column(identifier), column("sf__Error")),
-            Self::Unprocessed(_) => (column(identifier), None),
+            Self::Successful => column("sf__Created"),
+            Self::Failed => column("sf__Error"),
+            Self::Unprocessed(_) => None,
         };
-        let Some(key) = key else {
+        if let Some(name) = joins.iter().flat_map(|join| &join.columns).find(|name| column(name).is_none()) {
             // This file is the upload as Salesforce could not read it. The job's own failure settles its rows.
             if matches!(self, Self::Unprocessed(_)) {
                 return Ok(());
             }
-            return Err(Error::passing(format!("a job's {} have no column `{identifier}`", self.name())));
-        };
+            return Err(Error::passing(format!("a job's {} have no column `{name}`", self.name())));
+        }
+        let key_columns: Vec<Vec<_>> =
+            joins.iter().map(|join| join.columns.iter().map(|name| column(name)).collect()).collect();
         let mut record = csv::ByteRecord::new();
         while reader.read_byte_record(&mut record).map_err(unreadable)? {
             let text =
                 |column: Option<usize>| String::from_utf8_lossy(column.and_then(|n| record.get(n)).unwrap_or(b""));
-            for &place in index.places(&upload.key_of(&text(Some(key)))) {
-                if verdicts[place] == Verdict::Open {
-                    verdicts[place] = match self {
-                        Self::Successful => Verdict::Landed { created: text(detail).parse().ok() },
-                        Self::Failed => failure(&text(detail), upload.may_create_parents),
-                        Self::Unprocessed(verdict) => verdict.clone(),
-                    };
+            for (join, columns) in joins.iter().zip(&key_columns) {
+                let key = key_of(&join.kinds, columns.iter().map(|&column| Some(text(column).into_owned())));
+                for &place in join.index.places(&key) {
+                    if verdicts[place] == Verdict::Open {
+                        verdicts[place] = self.verdict(&text(detail), upload);
+                    }
                 }
             }
         }
         Ok(())
+    }
+
+    /// `detail` is a row's `sf__Created` or `sf__Error`.
+    fn verdict(self, detail: &str, upload: &Upload<'_>) -> Verdict {
+        let deletes = upload.operation == Operation::Delete;
+        match self {
+            Self::Successful => Verdict::Landed { created: if deletes { Some(false) } else { detail.parse().ok() } },
+            Self::Failed if deletes && detail.starts_with("ENTITY_IS_DELETED") => {
+                Verdict::Landed { created: Some(false) }
+            }
+            Self::Failed => failure(detail, upload.may_create_parents),
+            Self::Unprocessed(verdict) => verdict.clone(),
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use super::describe::Path as FieldPath;
 use super::login::OrgSettings;
 use super::target::Salesforce;
 use crate::common::{self, Destination};
+use crate::translated;
 
 /// A Salesforce org, through Bulk API 2.0.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -38,7 +39,19 @@ impl TargetSettings for SalesforceSettings {
         folder: &Path,
         mistakes: &mut Mistakes,
     ) -> Option<Box<dyn Target>> {
+        translated::load(writes, |writes| self.load_plain(writes, folder, mistakes))
+    }
+}
+
+impl SalesforceSettings {
+    fn load_plain(
+        self,
+        writes: Vec<(Write, SalesforceWrite)>,
+        folder: &Path,
+        mistakes: &mut Mistakes,
+    ) -> Option<Box<dyn Target>> {
         let before = mistakes.found().len();
+        let org = self.org.load(folder, mistakes);
         let poll = self.poll.unwrap_or(Period::seconds(2)).0;
         if poll.is_zero() {
             mistakes.note(&["poll"], "must be more than zero, since every poll counts against the org's API calls");
@@ -47,6 +60,19 @@ impl TargetSettings for SalesforceSettings {
         let writes = writes.into_iter().map(|(write, SalesforceWrite {})| (write, ())).collect();
         let objects = Destination::load(writes, mistakes, |write, _, mistakes| {
             common::check_names(write, "Salesforce", |name| FieldPath::parse(name).is_some(), mistakes);
+            if !write.nested.is_empty() {
+                mistakes
+                    .note(&["nest"], "Salesforce keeps children in an object of their own; write to that with `each`");
+            }
+            if write.each.is_some() {
+                for column in write.key.iter().filter(|column| column.name.contains(':')) {
+                    mistakes.note(
+                        &["fields", &column.name],
+                        "a parent of several types is part of a key only by its id; use `resolve`",
+                    );
+                }
+                return;
+            }
             if write.mode == Mode::Upsert && write.key.len() != 1 {
                 let advice = "join the key's parts (and the locale) in a computed field, or use `mode = \"update\"`";
                 mistakes.note(&[], format!("Salesforce upserts by one external id field; {advice}"));
@@ -55,10 +81,8 @@ impl TargetSettings for SalesforceSettings {
                 mistakes.note(&["fields", &column.name], "a key must be a field of the object itself, not of a parent");
             }
         });
-        let org = self.org.load(folder, mistakes)?;
         let batch_rows = self.batch_size.map_or(5000, NonZeroUsize::get);
-        let target = Salesforce { org: Arc::new(org), objects: objects.into(), batch_rows, concurrency, poll };
+        let target = Salesforce { org: Arc::new(org?), objects: objects.into(), batch_rows, concurrency, poll };
         (mistakes.found().len() == before).then(|| Box::new(target) as _)
     }
 }
-

@@ -3,7 +3,7 @@
 use bydawn_core::target::{Found, KeyPage};
 use bydawn_core::{Column, Context, Error, Kind, Result, Row, RowBuf, Rows};
 use bydawn_net::http::percent_encode;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
 use super::describe::{Object, Path};
@@ -11,6 +11,7 @@ use super::org::Org;
 use crate::common::{flag_column, query_body};
 use crate::json::{self, Record};
 use crate::keys::{KeyIndex, KeyKind, key_of, read_runs, runs};
+use crate::lists;
 use crate::spelling::canonical;
 
 /// An address and its headers may together have 16,384 bytes. This is for the query and the login's token.
@@ -74,17 +75,20 @@ fn parents_text(record: &Record<'_>, object: Option<&str>, link: &str, field: &s
     parent.text(field).filter(|_| !is_other_type)
 }
 
+fn text(record: &Record<'_>, column: &Column) -> Option<String> {
+    match Path::parse(&column.name) {
+        Some(Path { object, relationship: Some(link), field }) => parents_text(record, object, link, field),
+        _ if column.list => Some(lists::from_elements(column.kind, record.text(&column.name)?.split(';'))),
+        _ => record.text(&column.name),
+    }
+}
+
 fn values(record: &Record<'_>, columns: &[Column]) -> RowBuf {
-    json::row(columns.iter().map(|column| match Path::parse(&column.name) {
-        Some(Path { object, relationship: Some(link), field }) => {
-            (column.kind, parents_text(record, object, link, field))
-        }
-        _ => (column.kind, record.text(&column.name)),
-    }))
+    json::row(columns.iter().map(|column| (column.whole_kind(), text(record, column))))
 }
 
 fn key(record: &Record<'_>, object: &Object, kinds: &[KeyKind]) -> RowBuf {
-    key_of(kinds, object.write.key.iter().map(|column| record.text(&column.name)))
+    key_of(kinds, object.write.key.iter().map(|column| text(record, column)))
 }
 
 /// Gives each record of a query, with its id.
@@ -116,8 +120,8 @@ pub fn read(org: &Org, cx: &Context, object: &Object, keys: &Rows, columns: &[Co
             return Ok(());
         }
         let among = |(n, column): (usize, &Column)| {
-            let literals: Vec<&str> = asked.iter().map(|parts| &*parts[n]).collect();
-            format!("{} IN ({})", column.name, literals.join(","))
+            let literals: IndexSet<&str> = asked.iter().map(|parts| &*parts[n]).collect();
+            format!("{} IN ({})", column.name, Vec::from_iter(literals).join(","))
         };
         let filter = object.write.key.iter().enumerate().map(among).collect::<Vec<_>>().join(" AND ");
         let index = KeyIndex::new(object.key_rule(), run.map(|place| (place, keys.get(place))));
@@ -133,7 +137,10 @@ pub fn active_keys(org: &Org, cx: &Context, object: &Object, after: Option<&str>
     let active = flag_column(write).zip(write.active_flag.as_ref()).and_then(|(column, flag)| {
         Some(format!("{} = {}", column.name, literal(object.schema().kind(&column), &flag.active.value)?))
     });
-    let mut terms = vec![active.ok_or_else(|| Error::lasting("`deactivate.active` is no value of its field"))?];
+    if active.is_none() && write.active_flag.is_some() {
+        return Err(Error::lasting("`deactivate.active` is no value of its field"));
+    }
+    let mut terms = Vec::from_iter(active);
     terms.extend(write.key.iter().map(|column| format!("{} != null", column.name)));
     terms.extend(after.and_then(|id| literal(Kind::Text, id)).map(|id| format!("Id > {id}")));
     let soql = format!("{} WHERE {} ORDER BY Id LIMIT {PAGE}", select(object, &[]), terms.join(" AND "));

@@ -89,11 +89,14 @@ impl Soql {
         if let Some(size) = self.page_size {
             request = request.header("sforce-query-options", format!("batchSize={size}"));
         }
-        let body = self.org.success(self.org.send(cx, &request)?).and_then(query_body).map_err(|error| match error {
-            _ if error.source_as::<CursorExpired>().is_some() => error.with_kind(ErrorKind::StartOver),
-            _ if error.source_as::<ReplyTooLarge>().is_some() => error.with_hint("Lower `page_size` under [source]"),
-            _ => error,
-        })?;
+        let body =
+            self.org.success(self.org.send(cx, &request)?).and_then(query_body).map_err(|error| match error {
+                _ if error.source_as::<CursorExpired>().is_some() => error.with_kind(ErrorKind::StartOver),
+                _ if error.source_as::<ReplyTooLarge>().is_some() => {
+                    error.with_hint("Lower `page_size` under [source]")
+                }
+                _ => error,
+            })?;
         json::parse(&body, "the result of a query")
     }
 

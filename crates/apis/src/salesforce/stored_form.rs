@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::lists;
+
 /// What Salesforce does to a field's values.
 #[derive(Clone, Copy)]
 pub struct StoredForm {
@@ -20,6 +22,8 @@ pub enum Normalization {
     Id,
     /// The values of a multi-select come in any order.
     Set,
+    /// So do those of a list that went into one, and an empty list is null.
+    List,
     /// A time of day gets milliseconds and a `Z`.
     Time,
 }
@@ -37,6 +41,9 @@ pub enum Null {
 impl StoredForm {
     /// Whether `found` is what a field holds after `sent` was written to it. `None` is null.
     pub fn matches(self, sent: Option<&str>, found: Option<&str>) -> bool {
+        if let Normalization::List = self.normalization {
+            return lists::is_same_set(sent, found);
+        }
         let Some(sent) = sent else {
             return match self.null {
                 Null::Kept => found.is_none(),
@@ -46,7 +53,7 @@ impl StoredForm {
         };
         let Some(found) = found else { return sent.trim().is_empty() };
         match self.normalization {
-            Normalization::None => sent == found,
+            Normalization::None | Normalization::List => sent == found,
             Normalization::Trimmed => sent.trim() == found,
             Normalization::Caseless => sent.trim().to_lowercase() == found.to_lowercase(),
             Normalization::Id if sent.len() == 15 => found.len() == 18 && found.starts_with(sent),

@@ -15,7 +15,7 @@ use super::org::Org;
 use super::results::resend_children;
 use super::soql;
 use super::stored_form::Null;
-use super::upload::{Upload, goes_by_id};
+use super::upload::{Operation, Upload};
 use crate::changes::may_create;
 use crate::keys::locate;
 
@@ -44,7 +44,9 @@ impl Salesforce {
         let schema = object.schema();
         let needs_row = |_, change: &Change<'_>| {
             let lacks_id = change.presence == Presence::Unknown && !may_create(&object.write, change);
-            lacks_id || (!schema.set_once.is_empty() && change.action.writes_values())
+            // Nothing in Salesforce stops a child from being created twice, so an earlier look-up is not enough for one.
+            let may_double = object.creates_children() && !matches!(change.presence, Presence::Present(_));
+            lacks_id || (change.action.writes_values() && (may_double || !schema.set_once.is_empty()))
         };
         let rows = locate(batch, needs_row, |keys| soql::read(&self.org, cx, object, keys, &schema.set_once))?;
         let mut upload = Upload::new(object, batch, &rows, verdicts);
@@ -109,8 +111,7 @@ impl Target for Salesforce {
 impl Connection for Salesforce {
     fn stage<'a>(&'a mut self, cx: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
         let object = self.object_of(batch);
-        let external_id = (!goes_by_id(object, batch)).then(|| object.write.key[0].name.as_str());
-        let job = Job::create(&self.org, cx, &object.write.to, external_id)?;
+        let job = Job::create(&self.org, cx, object, Operation::of(object, batch))?;
         let ticket = Ticket { reference: Some(job.id().to_owned()), ..Ticket::default() };
         Ok(Box::new(StagedJob { target: self, batch, job, ticket }))
     }

@@ -3,35 +3,61 @@
 use std::borrow::Cow;
 
 use bydawn_core::target::{Action, Batch, Change, Found, Mode, Presence, Verdict};
-use bydawn_core::{Cell, Column, KeyRule, Kind, OrFail, Result, RowBuf, Rows};
+use bydawn_core::{Cell, Column, KeyRule, Kind, OrFail, Result, Rows};
 
-use super::describe::{NULL, Object};
+use super::describe::{NULL, Object, multi_select};
 use super::stored_form::Null;
-use crate::changes::{flag_cell, may_create, refuse_deletes, refused, value_cells, with_several_rows, without_row};
+use crate::changes::{flag_cell, may_create, refused, value_cells, with_several_rows, without_row};
 use crate::common::written_columns;
-use crate::keys::{KeyIndex, KeyKind, key_of};
+use crate::keys::{KeyIndex, KeyKind};
 use crate::set_once;
 use crate::spelling::canonical;
 
 /// The most characters that Salesforce takes in one row of an upload.
 const LONGEST_ROW: usize = 400_000;
 
-/// Whether a batch goes as an update by record id, which cannot create, rather than as an upsert by external id.
-pub fn goes_by_id(object: &Object, batch: &Batch) -> bool {
-    object.write.mode == Mode::Update || batch.iter().all(|change| !change.action.writes_values())
+/// What a job does with its rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
+    /// By the write's key, which is an external id.
+    Upsert,
+    /// Updates a row that has a record id, and creates one that has none.
+    UpsertById,
+    /// By record id, so it cannot create.
+    Update,
+    Delete,
 }
 
-/// The changes of a batch that a job carries, and the column by which Salesforce knows their rows.
+impl Operation {
+    pub fn of(object: &Object, batch: &Batch) -> Self {
+        if batch.iter().all(|change| change.action == Action::Delete) {
+            Self::Delete
+        } else if object.write.mode == Mode::Update || batch.iter().all(|change| !change.action.writes_values()) {
+            Self::Update
+        } else if object.creates_children() {
+            Self::UpsertById
+        } else {
+            Self::Upsert
+        }
+    }
+}
+
+/// One way to tell which change a row of the results is about.
+pub struct Join<'a> {
+    /// The columns of the upload that identify a row.
+    pub columns: Vec<&'a str>,
+    pub kinds: Vec<KeyKind>,
+    pub index: KeyIndex,
+}
+
+/// The changes of a batch that a job carries.
 pub struct Upload<'a> {
     object: &'a Object,
     batch: &'a Batch,
-    /// The name of the column that identifies a row, and its kind.
-    identifier: (&'a str, KeyKind),
+    pub operation: Operation,
     places: Vec<usize>,
-    identifiers: Rows,
     /// What a look-up found for each of the batch's changes.
     rows: &'a [Found],
-    by_id: bool,
     /// Whether the parents that its rows name may be created by this same run.
     pub may_create_parents: bool,
 }
@@ -90,56 +116,66 @@ fn refusal(object: &Object, lookups: &[Lookup<'_>], change: &Change<'_>, row: &F
 }
 
 impl<'a> Upload<'a> {
-    /// Settles the deletes, the changes that may not create and have no one row, and those sure to fail. Takes the rest.
+    /// Settles the changes that may not create and have no one row, and those sure to fail. Takes the rest.
     pub fn new(object: &'a Object, batch: &'a Batch, rows: &'a [Found], verdicts: &mut [Verdict]) -> Self {
         let write = &object.write;
-        let by_id = goes_by_id(object, batch);
+        let operation = Operation::of(object, batch);
         let mut places = Vec::new();
-        let mut identifiers = Rows::default();
         let lookups = Lookup::all(object);
-        refuse_deletes(batch, verdicts);
-        for (place, change) in batch.iter().enumerate().filter(|(_, change)| change.action != Action::Delete) {
-            if let Some(refusal) = refusal(object, &lookups, &change, &rows[place]) {
-                verdicts[place] = refusal;
-                continue;
+        for (place, change) in batch.iter().enumerate() {
+            let verdict = match &rows[place] {
+                // It needs a job of its own.
+                _ if change.action == Action::Delete && operation != Operation::Delete => Some(Verdict::NotSent),
+                Found::Nothing if !may_create(write, &change) => Some(without_row(write, &change)),
+                Found::Several => Some(with_several_rows(write)),
+                row => refusal(object, &lookups, &change, row),
+            };
+            match verdict {
+                Some(verdict) => verdicts[place] = verdict,
+                None => places.push(place),
             }
-            match &rows[place] {
-                Found::Row { handle, .. } if by_id => identifiers.push_cells([Cell::Value(handle)]),
-                Found::Row { .. } => identifiers.push(&change.key),
-                _ if may_create(write, &change) => identifiers.push(&change.key),
-                row => {
-                    let several = *row == Found::Several;
-                    verdicts[place] = if several { with_several_rows(write) } else { without_row(write, &change) };
-                    continue;
-                }
-            }
-            places.push(place);
         }
-        let identifier = if by_id {
-            ("Id", KeyKind { job: Kind::Text, target: Kind::Text })
-        } else {
-            (write.key[0].name.as_str(), object.key_kinds()[0])
-        };
-        Self { object, batch, identifier, places, identifiers, rows, by_id, may_create_parents: false }
+        Self { object, batch, operation, places, rows, may_create_parents: false }
     }
 
     pub fn is_empty(&self) -> bool {
         self.places.is_empty()
     }
 
-    /// The name of the column that identifies a row, in the upload and in its results.
-    pub fn identifier(&self) -> &str {
-        self.identifier.0
+    /// The record id of the row that the change at `place` is for, if that is known.
+    fn id(&self, place: usize) -> Option<&str> {
+        if let Found::Row { handle, .. } = &self.rows[place] { Some(handle) } else { None }
     }
 
-    /// A value of the identifying column as the results have it, as a key of the [`index`](Self::index).
-    pub fn key_of(&self, echoed: &str) -> RowBuf {
-        key_of(&[self.identifier.1], [Some(echoed.to_owned())])
+    fn has_ids(&self) -> bool {
+        self.operation != Operation::Upsert
     }
 
-    pub fn index(&self) -> KeyIndex {
-        let rule = if self.by_id { KeyRule::default() } else { self.object.key_rule() };
-        KeyIndex::new(rule, self.places.iter().copied().zip(self.identifiers.iter()))
+    fn has_keys(&self) -> bool {
+        matches!(self.operation, Operation::Upsert | Operation::UpsertById)
+    }
+
+    /// The columns that identify rows: the record id, the key, or both. They come first in the upload.
+    pub fn joins(&self) -> Vec<Join<'a>> {
+        let mut joins = Vec::new();
+        if self.has_ids() {
+            let mut ids = Rows::default();
+            self.places.iter().for_each(|&place| ids.push_cells(self.id(place).map(Cell::Value)));
+            joins.push(Join {
+                columns: vec!["Id"],
+                kinds: vec![KeyKind { job: Kind::Text, target: Kind::Text }],
+                index: KeyIndex::new(KeyRule::default(), self.places.iter().copied().zip(ids.iter())),
+            });
+        }
+        if self.has_keys() {
+            let keys = self.places.iter().map(|&place| (place, self.batch.get(place).key));
+            joins.push(Join {
+                columns: self.object.write.key.iter().map(|column| column.name.as_str()).collect(),
+                kinds: self.object.key_kinds(),
+                index: KeyIndex::new(self.object.key_rule(), keys),
+            });
+        }
+        joins
     }
 
     /// Whether an update must leave a column out, since Salesforce sets it only in a new row.
@@ -158,7 +194,9 @@ impl<'a> Upload<'a> {
         const DOING: &str = "writing an upload";
         let write = &self.object.write;
         let schema = self.object.schema();
-        let mut columns = written_columns(write);
+        let mut columns = if self.operation == Operation::Delete { Vec::new() } else { written_columns(write) };
+        let key = if self.has_keys() { &write.key[..] } else { &[] };
+        let key_kinds = self.object.key_kinds();
         let kinds: Vec<_> = columns.iter().map(|column| schema.kind(column)).collect();
         // A parent is set through its key, but cleared through the field that holds its id.
         let mut cleared = Vec::new();
@@ -178,20 +216,31 @@ impl<'a> Upload<'a> {
             .collect();
         let room = self.batch.bytes() + self.places.len() * (columns.len() * 3 + 20);
         let mut out = csv::Writer::from_writer(Vec::with_capacity(room));
-        let names = columns.iter().map(|column| column.name.as_str());
-        out.write_record([self.identifier()].into_iter().chain(names)).or_fail(DOING)?;
-        for (&place, mut identifier) in self.places.iter().zip(self.identifiers.iter()) {
+        let names = key.iter().chain(&columns).map(|column| column.name.as_str());
+        out.write_record(self.has_ids().then_some("Id").into_iter().chain(names)).or_fail(DOING)?;
+        for &place in &self.places {
             let change = self.batch.get(place);
-            let identifier = identifier.next().and_then(Cell::value).unwrap_or_default();
-            let converted = canonical(self.identifier.1.target, identifier);
-            out.write_field(converted.as_deref().unwrap_or(identifier)).or_fail(DOING)?;
-            let flag = flag_cell(write, change.action, change.presence == Presence::Absent);
+            let id = self.id(place).filter(|_| self.has_ids());
+            if self.has_ids() {
+                out.write_field(id.unwrap_or_default()).or_fail(DOING)?;
+            }
+            for (cell, kind) in change.key.clone().zip(&key_kinds).take(key.len()) {
+                // A row with an id has its key already, and may not take its parent again.
+                let value = cell.value().filter(|_| id.is_none()).unwrap_or_default();
+                out.write_field(canonical(kind.target, value).as_deref().unwrap_or(value)).or_fail(DOING)?;
+            }
+            let flag = flag_cell(
+                write,
+                change.action,
+                change.presence == Presence::Absent || (self.has_ids() && id.is_none()),
+            );
             let mut texts = vec![Cow::Borrowed(""); columns.len()];
             for (n, cell) in value_cells(write, &change).chain([flag]).enumerate().take(kinds.len()) {
                 texts[n] = match cell {
                     _ if self.is_frozen(place, &columns[n]) => continue,
                     Cell::Keep => continue,
                     Cell::Null => nulls[n].into(),
+                    Cell::Value(list) if columns[n].list => multi_select(list).map_or(NULL.into(), Cow::Owned),
                     Cell::Value(value) if kinds[n] == columns[n].kind => value.into(),
                     Cell::Value(value) => canonical(kinds[n], value).unwrap_or(value.into()),
                 };

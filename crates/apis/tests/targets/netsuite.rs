@@ -63,13 +63,15 @@ fn passes_the_replay_suite_with_and_without_the_catalog() {
         ("custrecord_from", Kind::Date),
         ("custrecord_seen", Kind::Datetime),
     ];
-    let write = Write { active_flag: is_inactive(), ..replay::write(COPY, "custrecord_pim_id", &values, None) };
+    let write =
+        Write { active_flag: is_inactive(), deletes: true, ..replay::write(COPY, "custrecord_pim_id", &values, None) };
     for offers_catalog in [true, false] {
         let site = Site::new();
         site.fake.state().offers_catalog = offers_catalog;
         site.fake.state().query_page = 7;
         site.fake.fault("PUT", "record", 3, Fault::LoseReply);
         site.fake.fault("PUT", "record", 9, Fault::Answer(error(429, "CONCURRENCY_LIMIT_EXCEEDED", "")));
+        site.fake.fault("DELETE", "record", 2, Fault::LoseReply);
         site.fake.fault("POST", "suiteql", 4, Fault::CutReply);
         replay::check(&*site.target(&write), &write);
     }

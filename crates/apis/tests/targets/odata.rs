@@ -42,9 +42,10 @@ fn passes_the_replay_suite_with_and_without_metadata() {
     let values =
         [("description", Kind::Text), ("price", Kind::Decimal), ("stock", Kind::Integer), ("changed", Kind::Datetime)];
     for (offers_metadata, more) in [(true, &[("valid_from", Kind::Date)][..]), (false, &[])] {
-        let (app, write) = (app(offers_metadata), products(&[&values, more].concat()));
+        let (app, write) = (app(offers_metadata), Write { deletes: true, ..products(&[&values, more].concat()) });
         app.state().page = 7;
         app.fault("POST", "Products", 5, Fault::LoseReply);
+        app.fault("DELETE", "Products", 2, Fault::LoseReply);
         app.fault("PATCH", "Products", 5, Fault::Answer(Reply::status(429)));
         replay::check(&*target(&app, &write), &write);
     }

@@ -39,7 +39,7 @@ fn passes_the_replay_suite() {
         ("CloseDate", Kind::Date),
         ("Seen__c", Kind::Datetime),
     ];
-    let write = opportunities(&values, Some("Active__c"));
+    let write = Write { deletes: true, ..opportunities(&values, Some("Active__c")) };
     replay::check(&*target(&org, &write), &write);
     assert!(org.calls("POST", "oauth2").len() > 2, "logins lapsed along the way");
     assert!(org.state().jobs.iter().all(|job| job.state != "Open"));

@@ -59,7 +59,8 @@ impl UndoCommand {
         let counts = undo(&job, &state, &run, &cx, false, list_row)?;
         say(format!("Run {} (night of {}) is undone: {}.", run.id, run.night, in_words(counts)));
         say(format!("  In {}", job.target.identity()));
-        if run.kind != RunKind::Repair && counts.restored + counts.removed + counts.deactivated + counts.reactivated > 0 {
+        if run.kind != RunKind::Repair && counts.restored + counts.removed + counts.deactivated + counts.reactivated > 0
+        {
             say("The next run sends these changes again, unless the feed or the job is mended first.".to_owned());
             if job.relies_on_retained_parts() {
                 say(format!(

@@ -1,6 +1,8 @@
 //! The binary, used as its users use it.
 #![cfg(unix)]
 
+mod api_sources;
+mod api_undo;
 mod backups;
 mod brake;
 mod cap;

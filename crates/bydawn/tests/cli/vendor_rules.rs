@@ -8,7 +8,7 @@ use bydawn_testkit::salesforce::{Org, Salesforce};
 use crate::site::Site;
 
 /// A job from `feed.csv`, keyed by its column `id`. `columns` pairs the target's names with the feed's.
-fn site(target: &str, to: &str, columns: &[(&str, &str)]) -> Site {
+pub fn site(target: &str, to: &str, columns: &[(&str, &str)]) -> Site {
     let field = |name: &str| if name == "flag" { "flag.type = 'boolean'".into() } else { format!("{name} = {{}}") };
     let fields: Vec<_> = columns.iter().map(|(_, name)| field(name)).collect();
     let written: Vec<_> = columns.iter().map(|(theirs, ours)| format!("'{theirs}' = '{ours}'")).collect();
@@ -20,14 +20,14 @@ fn site(target: &str, to: &str, columns: &[(&str, &str)]) -> Site {
     ))
 }
 
-fn salesforce(to: &str, columns: &[(&str, &str)]) -> (Salesforce, Site) {
+pub fn salesforce(to: &str, columns: &[(&str, &str)]) -> (Salesforce, Site) {
     let org = Salesforce::start(Org::default());
     let auth = format!("auth = {{ type = 'client_credentials', client_id = 'sync', client_secret = '{SECRET}' }}");
     let site = site(&format!("type = 'salesforce'\nurl = '{}'\npoll = '1ms'\n{auth}", org.server.url("")), to, columns);
     (org, site)
 }
 
-fn netsuite(to: &str, columns: &[(&str, &str)]) -> (NetSuite, Site) {
+pub fn netsuite(to: &str, columns: &[(&str, &str)]) -> (NetSuite, Site) {
     let account = NetSuite::start(Account::default());
     let auth =
         "auth = { type = 'certificate', client_id = 'sync', certificate_id = 'cert-1', private_key = 'key.pem' }";
@@ -37,8 +37,15 @@ fn netsuite(to: &str, columns: &[(&str, &str)]) -> (NetSuite, Site) {
     (account, site)
 }
 
+pub fn odata(to: &str, columns: &[(&str, &str)]) -> (OData, Site) {
+    let app = OData::start(App::default());
+    let auth = format!("auth = {{ type = 'basic', user = 'sync', password = '{SECRET}' }}");
+    let site = site(&format!("type = 'odata'\nurl = '{}'\n{auth}", app.server.url(ROOT)), to, columns);
+    (app, site)
+}
+
 /// One column of a query, with `-` for null.
-fn column(tables: &Tables, query: &str) -> Vec<String> {
+pub fn column(tables: &Tables, query: &str) -> Vec<String> {
     let rows = tables.select(query).unwrap();
     rows.iter().map(|row| row.values().next().map_or("-".into(), String::clone)).collect()
 }

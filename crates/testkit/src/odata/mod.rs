@@ -187,6 +187,12 @@ impl Service for App {
                 .find(&set.name, &condition)
                 .pop()
                 .map_or_else(missing, |row| self.save(set, Some(row), request)),
+            ("DELETE", Some(Some(condition))) => {
+                self.tables.find(&set.name, &condition).pop().map_or_else(missing, |row| {
+                    self.tables.execute(&format!("DELETE FROM {} WHERE rowid = {row}", set.name));
+                    Reply::status(204)
+                })
+            }
             _ => error(400, "The address is malformed", None),
         }
     }

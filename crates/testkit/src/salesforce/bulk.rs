@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::fields::{DEFAULTED, EXTERNAL_IDS, SET_ONCE, parent_column, stored, type_of};
+use super::fields::{DEFAULTED, EXTERNAL_IDS, LINE, SET_ONCE, parent_column, stored, type_of};
 use super::job::{Ending, Job};
 use super::org::{Org, error};
 use crate::fake::{Fields, quoted};
@@ -10,8 +10,8 @@ impl Org {
     pub(super) fn create_job(&mut self, asked: &Value) -> Reply {
         let text = |key: &str| asked[key].as_str().unwrap_or_default().to_owned();
         let identifier = match (&*text("operation"), text("externalIdFieldName")) {
-            ("update", none) if none.is_empty() => "Id".into(),
-            ("upsert", field) if EXTERNAL_IDS.contains(&&*field) => field,
+            ("update" | "delete", none) if none.is_empty() => "Id".into(),
+            ("upsert", field) if field == "Id" || EXTERNAL_IDS.contains(&&*field) => field,
             _ => return error(400, "INVALIDJOB", "InvalidJob : wrong operation or external id"),
         };
         let (id, object, operation) = (format!("750{:015}", self.jobs.len() + 1), text("object"), text("operation"));
@@ -91,13 +91,20 @@ impl Org {
             return Err(errors.remove(0));
         }
         let existing = match self.tables.find(&job.object, &format!("{} = {}", job.identifier, quoted(key)))[..] {
-            [] if job.operation == "update" => {
+            [] if job.operation == "delete" => return Err("ENTITY_IS_DELETED:entity is deleted:--".into()),
+            [] if job.operation == "update" || (job.identifier == "Id" && !key.is_empty()) => {
                 return Err("INVALID_CROSS_REFERENCE_KEY:invalid cross reference id:--".into());
             }
             [] => None,
             [n] => Some(n),
             _ => return Err(format!("DUPLICATE_EXTERNAL_ID:more than one record found:{} --", job.identifier)),
         };
+        if let Some(n) = existing.filter(|_| job.operation == "delete") {
+            assert_eq!(job.columns, ["Id"], "a delete takes nothing but ids");
+            self.tables.execute(&format!("DELETE FROM {} WHERE n = {n}", job.object));
+            self.tables.execute(&format!("DELETE FROM {LINE} WHERE OpportunityId NOT IN (SELECT Id FROM Opportunity)"));
+            return Ok((n, false));
+        }
         let mut values = Vec::new();
         for (name, value) in row.iter().filter(|(name, value)| *name != "Id" && !value.is_empty()) {
             let (name, value) = match parent_column(name) {
@@ -113,7 +120,7 @@ impl Org {
             };
             if values.iter().any(|(other, _)| *other == name) {
                 return Err(format!("INVALID_FIELD:Cannot specify both an external ID reference and an id, {name}:--"));
-            } else if name == SET_ONCE && existing.is_some() {
+            } else if SET_ONCE.contains(&&*name) && existing.is_some() {
                 return Err(format!("INVALID_FIELD_FOR_INSERT_UPDATE:Unable to update fields: {name}:{name} --"));
             } else if name == DEFAULTED && value.is_none() {
                 return Err(format!("INVALID_CROSS_REFERENCE_KEY:owner cannot be blank:{name} --"));

@@ -1,7 +1,7 @@
 //! The fields of the org's objects.
 
 /// Object, field, type, and length or scale.
-pub(super) const FIELDS: [(&str, &str, &str, usize); 27] = [
+pub(super) const FIELDS: [(&str, &str, &str, usize); 33] = [
     ("Account", "Id", "id", 18),
     ("Account", "Ext__c", "string", 40),
     ("Account", "Name", "string", 120),
@@ -29,9 +29,17 @@ pub(super) const FIELDS: [(&str, &str, &str, usize); 27] = [
     ("Opportunity", "Origin__c", "string", 40),
     ("Opportunity", "Email__c", "email", 80),
     ("Opportunity", "Tiers__c", "multipicklist", 4099),
+    (LINE, "Id", "id", 18),
+    (LINE, "OpportunityId", "reference", 18),
+    (LINE, "Position__c", "double", 0),
+    (LINE, "Description", "string", 255),
+    (LINE, "AccountId", "reference", 18),
+    (LINE, "Seen__c", "datetime", 0),
 ];
-/// It is createable, and not updateable.
-pub(super) const SET_ONCE: &str = "Origin__c";
+/// The children of an opportunity. They have no external id, and are deleted with it.
+pub const LINE: &str = "OpportunityLineItem";
+/// They are createable, and not updateable.
+pub(super) const SET_ONCE: [&str; 2] = ["Origin__c", "OpportunityId"];
 /// It has a default, and is not nillable.
 pub(super) const DEFAULTED: &str = "OwnerId";
 pub(super) const EXTERNAL_IDS: [&str; 3] = ["Ext__c", "External_Id__c", "Number__c"];
@@ -44,6 +52,7 @@ pub(super) fn type_of(object: &str, name: &str) -> Option<&'static str> {
 pub(super) fn parents_of(field: &str) -> &'static [&'static str] {
     match field {
         "AccountId" | "ParentId" => &["Account"],
+        "OpportunityId" => &["Opportunity"],
         "OwnerId" => &["User"],
         "WhatId" => &["Account", "User"],
         _ => &[],

@@ -8,6 +8,7 @@ mod soql;
 
 use serde_json::{Value, json};
 
+pub use fields::LINE;
 use fields::{DEFAULTED, EXTERNAL_IDS, FIELDS, SET_ONCE, parents_of, type_of};
 pub use job::{Ending, Job};
 pub use org::Org;
@@ -23,7 +24,7 @@ fn describe(&(_, name, kind, size): &(&str, &str, &str, usize)) -> Value {
     let (is_key, is_lookup) = (EXTERNAL_IDS.contains(&name), kind == "reference");
     let choices = ["Gold", "Silver", "Tin"].map(|value| json!({ "value": value, "active": value != "Tin" }));
     json!({
-        "name": name, "type": kind, "createable": writable, "updateable": writable && name != SET_ONCE,
+        "name": name, "type": kind, "createable": writable, "updateable": writable && !SET_ONCE.contains(&name),
         "nillable": name != DEFAULTED && kind != "boolean", "defaultedOnCreate": name == DEFAULTED || kind == "boolean",
         "length": if numeric { 0 } else { size }, "precision": if numeric { 18 } else { 0 },
         "scale": if numeric { size } else { 0 },
@@ -71,15 +72,18 @@ impl Service for Org {
         match (&*request.method, &path.trim_end_matches('/').split('/').collect::<Vec<_>>()[..]) {
             ("GET", ["sobjects", object, "describe"]) if type_of(object, "Id").is_some() => {
                 let fields: Vec<_> = FIELDS.iter().filter(|field| field.0 == *object).map(describe).collect();
-                Reply::json(200, &json!({ "name": object, "fields": fields }))
+                Reply::json(200, &json!({ "name": object, "fields": fields, "deletable": *object != "User" }))
             }
             ("GET", ["query"]) if request.target.len() > 16_384 => Reply::status(414),
             _ if request.target.len() + header_bytes > 16_384 => Reply::status(431),
             ("GET", ["query"]) => match self.select(&request.query("q").unwrap_or_default()) {
-                Ok(records) => self.page(records),
+                Ok(records) => self.page(records.len(), records),
                 Err(message) => error(400, "MALFORMED_QUERY", &message),
             },
-            ("GET", ["query", cursor]) => self.page(self.cursors[cursor.parse::<usize>().unwrap()].clone()),
+            ("GET", ["query", cursor]) => match self.cursors.get(cursor.parse::<usize>().unwrap()).cloned() {
+                Some((total, records)) => self.page(total, records),
+                None => error(400, "INVALID_QUERY_LOCATOR", "invalid query locator"),
+            },
             ("POST", ["jobs", "ingest"]) => self.create_job(&request.json()),
             (method, ["jobs", "ingest", id, rest @ ..]) if self.jobs.iter().any(|job| job.id == *id) => {
                 self.job_call(id[3..].parse().unwrap(), method, rest, request)

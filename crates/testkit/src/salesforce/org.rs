@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::json;
 
-use super::fields::FIELDS;
+use super::fields::{FIELDS, LINE};
 use super::job::{Ending, Job};
 use crate::fake::Tables;
 use crate::http::Reply;
 
 pub struct Org {
     pub id: String,
-    /// `Account`, `User` and `Opportunity`. Text compares without case, as in SOQL.
+    /// `Account`, `User`, `Opportunity` and [`LINE`]. Text compares without case, as in SOQL.
     pub tables: Tables,
     pub jobs: Vec<Job>,
     /// How jobs end, by their number from 1. The others complete.
@@ -27,7 +27,8 @@ pub struct Org {
     pub token_padding: String,
     /// The calls that each login has left.
     pub(super) logins: Vec<usize>,
-    pub(super) cursors: Vec<Vec<String>>,
+    /// For each open cursor, the size of its whole result and the records that are left.
+    pub(super) cursors: Vec<(usize, Vec<String>)>,
 }
 
 impl Default for Org {
@@ -37,13 +38,13 @@ impl Default for Org {
             let columns: String = fields.map(|field| format!(", {} TEXT COLLATE NOCASE", field.1)).collect();
             let prefix = if object == "User" { "005" } else { "006" };
             format!(
-                "CREATE TABLE {object} (n INTEGER PRIMARY KEY, Id TEXT AS (printf('{prefix}%012dAAA', n)){columns});"
+                "CREATE TABLE {object} (n INTEGER PRIMARY KEY AUTOINCREMENT, Id TEXT AS (printf('{prefix}%012dAAA', n)){columns});"
             )
         };
         let indexes = "CREATE INDEX key ON Opportunity (External_Id__c); CREATE INDEX id ON Opportunity (Id);";
         Self {
             id: "00D000000000001EAA".into(),
-            tables: Tables::new(&(["Account", "User", "Opportunity"].map(table).concat() + indexes)),
+            tables: Tables::new(&(["Account", "User", "Opportunity", LINE].map(table).concat() + indexes)),
             jobs: Vec::new(),
             endings: HashMap::new(),
             row_errors: HashMap::new(),

@@ -6,7 +6,7 @@ use crate::fake::{object, quoted};
 use crate::http::Reply;
 
 /// A SOQL condition as SQL. Text has other escapes there, and booleans and dates are stored as text.
-fn translate(soql: &str) -> Result<String, String> {
+fn translate(from: &str, soql: &str) -> Result<String, String> {
     let (mut sql, mut rest) = (String::new(), soql);
     loop {
         let (bare, after) = rest.split_once('\'').map_or((rest, None), |(bare, after)| (bare, Some(after)));
@@ -15,6 +15,12 @@ fn translate(soql: &str) -> Result<String, String> {
             let word = piece.trim_end_matches([' ', ',', '(', ')']);
             let is_date = word.len() >= 10 && word.as_bytes()[4] == b'-';
             let is_stored_as_text = is_date || word == "true" || word == "false";
+            if let Some((reference, parent, field)) = parent_column(word) {
+                let of_parent =
+                    format!("(SELECT p.{field} FROM {parent} p WHERE p.Id = {from}.{reference}) COLLATE NOCASE");
+                sql += &piece.replace(word, &of_parent);
+                continue;
+            }
             sql += &if is_stored_as_text { piece.replace(word, &quoted(word)) } else { piece.to_owned() };
         }
         let Some(mut chars) = after.map(str::chars) else { return Ok(sql) };
@@ -74,7 +80,8 @@ impl Org {
             };
             terms.push(format!("{term} AS c{n}"));
         }
-        let rows = self.tables.select(&format!("SELECT {} FROM {from} {}", terms.join(","), translate(condition)?))?;
+        let rows =
+            self.tables.select(&format!("SELECT {} FROM {from} {}", terms.join(","), translate(from, condition)?))?;
         let member = |field: &str, value: Option<&String>| match (field.split_once('.'), type_of(from, field), value) {
             _ if field.starts_with("TYPEOF ") => {
                 (field.split(' ').nth(1).unwrap().into(), value.map_or("null".into(), String::clone))
@@ -92,13 +99,14 @@ impl Org {
         Ok(rows.iter().map(record).collect())
     }
 
-    pub(super) fn page(&mut self, mut records: Vec<String>) -> Reply {
+    pub(super) fn page(&mut self, total: usize, mut records: Vec<String>) -> Reply {
         let rest = records.split_off(records.len().min(self.query_page));
         let mut members =
             vec![("done".into(), rest.is_empty().to_string()), ("records".into(), format!("[{}]", records.join(",")))];
+        members.push(("totalSize".into(), total.to_string()));
         if !rest.is_empty() {
             members.push(("nextRecordsUrl".into(), format!("\"/services/data/v66.0/query/{}\"", self.cursors.len())));
-            self.cursors.push(rest);
+            self.cursors.push((total, rest));
         }
         Reply::new(200, "application/json", object(members))
     }

@@ -51,7 +51,8 @@ impl RowHistory {
         }
         if change.action.writes_values() {
             let pairs = change.values.clone().zip(self.sent());
-            self.sent = pairs.map(|(new, old)| if new == Cell::Keep { old } else { new }).collect::<RowBuf>().into_packed();
+            self.sent =
+                pairs.map(|(new, old)| if new == Cell::Keep { old } else { new }).collect::<RowBuf>().into_packed();
         }
     }
 

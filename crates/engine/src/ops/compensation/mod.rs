@@ -151,7 +151,8 @@ impl<'a> Compensation<'a> {
                         history.is_created |= shared.is_some_and(|shared| shared.is_created);
                     }
                     let mut reversal = judge.reversal(&history, &found);
-                    if history.is_created && target.writes.flag_keeper(number).is_some() && !reversal.is_about_an_edit() {
+                    if history.is_created && target.writes.flag_keeper(number).is_some() && !reversal.is_about_an_edit()
+                    {
                         // The write that keeps the row's flag deals with the row, and this one has nothing to add.
                         continue;
                     }
@@ -177,7 +178,8 @@ impl<'a> Compensation<'a> {
             self.send_each(protocol, of_write, |reversal| reversal.write.take())?;
         }
         for of_write in steps.chunk_by_mut(|a, b| a.write == b.write) {
-            let removal = |reversal: &mut Reversal| Some((reversal.removal.take()?, RowBuf::default(), Mark::default()));
+            let removal =
+                |reversal: &mut Reversal| Some((reversal.removal.take()?, RowBuf::default(), Mark::default()));
             self.send_each(protocol, of_write, removal)?;
         }
         Ok(())
@@ -194,7 +196,8 @@ impl<'a> Compensation<'a> {
         let mut batches: Vec<Delivery> = Vec::new();
         for (item, Step { write, key, reversal }) in (0..).zip(steps.iter_mut()) {
             let Some((action, values, mark)) = take(reversal) else { continue };
-            let is_full = |last: &Delivery| last.batch.len() >= pace.batch_rows || last.batch.bytes() >= pace.batch_bytes;
+            let is_full =
+                |last: &Delivery| last.batch.len() >= pace.batch_rows || last.batch.bytes() >= pace.batch_bytes;
             if batches.last().is_none_or(is_full) {
                 batches.push(Delivery::default());
             }
@@ -205,13 +208,18 @@ impl<'a> Compensation<'a> {
         for wave in batches.chunks(pace.concurrency.max(1)) {
             let answers = std::thread::scope(|scope| {
                 let (target, cx) = (self.target, self.cx);
-                let threads: Vec<_> = wave.iter().map(|batch| scope.spawn(move || deliver(target, protocol, cx, batch))).collect();
+                let threads: Vec<_> =
+                    wave.iter().map(|batch| scope.spawn(move || deliver(target, protocol, cx, batch))).collect();
                 let failed = |_| Err(Error::lasting("a thread of the undo failed"));
                 threads.into_iter().map(|thread| thread.join().unwrap_or_else(failed)).collect::<Vec<_>>()
             });
             for (delivery, verdicts) in wave.iter().zip(answers) {
                 for (change, verdict) in delivery.batch.iter().zip(verdicts?) {
-                    if let Verdict::Refused(why) | Verdict::Conflict(why) | Verdict::TryLater(why) | Verdict::Unresolved(why) = verdict {
+                    if let Verdict::Refused(why)
+                    | Verdict::Conflict(why)
+                    | Verdict::TryLater(why)
+                    | Verdict::Unresolved(why) = verdict
+                    {
                         let reason = format!("the target would not have it: {}", why.message);
                         steps[change.item as usize].reversal = Reversal::left_alone(reason);
                     }

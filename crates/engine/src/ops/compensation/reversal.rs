@@ -108,14 +108,20 @@ impl Judge<'_> {
 
     fn removal(&self, history: &RowHistory, now: Row<'_>) -> Reversal {
         let mut cells = self.write.values.iter().zip(history.sent()).zip(now.clone());
-        if let Some(((column, _), _)) = cells.find(|((column, sent), now)| *sent != Cell::Keep && !self.holds(column, *sent, *now)) {
+        if let Some(((column, _), _)) =
+            cells.find(|((column, sent), now)| *sent != Cell::Keep && !self.holds(column, *sent, *now))
+        {
             return edited(&column.name);
         }
         match (&self.write.active_flag, self.is_active(now)) {
             (Some(_), Some(false)) => Reversal::done(Effect::Deactivated),
-            (Some(_), Some(true)) => Reversal { removal: Some(Action::Deactivate), ..Reversal::done(Effect::Deactivated) },
+            (Some(_), Some(true)) => {
+                Reversal { removal: Some(Action::Deactivate), ..Reversal::done(Effect::Deactivated) }
+            }
             (Some(flag), None) => edited(&flag.column),
-            (None, _) if self.write.deletes => Reversal { removal: Some(Action::Delete), ..Reversal::done(Effect::Removed) },
+            (None, _) if self.write.deletes => {
+                Reversal { removal: Some(Action::Delete), ..Reversal::done(Effect::Removed) }
+            }
             (None, _) => Reversal::left_alone("the run created it, and its write neither deactivates nor deletes"),
         }
     }
@@ -153,7 +159,9 @@ impl Judge<'_> {
             restored.push(cell);
         }
         let mut flag = None;
-        if let Some((column, was_active)) = self.write.active_flag.as_ref().map(|it| &it.column).zip(history.was_active()) {
+        if let Some((column, was_active)) =
+            self.write.active_flag.as_ref().map(|it| &it.column).zip(history.was_active())
+        {
             let Some(is_active) = self.is_active(now) else { return edited(column) };
             flag = (is_active != was_active).then_some(was_active);
         }

@@ -1,0 +1,399 @@
+//! References and stamps for any API target, which itself sees only plain writes.
+//!
+//! A stamp becomes a further value column. A reference's column gets the service's own id in place of the job's value, on
+//! the way in, and the job's value again on the way out.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bydawn_core::target::{
+    Abilities, Action, Address, Batch, Change, Connection, Fit, Found, KeyPage, Lookup, Reference, Resolved, Schema,
+    ServerFacts, Staged, Target, Ticket, Verdict, Write,
+};
+use bydawn_core::{Cell, Column, Context, Error, KeyRule, Kind, Problem, Result, Row, RowBuf, Rows};
+use parking_lot::Mutex;
+
+use crate::common;
+use crate::resolver::Resolver;
+
+/// A batch is resolved in one query, so a target with smaller batches than this would come close to a query a record.
+const FEWEST_BATCH_ROWS: usize = 20;
+
+/// One of the job's writes.
+struct Translation {
+    write: Write,
+    resolvers: Vec<Resolver>,
+    /// What the service would not keep in a reference's column, by its name.
+    fits: Mutex<Vec<(String, Fit)>>,
+}
+
+/// Has `load` build a target from plain writes, and puts references and stamps on top of it if the job has any.
+pub fn load<S: Clone + Default>(
+    writes: Vec<(Write, S)>,
+    load: impl FnOnce(Vec<(Write, S)>) -> Option<Box<dyn Target>>,
+) -> Option<Box<dyn Target>> {
+    if writes.iter().all(|(write, _)| write.references.is_empty() && write.stamps.is_empty()) {
+        return load(writes);
+    }
+    let (writes, settings): (Vec<_>, Vec<_>) = writes.into_iter().unzip();
+    let mut plain: Vec<Write> = writes.iter().map(plain_write).collect();
+    let mut translations = Vec::new();
+    for write in writes {
+        let kind = |name: &str| write.key.iter().chain(&write.values).find(|it| it.name == name).map(|it| it.kind);
+        let resolver = |reference: &Reference| {
+            Resolver::new(reference, kind(&reference.column).unwrap_or_default(), write.position, &mut plain)
+        };
+        let resolvers = write.references.iter().map(resolver).collect();
+        translations.push(Translation { write, resolvers, fits: Mutex::default() });
+    }
+    let inner = load(plain.into_iter().zip(settings.into_iter().chain(std::iter::repeat(S::default()))).collect())?;
+    Some(Box::new(Translated { inner, translations: translations.into() }))
+}
+
+fn plain_columns(write: &Write, columns: &[Column]) -> Vec<Column> {
+    let plain = |column: &Column| match write.reference(&column.name) {
+        Some(_) => Column::new(&column.name, Kind::Text),
+        None => column.clone(),
+    };
+    columns.iter().map(plain).collect()
+}
+
+fn plain_write(write: &Write) -> Write {
+    let mut values = plain_columns(write, &write.values);
+    values.extend(write.stamps.iter().map(|stamp| stamp.as_column()));
+    Write {
+        key: plain_columns(write, &write.key),
+        values,
+        consulted: plain_columns(write, &write.consulted),
+        references: Vec::new(),
+        stamps: Vec::new(),
+        ..write.clone()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    ToService,
+    ToJob,
+}
+
+/// What the references among some columns come to, for the values that some rows have in them.
+struct Answers<'a>(Vec<Option<(&'a Resolver, HashMap<&'a str, Resolved>)>>);
+
+impl Answers<'_> {
+    /// The row with each reference's value replaced. `otherwise` is asked about a value that has no single match.
+    fn replace<E>(
+        &self,
+        row: Row<'_>,
+        mut otherwise: impl FnMut(&Resolver, &str, &Resolved) -> Result<String, E>,
+    ) -> Result<RowBuf, E> {
+        let mut replaced = RowBuf::default();
+        for (cell, answers) in row.zip(&self.0) {
+            let Some((value, (resolver, answers))) = cell.value().zip(answers.as_ref()) else {
+                replaced.push(cell);
+                continue;
+            };
+            match answers.get(value).unwrap_or(&Resolved::Nothing) {
+                Resolved::One(other) => replaced.push(Cell::Value(other)),
+                resolved => replaced.push(Cell::Value(&otherwise(resolver, value, resolved)?)),
+            }
+        }
+        Ok(replaced)
+    }
+
+    /// Fails with the first reference that has no single match, and whether it has none at all.
+    fn strictly(&self, row: Row<'_>) -> Result<RowBuf, (Option<Problem>, bool)> {
+        self.replace(row, |resolver, value, resolved| {
+            Err((resolver.reference.problem(value, resolved), *resolved == Resolved::Nothing))
+        })
+    }
+}
+
+impl Translation {
+    fn resolver(&self, column: &str) -> Option<&Resolver> {
+        self.resolvers.iter().find(|resolver| resolver.reference.column == column)
+    }
+
+    /// One search for each reference among the `columns`, which the `rows` have.
+    fn ask<'a>(
+        &'a self,
+        cx: &Context,
+        inner: &mut dyn Connection,
+        direction: Direction,
+        columns: &[Column],
+        rows: impl Iterator<Item = Row<'a>> + Clone,
+    ) -> Result<Answers<'a>> {
+        let mut answers = Vec::new();
+        for (place, column) in columns.iter().enumerate() {
+            let Some(resolver) = self.resolver(&column.name) else {
+                answers.push(None);
+                continue;
+            };
+            let search = if direction == Direction::ToService { &resolver.forward } else { &resolver.backward };
+            let values = rows.clone().filter_map(|mut row| row.nth(place)?.value());
+            answers.push(Some((resolver, search.find(cx, lookup_of(inner)?, values)?)));
+        }
+        Ok(Answers(answers))
+    }
+
+    /// Why the service would not keep one of the ids in a resolved change.
+    fn misfit(&self, key: &RowBuf, values: &RowBuf) -> Option<Problem> {
+        self.fits.lock().iter().find_map(|(name, fit)| {
+            let value = key.row().chain(values.row()).nth(self.write.place_of(name)?)?.value()?;
+            Some(
+                Problem::new("refused", format!("what it resolves to does not fit: {}", fit.objection(value)?))
+                    .in_field(name),
+            )
+        })
+    }
+
+    /// A change's key and values for the service, or its verdict if it is not to be sent.
+    fn translate(
+        &self,
+        cx: &Context,
+        change: &Change<'_>,
+        (keys, values): (&Answers<'_>, &Answers<'_>),
+    ) -> Result<(RowBuf, RowBuf), Verdict> {
+        let unresolved = |problem: Option<Problem>| problem.map_or(Verdict::NotSent, Verdict::Unresolved);
+        let key = keys.strictly(change.key.clone()).map_err(|(problem, has_no_row)| match has_no_row {
+            true if !change.action.writes_values() => Verdict::Landed { created: Some(false) },
+            _ => unresolved(problem),
+        })?;
+        let mut values = values.strictly(change.values.clone()).map_err(|(problem, _)| unresolved(problem))?;
+        if let Some(problem) = self.misfit(&key, &values) {
+            return Err(Verdict::Refused(problem));
+        }
+        if change.action != Action::Delete {
+            (values.row().count()..self.write.values.len()).for_each(|_| values.push(Cell::Keep));
+            self.write.stamps.iter().for_each(|stamp| values.push(Cell::Value(&stamp.now(cx))));
+        }
+        Ok((key, values))
+    }
+}
+
+fn lookup_of(inner: &mut dyn Connection) -> Result<&mut dyn Lookup> {
+    inner.lookup().ok_or_else(|| Error::usage("this kind of target cannot be read"))
+}
+
+struct Translated {
+    inner: Box<dyn Target>,
+    translations: Arc<[Translation]>,
+}
+
+impl Target for Translated {
+    fn identity(&self) -> String {
+        self.inner.identity()
+    }
+
+    fn address(&self) -> Address {
+        self.inner.address()
+    }
+
+    fn server(&self) -> ServerFacts {
+        self.inner.server()
+    }
+
+    fn abilities(&self) -> Abilities {
+        self.inner.abilities()
+    }
+
+    fn inspect(&self, cx: &Context) -> Result<Schema> {
+        let Schema { mut writes, mut pace } = self.inner.inspect(cx)?;
+        for (number, translation) in self.translations.iter().enumerate() {
+            let write = &translation.write;
+            translation.resolvers.iter().for_each(|resolver| resolver.learn(&mut writes));
+            let facts = &mut writes[number];
+            let collation = |(place, column): (usize, &Column)| match translation.resolver(&column.name) {
+                Some(resolver) => resolver.forward.collation(),
+                None => facts.key_rule.column(place),
+            };
+            facts.key_rule = KeyRule::new(write.key.iter().enumerate().map(collation));
+            *translation.fits.lock() = facts.fits.extract_if(.., |(name, _)| write.reference(name).is_some()).collect();
+            let mut objections = Vec::new();
+            for stamp in &write.stamps {
+                for (name, fit) in facts.fits.extract_if(.., |(name, _)| *name == stamp.column) {
+                    objections.extend(fit.objection(&stamp.now(cx)).map(|why| format!("the stamp `{name}`: {why}")));
+                }
+            }
+            common::reject(
+                write,
+                objections,
+                "A `time` needs a field for a date and time, and a `run` one for a number",
+            )?;
+            if !write.references.is_empty()
+                && pace.batch_rows < FEWEST_BATCH_ROWS
+                && pace.calls_per_batch == pace.batch_rows
+            {
+                (pace.batch_rows, pace.calls_per_batch) = (FEWEST_BATCH_ROWS, FEWEST_BATCH_ROWS + 1);
+            }
+        }
+        writes.truncate(self.translations.len());
+        Ok(Schema { writes, pace })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.inner.warnings()
+    }
+
+    fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
+        match (self.translations[write].resolver(column), delivered.zip(found)) {
+            (Some(resolver), Some((delivered, found))) => {
+                let collation = resolver.forward.collation();
+                collation.fold(delivered) == collation.fold(found)
+            }
+            _ => self.inner.is_stored_form(write, column, delivered, found),
+        }
+    }
+
+    fn prepare(&self, cx: &Context) -> Result<()> {
+        self.inner.prepare(cx)
+    }
+
+    fn connect(&self, cx: &Context) -> Result<Box<dyn Connection>> {
+        let (inner, translations) = (self.inner.connect(cx)?, self.translations.clone());
+        Ok(Box::new(TranslatedConnection { inner, translations, batch: Batch::default() }))
+    }
+}
+
+struct TranslatedConnection {
+    inner: Box<dyn Connection>,
+    translations: Arc<[Translation]>,
+    /// What the service gets of the batch that was staged last.
+    batch: Batch,
+}
+
+impl TranslatedConnection {
+    /// Sets `self.batch`, and gives a verdict for each change that is not in it.
+    fn translate(&mut self, cx: &Context, batch: &Batch) -> Result<Vec<Option<Verdict>>> {
+        self.batch = Batch::default();
+        let Some(first) = batch.iter().next() else { return Ok(Vec::new()) };
+        let (translation, inner) = (&self.translations[first.write], self.inner.as_mut());
+        let write = &translation.write;
+        let keys = translation.ask(cx, inner, Direction::ToService, &write.key, batch.iter().map(|it| it.key))?;
+        let values =
+            translation.ask(cx, inner, Direction::ToService, &write.values, batch.iter().map(|it| it.values))?;
+        let mut settled = Vec::new();
+        for change in batch.iter() {
+            let translated = translation.translate(cx, &change, (&keys, &values));
+            if let Ok((key, values)) = &translated {
+                self.batch.push(&Change { key: key.row(), values: values.row(), ..change });
+            }
+            settled.push(translated.err());
+        }
+        Ok(settled)
+    }
+}
+
+impl Connection for TranslatedConnection {
+    fn stage<'a>(&'a mut self, cx: &Context, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>> {
+        let settled = self.translate(cx, batch)?;
+        let Self { inner, translations, batch: translated } = self;
+        let inner = (!translated.is_empty()).then(|| inner.stage(cx, translated)).transpose()?;
+        // An API target stages a batch whole.
+        let answers = vec![Verdict::Open; translated.len()];
+        Ok(Box::new(StagedTranslation { inner, translations, batch, settled, answers, no_ticket: Ticket::default() }))
+    }
+
+    fn recover(&mut self, cx: &Context, batch: &Batch, reference: &str, verdicts: &mut [Verdict]) -> Result<()> {
+        // A reference may have resolved then that does not now, so such a change stays in doubt.
+        let settled = self.translate(cx, batch)?;
+        let mut answers = vec![Verdict::Open; self.batch.len()];
+        let outcome = self.inner.recover(cx, &self.batch, reference, &mut answers);
+        let sent = verdicts.iter_mut().zip(&settled).filter(|(_, settled)| settled.is_none());
+        sent.zip(answers).for_each(|((verdict, _), answer)| *verdict = answer);
+        outcome
+    }
+
+    fn lookup(&mut self) -> Option<&mut dyn Lookup> {
+        self.inner.lookup()?;
+        Some(self)
+    }
+}
+
+struct StagedTranslation<'a> {
+    /// `None` if no change is left to send.
+    inner: Option<Box<dyn Staged + 'a>>,
+    translations: &'a [Translation],
+    batch: &'a Batch,
+    settled: Vec<Option<Verdict>>,
+    /// The service's, for the changes that are not `settled`.
+    answers: Vec<Verdict>,
+    no_ticket: Ticket,
+}
+
+impl StagedTranslation<'_> {
+    /// Forgets the answers that the batch may have made false: by deleting a row, or by giving it another `match`.
+    fn forget_answers(&self) {
+        let Some(first) = self.batch.iter().next() else { return };
+        let write = &self.translations[first.write].write;
+        for resolver in self.translations.iter().flat_map(|translation| &translation.resolvers) {
+            let is_searched = |column: &Column| column.name.eq_ignore_ascii_case(&resolver.reference.matched);
+            let may_move = first.action == Action::Delete || write.values.iter().any(is_searched);
+            if may_move && resolver.reference.table.eq_ignore_ascii_case(&write.to) {
+                resolver.forget();
+            }
+        }
+    }
+}
+
+impl Staged for StagedTranslation<'_> {
+    fn changes(&self) -> usize {
+        self.settled.len()
+    }
+
+    fn ticket(&self) -> &Ticket {
+        self.inner.as_ref().map_or(&self.no_ticket, |inner| inner.ticket())
+    }
+
+    fn commit(&mut self, cx: &Context, verdicts: &mut [Verdict]) -> Result<()> {
+        let outcome = self.inner.as_mut().map_or(Ok(()), |inner| inner.commit(cx, &mut self.answers));
+        self.forget_answers();
+        let mut answers = self.answers.iter();
+        for (verdict, settled) in verdicts.iter_mut().zip(&self.settled) {
+            *verdict = settled.as_ref().or_else(|| answers.next()).cloned().unwrap_or_default();
+        }
+        outcome
+    }
+}
+
+impl Lookup for TranslatedConnection {
+    fn read(&mut self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
+        let (translation, inner) = (&self.translations[write], self.inner.as_mut());
+        let answers = translation.ask(cx, inner, Direction::ToService, &translation.write.key, keys.iter())?;
+        let resolved: Vec<_> = keys.iter().map(|key| answers.strictly(key).ok()).collect();
+        let mut asked = Rows::default();
+        resolved.iter().flatten().for_each(|key| asked.push(&key.row()));
+        let mut rows = Vec::new();
+        if !asked.is_empty() {
+            rows = lookup_of(inner)?.read(cx, write, &asked, &plain_columns(&translation.write, columns))?;
+        }
+        let values =
+            rows.iter().filter_map(|row| if let Found::Row { values, .. } = row { Some(values.row()) } else { None });
+        let answers = translation.ask(cx, inner, Direction::ToJob, columns, values)?;
+        let in_jobs_terms = |row: &Found| {
+            let Found::Row { handle, values } = row else { return row.clone() };
+            // An id that leads to no row must not pass for a value of the job's.
+            let Ok(values) = answers.replace::<std::convert::Infallible>(values.row(), |resolver, id, _| {
+                Ok(format!("({} {id})", resolver.reference.taken))
+            });
+            Found::Row { handle: handle.clone(), values }
+        };
+        let mut rows = rows.iter().map(in_jobs_terms);
+        Ok(resolved.iter().map_while(|key| if key.is_some() { rows.next() } else { Some(Found::Nothing) }).collect())
+    }
+
+    fn resolve(&mut self, cx: &Context, write: usize, reference: usize, values: &[&str]) -> Result<Vec<Resolved>> {
+        let search = &self.translations[write].resolvers[reference].forward;
+        let answers = search.find(cx, lookup_of(self.inner.as_mut())?, values.iter().copied())?;
+        Ok(values.iter().map(|value| answers.get(value).cloned().unwrap_or(Resolved::Nothing)).collect())
+    }
+
+    fn active_keys(&mut self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
+        let (translation, inner) = (&self.translations[write], self.inner.as_mut());
+        let page = lookup_of(inner)?.active_keys(cx, write, after)?;
+        let answers = translation.ask(cx, inner, Direction::ToJob, &translation.write.key, page.keys.iter())?;
+        let mut keys = Rows::default();
+        page.keys.iter().filter_map(|key| answers.strictly(key).ok()).for_each(|key| keys.push(&key.row()));
+        Ok(KeyPage { keys, next: page.next.clone() })
+    }
+}

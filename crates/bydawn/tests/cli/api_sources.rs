@@ -107,3 +107,24 @@ fn a_suiteql_result_that_cannot_be_paged_fails_and_says_how() {
         site.night(1, "").exits(0).counts("created 10");
     }
 }
+
+#[test]
+fn only_what_changed_since_is_asked_for() {
+    let incremental = "[incremental]\nfield = 'changed'\nstart = '2000-01-01T00:00:00Z'\noverlap = '1500ms'\n";
+    let (org, site) = salesforce(
+        &format!("{SOQL} WHERE Seen__c >= {{{{since}}}}"),
+        "id = 'External_Id__c', changed = { from = 'Seen__c', type = 'datetime' }",
+    );
+    site.write("job.toml", site.read("job.toml") + incremental);
+    site.night(1, "").exits(0).counts("created 8");
+    org.state().tables.execute("UPDATE Opportunity SET Seen__c = '2026-03-08T08:29:59Z' WHERE External_Id__c = 'K1'");
+    site.night(2, "").exits(0).counts("updated 1, unchanged 1");
+    assert!(org.calls("GET", "query").pop().unwrap().query("q").unwrap().ends_with(">= 2026-03-08T08:29:58Z"));
+
+    let query = "SELECT id, custitem_brand AS changed FROM item WHERE custitem_brand >= {{since}}";
+    let (account, site) = netsuite(query, "id = {}, changed.type = 'datetime'");
+    account.state().tables.execute("UPDATE item SET custitem_brand = printf('2026-03-%02dT08:30:00Z', id)");
+    site.write("job.toml", site.read("job.toml") + incremental);
+    site.night(1, "").exits(0).counts("created 10");
+    site.night(2, "").exits(0).counts("unchanged 1");
+}

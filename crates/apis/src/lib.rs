@@ -15,6 +15,7 @@ mod netsuite;
 mod odata;
 mod query_source;
 mod query_text;
+mod references;
 mod resolver;
 mod rest;
 mod salesforce;

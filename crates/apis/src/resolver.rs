@@ -58,19 +58,19 @@ impl Search {
     }
 
     /// Answers for each value.
-    pub fn find<'a>(
+    pub fn find(
         &self,
         cx: &Context,
         lookup: &mut dyn Lookup,
-        values: impl IntoIterator<Item = &'a str>,
-    ) -> Result<HashMap<&'a str, Resolved>> {
+        values: BTreeSet<String>,
+    ) -> Result<HashMap<String, Resolved>> {
         let mut answers = HashMap::new();
         let mut open = Vec::new();
         let state = self.state.lock();
-        for value in BTreeSet::from_iter(values) {
-            if let Some(known) = state.known.get(value) {
+        for value in values {
+            if let Some(known) = state.known.get(&value) {
                 answers.insert(value, Resolved::One(known.clone()));
-            } else if state.fit.as_ref().is_some_and(|fit| fit.objection(value).is_some()) {
+            } else if state.fit.as_ref().is_some_and(|fit| fit.objection(&value).is_some()) {
                 answers.insert(value, Resolved::Nothing);
             } else {
                 open.push(value);
@@ -86,7 +86,7 @@ impl Search {
                     Found::Nothing => Resolved::Nothing,
                     Found::Several => Resolved::Several,
                     Found::Row { values, .. } => match values.row().next().and_then(Cell::value) {
-                        Some(answer) => self.remember(value, answer),
+                        Some(answer) => self.remember(&value, answer),
                         None => Resolved::Nothing,
                     },
                 };

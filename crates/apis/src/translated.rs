@@ -3,27 +3,25 @@
 //! A stamp becomes a further value column. A reference's column gets the service's own id in place of the job's value, on
 //! the way in, and the job's value again on the way out.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use bydawn_core::target::{
-    Abilities, Action, Address, Batch, Change, Connection, Fit, Found, KeyPage, Lookup, Reference, Resolved, Schema,
-    ServerFacts, Staged, Target, Ticket, Verdict, Write,
+    Abilities, Action, Address, Batch, Change, Connection, Fit, Found, KeyPage, Lookup, Resolved, Schema, ServerFacts,
+    Staged, Target, Ticket, Verdict, Write,
 };
-use bydawn_core::{Cell, Column, Context, Error, KeyRule, Kind, Problem, Result, Row, RowBuf, Rows};
+use bydawn_core::{Cell, Column, Context, Error, KeyRule, Problem, Result, RowBuf, Rows};
 use parking_lot::Mutex;
 
 use crate::common;
-use crate::resolver::Resolver;
+use crate::references::{Answers, Direction, References, Unmatched, plain_columns, plain_nested};
 
 /// A batch is resolved in one query, so a target with smaller batches than this would come close to a query a record.
 const FEWEST_BATCH_ROWS: usize = 20;
 
 /// One of the job's writes.
 struct Translation {
-    write: Write,
-    resolvers: Vec<Resolver>,
-    /// What the service would not keep in a reference's column, by its name.
+    references: References,
+    /// What the service would not keep in the columns that have references, by their names.
     fits: Mutex<Vec<(String, Fit)>>,
 }
 
@@ -37,25 +35,10 @@ pub fn load<S: Clone + Default>(
     }
     let (writes, settings): (Vec<_>, Vec<_>) = writes.into_iter().unzip();
     let mut plain: Vec<Write> = writes.iter().map(plain_write).collect();
-    let mut translations = Vec::new();
-    for write in writes {
-        let kind = |name: &str| write.key.iter().chain(&write.values).find(|it| it.name == name).map(|it| it.kind);
-        let resolver = |reference: &Reference| {
-            Resolver::new(reference, kind(&reference.column).unwrap_or_default(), write.position, &mut plain)
-        };
-        let resolvers = write.references.iter().map(resolver).collect();
-        translations.push(Translation { write, resolvers, fits: Mutex::default() });
-    }
+    let translation = |write| Translation { references: References::new(write, &mut plain), fits: Mutex::default() };
+    let translations: Vec<_> = writes.into_iter().map(translation).collect();
     let inner = load(plain.into_iter().zip(settings.into_iter().chain(std::iter::repeat(S::default()))).collect())?;
     Some(Box::new(Translated { inner, translations: translations.into() }))
-}
-
-fn plain_columns(write: &Write, columns: &[Column]) -> Vec<Column> {
-    let plain = |column: &Column| match write.reference(&column.name) {
-        Some(_) => Column::new(&column.name, Kind::Text),
-        None => column.clone(),
-    };
-    columns.iter().map(plain).collect()
 }
 
 fn plain_write(write: &Write) -> Write {
@@ -65,85 +48,23 @@ fn plain_write(write: &Write) -> Write {
         key: plain_columns(write, &write.key),
         values,
         consulted: plain_columns(write, &write.consulted),
+        nested: plain_nested(write),
         references: Vec::new(),
         stamps: Vec::new(),
         ..write.clone()
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Direction {
-    ToService,
-    ToJob,
-}
-
-/// What the references among some columns come to, for the values that some rows have in them.
-struct Answers<'a>(Vec<Option<(&'a Resolver, HashMap<&'a str, Resolved>)>>);
-
-impl Answers<'_> {
-    /// The row with each reference's value replaced. `otherwise` is asked about a value that has no single match.
-    fn replace<E>(
-        &self,
-        row: Row<'_>,
-        mut otherwise: impl FnMut(&Resolver, &str, &Resolved) -> Result<String, E>,
-    ) -> Result<RowBuf, E> {
-        let mut replaced = RowBuf::default();
-        for (cell, answers) in row.zip(&self.0) {
-            let Some((value, (resolver, answers))) = cell.value().zip(answers.as_ref()) else {
-                replaced.push(cell);
-                continue;
-            };
-            match answers.get(value).unwrap_or(&Resolved::Nothing) {
-                Resolved::One(other) => replaced.push(Cell::Value(other)),
-                resolved => replaced.push(Cell::Value(&otherwise(resolver, value, resolved)?)),
-            }
-        }
-        Ok(replaced)
-    }
-
-    /// Fails with the first reference that has no single match, and whether it has none at all.
-    fn strictly(&self, row: Row<'_>) -> Result<RowBuf, (Option<Problem>, bool)> {
-        self.replace(row, |resolver, value, resolved| {
-            Err((resolver.reference.problem(value, resolved), *resolved == Resolved::Nothing))
-        })
-    }
-}
-
 impl Translation {
-    fn resolver(&self, column: &str) -> Option<&Resolver> {
-        self.resolvers.iter().find(|resolver| resolver.reference.column == column)
+    fn write(&self) -> &Write {
+        &self.references.write
     }
 
-    /// One search for each reference among the `columns`, which the `rows` have.
-    fn ask<'a>(
-        &'a self,
-        cx: &Context,
-        inner: &mut dyn Connection,
-        direction: Direction,
-        columns: &[Column],
-        rows: impl Iterator<Item = Row<'a>> + Clone,
-    ) -> Result<Answers<'a>> {
-        let mut answers = Vec::new();
-        for (place, column) in columns.iter().enumerate() {
-            let Some(resolver) = self.resolver(&column.name) else {
-                answers.push(None);
-                continue;
-            };
-            let search = if direction == Direction::ToService { &resolver.forward } else { &resolver.backward };
-            let values = rows.clone().filter_map(|mut row| row.nth(place)?.value());
-            answers.push(Some((resolver, search.find(cx, lookup_of(inner)?, values)?)));
-        }
-        Ok(Answers(answers))
-    }
-
-    /// Why the service would not keep one of the ids in a resolved change.
+    /// Why the service would not keep a resolved change.
     fn misfit(&self, key: &RowBuf, values: &RowBuf) -> Option<Problem> {
         self.fits.lock().iter().find_map(|(name, fit)| {
-            let value = key.row().chain(values.row()).nth(self.write.place_of(name)?)?.value()?;
-            Some(
-                Problem::new("refused", format!("what it resolves to does not fit: {}", fit.objection(value)?))
-                    .in_field(name),
-            )
+            let value = key.row().chain(values.row()).nth(self.write().place_of(name)?)?.value()?;
+            Some(Problem::new("refused", format!("once it is resolved, {}", fit.objection(value)?)).in_field(name))
         })
     }
 
@@ -152,20 +73,24 @@ impl Translation {
         &self,
         cx: &Context,
         change: &Change<'_>,
-        (keys, values): (&Answers<'_>, &Answers<'_>),
+        answers: Option<&(Answers<'_>, Answers<'_>)>,
     ) -> Result<(RowBuf, RowBuf), Verdict> {
-        let unresolved = |problem: Option<Problem>| problem.map_or(Verdict::NotSent, Verdict::Unresolved);
-        let key = keys.strictly(change.key.clone()).map_err(|(problem, has_no_row)| match has_no_row {
-            true if !change.action.writes_values() => Verdict::Landed { created: Some(false) },
-            _ => unresolved(problem),
-        })?;
-        let mut values = values.strictly(change.values.clone()).map_err(|(problem, _)| unresolved(problem))?;
+        let (key, mut values) = match answers {
+            None => (change.key.to_buf(), change.values.to_buf()),
+            Some((keys, values)) => {
+                let key = keys.strictly(change.key.clone()).map_err(|Unmatched { problem, has_no_row }| {
+                    let is_gone = has_no_row && !change.action.writes_values();
+                    if is_gone { Verdict::Landed { created: Some(false) } } else { Verdict::Unresolved(problem) }
+                })?;
+                (key, values.strictly(change.values.clone()).map_err(|it| Verdict::Unresolved(it.problem))?)
+            }
+        };
         if let Some(problem) = self.misfit(&key, &values) {
             return Err(Verdict::Refused(problem));
         }
         if change.action != Action::Delete {
-            (values.row().count()..self.write.values.len()).for_each(|_| values.push(Cell::Keep));
-            self.write.stamps.iter().for_each(|stamp| values.push(Cell::Value(&stamp.now(cx))));
+            (values.row().count()..self.write().values.len()).for_each(|_| values.push(Cell::Keep));
+            self.write().stamps.iter().for_each(|stamp| values.push(Cell::Value(&stamp.now(cx))));
         }
         Ok((key, values))
     }
@@ -200,15 +125,15 @@ impl Target for Translated {
     fn inspect(&self, cx: &Context) -> Result<Schema> {
         let Schema { mut writes, mut pace } = self.inner.inspect(cx)?;
         for (number, translation) in self.translations.iter().enumerate() {
-            let write = &translation.write;
-            translation.resolvers.iter().for_each(|resolver| resolver.learn(&mut writes));
+            let (write, references) = (translation.write(), &translation.references);
+            references.resolvers.iter().for_each(|resolver| resolver.learn(&mut writes));
             let facts = &mut writes[number];
-            let collation = |(place, column): (usize, &Column)| match translation.resolver(&column.name) {
+            let collation = |(place, column): (usize, &Column)| match references.resolver(&column.name) {
                 Some(resolver) => resolver.forward.collation(),
                 None => facts.key_rule.column(place),
             };
             facts.key_rule = KeyRule::new(write.key.iter().enumerate().map(collation));
-            *translation.fits.lock() = facts.fits.extract_if(.., |(name, _)| write.reference(name).is_some()).collect();
+            *translation.fits.lock() = facts.fits.extract_if(.., |(name, _)| references.changes(name)).collect();
             let mut objections = Vec::new();
             for stamp in &write.stamps {
                 for (name, fit) in facts.fits.extract_if(.., |(name, _)| *name == stamp.column) {
@@ -236,8 +161,9 @@ impl Target for Translated {
     }
 
     fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {
-        match (self.translations[write].resolver(column), delivered.zip(found)) {
-            (Some(resolver), Some((delivered, found))) => {
+        let references = &self.translations[write].references;
+        match (references.resolver(column), delivered.zip(found)) {
+            (Some(resolver), Some((delivered, found))) if !common::is_list(&references.write, column) => {
                 let collation = resolver.forward.collation();
                 collation.fold(delivered) == collation.fold(found)
             }
@@ -267,14 +193,18 @@ impl TranslatedConnection {
     fn translate(&mut self, cx: &Context, batch: &Batch) -> Result<Vec<Option<Verdict>>> {
         self.batch = Batch::default();
         let Some(first) = batch.iter().next() else { return Ok(Vec::new()) };
-        let (translation, inner) = (&self.translations[first.write], self.inner.as_mut());
-        let write = &translation.write;
-        let keys = translation.ask(cx, inner, Direction::ToService, &write.key, batch.iter().map(|it| it.key))?;
-        let values =
-            translation.ask(cx, inner, Direction::ToService, &write.values, batch.iter().map(|it| it.values))?;
+        let translation = &self.translations[first.write];
+        let (write, references) = (translation.write(), &translation.references);
+        let mut answers = None;
+        if !write.references.is_empty() {
+            let lookup = lookup_of(self.inner.as_mut())?;
+            let keys = references.ask(cx, lookup, (&write.key, Direction::ToService), batch.iter().map(|it| it.key))?;
+            let values = batch.iter().map(|it| it.values);
+            answers = Some((keys, references.ask(cx, lookup, (&write.values, Direction::ToService), values)?));
+        }
         let mut settled = Vec::new();
         for change in batch.iter() {
-            let translated = translation.translate(cx, &change, (&keys, &values));
+            let translated = translation.translate(cx, &change, answers.as_ref());
             if let Ok((key, values)) = &translated {
                 self.batch.push(&Change { key: key.row(), values: values.row(), ..change });
             }
@@ -325,8 +255,8 @@ impl StagedTranslation<'_> {
     /// Forgets the answers that the batch may have made false: by deleting a row, or by giving it another `match`.
     fn forget_answers(&self) {
         let Some(first) = self.batch.iter().next() else { return };
-        let write = &self.translations[first.write].write;
-        for resolver in self.translations.iter().flat_map(|translation| &translation.resolvers) {
+        let write = self.translations[first.write].write();
+        for resolver in self.translations.iter().flat_map(|translation| &translation.references.resolvers) {
             let is_searched = |column: &Column| column.name.eq_ignore_ascii_case(&resolver.reference.matched);
             let may_move = first.action == Action::Delete || write.values.iter().any(is_searched);
             if may_move && resolver.reference.table.eq_ignore_ascii_case(&write.to) {
@@ -358,42 +288,37 @@ impl Staged for StagedTranslation<'_> {
 
 impl Lookup for TranslatedConnection {
     fn read(&mut self, cx: &Context, write: usize, keys: &Rows, columns: &[Column]) -> Result<Vec<Found>> {
-        let (translation, inner) = (&self.translations[write], self.inner.as_mut());
-        let answers = translation.ask(cx, inner, Direction::ToService, &translation.write.key, keys.iter())?;
+        let (references, lookup) = (&self.translations[write].references, lookup_of(self.inner.as_mut())?);
+        let answers = references.ask(cx, lookup, (&references.write.key, Direction::ToService), keys.iter())?;
         let resolved: Vec<_> = keys.iter().map(|key| answers.strictly(key).ok()).collect();
         let mut asked = Rows::default();
         resolved.iter().flatten().for_each(|key| asked.push(&key.row()));
         let mut rows = Vec::new();
         if !asked.is_empty() {
-            rows = lookup_of(inner)?.read(cx, write, &asked, &plain_columns(&translation.write, columns))?;
+            rows = lookup.read(cx, write, &asked, &plain_columns(&references.write, columns))?;
         }
         let values =
             rows.iter().filter_map(|row| if let Found::Row { values, .. } = row { Some(values.row()) } else { None });
-        let answers = translation.ask(cx, inner, Direction::ToJob, columns, values)?;
-        let in_jobs_terms = |row: &Found| {
-            let Found::Row { handle, values } = row else { return row.clone() };
-            // An id that leads to no row must not pass for a value of the job's.
-            let Ok(values) = answers.replace::<std::convert::Infallible>(values.row(), |resolver, id, _| {
-                Ok(format!("({} {id})", resolver.reference.taken))
-            });
-            Found::Row { handle: handle.clone(), values }
-        };
-        let mut rows = rows.iter().map(in_jobs_terms);
+        let answers = references.ask(cx, lookup, (columns, Direction::ToJob), values)?;
+        let mut rows = rows.into_iter().map(|row| match row {
+            Found::Row { handle, values } => Found::Row { handle, values: answers.leniently(values.row()) },
+            other => other,
+        });
         Ok(resolved.iter().map_while(|key| if key.is_some() { rows.next() } else { Some(Found::Nothing) }).collect())
     }
 
     fn resolve(&mut self, cx: &Context, write: usize, reference: usize, values: &[&str]) -> Result<Vec<Resolved>> {
-        let search = &self.translations[write].resolvers[reference].forward;
-        let answers = search.find(cx, lookup_of(self.inner.as_mut())?, values.iter().copied())?;
-        Ok(values.iter().map(|value| answers.get(value).cloned().unwrap_or(Resolved::Nothing)).collect())
+        let search = &self.translations[write].references.resolvers[reference].forward;
+        let answers = search.find(cx, lookup_of(self.inner.as_mut())?, values.iter().map(|&it| it.into()).collect())?;
+        Ok(values.iter().map(|&value| answers.get(value).cloned().unwrap_or(Resolved::Nothing)).collect())
     }
 
     fn active_keys(&mut self, cx: &Context, write: usize, after: Option<&str>) -> Result<KeyPage> {
-        let (translation, inner) = (&self.translations[write], self.inner.as_mut());
-        let page = lookup_of(inner)?.active_keys(cx, write, after)?;
-        let answers = translation.ask(cx, inner, Direction::ToJob, &translation.write.key, page.keys.iter())?;
+        let (references, lookup) = (&self.translations[write].references, lookup_of(self.inner.as_mut())?);
+        let page = lookup.active_keys(cx, write, after)?;
+        let answers = references.ask(cx, lookup, (&references.write.key, Direction::ToJob), page.keys.iter())?;
         let mut keys = Rows::default();
         page.keys.iter().filter_map(|key| answers.strictly(key).ok()).for_each(|key| keys.push(&key.row()));
-        Ok(KeyPage { keys, next: page.next.clone() })
+        Ok(KeyPage { keys, next: page.next })
     }
 }

@@ -4,6 +4,7 @@ mod keys;
 mod logins;
 mod netsuite;
 mod odata;
+mod references;
 mod rest;
 mod salesforce;
 mod salesforce_jobs;

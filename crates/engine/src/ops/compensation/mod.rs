@@ -24,11 +24,19 @@ const ROWS_AT_ONCE: usize = 1000;
 /// And until they have so many bytes of values.
 const BYTES_AT_ONCE: usize = 2 << 20;
 
+/// What has become of a row that has been dealt with: the run's changes to it are gone, or they stand.
+const TAKEN_BACK: [u64; 1] = [0];
+const STANDS: [u64; 1] = [1];
+/// It refers to a row that may yet return, and is tried again by the next pass. Passes use these two in turn.
+const WAITS: [[u64; 1]; 2] = [[2], [3]];
+
 /// One row that is being taken back.
 struct Step {
     write: usize,
     key: RowBuf,
     reversal: Reversal,
+    /// Whether it could not be taken back because a reference of it has no match.
+    is_unresolved: bool,
 }
 
 pub(super) struct Compensation<'a> {
@@ -39,7 +47,7 @@ pub(super) struct Compensation<'a> {
     /// `None` in a rehearsal.
     protocol: Option<Protocol>,
     histories: Histories,
-    /// The rows that have been dealt with, each with 1 if the run's changes to it stand.
+    /// The rows that have been dealt with, each with [`TAKEN_BACK`], [`STANDS`] or one of [`WAITS`].
     handled: SpillMap<1>,
     /// The items of which a row stays as it is. Deleting another of their rows might take that one along.
     kept_items: SpillMap<0>,
@@ -67,8 +75,36 @@ impl<'a> Compensation<'a> {
         })
     }
 
-    /// Goes through the run's deliveries from the last, and gives each row once, with its write.
+    /// Takes the rows back, and gives each once, with its write.
+    ///
+    /// A deleted tree returns a level at a time, so passes are made for as long as they bring waiting rows back.
     pub fn take_back(mut self, deliveries: &[u64], mut each: impl FnMut(usize, Row<'_>, Effect)) -> Result<()> {
+        let mut waiting = u64::MAX;
+        let mut may_wait = true;
+        for turn in [0, 1].into_iter().cycle() {
+            let left = self.pass(deliveries, turn, may_wait, &mut each)?;
+            if left == 0 {
+                break;
+            }
+            may_wait = left < waiting;
+            waiting = left;
+        }
+        // The opposite changes go last, with those of an undo that was killed.
+        let last_own = self.run.notes.undo_follows.unwrap_or(u64::MAX);
+        self.log.replay_runs(self.run.id, self.run.id, |logged| {
+            if logged.id > last_own { self.strike_out(&logged) } else { Ok(()) }
+        })
+    }
+
+    /// Goes through the run's deliveries from the last, and says how many rows wait for another pass.
+    fn pass(
+        &mut self,
+        deliveries: &[u64],
+        turn: usize,
+        may_wait: bool,
+        each: &mut impl FnMut(usize, Row<'_>, Effect),
+    ) -> Result<u64> {
+        let mut waiting = 0;
         let mut rest = deliveries.iter().rev().peekable();
         while rest.peek().is_some() {
             self.cx.stop.check()?;
@@ -78,24 +114,26 @@ impl<'a> Compensation<'a> {
             while let Some(&id) = rest.next_if(|_| rows < ROWS_AT_ONCE && bytes < BYTES_AT_ONCE) {
                 let logged = self.log.delivery(id)?;
                 rows += logged.outcomes.len();
-                bytes += self.add_new_rows(&logged, &mut keys)?;
+                bytes += self.add_due_rows(&logged, WAITS[1 - turn], &mut keys)?;
                 group.push(logged);
             }
             let mut steps = self.decide(&keys)?;
             self.send(&mut steps)?;
-            for Step { write, key, reversal } in steps {
+            for Step { write, key, reversal, is_unresolved } in steps {
+                let id = self.row_id(write, &key.row());
+                if is_unresolved && may_wait {
+                    self.handled.insert(id, WAITS[turn])?;
+                    waiting += 1;
+                    continue;
+                }
                 let stands = matches!(reversal.effect, Effect::Deactivated | Effect::LeftAlone(_));
-                self.handled.insert(self.row_id(write, &key.row()), [stands.into()])?;
+                self.handled.insert(id, if stands { STANDS } else { TAKEN_BACK })?;
                 each(write, key.row(), reversal.effect);
             }
             fail::point("undo written");
             group.iter().try_for_each(|logged| self.strike_out(logged))?;
         }
-        // The opposite changes go last, with those of an undo that was killed.
-        let last_own = self.run.notes.undo_follows.unwrap_or(u64::MAX);
-        self.log.replay_runs(self.run.id, self.run.id, |logged| {
-            if logged.id > last_own { self.strike_out(&logged) } else { Ok(()) }
-        })
+        Ok(waiting)
     }
 
     fn row_id(&self, write: usize, key: &Row<'_>) -> Id {
@@ -107,13 +145,13 @@ impl<'a> Compensation<'a> {
         rules.item_id(&rules.split(key).0)
     }
 
-    /// Adds the keys of a delivery's rows that no later one had to those of their write. Gives the size of their values.
-    fn add_new_rows(&mut self, logged: &Logged, keys: &mut [Rows]) -> Result<usize> {
+    /// Adds the keys of a delivery's rows that are new or `waiting` to those of their write. Gives the size of their values.
+    fn add_due_rows(&mut self, logged: &Logged, waiting: [u64; 1], keys: &mut [Rows]) -> Result<usize> {
         let mut bytes = 0;
         for (change, &outcome) in logged.delivery.batch.iter().zip(&logged.outcomes).rev() {
             let id = self.row_id(change.write, &change.key);
-            if may_have_been_sent(outcome) && !self.handled.contains(id)? {
-                self.handled.insert(id, [1])?;
+            if may_have_been_sent(outcome) && self.handled.get(id)?.is_none_or(|state| state == waiting) {
+                self.handled.insert(id, STANDS)?;
                 keys[change.write].push(&change.key);
                 let history = self.histories.get(id)?.ok_or_else(damaged)?;
                 bytes += history.earlier.map_or(0, |earlier| earlier.values.len());
@@ -162,7 +200,7 @@ impl<'a> Compensation<'a> {
                     if matches!(reversal.effect, Effect::LeftAlone(_)) && write.each.is_some() {
                         self.kept_items.insert(self.item_id(&key), [])?;
                     }
-                    steps.push(Step { write: number, key: key.to_buf(), reversal });
+                    steps.push(Step { write: number, key: key.to_buf(), reversal, is_unresolved: false });
                 }
                 Ok(())
             })?;
@@ -194,7 +232,7 @@ impl<'a> Compensation<'a> {
     ) -> Result<()> {
         let pace = self.target.pace;
         let mut batches: Vec<Delivery> = Vec::new();
-        for (item, Step { write, key, reversal }) in (0..).zip(steps.iter_mut()) {
+        for (item, Step { write, key, reversal, .. }) in (0..).zip(steps.iter_mut()) {
             let Some((action, values, mark)) = take(reversal) else { continue };
             let is_full =
                 |last: &Delivery| last.batch.len() >= pace.batch_rows || last.batch.bytes() >= pace.batch_bytes;
@@ -215,6 +253,7 @@ impl<'a> Compensation<'a> {
             });
             for (delivery, verdicts) in wave.iter().zip(answers) {
                 for (change, verdict) in delivery.batch.iter().zip(verdicts?) {
+                    steps[change.item as usize].is_unresolved = matches!(verdict, Verdict::Unresolved(_));
                     if let Verdict::Refused(why)
                     | Verdict::Conflict(why)
                     | Verdict::TryLater(why)
@@ -236,7 +275,8 @@ impl<'a> Compensation<'a> {
         }
         let mut outcomes = logged.outcomes.clone();
         for (change, outcome) in logged.delivery.batch.iter().zip(&mut outcomes) {
-            if *outcome == Outcome::Observed || self.handled.get(self.row_id(change.write, &change.key))? != Some([1]) {
+            let state = self.handled.get(self.row_id(change.write, &change.key))?;
+            if *outcome == Outcome::Observed || state.is_none_or(|state| state == TAKEN_BACK) {
                 *outcome = Outcome::NotLanded;
             }
         }

@@ -7,8 +7,8 @@ use bydawn_service::GlobalOptions;
 use clap::{CommandFactory, Parser};
 
 use crate::commands::{
-    approve, changes, check, editing, errors, explain, export, init, moving, notify, plan, preview, report, run, runs,
-    serve, undo, user, verify, worker,
+    approve, changes, check, correct, dismiss, editing, errors, explain, export, init, moving, notify, plan, preview,
+    report, run, runs, serve, undo, user, verify, worker,
 };
 use crate::logging::LogFormat;
 
@@ -59,6 +59,8 @@ enum Command {
     Explain(explain::ExplainCommand),
     Changes(changes::ChangesCommand),
     Export(export::ExportCommand),
+    Correct(correct::CorrectCommand),
+    Dismiss(dismiss::DismissCommand),
     Approve(approve::ApproveCommand),
     Undo(undo::UndoCommand),
     Verify(verify::VerifyCommand),
@@ -103,6 +105,8 @@ impl Command {
             Self::Explain(command) => command.execute(global),
             Self::Changes(command) => command.execute(global),
             Self::Export(command) => command.execute(global),
+            Self::Correct(command) => command.execute(global),
+            Self::Dismiss(command) => command.execute(global),
             Self::Approve(command) => command.execute(global),
             Self::Undo(command) => command.execute(global),
             Self::Verify(command) => command.execute(global),

@@ -49,6 +49,12 @@ pub fn confirm(question: &str) -> Result<bool> {
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
+/// Who gives the command, as the audit trail names them.
+pub fn user_name() -> String {
+    let name = ["SUDO_USER", "USER", "LOGNAME", "USERNAME"].iter().find_map(|variable| std::env::var(variable).ok());
+    name.filter(|name| !name.is_empty()).unwrap_or_else(|| "the command line".to_owned())
+}
+
 /// A value in quotes, or `null`.
 pub fn quoted(value: Option<&str>) -> String {
     value.map_or("null".to_owned(), |value| format!("\"{}\"", one_line(&shorten(value, 120))))

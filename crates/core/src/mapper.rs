@@ -27,6 +27,11 @@ pub trait Mapper: Send + Sync {
     /// The input that a column is read from. For an expression, that is the first which it needs.
     fn own_input(&self, column: usize) -> Option<usize>;
 
+    /// The input whose value a column takes. `None` for an expression or a constant.
+    fn direct_input(&self, column: usize) -> Option<usize> {
+        self.own_input(column)
+    }
+
     /// The inputs whose absence would overwrite this column although no setting says so, also through other columns.
     fn needed_inputs(&self, column: usize) -> &[usize];
 

@@ -44,6 +44,11 @@ impl<'a> Code<'a> {
 pub struct RawList<'a>(&'a str);
 
 impl<'a> RawList<'a> {
+    /// A text that is the same for equal lists.
+    pub fn packed(self) -> &'a str {
+        self.0
+    }
+
     pub fn elements(self) -> impl Iterator<Item = Raw<'a>> + Clone {
         let mut cells = Row::from_packed(self.0).filter_map(Cell::value);
         std::iter::from_fn(move || {

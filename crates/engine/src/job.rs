@@ -64,6 +64,8 @@ pub struct ItemRules {
     /// The locale's field, and the default locale.
     pub locale: Option<(usize, String)>,
     pub effective_from: Option<usize>,
+    /// The field that errors show beside the key.
+    pub label: Option<usize>,
     pub duplicates: Duplicates,
     pub feed: Feed,
     pub limits: ItemLimits,

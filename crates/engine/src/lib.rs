@@ -15,11 +15,13 @@ pub mod job;
 mod journal;
 mod ops;
 mod options;
+mod overrides;
 mod positions;
 mod publish;
 mod read;
 mod record;
 mod run;
+mod source_values;
 mod stages;
 mod summary;
 mod tables;
@@ -31,8 +33,9 @@ pub use deliver::{Drift, FieldChange};
 pub use incremental::Incremental;
 pub use job::{Intake, Job};
 pub use ops::{
-    DeliveredRow, ItemHistory, LeftAlone, Plan, PlannedAction, PlannedChange, RunHistory, SourceRecord, UndoCounts,
-    Verified, Written, explain, last_run_that_wrote, latest_run, plan, undo, undoable_run, verify,
+    Corrected, CorrectionRequest, Corrector, DeliveredRow, ItemHistory, LeftAlone, Plan, PlannedAction, PlannedChange,
+    RunHistory, SourceRecord, UndoCounts, Verified, Written, explain, last_run_that_wrote, latest_run, plan, spell_key,
+    undo, undoable_run, verify,
 };
 pub use ops::{Export, RowAction, RowChange, changes};
 pub use options::{Options, Task};

@@ -96,6 +96,8 @@ pub(crate) struct Details {
     pub problems: Vec<Problem>,
     /// The source's text, for a record that breaks a rule.
     pub excerpt: String,
+    /// Each field with what the source sent for it, for the same.
+    pub values: Vec<(String, String)>,
     pub entry: Option<OwnEntry>,
 }
 

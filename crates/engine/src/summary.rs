@@ -25,6 +25,10 @@ pub struct Summary {
     pub status: Status,
     pub alerts: Vec<Alert>,
     pub counts: Counts,
+    /// The records in which a correction stood in for a value, whatever count they ended under.
+    pub corrected: u64,
+    /// Those of the invalid and failed records whose errors a person had dismissed.
+    pub dismissed: u64,
     pub kind: RunKind,
     pub undone: bool,
     pub error: Option<String>,
@@ -103,6 +107,8 @@ impl Summary {
             status: run.status,
             alerts: run.alerts.clone(),
             counts: run.counts,
+            corrected: run.corrected,
+            dismissed: run.dismissed,
             kind: run.kind,
             undone: run.undo.is_some(),
             error: run.error.clone(),

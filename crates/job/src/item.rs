@@ -12,6 +12,8 @@ use serde::Deserialize;
 pub(crate) struct ItemSettings {
     /// The fields that identify an item.
     key: Names,
+    /// A field that is shown beside the key wherever an error is, such as the item's name. Default: none.
+    label: Option<String>,
     locale: Option<LocaleSettings>,
     /// A date field: the night from which a row counts. Of an item's rows for one locale, the latest that is due
     /// wins. Default: rows are not dated.
@@ -99,10 +101,12 @@ impl ItemSettings {
             .as_ref()
             .map(|it| Some((role(&it.field, &["locale", "field"], Some(Kind::Text))?, it.default.clone())));
         let effective_from = self.effective_from.as_ref().map(|name| role(name, &["effective_from"], Some(Kind::Date)));
+        let label = self.label.as_ref().and_then(|name| find_field(columns, name, &["label"], mistakes));
         Some(ItemRules {
             key: key.into_iter().collect::<Option<_>>()?,
             locale: locale.map_or(Some(None), |locale| locale.map(Some))?,
             effective_from: effective_from.map_or(Some(None), |field| field.map(Some))?,
+            label,
             duplicates: self.duplicates,
             feed: self.feed,
             limits: self.limits(),

@@ -1,11 +1,13 @@
-//! The audit trail: what people asked for in the console. It is never pruned.
+//! The audit trail: what people asked for, in the console or by a command. It is never pruned.
 
-use bydawn_core::Result;
+use bydawn_core::{Error, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::database::{Durability, to_document, values};
+use crate::database::{Database, Durability, to_document, values};
 use crate::ledger::Ledger;
+
+const LONGEST_REASON: usize = 500;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,16 +18,53 @@ pub struct AuditEntry {
     pub detail: String,
 }
 
+/// An entry as it is stored.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredEntry {
+    #[serde(flatten)]
+    pub entry: AuditEntry,
+    /// The item whose values the entry may quote, so that `forget` finds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
 impl Ledger {
     pub fn add_audit_entry(&self, entry: &AuditEntry) -> Result<()> {
-        let sql = "INSERT INTO deeds SELECT coalesce(max(id), 0) + 1, ?1 FROM deeds";
-        let document = to_document(entry)?;
-        self.write(Durability::Now, |db| db.execute(sql, values![&document])).map(drop)
+        self.write(Durability::Now, |db| store(db, &StoredEntry { entry: entry.clone(), key: None }))
     }
 
     /// Newest first.
     pub fn audit_trail(&self, at_most: u64, skip: u64) -> Result<Vec<AuditEntry>> {
         let sql = "SELECT document FROM deeds ORDER BY id DESC LIMIT ?1 OFFSET ?2";
         self.database().rows(sql, values![at_most, skip], |row| row[0].document())
+    }
+}
+
+fn store(db: &mut dyn Database, entry: &StoredEntry) -> Result<()> {
+    db.queue("INSERT INTO deeds SELECT coalesce(max(id), 0) + 1, ?1 FROM deeds", values![&to_document(entry)?])
+}
+
+fn entry(by: &str, action: &str, detail: String) -> AuditEntry {
+    AuditEntry { at: Timestamp::now(), by: by.to_owned(), action: action.to_owned(), detail }
+}
+
+/// Adds an entry in the transaction that does what it tells of.
+pub(crate) fn add(db: &mut dyn Database, by: &str, action: &str, detail: String) -> Result<()> {
+    store(db, &StoredEntry { entry: entry(by, action, detail), key: None })
+}
+
+/// As [`add`], for an entry about one item.
+pub(crate) fn add_about(db: &mut dyn Database, by: &str, action: &str, key: &str, detail: String) -> Result<()> {
+    store(db, &StoredEntry { entry: entry(by, action, detail), key: Some(key.to_owned()) })
+}
+
+/// The reason that a person gives for a correction or a dismissal, trimmed.
+pub(crate) fn checked_reason(reason: &str) -> Result<&str> {
+    match reason.trim() {
+        "" => Err(Error::usage("a reason is needed, so that others can tell later why this was done")),
+        long if long.chars().count() > LONGEST_REASON => {
+            Err(Error::usage(format!("the reason may have at most {LONGEST_REASON} characters")))
+        }
+        reason => Ok(reason),
     }
 }

@@ -7,7 +7,7 @@ use crate::encoding::put_number;
 use crate::ledger::Ledger;
 use crate::queue::{self, QueueChanges};
 use crate::run::{PartRecord, Run, Status};
-use crate::run_counts;
+use crate::{corrections, run_counts};
 
 /// What is stored in one transaction with a run.
 #[derive(Debug, Default)]
@@ -39,6 +39,7 @@ impl Ledger {
     pub fn commit_undo(&self, run: &Run) -> Result<()> {
         self.write(Durability::Now, |db| {
             queue::take_back(db, run)?;
+            corrections::take_back(db, run.id)?;
             save_run(db, run)
         })
     }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::database::{Database, Durability, Value, to_document, values};
 use crate::keys::KeyRules;
 use crate::ledger::Ledger;
+use crate::queue::SourceColumn;
 
 /// Stored as JSON: a field may be added, with a default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub struct Destination {
     pub needs_comparison: bool,
     /// As the target stated them in the latest run.
     pub key_rules: KeyRules,
+    /// What the source called the job's fields in the latest run. Errors are shown by these names.
+    pub source_columns: Vec<SourceColumn>,
     /// By write, the last delivery that no longer counts because its table vanished.
     pub forgotten: BTreeMap<String, u64>,
     /// The writes whose table vanished under a feed of changes, and has not been filled again to the last row.

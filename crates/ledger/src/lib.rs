@@ -10,11 +10,13 @@
 mod audit;
 mod brake;
 mod commit;
+mod corrections;
 mod database;
 mod day;
 mod destination;
 pub mod encoding;
 pub mod fail;
+mod forgetting;
 mod id;
 mod identify;
 mod index;
@@ -43,6 +45,7 @@ pub mod backend {
 pub use audit::AuditEntry;
 pub use brake::{BrakeRule, ChangeCounts, FieldCounts, HeldSample, Hold, PassedFields};
 pub use commit::Commit;
+pub use corrections::{Correction, SentValue, Spelling};
 pub use database::Durability;
 pub use day::Day;
 pub use destination::{Destination, KnownAddress, KnownServer, PublishedFile};
@@ -58,8 +61,9 @@ pub use log::{
 pub use migrations::{OlderFormat, require_present_format};
 pub use outbox::{Notified, UnsentMessage};
 pub use queue::{
-    BlockedListWriter, BlockedRow, Entry, Finding, FindingGroup, FindingKind, FindingQuery, Flags, OpenEntry, Origin,
-    Queue, QueueChanges, Remark, Streak, Waiting, WaitingText,
+    BlockedListWriter, BlockedRow, Dismissal, Entry, EntryDetails, Fault, Finding, FindingGroup, FindingKind,
+    FindingQuery, Flags, KeyMatch, OpenEntry, Origin, Queue, QueueChanges, RecordValue, Remark, RemarkEdit,
+    SourceColumn, Standing, Streak, Waiting, WaitingText,
 };
 pub use run::{
     Alert, Checkpoint, Counts, Effort, JobPath, MissingField, PartRecord, PartStatus, Pass, Run, RunKind, RunNotes,

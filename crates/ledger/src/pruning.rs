@@ -40,6 +40,11 @@ impl Ledger {
                 "DELETE FROM remarks WHERE destination = ?1 AND record NOT IN (SELECT record FROM findings WHERE {kept})
                  AND first_seen NOT IN (SELECT first_seen FROM blocked_lists WHERE {kept})"
             ),
+            format!(
+                "DELETE FROM dismissals WHERE destination = ?1
+                 AND (signature, first_seen) NOT IN (SELECT signature, first_seen FROM findings WHERE {kept})"
+            ),
+            format!("DELETE FROM corrections WHERE lapsed_by IN ({old_runs})"),
             "DELETE FROM delivery_undo WHERE delivery IN (SELECT id FROM deliveries WHERE destination = ?1 AND run <= ?2)"
                 .to_owned(),
             format!("DELETE FROM parts WHERE run IN ({old_runs}) AND run NOT IN ({pinned})"),

@@ -32,6 +32,10 @@ pub struct Run {
     /// How often it was started: once, and once more for each resume.
     pub attempts: u32,
     pub counts: Counts,
+    /// The records in which a correction stood in for a value.
+    pub corrected: u64,
+    /// Those of its errors that a person had dismissed.
+    pub dismissed: u64,
     /// Values that `on_invalid = "null"` turned to null, by field.
     pub warnings: BTreeMap<String, u64>,
     pub alerts: Vec<Alert>,

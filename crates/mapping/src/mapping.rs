@@ -48,6 +48,10 @@ impl Mapper for Mapping {
         self.item.own_inputs[column]
     }
 
+    fn direct_input(&self, column: usize) -> Option<usize> {
+        self.item.own_inputs[column].filter(|_| !matches!(self.item.origins[column], Origin::Computed))
+    }
+
     fn needed_inputs(&self, column: usize) -> &[usize] {
         &self.item.needed_inputs[column]
     }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bydawn_core::settings::{Mistakes, Secret};
-use bydawn_core::{Context, OrFail, Result};
+use bydawn_core::{Context, OrFail, Result, shorten};
 use bydawn_ledger::{FindingKind, FindingQuery, Ledger};
 use bydawn_net::http::{Auth, HttpSettings};
 use bydawn_net::tls::{Convention, Trust, Verifier, authorities};
-use bydawn_report::{Excerpts, counted, grouped, write_findings_csv};
+use bydawn_report::{Excerpts, counted, grouped, key_and_label, one_line, problem_in_words, write_findings_csv};
 use lettre::Message;
 use lettre::message::header::ContentType;
 use lettre::message::{Attachment, Mailbox, MultiPart, SinglePart};
@@ -25,6 +25,7 @@ use crate::smtp::{Security, SmtpLogin, SmtpServer};
 
 /// Mail servers refuse large messages, and a mail is built in memory.
 const MOST_ATTACHED: u64 = 2000;
+const MOST_NAMED: u64 = 10;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct EmailSettings {
@@ -148,7 +149,7 @@ impl Mailer {
         self.server.send(cx, &message.or_fail("writing the mail")?)
     }
 
-    /// The errors as CSV, and a sentence about them.
+    /// The errors as CSV, and a sentence about them with a line for each of the first few.
     fn attachment(&self, notice: &Notice, ledger: &Ledger) -> Result<Option<(SinglePart, String)>> {
         let Some(id) = notice.run.filter(|_| self.attach_errors) else { return Ok(None) };
         let Some(run) = ledger.run(id)? else { return Ok(None) };
@@ -159,11 +160,17 @@ impl Mailer {
         };
         let query = if self.escalations { query.newly_escalated(&run, self.escalation_night) } else { query };
         let kind = if self.escalations { "escalated error" } else { "error" };
-        let footnote = match ledger.count_findings(&query)? {
+        let mut footnote = match ledger.count_findings(&query)? {
             0 => return Ok(None),
             all @ ..=MOST_ATTACHED => format!("Attached: {}.", counted(all, kind)),
             all => format!("Attached: the first {} of {}.", grouped(MOST_ATTACHED), counted(all, kind)),
         };
+        ledger.findings(&FindingQuery { page: Some((MOST_NAMED, 0)), ..query.clone() }, |finding| {
+            let finding = finding.without_source_text();
+            let line = format!("{}: {}", key_and_label(&finding), problem_in_words(&finding));
+            footnote += &format!("\n  {}", one_line(&shorten(&line, 300)));
+            Ok(())
+        })?;
         let mut csv = Vec::new();
         write_findings_csv(ledger, &query, self.escalation_night, Excerpts::OfMappedFields, &mut csv)?;
         let kind = ContentType::parse("text/csv; charset=utf-8").or_fail("attaching the errors")?;

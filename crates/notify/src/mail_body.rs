@@ -1,7 +1,7 @@
 //! A mail's body, as plain text and as HTML.
 
 use crate::chat::escape;
-use crate::notice::Notice;
+use crate::notice::{NEXT_STEPS, Notice};
 
 /// `footnote` describes the attachment.
 pub(crate) fn text(notice: &Notice, footnote: Option<&str>) -> String {
@@ -9,6 +9,20 @@ pub(crate) fn text(notice: &Notice, footnote: Option<&str>) -> String {
     let paragraphs = std::iter::once(notice.title.clone()).chain(sections);
     let paragraphs: Vec<_> = paragraphs.chain(footnote.map(str::to_owned)).chain(notice.link.clone()).collect();
     paragraphs.join("\n\n") + "\n"
+}
+
+fn attribute(text: &str) -> String {
+    escape(text).replace('"', "&quot;")
+}
+
+/// A next step that leads to the console becomes a link. The other sections may hold a feed's text, which never does.
+fn linked(line: &str, heading: &str) -> String {
+    match line.split_once(": ") {
+        Some((words, url)) if heading == NEXT_STEPS && url.starts_with("http") => {
+            format!("<a href=\"{}\">{}</a>", attribute(url), escape(words))
+        }
+        _ => escape(line),
+    }
 }
 
 pub(crate) fn html(notice: &Notice, footnote: Option<&str>) -> String {
@@ -19,12 +33,12 @@ pub(crate) fn html(notice: &Notice, footnote: Option<&str>) -> String {
         escape(&notice.title)
     );
     for section in &notice.sections {
-        let lines: Vec<_> = section.lines.iter().map(|line| escape(line)).collect();
+        let lines: Vec<_> = section.lines.iter().map(|line| linked(line, &section.heading)).collect();
         page += &format!("<p><strong>{}</strong><br>\n{}</p>\n", escape(&section.heading), lines.join("<br>\n"));
     }
-    page.extend(footnote.map(|footnote| format!("<p>{}</p>\n", escape(footnote))));
+    page.extend(footnote.map(|footnote| format!("<p>{}</p>\n", escape(footnote).replace('\n', "<br>\n"))));
     if let Some(link) = &notice.link {
-        page += &format!("<p><a href=\"{}\">Open in the console</a></p>\n", escape(link).replace('"', "&quot;"));
+        page += &format!("<p><a href=\"{}\">Open in the console</a></p>\n", attribute(link));
     }
     page + "</body></html>\n"
 }

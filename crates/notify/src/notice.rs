@@ -3,12 +3,14 @@
 use bydawn_engine::Summary;
 use bydawn_ledger::{Alert, Counts};
 use bydawn_report::{
-    MOST_HOLDS, counted, counts_in_words, duration, fields_in_words, group_title, grouped, headline, next_steps,
-    one_line, sample_in_words,
+    MOST_HOLDS, counted, counts_in_words, duration, fields_in_words, group_title, grouped, headline,
+    interventions_in_words, next_steps, one_line, sample_in_words,
 };
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+pub(crate) const NEXT_STEPS: &str = "What to do";
 
 const MOST_GROUPS: usize = 10;
 /// With [`MOST_GROUPS`], this keeps a message within the limits of Slack and Teams.
@@ -39,8 +41,8 @@ pub(crate) struct Section {
 }
 
 impl Notice {
-    /// `job_file` is for the commands that the message suggests.
-    pub fn of_run(summary: &Summary, recovered: bool, job_file: &str) -> Self {
+    /// The message's next steps link to the job's `page` in the console if there is one, and else are commands for `job_file`.
+    pub fn of_run(summary: &Summary, recovered: bool, job_file: &str, page: Option<&str>) -> Self {
         let outcome = format!("{}{}", if recovered { "Recovered. " } else { "" }, headline(summary));
         let mut notice = Self {
             title: format!("{}, night of {}: {outcome}", summary.job, summary.as_of),
@@ -62,7 +64,10 @@ impl Notice {
         let took = duration(summary.effort.seconds);
         notice.add(
             &format!("Run {}, in {took}", summary.run),
-            [counts_in_words(&summary.counts), format!("Into {}", summary.destination)],
+            [counts_in_words(&summary.counts)]
+                .into_iter()
+                .chain(interventions_in_words(summary))
+                .chain([format!("Into {}", summary.destination)]),
         );
         notice.add("Changes by field", fields_in_words(&summary.field_changes));
         let groups = summary.errors.iter().take(MOST_GROUPS);
@@ -78,10 +83,13 @@ impl Notice {
                 .chain(summary.notices.iter().cloned()),
         );
         let steps = next_steps(summary).into_iter().map(|(words, command)| {
+            if let Some((page, path)) = page.zip(console_path(&command)) {
+                return format!("{words}: {page}{path}");
+            }
             let night = if command.starts_with("run") { format!(" --as-of {}", summary.as_of) } else { String::new() };
             format!("{words}: bydawn {}{night}", command.replacen("JOB", job_file, 1))
         });
-        notice.add("What to do", steps);
+        notice.add(NEXT_STEPS, steps);
         notice
     }
 
@@ -122,5 +130,16 @@ impl Notice {
         body["recovered"] = json!(self.recovered);
         body["link"] = json!(self.link);
         body
+    }
+}
+
+/// Where below a job's page the console does what one of the [`next_steps`] does.
+fn console_path(command: &str) -> Option<&'static str> {
+    match command.split(' ').collect::<Vec<_>>()[..] {
+        ["errors", _, "--held"] => Some("/errors?list=held"),
+        ["errors", ..] => Some("/errors"),
+        ["approve", ..] => Some("/approve"),
+        ["run", ..] => Some(""),
+        _ => None,
     }
 }

@@ -121,7 +121,8 @@ impl Notifier {
         // An escalation is raised on one night only, so a following night without alerts is not a recovery.
         let is_trouble = !is_complete || summary.alerts.iter().any(|alert| alert.kind != "escalation");
         let link = self.page.as_ref().map(|page| format!("{page}/runs/{}", summary.run));
-        let notice = Notice { link, heartbeat, ..Notice::of_run(summary, recovered, &self.job_file) };
+        let notice =
+            Notice { link, heartbeat, ..Notice::of_run(summary, recovered, &self.job_file, self.page.as_deref()) };
         let attempt = (notice.run.unwrap_or_default(), summary.attempts);
         (notice, Notified { attempt, troubled: is_trouble || (notified.troubled && !recovered), ..notified })
     }

@@ -1,39 +1,24 @@
-use std::borrow::Cow;
+//! The error export: a row for each record, with its values under the source's names, and room for corrections.
+
 use std::io::Write;
 
-use bydawn_core::{Error, Result};
-use bydawn_ledger::{FindingKind, FindingQuery, Ledger};
+use bydawn_core::Result;
+use bydawn_ledger::{Finding, FindingGroup, FindingQuery, Ledger, SourceColumn};
+use bydawn_tables::{TableFormat, TableWriter};
 
-/// A CSV file that is safe to open in a spreadsheet.
-pub struct CsvExport<W: Write>(csv::Writer<W>);
+use crate::faults::problem_in_words;
 
-impl<W: Write> CsvExport<W> {
-    pub fn new(mut out: W, header: &[&str]) -> Result<Self> {
-        // Without the byte-order mark, Excel takes UTF-8 for the local code page.
-        out.write_all("\u{feff}".as_bytes())?;
-        let mut export = Self(csv::Writer::from_writer(out));
-        export.row(header)?;
-        Ok(export)
-    }
+/// The columns that every export has.
+#[rustfmt::skip]
+const OWN_COLUMNS: [&str; 17] = [
+    "key", "locale", "position", "field", "code", "message", "excerpt",
+    "run", "first_seen", "last_seen", "nights", "escalated", "kind", "owner", "note", "label", "problem",
+];
+/// Those that a workbook has before the record's values. In CSV, all of them come before.
+const FIRST_IN_WORKBOOK: [&str; 4] = ["key", "label", "locale", "problem"];
 
-    pub fn row(&mut self, cells: &[&str]) -> Result<()> {
-        self.0
-            .write_record(cells.iter().map(|cell| as_text(cell)))
-            .map_err(|error| Error::lasting(error.to_string()).with_source(error))
-    }
-
-    pub fn finish(mut self) -> Result<()> {
-        Ok(self.0.flush()?)
-    }
-}
-
-/// Keeps a spreadsheet from taking the cell for a formula.
-fn as_text(cell: &str) -> Cow<'_, [u8]> {
-    if cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']) {
-        return Cow::Owned(format!("'{cell}").into_bytes());
-    }
-    Cow::Borrowed(cell.as_bytes())
-}
+/// What comes before a column's heading to head the cells in which a person writes its corrections.
+pub(crate) const CORRECTED: &str = "corrected ";
 
 /// Which excerpts an export shows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,15 +28,77 @@ pub enum Excerpts {
     OfMappedFields,
 }
 
-const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+/// The heading of one of the source's columns, which must not be taken for one of the export's own.
+pub(crate) fn heading(column: &str) -> String {
+    let small = column.to_lowercase();
+    let is_taken = OWN_COLUMNS.contains(&small.as_str()) || small.starts_with(CORRECTED);
+    if is_taken { format!("{column} (source)") } else { column.to_owned() }
+}
 
-/// Whether a key's values are the first of a CSV row. Only there can a stray delimiter not have put another in their place.
-fn leads_row(key: &str, row: &str) -> bool {
-    let mut cells = row.split(DELIMITERS).map(|cell| cell.trim().trim_matches('"'));
-    key.split('|').all(|value| cells.next() == Some(value))
+enum ExportColumn {
+    /// Its place among [`OWN_COLUMNS`].
+    Own(usize),
+    /// The source's name for it.
+    Value(String),
+    Correction(String),
+}
+
+impl ExportColumn {
+    fn heading(&self) -> String {
+        match self {
+            Self::Own(place) => OWN_COLUMNS[*place].to_owned(),
+            Self::Value(column) => heading(column),
+            Self::Correction(column) => format!("{CORRECTED}{}", heading(column)),
+        }
+    }
+}
+
+fn export_columns(format: TableFormat, source: &[SourceColumn], groups: &[FindingGroup]) -> Vec<ExportColumn> {
+    let errors = || groups.iter().filter(|group| group.kind.is_error());
+    let read: Vec<_> = source.iter().filter(|column| !column.is_computed && errors().next().is_some()).collect();
+    // A refusal, a check or an expression may not say which of the source's values is wrong.
+    let is_vague = |group: &FindingGroup| {
+        matches!(&*group.code, "refused" | "check" | "expression") && read.iter().all(|it| it.field != group.field)
+    };
+    let mut values = Vec::new();
+    for (place, SourceColumn { name, .. }) in read.iter().enumerate() {
+        if read[..place].iter().all(|earlier| earlier.name != *name) {
+            values.push(ExportColumn::Value(name.clone()));
+            let may_be_wrong = errors().any(|group| group.column == *name || is_vague(group));
+            values.extend(may_be_wrong.then(|| ExportColumn::Correction(name.clone())));
+        }
+    }
+    let first: &[_] = if format == TableFormat::Xlsx { &FIRST_IN_WORKBOOK } else { &OWN_COLUMNS };
+    let own = |name: &&str| OWN_COLUMNS.iter().position(|other| other == name).map(ExportColumn::Own);
+    let rest = OWN_COLUMNS.iter().filter(|name| !first.contains(name));
+    first.iter().filter_map(own).chain(values).chain(rest.filter_map(own)).collect()
 }
 
 /// Writes every entry that matches `query`. An error is marked as escalated once it is `escalation_night` nights old.
+pub fn write_findings(
+    format: TableFormat,
+    ledger: &Ledger,
+    query: &FindingQuery<'_>,
+    escalation_night: u32,
+    excerpts: Excerpts,
+    out: impl Write,
+) -> Result<()> {
+    let source = ledger.destination_by_id(query.destination)?.source_columns;
+    let columns = export_columns(format, &source, &ledger.finding_groups(query)?);
+    let mut table = TableWriter::of_texts(format, out, &columns.iter().map(ExportColumn::heading).collect::<Vec<_>>())?;
+    ledger.findings(query, |finding| {
+        let finding = if excerpts == Excerpts::All { finding } else { finding.without_source_text() };
+        let own = own_cells(&finding, escalation_night);
+        table.row(columns.iter().map(|column| match column {
+            ExportColumn::Own(place) => Some(own[*place].as_str()),
+            ExportColumn::Value(name) => finding.values.iter().find(|it| it.column == *name).map(|it| &*it.value),
+            ExportColumn::Correction(_) => None,
+        }))
+    })?;
+    table.finish().map(drop)
+}
+
+/// [`write_findings`] as CSV.
 pub fn write_findings_csv(
     ledger: &Ledger,
     query: &FindingQuery<'_>,
@@ -59,48 +106,16 @@ pub fn write_findings_csv(
     excerpts: Excerpts,
     out: impl Write,
 ) -> Result<()> {
-    #[rustfmt::skip]
-    let header = [
-        "key", "locale", "position", "field", "code", "message", "excerpt",
-        "run", "first_seen", "last_seen", "nights", "escalated", "kind", "owner", "note",
-    ];
-    let mut export = CsvExport::new(out, &header)?;
-    ledger.findings(query, |it| {
-        let (owner, note) = it.remark.as_ref().map_or(("", ""), |remark| (&remark.owner, &remark.note));
-        let is_withheld = excerpts == Excerpts::OfMappedFields && it.kind == FindingKind::Invalid;
-        let excerpt = if is_withheld { "" } else { it.excerpt.as_str() };
-        // An unclosed quote can make one value of the rest of its row.
-        let may_span_columns = |text: &str| it.code == "unclosed_quote" && text.contains(DELIMITERS);
-        let may_be_shifted = |text: &str| it.code == "ragged_row" && !leads_row(text, &it.excerpt);
-        let may_be_other_value = |text: &str| is_withheld && (may_span_columns(text) || may_be_shifted(text));
-        let [key, locale] = [&it.key, &it.locale].map(|text| if may_be_other_value(text) { "" } else { text });
-        #[rustfmt::skip]
-        let row = [
-            key, locale, &it.position, &it.field, &it.code, &it.message, excerpt,
-            &it.run.to_string(), &it.first_seen.to_string(), &it.last_seen.to_string(), &it.nights.to_string(),
-            &it.is_escalated(escalation_night).to_string(), it.kind.name(), owner, note,
-        ];
-        export.row(&row)
-    })?;
-    export.finish()
+    write_findings(TableFormat::Csv, ledger, query, escalation_night, excerpts, out)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_key_at_the_start_of_a_ragged_row_is_sure() {
-        assert!(leads_row("k1", "k1,a,b") && leads_row("DE|7", "\"DE\"; 7;x"));
-        assert!(!leads_row("secret", "a,b,secret,k1") && !leads_row("DE|secret", "DE,x,secret,7"));
-    }
-
-    #[test]
-    fn a_formula_stays_text() {
-        let mut out = Vec::new();
-        let mut export = CsvExport::new(&mut out, &["a", "b", "c", "d", "e"]).unwrap();
-        export.row(&["=1+1", " @x", "-5", "+\"", "a=b"]).unwrap();
-        export.finish().unwrap();
-        assert_eq!(String::from_utf8(out).unwrap(), "\u{feff}a,b,c,d,e\n'=1+1,' @x,'-5,\"'+\"\"\",a=b\n");
-    }
+fn own_cells(it: &Finding, escalation_night: u32) -> [String; OWN_COLUMNS.len()] {
+    let remark = it.remark.clone().unwrap_or_default();
+    #[rustfmt::skip]
+    let cells: [&dyn ToString; _] = [
+        &it.key, &it.locale, &it.position, &it.field, &it.code, &it.message, &it.excerpt,
+        &it.run, &it.first_seen, &it.last_seen, &it.nights, &it.is_escalated(escalation_night), &it.kind.name(),
+        &remark.owner, &remark.note, &it.label, &problem_in_words(it),
+    ];
+    cells.map(|cell| cell.to_string())
 }

@@ -3,11 +3,18 @@
 mod change_list;
 mod changes;
 mod export;
+mod faults;
+mod filled_export;
 mod words;
 
 pub use change_list::{UNKNOWN_VALUE, change_columns, write_change};
 pub use changes::{MOST_HOLDS, field_table, fields_in_words, sample_in_words};
-pub use export::{CsvExport, Excerpts, write_findings_csv};
+pub use export::{Excerpts, write_findings, write_findings_csv};
+pub use faults::{
+    advice, correction_in_words, fault_in_words, fault_title, group_title, key_and_label, problem_in_words,
+};
+pub use filled_export::{FilledExport, read_filled_export};
 pub use words::{
-    approval_in_words, counted, counts_in_words, duration, group_title, grouped, headline, next_steps, one_line,
+    approval_in_words, counted, counts_in_words, duration, grouped, headline, interventions_in_words, next_steps,
+    one_line,
 };

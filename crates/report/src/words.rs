@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 pub use bydawn_core::{counted, grouped};
 use bydawn_engine::{AwaitingApproval, Summary};
-use bydawn_ledger::{Counts, FindingGroup, RunKind, Status};
+use bydawn_ledger::{Counts, FindingKind, RunKind, Status};
 
 /// `0.4 s`, `12 min 5 s`, `3 h 20 min`.
 pub fn duration(seconds: f64) -> String {
@@ -20,7 +20,7 @@ pub fn one_line(text: &str) -> String {
 
 /// How the run ended, in a few words.
 pub fn headline(summary: &Summary) -> String {
-    let errors = summary.counts.invalid + summary.counts.failed;
+    let errors = (summary.counts.invalid + summary.counts.failed).saturating_sub(summary.dismissed);
     let outcome = match summary.status {
         Status::Running => "Running".to_owned(),
         Status::Failed => "Failed".to_owned(),
@@ -56,15 +56,11 @@ pub fn counts_in_words(counts: &Counts) -> String {
     words
 }
 
-/// `unit_of_measure: required`.
-pub fn group_title(group: &FindingGroup) -> String {
-    let code = group.code.replace('_', " ");
-    // A record that fails in several fields has only the first one's code.
-    match group.field.split_once(", ") {
-        _ if group.field.is_empty() => code,
-        Some((first, others)) => format!("{first}: {code}; also {others}"),
-        None => format!("{}: {code}", group.field),
-    }
+/// `2 records corrected, 1 error dismissed`, if people have had a hand in the run.
+pub fn interventions_in_words(summary: &Summary) -> Option<String> {
+    let all = [(summary.corrected, "record", "corrected"), (summary.dismissed, "error", "dismissed")];
+    let words = all.iter().filter(|it| it.0 > 0).map(|(count, thing, how)| format!("{} {how}", counted(*count, thing)));
+    Some(words.collect::<Vec<_>>().join(", ")).filter(|words| !words.is_empty())
 }
 
 /// What to do now: each step in words, and its command without `bydawn` and with `JOB` for the job file.
@@ -90,6 +86,7 @@ pub fn next_steps(summary: &Summary) -> Vec<(&'static str, String)> {
     } else {
         "run JOB --only-failed"
     };
+    let has_refusals = summary.errors.iter().any(|group| group.kind == FindingKind::Failed);
     let steps = [
         (summary.status == Status::Failed, "Mend the cause, and go on", again),
         (summary.status == Status::Incomplete, "Go on from where it stopped", again),
@@ -98,7 +95,7 @@ pub fn next_steps(summary: &Summary) -> Vec<(&'static str, String)> {
         (is_held && !except.is_empty(), but_words, &all_but),
         (blocked && !is_held, "See the rows, and approve if it is right", "approve JOB"),
         (!summary.errors.is_empty(), "See what is wrong", "errors JOB"),
-        (is_complete && counts.failed > 0, "Resend what the target refused", resend),
+        (is_complete && has_refusals, "Resend what the target refused", resend),
         (is_complete && counts.held > 0, "See what is held back", "errors JOB --held"),
     ];
     steps.into_iter().filter(|step| step.0).map(|(_, words, command)| (words, command.to_owned())).collect()

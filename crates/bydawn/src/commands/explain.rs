@@ -5,7 +5,7 @@ use bydawn_core::Result;
 use bydawn_engine::{ItemHistory, RunHistory};
 use bydawn_job::JobFile;
 use bydawn_ledger::FindingKind;
-use bydawn_report::{counted, one_line};
+use bydawn_report::{correction_in_words, counted, one_line, problem_in_words};
 use bydawn_service::GlobalOptions;
 
 use crate::terminal::{field_change, print_json, quoted, stdout};
@@ -41,13 +41,19 @@ fn is_quiet(run: &RunHistory) -> bool {
 
 fn print(history: &ItemHistory, key_fields: &str) -> Result<()> {
     let mut out = stdout();
-    if history.rows.is_empty() && history.records.is_empty() && history.runs.iter().all(|it| it.findings.is_empty()) {
+    if history.is_empty() {
         writeln!(
             out,
             "Nothing is known of {}. The key is {key_fields}, spelt as the target has it.",
             quoted(Some(&history.key))
         )?;
         return Ok(out.flush()?);
+    }
+    if history.forgotten {
+        writeln!(out, "{} is forgotten: its values were erased, and runs skip it.\n", one_line(&history.key))?;
+    }
+    for correction in &history.corrections {
+        writeln!(out, "Correction of {}\n", one_line(&correction_in_words(correction)))?;
     }
     for row in &history.rows {
         let since = if row.deactivated { ", and deactivated since" } else { "" };
@@ -63,6 +69,9 @@ fn print(history: &ItemHistory, key_fields: &str) -> Result<()> {
         };
         writeln!(out, "In the feed of run {} (night of {}), at {}:", record.run, record.as_of, one_line(&place))?;
         record.text.lines().try_for_each(|line| writeln!(out, "  {}", one_line(line)))?;
+        if record.corrected {
+            writeln!(out, "A correction stands in for a value of this record.")?;
+        }
         record.skipped.iter().try_for_each(|why| writeln!(out, "Skipped: {why}."))?;
         writeln!(out)?;
     }
@@ -87,12 +96,15 @@ fn print(history: &ItemHistory, key_fields: &str) -> Result<()> {
         }
         for it in &run.findings {
             let kind = if it.kind == FindingKind::Absent { "deactivation blocked" } else { it.kind.name() };
-            let parts = [kind, &it.locale, &it.position, &it.field].into_iter().filter(|part| !part.is_empty());
+            let parts = [kind, &it.label, &it.locale, &it.position].into_iter().filter(|part| !part.is_empty());
             writeln!(
                 out,
                 "{when}: {}",
-                one_line(&format!("{}: {}", parts.collect::<Vec<_>>().join(", "), it.message))
+                one_line(&format!("{}: {}", parts.collect::<Vec<_>>().join(", "), problem_in_words(it)))
             )?;
+            if let Some(dismissal) = &it.dismissal {
+                writeln!(out, "      dismissed by {}", one_line(&format!("{}: {}", dismissal.by, dismissal.reason)))?;
+            }
         }
     }
     Ok(out.flush()?)

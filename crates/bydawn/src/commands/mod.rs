@@ -3,6 +3,8 @@
 pub mod approve;
 pub mod changes;
 pub mod check;
+pub mod correct;
+pub mod dismiss;
 pub mod editing;
 pub mod errors;
 pub mod explain;

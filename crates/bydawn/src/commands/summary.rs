@@ -7,8 +7,8 @@ use bydawn_engine::Summary;
 use bydawn_job::JobInfo;
 use bydawn_ledger::{Effort, State};
 use bydawn_report::{
-    MOST_HOLDS, counted, counts_in_words, duration, field_table, group_title, grouped, headline, next_steps, one_line,
-    sample_in_words,
+    MOST_HOLDS, counted, counts_in_words, duration, field_table, group_title, grouped, headline,
+    interventions_in_words, next_steps, one_line, sample_in_words,
 };
 use bydawn_service::GlobalOptions;
 
@@ -57,6 +57,7 @@ pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
     if let Some(since) = summary.since {
         writeln!(out, "  {} since {since}", if summary.full == Some(true) { "Everything" } else { "Changes" })?;
     }
+    interventions_in_words(summary).iter().try_for_each(|words| writeln!(out, "  {words}"))?;
     writeln!(out, "  Into {}", one_line(&summary.destination))?;
     field_table(&summary.field_changes).iter().try_for_each(|line| writeln!(out, "    {}", one_line(line)))?;
     for group in summary.errors.iter().take(MOST_GROUPS) {

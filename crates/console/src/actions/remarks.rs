@@ -1,7 +1,6 @@
 //! Notes and owners.
 
-use bydawn_ledger::Remark;
-use jiff::Timestamp;
+use bydawn_ledger::RemarkEdit;
 
 use crate::context::RequestContext;
 use crate::http::{HttpError, HttpResult};
@@ -23,13 +22,11 @@ pub fn note(cx: &RequestContext, job: &Job) -> HttpResult {
     };
     let owner = text("assignee", LONGEST_OWNER)?;
     let note = text("note", LONGEST_NOTE)?;
-    let remark = Remark { owner, note, by: cx.visitor.name.clone(), at: Timestamp::now() };
+    let remark = RemarkEdit { owner: Some(owner), note: Some(note) };
     let back = Filter::of(job, &cx.params)?.with(&[("page", &cx.params.page()?.to_string())]);
     let run = cx.params.number("found_by")?.unwrap_or_default();
     let entry = cx.params.number("entry")?.unwrap_or_default();
-    let key = job.state.ledger.set_remark(run, entry, &remark)?;
-    let key = key.ok_or_else(|| HttpError::missing("That entry is no longer in the queue."))?;
-    let owner = if remark.owner.is_empty() { "no owner".to_owned() } else { format!("owner {}", remark.owner) };
-    cx.audit(job, "note", format!("Noted on {key}, with {owner}: “{}”", remark.note))?;
+    let key = job.state.ledger.set_remark(run, entry, &remark, &cx.visitor.name)?;
+    key.ok_or_else(|| HttpError::missing("That entry is no longer in the queue."))?;
     job.redirect(&format!("/errors{back}#entry-{entry}"))
 }

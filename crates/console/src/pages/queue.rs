@@ -19,8 +19,7 @@ pub fn queue(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
     let ledger = &job.state.ledger;
     let query = filter.query();
     let groups = ledger.finding_groups(&FindingQuery { group: None, ..query.clone() })?;
-    let chosen = groups.iter().filter(|it| query.group.is_none_or(|group| group == (&it.code, &it.field)));
-    let total: u64 = chosen.map(|group| group.count).sum();
+    let total = ledger.count_findings(&query)?;
     let page = page.min(total.div_ceil(PAGE_SIZE).max(1));
     let entries = if total == 0 { Vec::new() } else { page_of(ledger, &query, PAGE_SIZE, page)? };
     let owners = ledger.owners(query.destination)?;
@@ -125,6 +124,7 @@ pub fn entry(job: &JobInfo, it: &Finding, link: Option<String>, more: Markup) ->
         article.entry id={ "entry-" (it.entry()) } {
             div.row {
                 h3 { @if it.key.is_empty() { "No key" } @else { a href=[link] { bdi { (it.key) } } } }
+                @if !it.label.is_empty() { bdi { (it.label) } }
                 @if !it.locale.is_empty() { span.tag { (it.locale) } }
                 span.tag { (words::problem(&it.code, &it.field)) }
                 @if it.is_escalated(job.alerts.escalation_night()) { span.badge.bad { "Escalated" } }

@@ -32,6 +32,8 @@ pub(crate) struct Subject {
     pub entry: Option<Box<OwnEntry>>,
     /// The fields that it must not set if it is read again, since later records have.
     pub overtaken: Vec<usize>,
+    /// Its value in the job's `label` field.
+    pub label: Option<Box<str>>,
 }
 
 impl Subject {
@@ -49,6 +51,7 @@ impl Subject {
             allowed_gaps: record.allowed_gaps,
             overtaken: entry.as_ref().map(|entry| entry.overtaken.clone()).unwrap_or_default(),
             entry,
+            label: None,
         }
     }
 }
@@ -76,6 +79,8 @@ pub(crate) struct Reason {
     pub key: RowBuf,
     pub locale: String,
     pub excerpt: String,
+    /// For an error, each field with its value.
+    pub values: Vec<(String, String)>,
 }
 
 /// Whole items that go to the target together, with the records that wait for its verdicts.

@@ -20,6 +20,7 @@ pub(crate) fn hold(writes: &Writes, item: Decisions, problems: &[Problem], out: 
             key: writes.split_key(&change.key).0.to_buf(),
             locale: changes.locale_of(number).to_owned(),
             excerpt: describe(&writes.routes[change.write].write.values, change.values),
+            values: Vec::new(),
         };
         out.settled.push((sender.subject, Fate::Waits(Box::new(reason))));
     }

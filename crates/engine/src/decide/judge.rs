@@ -7,10 +7,12 @@ use bydawn_ledger::{Day, FindingKind, Id, RowState};
 use super::answers::Answers;
 use super::decisions::{Decisions, Fate, Reason, Subject};
 use super::diff::Buffers;
+use super::mended::is_mended;
 use super::rules::{Known, Rules};
 use super::versions::{Versions, remaining_problems};
 use crate::excerpt::describe;
-use crate::record::{FeedNumber, Head, Item, Record, Repeat};
+use crate::record::{Details, FeedNumber, Head, Item, Record, Repeat};
+use crate::source_values::mapped_values;
 
 /// The code for a waiting record that later ones may have overtaken in fields that nobody noted.
 pub(crate) const OVERTAKEN: &str = "overtaken";
@@ -32,7 +34,7 @@ pub(crate) fn decide(
         out.changes.begin_item();
     }
     let mut judge = Judge { rules, known, answers, progress, out };
-    item.records().for_each(|(index, record)| judge.take(index, &record));
+    item.records().for_each(|(index, record)| judge.take(item, index, &record));
     if item.is_last_slice() {
         judge.send_merged();
         judge.send_postponed();
@@ -146,7 +148,7 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn take(&mut self, index: usize, record: &Record<'_>) {
+    fn take(&mut self, item: &Item<'_>, index: usize, record: &Record<'_>) {
         let rules = self.rules;
         if !rules.writes.is_default_locale(record.locale)
             && !same_locale(&self.progress.translation_locale, record.locale)
@@ -158,7 +160,10 @@ impl Judge<'_> {
             self.send_merged();
         }
         let mut subject = Subject::of(record);
-        let is_replaced = self.progress.versions.replace(rules, record, &mut subject.overtaken);
+        let is_replaced = is_mended(rules, item, record, &subject.overtaken)
+            || self.progress.versions.replace(rules, record, &mut subject.overtaken);
+        subject.label =
+            rules.writes.item.label.and_then(|field| record.values.clone().nth(field)?.value()).map(Box::from);
         if is_replaced || record.is_filtered || (record.is_valid && matches!(record.repeat, Repeat::Exact)) {
             let has_own_entry = rules.is_feed_of_changes() || record.is_waiting;
             return self.out.settled.push((subject, if has_own_entry { Fate::Skipped } else { Fate::Shadowed }));
@@ -177,7 +182,11 @@ impl Judge<'_> {
             Verdict::Skipped => self.out.settled.push((subject, Fate::Skipped)),
             Verdict::Waits(kind, problems) => {
                 self.note_later_date(record, &mut subject.overtaken);
-                let excerpt = Some(record.details().excerpt).filter(|excerpt| !excerpt.is_empty());
+                let Details { excerpt, mut values, .. } = record.details();
+                if excerpt.is_empty() && kind.is_error() {
+                    values = mapped_values(rules.writes.fields.iter(), record.values.clone(), &problems);
+                }
+                let excerpt = Some(excerpt).filter(|excerpt| !excerpt.is_empty());
                 let reason = Reason {
                     kind,
                     clashes_with: if let Repeat::Clash(place) = record.repeat { Some(place) } else { None },
@@ -185,6 +194,7 @@ impl Judge<'_> {
                     key: record.key.to_buf(),
                     locale: record.locale.to_owned(),
                     excerpt: excerpt.unwrap_or_else(|| describe(&rules.writes.fields, record.values.clone())),
+                    values,
                 };
                 self.out.settled.push((subject, Fate::Waits(Box::new(reason))));
             }

@@ -9,6 +9,7 @@ mod guard;
 mod hold;
 mod judge;
 mod line_ends;
+mod mended;
 mod numbering;
 mod rules;
 #[cfg(test)]

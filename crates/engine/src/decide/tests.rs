@@ -68,6 +68,7 @@ fn item(rules: &Rules, lines: &[&str]) -> Records {
         let details = Details {
             problems: Vec::from_iter((!head.is_valid).then(|| Problem::new("bad", "").in_field("price"))),
             excerpt: String::new(),
+            values: Vec::new(),
             entry: head.is_waiting.then(|| OwnEntry { overtaken, ..OwnEntry::default() }),
         };
         let (key, details) = (RowBuf::from_iter([Cell::Value("A")]), serde_json::to_string(&details).unwrap());

@@ -9,6 +9,7 @@ use bydawn_ledger::{Destination, KnownServer, State};
 
 use super::pool::Pool;
 use crate::job::Job;
+use crate::source_values::SourceColumns;
 use crate::writes::Writes;
 
 /// What the target has said about itself, and the way to call it. Clones share their connections.
@@ -46,6 +47,7 @@ impl Connected {
             respelt.extend(spellings.map(|(new, _)| (old.clone(), new.clone())));
         }
         destination.key_rules = self.writes.keys.clone().with_respelt_tables(respelt);
+        destination.source_columns = SourceColumns::of(&*job.mapper).columns();
         destination.needs_comparison &= self.abilities.readable;
         Ok(destination)
     }

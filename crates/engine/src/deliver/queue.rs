@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bydawn_core::{Problem, Result, RowBuf};
 use bydawn_ledger::scratch::{Scratch, SpillMap};
 use bydawn_ledger::{
-    Day, Entry, Finding, FindingKind, Flags, Id, IdMap, KeySelection, OpenEntry, Origin, Queue, QueueChanges, Run,
-    Streak,
+    Day, Entry, EntryDetails, Finding, FindingKind, Flags, Id, IdMap, KeySelection, OpenEntry, Origin, Queue,
+    QueueChanges, Run, Streak,
 };
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -19,7 +19,12 @@ use crate::read::{LostPart, UNREADABLE_PART};
 use crate::record::Place;
 use crate::writes::Writes;
 
+/// The code of an error that is about a row that should be inactive, and not about a record.
+pub(crate) const DEACTIVATION_REFUSED: &str = "deactivation_refused";
+
 const LONGEST_MESSAGE: usize = 2000;
+const LONGEST_LABEL: usize = 120;
+const MOST_FAULTS: usize = 20;
 
 pub(crate) struct OpenQueue {
     writes: Arc<Writes>,
@@ -29,6 +34,8 @@ pub(crate) struct OpenQueue {
     entries: SpillMap<4>,
     /// By [`streak_key`]: an entry's id and its [`Streak`], and whether the target refused the record.
     streaks: SpillMap<3>,
+    /// The same by [`item_streak_key`], for the error of each item that has failed longest.
+    item_streaks: SpillMap<3>,
     /// The same for entries from format 1, by their key and locale, since a key rule may give their records new ids.
     old_streaks: SpillMap<3>,
     /// By subject, the ids of the entries that this run's earlier attempts opened.
@@ -37,6 +44,8 @@ pub(crate) struct OpenQueue {
     withdrawn: Mutex<IdMap<()>>,
     /// The items of which some writes landed and others were refused.
     pub half_written: Arc<SpillMap<0>>,
+    /// The unique ids of the rows that the target refused to deactivate.
+    pub refused_deactivations: SpillMap<0>,
     /// The kinds of the entries whose records can be read again.
     kinds: Vec<FindingKind>,
     /// The parts that could not be read, each with its entry.
@@ -48,6 +57,11 @@ pub(crate) struct OpenQueue {
 /// Invalid and refused are one trouble, so a record that goes from one to the other keeps its count of nights.
 fn streak_key(record: Id, kind: FindingKind) -> Id {
     if kind.is_error() { record } else { record.within(kind as u64) }
+}
+
+/// An error belongs to its item, so it keeps its nights and its remark if the record's date or locale changes.
+fn item_streak_key(key: &str, kind: FindingKind) -> Option<Id> {
+    (kind.is_error() && !key.trim_matches('|').is_empty()).then(|| Id::of(key))
 }
 
 fn old_streak_key(key: &str, locale: &str, kind: FindingKind) -> Id {
@@ -63,10 +77,12 @@ impl OpenQueue {
             positions: Positions::default(),
             entries: SpillMap::new(scratch),
             streaks: SpillMap::new(scratch),
+            item_streaks: SpillMap::new(scratch),
             old_streaks: SpillMap::new(scratch),
             own_entries: SpillMap::new(scratch),
             withdrawn: Mutex::default(),
             half_written: Arc::new(SpillMap::new(scratch)),
+            refused_deactivations: SpillMap::new(scratch),
             kinds: Vec::new(),
             lost_parts: Vec::new(),
             chosen: Vec::new(),
@@ -89,14 +105,15 @@ impl OpenQueue {
         }
         open.entries.freeze()?;
         open.streaks.freeze()?;
+        open.item_streaks.freeze()?;
         open.half_written = Arc::new(half_written);
         Ok(open)
     }
 
     /// For a plan: it reads what waits, but stores its findings in a ledger that has none of these entries.
     pub fn forget_entries(self, scratch: &Scratch) -> Self {
-        let Self { half_written, kinds, lost_parts, .. } = self;
-        Self { half_written, kinds, lost_parts, ..Self::empty(&self.writes, &self.run, scratch) }
+        let Self { half_written, refused_deactivations, kinds, lost_parts, .. } = self;
+        Self { half_written, refused_deactivations, kinds, lost_parts, ..Self::empty(&self.writes, &self.run, scratch) }
     }
 
     fn add(&mut self, entry: &OpenEntry<'_>) -> Result<()> {
@@ -113,6 +130,14 @@ impl OpenQueue {
         let streak = [entry.id, nights, night_number << 1 | u64::from(entry.kind == FindingKind::Failed)];
         if entry.digest == 0 && !entry.key.is_empty() {
             self.old_streaks.insert(old_streak_key(entry.key, entry.locale, entry.kind), streak)?;
+        }
+        if let Some(item) = item_streak_key(entry.key, entry.kind)
+            && self.item_streaks.get(item)?.is_none_or(|[_, other, _]| other >> 32 > nights >> 32)
+        {
+            self.item_streaks.insert(item, streak)?;
+        }
+        if entry.code == DEACTIVATION_REFUSED {
+            self.refused_deactivations.insert(entry.record, [])?;
         }
         self.streaks.insert(streak_key(entry.record, entry.kind), streak)
     }
@@ -216,6 +241,10 @@ impl OpenQueue {
             earlier = self.old_streaks.get(old_streak_key(&entry.key, &entry.locale, entry.kind))?;
             entry.follows = earlier.map(|[id, ..]| id);
         }
+        if let Some(item) = item_streak_key(&entry.key, entry.kind).filter(|_| earlier.is_none()) {
+            earlier = self.item_streaks.get(item)?;
+            entry.follows = earlier.map(|[id, ..]| id);
+        }
         if let Some([_, nights, number]) = earlier {
             let first_seen = Day((nights >> 32) as u32).date().min(self.run.night);
             entry.streak =
@@ -252,6 +281,8 @@ impl OpenQueue {
             code: problems.first().map(|problem| problem.code.to_string()).unwrap_or_default(),
             message: Finding::shown(&problems.iter().map(in_words).collect::<Vec<_>>().join("; "), LONGEST_MESSAGE),
             excerpt: Finding::shown(&reason.excerpt, LONGEST_EXCERPT + 1),
+            details: details(subject, reason, problems),
+            signature: signature(subject, reason, problems),
             streak: Streak::beginning_with(&self.run),
             origin: subject.place.origin,
             source_hash: subject.source_hash,
@@ -295,9 +326,36 @@ impl OpenQueue {
             key: RowBuf::default(),
             locale: String::new(),
             excerpt: String::new(),
+            values: Vec::new(),
         };
         let place = Place { origin: Origin { run, part, ordinal: 0 }, ..Place::default() };
         let subject = Subject { record: Id::of(format!("part {part} of run {run}")), place, ..Subject::default() };
         changes.opened.push(Entry { position: lost.name.clone(), ..self.entry(&subject, &reason) });
     }
+}
+
+fn details(subject: &Subject, reason: &Reason, problems: &[Problem]) -> EntryDetails {
+    // In a broken row, the label's place may hold a value that the job does not read.
+    let may_be_shifted = problems.iter().any(|problem| matches!(&*problem.code, "ragged_row" | "unclosed_quote"));
+    let label = subject.label.as_deref().filter(|_| !may_be_shifted).unwrap_or_default();
+    let fault = |problem: &Problem| {
+        let message = Finding::shown(&problem.message, LONGEST_MESSAGE);
+        [problem.field.clone().unwrap_or_default(), problem.code.to_string(), message]
+    };
+    let faults = if problems.len() > 1 { problems.iter().take(MOST_FAULTS).map(fault).collect() } else { Vec::new() };
+    EntryDetails { label: Finding::shown(label, LONGEST_LABEL), faults, values: reason.values.clone() }
+}
+
+/// Stands for what is wrong with a record: each fault with its field's value, or with the whole record if it has none.
+///
+/// Messages do not count, since they may quote a line's number or a target's id for a request.
+fn signature(subject: &Subject, reason: &Reason, problems: &[Problem]) -> Id {
+    let mut text = format!("{} {} {}", subject.item, reason.kind.is_error(), reason.locale);
+    for problem in problems {
+        let field = problem.field.as_deref().unwrap_or_default();
+        let value = reason.values.iter().find(|(name, _)| name == field).map(|(_, value)| value.as_str());
+        let value = value.unwrap_or(if problem.code == "required" { "" } else { &reason.excerpt });
+        text.extend(["\0", field, "\0", &problem.code, "\0", value]);
+    }
+    Id::of(text)
 }

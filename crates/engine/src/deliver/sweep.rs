@@ -32,6 +32,8 @@ pub(crate) enum Absence<'a> {
     },
     /// Those that waited for approval in this queue.
     Approved(&'a Queue),
+    /// Those with these unique ids, whose deactivation the target has refused.
+    Refused(&'a SpillMap<0>),
 }
 
 /// What a sweep needs in order to leave the rows that have passed to another job.
@@ -95,11 +97,14 @@ impl<'a> Sweep<'a> {
         let none = EarlierTonight::default();
         let earlier = match absence {
             Absence::Unlisted { earlier, .. } => earlier,
-            Absence::Approved(_) => &none,
+            Absence::Approved(_) | Absence::Refused(_) => &none,
         };
         stage.time(|| match absence {
             Absence::Unlisted { listed, .. } => {
                 self.find(index, sink, earlier, &|write, key| Ok(!listed.has_row(write, key)?))
+            }
+            Absence::Refused(refused) => {
+                self.find(index, sink, earlier, &|write, key| refused.contains(writes.unique_row_id(write, key)))
             }
             Absence::Approved(queue) => {
                 let approved = approved_rows(attempt, writes, queue)?;
@@ -125,7 +130,7 @@ impl<'a> Sweep<'a> {
                 }
                 objection(&unlisted, *doubt)
             }
-            Absence::Approved(_) => None,
+            Absence::Approved(_) | Absence::Refused(_) => None,
         };
         match &blocked {
             Some(reason) => stage.time(|| self.block(reason))?,

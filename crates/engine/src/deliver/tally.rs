@@ -7,13 +7,11 @@ use bydawn_core::target::Verdict;
 use bydawn_core::{Problem, Result};
 use bydawn_ledger::{ChangeCounts, Counts, FindingKind, QueueChanges};
 
-use super::queue::OpenQueue;
+use super::queue::{DEACTIVATION_REFUSED, OpenQueue};
 use crate::decide::{Changes, EditCounts, Fate, Reason, Sender, Subject};
 use crate::excerpt::describe;
+use crate::source_values::mapped_values;
 use crate::writes::Writes;
-
-/// The code of an error that is about a row that should be inactive, and not about a record.
-pub(crate) const DEACTIVATION_REFUSED: &str = "deactivation_refused";
 
 /// What became of some records.
 #[derive(Default)]
@@ -139,6 +137,8 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
             field: field.map(|field| writes.fields[field].name.clone()).or_else(|| problem.field.clone()),
             message: redact(&problem.message),
         };
+        let fields = writes.routes[change.write].fields.iter().map(|&field| &writes.fields[field]);
+        let values = mapped_values(fields, change.values.clone(), std::slice::from_ref(&problem));
         // What was not approved must not be sent when refused records are tried again.
         let reason = Reason {
             kind: if subject.stays_held { FindingKind::Abnormal } else { FindingKind::Failed },
@@ -147,6 +147,7 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
             key: writes.split_key(&change.key).0.to_buf(),
             locale: changes.locale_of(number).to_owned(),
             excerpt: describe(&writes.routes[change.write].write.values, change.values),
+            values,
         };
         open.report(subject, &reason, halves.contains(&change.item), &mut tally.queue)?;
     }

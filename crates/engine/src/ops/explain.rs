@@ -8,13 +8,16 @@ use bydawn_core::mapper::{Mapped, same_locale};
 use bydawn_core::target::{Action, Write};
 use bydawn_core::{Cell, KeyRule, Result, Row, RowBuf, shorten};
 use bydawn_ledger::{
-    DeliveredValues, Event, Finding, KeyRules, KeySelection, Layout, Log, Origin, Outcome, RowState, Run, State, Status,
+    Correction, DeliveredValues, Event, Finding, KeyRules, KeySelection, Layout, Log, Origin, Outcome, RowState, Run,
+    State, Status,
 };
 use jiff::civil::Date;
 use serde::Serialize;
 
+use super::spell::spell_key;
 use crate::deliver::{FieldChange, differences};
 use crate::job::{Duplicates, Feed, Intake, ItemRules};
+use crate::overrides::{Applied, Overrides};
 use crate::positions::Positions;
 use crate::record::Place;
 use crate::writes::Writes;
@@ -29,6 +32,10 @@ pub struct ItemHistory {
     pub rows: Vec<DeliveredRow>,
     /// Its records in the latest feed, and in the one that its values came from if they differ.
     pub records: Vec<SourceRecord>,
+    /// The corrections that are for this item alone, with those that have lapsed.
+    pub corrections: Vec<Correction>,
+    /// Whether its values have been erased, and runs skip it.
+    pub forgotten: bool,
     /// Newest first.
     pub runs: Vec<RunHistory>,
 }
@@ -49,6 +56,8 @@ pub struct SourceRecord {
     pub part: String,
     pub position: String,
     pub text: String,
+    /// Whether a correction stands in for one of its values.
+    pub corrected: bool,
     /// Why the record is skipped, where the feed and the ledger show that.
     pub skipped: Option<&'static str>,
 }
@@ -100,14 +109,40 @@ struct Folded<'a> {
 
 type FoldedRows<'a> = BTreeMap<(&'a str, String), Folded<'a>>;
 
-/// `key` is written as the error queue shows it. Reads the destination that the state was opened for.
+impl ItemHistory {
+    pub fn is_empty(&self) -> bool {
+        let has_findings = self.runs.iter().any(|run| !run.findings.is_empty());
+        self.rows.is_empty()
+            && self.records.is_empty()
+            && self.corrections.is_empty()
+            && !has_findings
+            && !self.forgotten
+    }
+}
+
+/// `key` is written as the error queue shows it, or else as the source spells it. Reads the destination that the state
+/// was opened for.
 pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory> {
+    let (history, respelt) = (history_of(intake, state, key)?, spell_key(intake, key));
+    if !history.is_empty() || respelt == key {
+        return Ok(history);
+    }
+    Ok(Some(history_of(intake, state, &respelt)?).filter(|other| !other.is_empty()).unwrap_or(history))
+}
+
+fn history_of(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory> {
     let mut history = ItemHistory { key: key.to_owned(), ..ItemHistory::default() };
     let runs = state.history(u64::MAX)?;
     let Some(latest) = runs.first() else { return Ok(history) };
     let destination = state.ledger.destination_by_id(latest.destination)?;
     let rules = destination.key_rules.for_item_columns(intake.item.key.len());
     let selection = KeySelection::new(&rules, std::slice::from_ref(&history.key));
+    let overrides = Overrides::load(&intake.mapper, &intake.item, &rules, &state.ledger)?;
+    history.corrections = state.ledger.corrections()?;
+    history
+        .corrections
+        .retain(|correction| correction.key.is_some() && selection.contains(&correction.key_row().row()));
+    state.ledger.forgotten_keys(|key| history.forgotten |= selection.contains(&key))?;
 
     let steps = steps_of_item(&Log::new(&state.ledger, &destination), &rules, &selection)?;
     let mut rows = FoldedRows::new();
@@ -130,7 +165,7 @@ pub fn explain(intake: &Intake, state: &State, key: &str) -> Result<ItemHistory>
             && !findings.contains_key(&run.id)
             && steps.iter().all(|step| step.event.run < run.id);
         let why_not_sent = |record: &Mapped| why_not_sent(intake, &rules, &rows, record).filter(|_| has_left_item);
-        find_records(intake, state, run, &selection, &why_not_sent, &mut history.records)?;
+        find_records(intake, state, run, (&selection, &overrides), &why_not_sent, &mut history.records)?;
     }
     history.runs.extend(runs.iter().map(|run| RunHistory {
         run: run.id.to_string(),
@@ -275,11 +310,12 @@ fn find_records(
     intake: &Intake,
     state: &State,
     run: &Run,
-    selection: &KeySelection,
+    (selection, overrides): (&KeySelection, &Overrides),
     why_not_sent: &dyn Fn(&Mapped) -> Option<&'static str>,
     records: &mut Vec<SourceRecord>,
 ) -> Result<()> {
     let (mut raw, mut mapped, positions) = (RawRecord::default(), Mapped::default(), Positions::default());
+    let mut applied = Applied::default();
     let already = records.len();
     // Each of the item's records in this feed, and the places among them of those that are added.
     let mut all = Vec::new();
@@ -294,9 +330,9 @@ fn find_records(
         let mut origin = Origin { run: run.id, part: part.number, ordinal: 0 };
         while records.len() < MOST_RECORDS && reader.next(&mut raw).unwrap_or(false) {
             origin.ordinal += 1;
-            intake.mapper.map(&raw, run.night, &mut mapped);
+            overrides.map(&raw, run.night, &mut mapped, &mut applied);
             let key: RowBuf = intake.item.key.iter().filter_map(|&field| mapped.row.row().nth(field)).collect();
-            if !selection.contains(&key.row()) {
+            if !selection.contains(&key.row()) || applied.is_forgotten {
                 continue;
             }
             let text = shorten(reader.original().trim(), LONGEST_RECORD).into_owned();
@@ -309,6 +345,7 @@ fn find_records(
                     part,
                     position,
                     text,
+                    corrected: applied.is_corrected,
                     skipped: None,
                 });
                 added.push(all.len());

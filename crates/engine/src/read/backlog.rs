@@ -49,6 +49,11 @@ fn context_for(job: &Job, format: &str) -> Result<String> {
     serde_json::to_string(&StoredContext { format: format.to_owned(), fields }).or_fail("noting a waiting record")
 }
 
+/// The [`Block::context`] of the waiting records that name this stored context.
+pub(crate) fn format_context(queue: &Queue, name: &str) -> Result<String> {
+    Ok(serde_json::from_str::<StoredContext>(&queue.context(name)?).map_err(|_| damaged())?.format)
+}
+
 /// Copies the text of each open entry's record that is to be read again, so that its part can be pruned.
 ///
 /// Returns the parts that could not be read, each with the reason. Their entries stay as they are.

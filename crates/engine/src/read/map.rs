@@ -12,11 +12,14 @@ use jiff::civil::Date;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::census::BlockCensus;
+use super::corrected::CorrectionUse;
 use crate::allowed_gaps::AllowedGaps;
 use crate::excerpt::LONGEST_EXCERPT;
 use crate::job::Job;
 use crate::options::Options;
+use crate::overrides::{Applied, Overrides};
 use crate::record::{Details, Head, OwnEntry, Place, Record, Records, Repeat};
+use crate::source_values::SourceColumns;
 use crate::writes::{CellIndex, Writes};
 
 const MOST_PROBLEMS: usize = 200;
@@ -35,6 +38,11 @@ impl Fits {
         let mut fits: Vec<_> = facts.into_iter().enumerate().flat_map(of_write).collect();
         fits.sort_by_key(|(.., fit)| fit.is_only_about_nul());
         Self(fits)
+    }
+
+    /// Why some write would not keep a field's value, if one would not.
+    pub fn objection(&self, field: usize, value: &str) -> Option<String> {
+        self.0.iter().filter(|(_, other, _)| *other == field).find_map(|(.., fit)| fit.objection(value))
     }
 
     /// Those that can object to a row without a NUL.
@@ -94,6 +102,10 @@ pub(super) struct BlockMapper {
 
 struct RecordMapper {
     mapper: Arc<dyn Mapper>,
+    overrides: Arc<Overrides>,
+    applied: Applied,
+    correction_use: Arc<CorrectionUse>,
+    source_columns: SourceColumns,
     writes: Arc<Writes>,
     fits: Arc<Fits>,
     night: Date,
@@ -109,10 +121,20 @@ struct RecordMapper {
 }
 
 impl BlockMapper {
-    pub fn new(job: &Job, writes: &Arc<Writes>, fits: &Arc<Fits>, options: &Options) -> Self {
+    pub fn new(
+        job: &Job,
+        writes: &Arc<Writes>,
+        fits: &Arc<Fits>,
+        options: &Options,
+        (overrides, correction_use): (&Arc<Overrides>, &Arc<CorrectionUse>),
+    ) -> Self {
         let identifying = (0..writes.fields.len()).filter(|&field| writes.identifies(field));
         let records = RecordMapper {
             mapper: job.mapper.clone(),
+            overrides: overrides.clone(),
+            applied: Applied::default(),
+            correction_use: correction_use.clone(),
+            source_columns: SourceColumns::of(&*job.mapper),
             writes: writes.clone(),
             fits: fits.clone(),
             night: options.night,
@@ -161,7 +183,10 @@ impl BlockMapper {
             let record = self.records.record(&head, &details);
             if keys.as_ref().is_none_or(|keys| keys.contains(&record.key)) {
                 out.push(&record);
+                // A forgotten key must not make it seem that the job's filter has left a record out.
+                self.records.mapped.filtered &= !self.records.applied.is_forgotten;
                 census.count(&self.records.raw, &self.records.mapped);
+                self.records.correction_use.note(&head, &self.records.applied);
             }
         }
         Ok(())
@@ -191,7 +216,7 @@ impl RecordMapper {
         waiting: Option<&WaitingRecord>,
         head: &mut Head,
     ) -> Result<String> {
-        self.mapper.map(&self.raw, self.night, &mut self.mapped);
+        self.overrides.map(&self.raw, self.night, &mut self.mapped, &mut self.applied);
         *head = arrival;
         self.identify(head);
         if !head.has_key {
@@ -213,6 +238,7 @@ impl RecordMapper {
         }
         if !head.is_valid && !details.problems.iter().all(|problem| problem.code == "duplicate") {
             details.excerpt = shorten(parser.original(text).trim(), LONGEST_EXCERPT).into_owned();
+            details.values = self.source_columns.values(&self.raw, &details.problems);
         }
         serde_json::to_string(&details).or_fail("noting a record's problems")
     }

@@ -15,6 +15,7 @@ use super::assemble::{Assembler, Flow, Ordering};
 use super::backlog::BacklogReader;
 use super::carried::{CarriedSearch, LostPart, runs_to_carry};
 use super::census::{Census, PartId};
+use super::corrected::CorrectionUse;
 use super::ends::{is_one_of_files, sign_of_cut, split_part};
 use super::fetch::OwnParts;
 use super::listed::Listed;
@@ -23,6 +24,7 @@ use crate::attempt::Attempt;
 use crate::incremental::{StampSearch, Stamps};
 use crate::job::{Duplicates, Feed, Job};
 use crate::options::Options;
+use crate::overrides::Overrides;
 use crate::positions::Positions;
 use crate::record::{Place, Records};
 use crate::writes::Writes;
@@ -36,6 +38,8 @@ pub(crate) struct Reader<'a> {
     pub state: &'a State,
     pub writes: &'a Arc<Writes>,
     pub fits: Arc<Fits>,
+    pub overrides: Arc<Overrides>,
+    pub correction_use: Arc<CorrectionUse>,
     pub positions: &'a Positions,
     /// Whether the target takes rows in any order.
     pub any_order: bool,
@@ -161,7 +165,8 @@ impl<'a> Pass<'a> {
     fn new(reader: &'a Reader<'a>, run: &'a Run, out: Sender<Flow>) -> Self {
         let Reader { job, options, writes, .. } = reader;
         let new_worker = || {
-            let mut mapper = BlockMapper::new(job, writes, &reader.fits, options);
+            let mut mapper =
+                BlockMapper::new(job, writes, &reader.fits, options, (&reader.overrides, &reader.correction_use));
             move |task| mapper.map(task)
         };
         let ordering = Ordering {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bydawn_core::Result;
+use bydawn_core::{Result, counted};
 use bydawn_ledger::{Counts, FindingKind, FindingQuery, Ledger, Run, RunKind};
 use jiff::civil::Date;
 
@@ -47,17 +47,24 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
         run.alert("refused", format!("the target refused {} of {} records, {jump}", counts.failed, counts.read));
     }
     let tonights = FindingQuery { run: Some(run.id), ..FindingQuery::open(run.destination, FindingKind::ERRORS) };
+    let dismissed = FindingQuery { dismissed: true, ..tonights.clone() };
+    run.dismissed = ledgers.queue.count_findings(&dismissed)?;
+    let dismissed = ledgers.queue.count_findings(&FindingQuery { kinds: &[FindingKind::Invalid], ..dismissed })?;
     let groups = ledgers.queue.finding_groups(&tonights)?;
     match groups.iter().filter(|group| group.code == DEACTIVATION_REFUSED).map(|group| group.count).sum::<u64>() {
         0 => {}
-        rows => run.alert(DEACTIVATION_REFUSED, format!("the target refused to deactivate {rows} rows")),
+        rows => run.alert(DEACTIVATION_REFUSED, format!("the target refused to deactivate {}", counted(rows, "row"))),
     }
     if let Some(nights) = settings.escalate_after {
         match ledgers.queue.count_findings(&tonights.newly_escalated(run, nights.get()))? {
             0 => {}
-            records => {
-                run.alert("escalation", format!("{records} records have now failed for {nights} nights running"))
-            }
+            records => run.alert(
+                "escalation",
+                format!(
+                    "{} now failed for {nights} nights running",
+                    if records == 1 { "1 record has".to_owned() } else { format!("{records} records have") }
+                ),
+            ),
         }
     }
     if !is_night {
@@ -76,7 +83,7 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
         run.alert("target_differs", message);
     }
     let is_too_few = run.is_incremental() && counts.invalid < FEWEST_INVALID_CHANGES;
-    if settings.invalid_rate.is_passed(counts.invalid, counts.read) && !is_too_few {
+    if settings.invalid_rate.is_passed(counts.invalid.saturating_sub(dismissed), counts.read) && !is_too_few {
         let limit = settings.invalid_rate.0;
         run.alert(
             "invalid_rate",

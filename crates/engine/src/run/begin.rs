@@ -20,6 +20,9 @@ pub(super) fn begin(
 ) -> Result<Run> {
     let ledger = &state.ledger;
     let kind = check(state, destination, task, options)?;
+    // A correction may concern a record before the checkpoint, so a night starts anew after one, as after an edit of the job.
+    let overrides = ledger.overrides_digest()?;
+    let fingerprint = |job, source: &str| fingerprint(job, &format!("{source}{overrides}"));
     let fingerprint = match task {
         Task::Fetch(source) if kind == RunKind::Night => fingerprint(job, &source.describe()),
         Task::Replay(run) if kind == RunKind::Night => fingerprint(job, &format!("run {run}")),

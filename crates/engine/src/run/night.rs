@@ -18,9 +18,10 @@ use crate::deliver::{
 };
 use crate::job::{Feed, Job};
 use crate::options::Options;
+use crate::overrides::Overrides;
 use crate::publish::publish_files;
 use crate::read::{
-    DEACTIVATION_BLOCKED, Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART,
+    CorrectionUse, DEACTIVATION_BLOCKED, Fits, MissingFields, OwnParts, Reader, Reading, SharedTask, UNREADABLE_PART,
     confirm_unchanged, unreadable_alert,
 };
 
@@ -171,8 +172,23 @@ impl Work {
                 let closed_if_unseen = session.queue.entries_of_chosen_keys(&reading.unmet_keys);
                 change_queue(attempt, QueueChanges { closed_if_unseen, ..QueueChanges::default() })
             }
+            (Feed::Full, false) if self.only_failed => self.retry_deactivations(attempt, session, run),
             (_, false) => Ok(()),
         }
+    }
+
+    /// Sends the deactivations that the target refused again, unless a night that broke off may have listed the rows.
+    fn retry_deactivations(&self, attempt: &Attempt, session: &mut Session, run: &Run) -> Result<()> {
+        let is_earlier_night = |it: &Run| it.id < run.id && it.kind == RunKind::Night && it.undo.is_none();
+        let queue = session.queue.clone();
+        if queue.refused_deactivations.is_empty() {
+            return Ok(());
+        }
+        if self.state.ledger.find_run(run.destination, is_earlier_night)?.is_some_and(|it| it.is_complete_night()) {
+            return self.sweep(attempt, session, &Absence::Refused(&queue.refused_deactivations)).map(drop);
+        }
+        let message = "the deactivations that the target refused wait until the latest night has been read to its end";
+        attempt.journal.update(|run| run.notice(message.to_owned()))
     }
 
     /// Takes every record to its end: those of the main pass, and then the deferred ones if their fields allow it.
@@ -191,6 +207,8 @@ impl Work {
             state: &self.state,
             writes: &target.writes,
             fits: Arc::new(Fits::new(&target.writes, std::mem::take(facts))),
+            overrides: Arc::new(Overrides::load(&job.mapper, &job.item, &target.writes.keys, ledger)?),
+            correction_use: Arc::<CorrectionUse>::default(),
             positions: &queue.positions,
             any_order: target.pace.any_order,
             half_written: queue.half_written.clone(),
@@ -220,7 +238,12 @@ impl Work {
         dispatcher.deferred_pass()?;
         let missing_fields = if run.notes.keys.is_empty() { fields.absent(run.id)? } else { Vec::new() };
         missing_fields.iter().for_each(|missing| log::warn!("{missing}"));
+        let lapsed = reader.correction_use.lapsed(run.id, job.item.effective_from.is_some());
+        if !lapsed.is_empty() && !own.is_replay && reading.withheld.is_none() && matches!(self.mode, Mode::Deliver) {
+            ledger.lapse_corrections(&lapsed, run.id)?;
+        }
         attempt.journal.update(|run| {
+            run.corrected = reader.correction_use.records();
             run.missing_fields = missing_fields;
             // What is usual in an incremental job is known from its full reads.
             let usual_tonight = reading.census.usual_fields(job).filter(|_| !run.is_incremental());

@@ -58,16 +58,20 @@ pub fn merge(setup: &Setup, night: i32, offers: &[Offer], past: &Past<'_>) -> Ve
         (record.locale != DEFAULT_LOCALE, Reverse(record.from), Reverse(feed(setup, record)), line)
     });
     let is_due = |record: &Record| !matches!(record.from, When::Night(from) if from > night);
+    let mut unmended = offers.clone();
+    unmended.retain(|offer| !is_mended(setup, &is_due, offer, &offers));
     let mut judged: Vec<(Offer, Fate)> = Vec::new();
     let mut passed_by = Vec::new();
     for mut offer in offers.iter().copied() {
         let record = offer.record;
-        let fate = match replacement(setup, is_due(&record), &mut offer, &offers, &judged) {
-            Some(fate) => fate,
-            None if !offer.is_valid() => Fate::Invalid,
-            None if !is_due(&record) => Fate::Pending,
-            None => fate_when_due(setup, &is_due, &offer, &mut judged, past),
-        };
+        let mended = is_mended(setup, &is_due, &offer, &offers).then_some(Fate::Superseded);
+        let fate =
+            match mended.or_else(|| replacement(setup, is_due(&record), &mut offer, (&offers, &unmended), &judged)) {
+                Some(fate) => fate,
+                None if !offer.is_valid() => Fate::Invalid,
+                None if !is_due(&record) => Fate::Pending,
+                None => fate_when_due(setup, &is_due, &offer, &mut judged, past),
+            };
         if setup.keeps && matches!(fate, Fate::Invalid | Fate::Clash | Fate::Held) {
             passed_by.extend(sent_for_later_date(&offer, &judged, past).map(|cells| (judged.len(), cells)));
         }
@@ -93,8 +97,40 @@ fn sent_for_later_date(offer: &Offer, newer: &[(Offer, Fate)], past: &Past<'_>) 
     sent.filter(|_| is_dated && (offer.covers_later_dates || !(past.is_outdated)(record)))
 }
 
+/// The earlier record of its feed to which an offer loses, under `duplicates = "first"`.
+fn beaten_by<'a>(setup: &Setup, offer: &Offer, all: &'a [Offer]) -> Option<&'a Offer> {
+    let record = &offer.record;
+    let competes = |it: &&Offer| {
+        let is_rival = identity(&it.record) == identity(record) && feed(setup, &it.record) == feed(setup, record);
+        is_rival && !it.record.filtered && !it.is_waiting && it.is_whole()
+    };
+    let first = all.iter().filter(competes).min_by_key(|it| it.record.line).filter(|_| competes(&offer));
+    let first = first.filter(|first| setup.duplicates == Duplicates::First && first.record != *record);
+    first.filter(|first| !(setup.keeps && says_the_same(&first.record, record)))
+}
+
+/// Whether an offer is invalid, and a sound record of a later feed and another date sets all that it would.
+fn is_mended(setup: &Setup, is_due: &dyn Fn(&Record) -> bool, offer: &Offer, all: &[Offer]) -> bool {
+    let record = &offer.record;
+    let mends = |later: &Offer| {
+        let new = &later.record;
+        let is_sound = new.is_valid() && !new.filtered && !later.is_repeat && beaten_by(setup, later, all).is_none();
+        let is_current = record.from == When::Unreadable || (new.from > record.from && is_due(new));
+        let sets_all = (0..2).all(|field| offer.cells()[field].is_none() || cells(new)[field].is_some());
+        let is_later = (new.key, new.locale) == (record.key, record.locale) && feed(setup, new) > feed(setup, record);
+        is_later && is_sound && is_current && sets_all
+    };
+    (!record.is_valid() || offer.is_repeat) && !record.filtered && all.iter().any(mends)
+}
+
 /// The fate of a record that others with its key, locale and date have replaced or beaten.
-fn replacement(setup: &Setup, is_due: bool, offer: &mut Offer, all: &[Offer], newer: &[(Offer, Fate)]) -> Option<Fate> {
+fn replacement(
+    setup: &Setup,
+    is_due: bool,
+    offer: &mut Offer,
+    (all, unmended): (&[Offer], &[Offer]),
+    newer: &[(Offer, Fate)],
+) -> Option<Fate> {
     let (record, own_feed) = (offer.record, feed(setup, &offer.record));
     let namesakes = || all.iter().filter(|it| identity(&it.record) == identity(&record));
     let is_taken_back = |it: &Offer, is_due: bool| {
@@ -105,15 +141,12 @@ fn replacement(setup: &Setup, is_due: bool, offer: &mut Offer, all: &[Offer], ne
     if record.filtered || is_taken_back(offer, is_due) {
         return Some(Fate::Superseded);
     }
-    let competes =
-        |it: &&Offer| !it.record.filtered && !it.is_waiting && it.is_whole() && feed(setup, &it.record) == own_feed;
-    let first = namesakes().filter(competes).min_by_key(|it| it.record.line).filter(|_| competes(&&*offer));
-    let beaten_by = first.filter(|first| setup.duplicates == Duplicates::First && first.record != record);
-    let beaten_by = beaten_by.filter(|first| !(setup.keeps && says_the_same(&first.record, &record)));
+    let beaten_by = beaten_by(setup, offer, all);
     if offer.is_repeat || beaten_by.is_some() {
         offer.is_repeat = true;
         let is_exact = record.is_valid() && beaten_by.is_some_and(|first| says_the_same(&first.record, &record));
         let came_again = namesakes()
+            .filter(|it| unmended.contains(it))
             .any(|it| !it.record.filtered && !is_taken_back(it, is_due) && feed(setup, &it.record) > own_feed);
         return Some(if is_exact || came_again { Fate::Superseded } else { Fate::Clash });
     }

@@ -51,6 +51,15 @@ pub enum Owner {
     Row(RowKey),
 }
 
+impl Owner {
+    fn key(&self) -> Option<u8> {
+        match self {
+            Self::Record(of) | Self::Repeat(of, _) => of.0,
+            Self::Row(row) => Some(row.1),
+        }
+    }
+}
+
 /// In a feed of changes, each waiting record has an entry of its own, so its text is part of the subject.
 pub type Subject = (Owner, Option<Content>);
 
@@ -59,6 +68,7 @@ pub struct Entry {
     pub kind: FindingKind,
     pub first_night: i32,
     pub offer: Option<Offer>,
+    pub is_refused_deactivation: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +83,8 @@ pub struct Model {
     pub queue: BTreeMap<Subject, Entry>,
     /// The last complete night that stands.
     pub last_complete: u64,
+    /// Whether the latest night that stands is that one.
+    pub is_night_complete: bool,
     /// The rows that someone else has overwritten or deleted.
     pub damaged: BTreeSet<RowKey>,
     pub tonight: Tonight,
@@ -237,6 +249,10 @@ impl Forecast<'_> {
             }
             Command::OnlyFailed => {
                 self.sync(&before.waiting(|kind| kind == FindingKind::Failed).collect::<Vec<_>>(), false, true);
+                let was_refused = |row: &RowKey| {
+                    before.queue.get(&(Owner::Row(row.clone()), None)).is_some_and(|it| it.is_refused_deactivation)
+                };
+                self.deactivate(self.going(&|row| before.is_night_complete && was_refused(row)));
             }
             Command::Approve => {
                 self.queue.retain(|_, entry| entry.kind != FindingKind::Absent);
@@ -251,8 +267,15 @@ impl Forecast<'_> {
         let same_trouble = |((owner, _), it): &(&Subject, &Entry)| {
             *owner == subject.0 && (it.kind == kind || (it.kind.is_error() && kind.is_error()))
         };
-        let first_night = self.before.queue.iter().find(same_trouble).map_or(self.night, |it| it.1.first_night);
-        self.queue.insert(subject, Entry { kind, first_night, offer });
+        let is_items_error = |((owner, _), it): &(&Subject, &Entry)| {
+            owner.key().is_some() && owner.key() == subject.0.key() && it.kind.is_error() && kind.is_error()
+        };
+        let of_item = self.before.queue.iter().filter(is_items_error).min_by_key(|it| it.1.first_night);
+        let first_night =
+            self.before.queue.iter().find(same_trouble).or(of_item).map_or(self.night, |it| it.1.first_night);
+        let is_refused_deactivation = kind == FindingKind::Failed
+            && matches!(&subject.0, Owner::Row(row) if matches!(self.writes.get(row), Some(Write::Deactivate)));
+        self.queue.insert(subject, Entry { kind, first_night, offer, is_refused_deactivation });
     }
 
     fn subject(&self, offer: &Offer) -> Subject {

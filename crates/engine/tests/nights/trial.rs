@@ -179,6 +179,8 @@ impl Trial {
             self.queue_before_last_run = before.queue.clone();
         }
         before.queue = self.queue_before_last_run.clone();
+        let night = site.state.ledger.find_run(run.destination, |it| it.kind == RunKind::Night && it.undo.is_none());
+        before.is_night_complete = night.unwrap().is_some_and(|it| it.is_complete_night());
         let refusing = site.target().refusing.clone();
         let forecast = before.forecast(self.site.setup, &refusing, self.site.night);
         let parts = self.site.state.ledger.parts(run.id).unwrap();

@@ -104,6 +104,10 @@ impl<'a> Value<'a> {
         Ok(Day(self.number()? as u32).date())
     }
 
+    pub(crate) fn optional_document<T: serde::de::DeserializeOwned>(self) -> Result<Option<T>> {
+        self.optional_text().map(|_| self.document()).transpose()
+    }
+
     pub(crate) fn document<T: serde::de::DeserializeOwned>(self) -> Result<T> {
         serde_json::from_str(self.text()?).map_err(|error| damaged().context(&error).with_source(error))
     }

@@ -100,7 +100,8 @@ impl Database for Sqlite {
     fn tune(&mut self) -> Result<()> {
         self.execute_script(
             "CREATE INDEX IF NOT EXISTS findings_by_closer ON findings
-             (destination, closed_by, kind, code, field, run, part, ordinal, key, nights, night_number)",
+             (destination, closed_by, kind, code, field, fault_groups, run, part, ordinal, key, search, nights,
+              night_number)",
         )
     }
 

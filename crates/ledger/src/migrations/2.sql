@@ -20,6 +20,7 @@ CREATE TABLE index_pages (
 
 -- The queue. An entry is open from the `run` that wrote it until the run that it is `closed_by`.
 -- `nights` is as of the night with `night_number`. `part_run`, `part` and `ordinal` say where its record arrived.
+-- `fault_groups` is empty unless the record has several faults, and `search` has its key and label in small letters.
 ALTER TABLE findings RENAME TO findings_1;
 DROP INDEX IF EXISTS findings_by_closer;
 DROP INDEX IF EXISTS findings_by_run;
@@ -31,8 +32,21 @@ CREATE TABLE findings (
     part_run BIGINT NOT NULL, part BIGINT NOT NULL, ordinal BIGINT NOT NULL,
     flags BIGINT NOT NULL, half_written_item BYTEA, overtaken TEXT,
     position TEXT NOT NULL, message TEXT NOT NULL, excerpt TEXT NOT NULL,
+    details TEXT, fault_groups TEXT NOT NULL, search TEXT NOT NULL, signature BYTEA NOT NULL,
     CONSTRAINT findings_by_id PRIMARY KEY (id), CONSTRAINT findings_by_subject UNIQUE (run, subject)
 );
+
+-- A dismissal hides the errors with its `signature` during the spell of failures that began on `first_seen`.
+CREATE TABLE dismissals (
+    destination BIGINT NOT NULL, signature BYTEA NOT NULL, first_seen BIGINT NOT NULL, document TEXT NOT NULL,
+    PRIMARY KEY (destination, signature, first_seen)
+);
+-- The values that stand in for the source's. `place` stands for the record, the field and the source's value.
+CREATE TABLE corrections (
+    id BIGINT PRIMARY KEY, place BYTEA NOT NULL UNIQUE, lapsed_by BIGINT, document TEXT NOT NULL
+);
+-- The keys whose items have been erased, and are skipped.
+CREATE TABLE forgotten_keys (id BIGINT PRIMARY KEY, document TEXT NOT NULL);
 
 -- The ranges of ids of the entries that a run found to be as they were.
 CREATE TABLE sightings (run BIGINT NOT NULL, low BIGINT NOT NULL, high BIGINT NOT NULL);

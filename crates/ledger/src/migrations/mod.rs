@@ -20,6 +20,7 @@ pub(crate) const TABLES: &[&str] = &[
     "format", "destinations", "runs", "run_counts", "parts", "taken_files", "deferred",
     "layouts", "deliveries", "delivery_outcomes", "delivery_values", "delivery_undo", "index_segments", "index_pages",
     "findings", "sightings", "backlog", "backlog_contexts", "blocked_lists", "blocked_pages", "remarks",
+    "dismissals", "corrections", "forgotten_keys",
     "deeds", "outbox", "told",
 ];
 

@@ -32,7 +32,7 @@ fn copy_entries(db: &mut dyn Database) -> Result<()> {
                  + CASE WHEN part_run <> run THEN 4 ELSE 0 END,
              half_written_item, NULL,
              CASE WHEN part_run <> run THEN replace(position, ' (run ' || part_run || ')', '') ELSE position END,
-             message, excerpt
+             message, excerpt, NULL, '', '\n' || lower(key), record
          FROM findings_1 WHERE kind <> 'absent'",
     )
 }

@@ -6,6 +6,7 @@ use bydawn_core::Result;
 
 use super::blocked::close_earlier_lists;
 use super::entry::{Entry, Origin};
+use super::search::search_text;
 use crate::database::{Database, to_document, values};
 use crate::id::Id;
 use crate::run::Run;
@@ -129,18 +130,20 @@ fn open(db: &mut dyn Database, run: &Run, id: u64, entry: &Entry) -> Result<()> 
     let (subject, record) = (entry.subject.to_bytes(), entry.record.to_bytes());
     let half_written = entry.half_written_item.map(Id::to_bytes);
     let overtaken = (!entry.overtaken.is_empty()).then(|| to_document(&entry.overtaken)).transpose()?;
+    let details = (!entry.details.is_empty()).then(|| to_document(&entry.details)).transpose()?;
+    let search = search_text(&entry.key, &entry.details.label);
     let digest = entry.digest().to_le_bytes();
     // A record that comes twice in one run keeps its one entry.
     let sql =
         "INSERT INTO findings VALUES (?1, ?2, ?3, NULL, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,
-        ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24) ON CONFLICT DO NOTHING";
+        ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28) ON CONFLICT DO NOTHING";
     #[rustfmt::skip]
     db.queue(sql, values![
         id, run.destination, run.id, &subject[..], &record[..], &digest[..], entry.kind.stored_name(), &entry.code,
         &entry.field, &entry.key, &entry.locale, entry.streak.first_seen, run.night, entry.streak.nights,
         entry.streak.night_number, entry.origin.run, entry.origin.part, entry.origin.ordinal, entry.flags.bits(),
         half_written.as_ref().map(|item| &item[..]), overtaken.as_ref(), &entry.position, &entry.message,
-        &entry.excerpt,
+        &entry.excerpt, details.as_ref(), &entry.details.groups(), &search, &entry.signature.to_bytes()[..],
     ])?;
     if let Some(earlier) = entry.text_of {
         let sql = "INSERT INTO backlog SELECT ?1, context, is_from_page, line, text, NULL, NULL, NULL
@@ -151,7 +154,8 @@ fn open(db: &mut dyn Database, run: &Run, id: u64, entry: &Entry) -> Result<()> 
         let sql = "INSERT INTO remarks SELECT r.destination, ?1, r.first_seen, r.owner, r.document
             FROM findings f JOIN remarks r
             ON r.destination = f.destination AND r.record = f.record AND r.first_seen = f.first_seen
-            WHERE f.id = ?2 ON CONFLICT DO NOTHING";
+            WHERE f.id = ?2 ON CONFLICT (destination, record) DO UPDATE
+            SET first_seen = excluded.first_seen, owner = excluded.owner, document = excluded.document";
         db.queue(sql, values![&record[..], earlier])?;
     }
     Ok(())

@@ -4,6 +4,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::details::EntryDetails;
 use super::finding::FindingKind;
 use crate::id::Id;
 use crate::run::Run;
@@ -81,6 +82,9 @@ pub struct Entry {
     pub code: String,
     pub message: String,
     pub excerpt: String,
+    pub details: EntryDetails,
+    /// Stays the same while the same thing is wrong, whatever else of the record changes. A dismissal goes by it.
+    pub signature: Id,
     pub streak: Streak,
     pub origin: Origin,
     /// A hash of the record's text.
@@ -101,7 +105,8 @@ impl Entry {
     pub fn digest(&self) -> u64 {
         let mut hash = Xxh3::new();
         let texts = [&self.key, &self.locale, &self.field, &self.code, &self.message, &self.excerpt];
-        for text in texts.into_iter().chain(&self.overtaken) {
+        let values = self.details.values.iter().flat_map(|(field, value)| [field, value]);
+        for text in texts.into_iter().chain([&self.details.label]).chain(values).chain(&self.overtaken) {
             hash.update(text.as_bytes());
             hash.update(&[0xff]);
         }

@@ -5,12 +5,13 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use super::details::{Fault, RecordValue};
 use crate::database::Value;
 use crate::encoding::damaged;
 use crate::id::Id;
 
 /// Why a record, or a deactivation, is waiting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
     Invalid,
@@ -64,6 +65,8 @@ impl FindingKind {
 pub struct Finding {
     pub kind: FindingKind,
     pub key: String,
+    /// The value of the job's `label` field. Empty if there is none.
+    pub label: String,
     pub locale: String,
     pub position: String,
     /// Every failing field, separated by `, `.
@@ -71,6 +74,10 @@ pub struct Finding {
     pub code: String,
     pub message: String,
     pub excerpt: String,
+    /// At least one.
+    pub faults: Vec<Fault>,
+    /// Empty unless it is an error whose record could be read.
+    pub values: Vec<RecordValue>,
     /// The latest complete night that found it, or the run that was asked about.
     #[serde(serialize_with = "as_text")]
     pub run: u64,
@@ -80,6 +87,8 @@ pub struct Finding {
     pub nights: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remark: Option<Remark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dismissal: Option<Dismissal>,
     #[serde(skip)]
     pub(super) record: Id,
 }
@@ -100,30 +109,82 @@ impl Finding {
         u128::from_be_bytes(self.record.to_bytes())
     }
 
+    /// Only what may leave by mail or go into a target: the values that the job reads.
+    ///
+    /// An invalid record's excerpt is the source's text, which has other values too. So may the key of a broken row.
+    pub fn without_source_text(mut self) -> Self {
+        if self.kind != FindingKind::Invalid {
+            return self;
+        }
+        let row = std::mem::take(&mut self.excerpt);
+        for text in [&mut self.key, &mut self.locale] {
+            // An unclosed quote can make one value of the rest of its row.
+            let may_span_columns = self.code == "unclosed_quote" && text.contains(DELIMITERS);
+            if may_span_columns || (self.code == "ragged_row" && !leads_row(text, &row)) {
+                text.clear();
+            }
+        }
+        self
+    }
+
     pub fn is_escalated(&self, escalation_night: u32) -> bool {
         self.kind.is_error() && self.nights >= escalation_night
     }
+}
+
+const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+
+/// Whether a key's values are the first of a CSV row. Only there can a stray delimiter not have put another in their place.
+fn leads_row(key: &str, row: &str) -> bool {
+    let mut cells = row.split(DELIMITERS).map(|cell| cell.trim().trim_matches('"'));
+    key.split('|').all(|value| cells.next() == Some(value))
 }
 
 fn as_text<S: serde::Serializer>(number: &u64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(number)
 }
 
-/// The findings that share a kind, a code and a field.
+/// The findings that share a kind, and a fault's code and field. A record with several faults is in several groups.
 #[derive(Clone, Debug, Serialize)]
 pub struct FindingGroup {
     pub kind: FindingKind,
     pub code: String,
     pub field: String,
+    /// What the source calls the field.
+    pub column: String,
     pub count: u64,
 }
 
-/// A note and an owner. It stays with its record from night to night, until the record is mended.
+/// A note and an owner. It stays with its item from night to night, until the item is mended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Remark {
     pub owner: String,
+    /// Who chose the owner, and when.
+    pub owner_by: String,
+    pub owner_at: Timestamp,
     pub note: String,
+    /// Who wrote the note, and when.
     pub by: String,
     pub at: Timestamp,
+}
+
+/// Why a person has closed an error without mending it. Stored as JSON: a field may be added, with a default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dismissal {
+    pub reason: String,
+    pub by: String,
+    pub at: Timestamp,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_key_at_the_start_of_a_ragged_row_is_sure() {
+        assert!(leads_row("k1", "k1,a,b") && leads_row("DE|7", "\"DE\"; 7;x"));
+        assert!(!leads_row("secret", "a,b,secret,k1") && !leads_row("DE|secret", "DE,x,secret,7"));
+    }
 }

@@ -6,11 +6,14 @@
 mod backlog;
 mod blocked;
 mod changes;
+mod details;
+mod dismissals;
 mod entry;
 mod finding;
 mod open;
 mod query;
 mod remarks;
+mod search;
 mod select;
 
 pub use backlog::{Waiting, WaitingText};
@@ -18,7 +21,10 @@ pub(crate) use blocked::{BlockedList, PageBuilder};
 pub use blocked::{BlockedListWriter, BlockedRow};
 pub use changes::QueueChanges;
 pub(crate) use changes::{apply, take_back};
+pub use details::{EntryDetails, Fault, RecordValue, SourceColumn};
 pub use entry::{Entry, Flags, Origin, Streak};
-pub use finding::{Finding, FindingGroup, FindingKind, Remark};
+pub use finding::{Dismissal, Finding, FindingGroup, FindingKind, Remark};
 pub use open::{OpenEntry, Queue};
+pub use remarks::RemarkEdit;
+pub use search::{KeyMatch, Standing};
 pub use select::FindingQuery;

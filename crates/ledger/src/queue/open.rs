@@ -31,6 +31,7 @@ pub struct OpenEntry<'a> {
     /// The [`Entry::digest`](super::entry::Entry::digest), or zero if an earlier release wrote the entry.
     pub digest: u64,
     pub kind: FindingKind,
+    pub code: &'a str,
     pub key: &'a str,
     pub locale: &'a str,
     pub position: &'a str,
@@ -42,7 +43,7 @@ pub struct OpenEntry<'a> {
 }
 
 const COLUMNS: &str = "id, subject, record, digest, kind, key, locale, position, first_seen, nights, night_number,
-    part_run, part, ordinal, half_written_item, (SELECT entry FROM backlog WHERE entry = id)";
+    part_run, part, ordinal, half_written_item, (SELECT entry FROM backlog WHERE entry = id), code";
 
 fn read<'a>(row: &[Value<'a>]) -> Result<OpenEntry<'a>> {
     Ok(OpenEntry {
@@ -51,6 +52,7 @@ fn read<'a>(row: &[Value<'a>]) -> Result<OpenEntry<'a>> {
         record: row[2].id().ok_or_else(damaged)?,
         digest: row[3].bytes().and_then(|bytes| bytes.try_into().ok()).map_or(0, u64::from_le_bytes),
         kind: FindingKind::read(row[4])?,
+        code: row[16].text()?,
         key: row[5].text()?,
         locale: row[6].text()?,
         position: row[7].text()?,

@@ -1,6 +1,8 @@
 //! Chooses findings, and says so in SQL.
 
+use super::details::group_text;
 use super::finding::FindingKind;
+use super::search::Search;
 use crate::database::Value;
 use crate::run::Run;
 
@@ -14,7 +16,9 @@ pub struct FindingQuery<'a> {
     pub kinds: &'a [FindingKind],
     /// What one run found, in place of what is open.
     pub run: Option<u64>,
-    /// Any part of a key, with ASCII letters in either case.
+    /// Only the errors that a person has dismissed, which are else left out.
+    pub dismissed: bool,
+    /// Any part of a key or a label, in either case; or a key's number with zeros before it.
     pub key_holds: Option<&'a str>,
     pub owner: Option<&'a str>,
     /// A code and a field.
@@ -56,28 +60,52 @@ impl<'a> FindingQuery<'a> {
     }
 
     /// `scope` chooses the open entries or those of a run. Nights are counted up to the one with `night_number`.
-    pub(super) fn condition(&self, scope: &str, night_number: u64) -> (String, Vec<Value<'a>>) {
-        let mut sql = format!("kind IN ({}) AND {scope}", FindingKind::list(self.kinds));
-        let owned = format!("EXISTS (SELECT 1 {ITS_REMARK} AND owner = ?)");
-        let holds = "lower(key) LIKE lower('%' || replace(replace(replace(?, '!', '!!'), '%', '!%'), '_', '!_') || '%') \
-            ESCAPE '!'";
+    pub(super) fn condition(&self, scope: &str, night_number: u64) -> Condition {
+        let sql =
+            format!("destination = {} AND kind IN ({}) AND {scope}", self.destination, FindingKind::list(self.kinds));
+        let mut condition = Condition { sql, texts: Vec::new() };
         let nights =
             format!("nights + CASE WHEN night_number < {night_number} THEN {night_number} - night_number ELSE 0 END");
-        let (at_least, at_most) = (format!("{nights} >= ?"), format!("{nights} <= ?"));
-        let tests = [
-            ("destination = ?", Some(self.destination.into())),
-            ("code = ?", self.group.map(|group| group.0.into())),
-            ("field = ?", self.group.map(|group| group.1.into())),
-            (&at_least, self.nights_at_least.map(Value::from)),
-            (&at_most, self.nights_at_most.map(Value::from)),
-            (holds, self.key_holds.map(Value::from)),
-            (&owned, self.owner.map(Value::from)),
-        ];
-        let mut parameters = Vec::new();
-        for (test, value) in tests.into_iter().filter_map(|(test, value)| Some((test, value?))) {
-            parameters.push(value);
-            sql += &format!(" AND {}", test.replace('?', &format!("?{}", parameters.len())));
+        let mut tests = Vec::new();
+        tests.extend(self.nights_at_least.map(|least| format!("{nights} >= {least}")));
+        tests.extend(self.nights_at_most.map(|most| format!("{nights} <= {most}")));
+        if let Some((code, field)) = self.group {
+            let [code, field, group] = [code, field, &group_text(code, field)].map(|text| condition.parameter(text));
+            tests.push(format!(
+                "CASE WHEN fault_groups = '' THEN code = {code} AND field = {field}
+                 ELSE replace(fault_groups, {group}, '') <> fault_groups END"
+            ));
         }
-        (sql, parameters)
+        if let Some(Search(texts)) = self.search() {
+            let [first, second] = texts.map(|text| condition.parameter(&text));
+            tests.push(Search::condition(&first, &second));
+        }
+        if let Some(owner) = self.owner {
+            tests.push(format!("EXISTS (SELECT 1 {ITS_REMARK} AND owner = {})", condition.parameter(owner)));
+        }
+        condition.sql.extend(tests.iter().flat_map(|test| [" AND ", test]));
+        condition
+    }
+
+    pub(super) fn search(&self) -> Option<Search> {
+        self.key_holds.filter(|text| !text.trim().is_empty()).map(Search::new)
+    }
+}
+
+/// A condition on `findings`, and the texts that are its parameters.
+pub(super) struct Condition {
+    pub sql: String,
+    texts: Vec<String>,
+}
+
+impl Condition {
+    /// Adds a parameter, and gives what stands for it in SQL.
+    fn parameter(&mut self, text: &str) -> String {
+        self.texts.push(text.to_owned());
+        format!("?{}", self.texts.len())
+    }
+
+    pub fn parameters(&self) -> Vec<Value<'_>> {
+        self.texts.iter().map(Value::from).collect()
     }
 }

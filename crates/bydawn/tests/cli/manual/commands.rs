@@ -38,6 +38,12 @@ const STAND_INS: [(&str, &str); 10] = [
     (" /usr/local/bin/", " "),
 ];
 
+/// The options that take something back, each with a command that gives it something to take back.
+const TAKING_BACK: [(&str, &str); 2] = [
+    (" --remove", "correct products.toml 100044 price=1 --reason test"),
+    (" --reopen", "dismiss products.toml 100044 --reason test"),
+];
+
 /// `sh -c line` in the site, which is also its home.
 fn shell(site: &Site, line: &str) -> Command {
     let leaves = line.replace("-subj /", "").split([' ', '"', '\'', '=', '>']).any(|word| word.starts_with('/'));
@@ -76,6 +82,7 @@ impl Stage {
         site.write("prices.toml", job.replace("products", "prices").replace(r#"= "id" }"#, r#"= ["plant", "id"] }"#));
         site.replace("prices.toml", "{ id = {},", "{ plant = {}, id = {},");
         site.write("prices.csv", "plant,id,price\nDE01,100042,5\n");
+        site.write("filled.csv", "key,price,corrected price\n100044,free,0\n");
         site.write("export.txt", b"id;name\n1;Gr\xf6\xdfe\n");
         site.write("etc/bydawn/secrets.env", "");
         site.write(".local/share/bash-completion/completions/other", "");
@@ -105,6 +112,11 @@ impl Stage {
         } else if lines.iter().any(|line| line.contains(" approve ") || line.contains("--blocked")) {
             site.write("products.csv", "id,price\n100041,1\n");
             site.bydawn("run products.toml --json").exits(3).alerts(&["deactivation_blocked"]);
+        }
+        for (option, before) in TAKING_BACK {
+            if lines.first().is_some_and(|line| line.contains(option)) {
+                site.bydawn(before).exits(0);
+            }
         }
         for line in lines {
             let line = STAND_INS.iter().fold(format!(" {line}"), |line, (shown, here)| line.replace(shown, here));

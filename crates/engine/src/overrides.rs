@@ -1,0 +1,172 @@
+//! Maps a record under what people have decided about it: their corrections, and the keys that they had forgotten.
+
+use std::sync::Arc;
+
+use bydawn_core::format::{Raw, RawRecord};
+use bydawn_core::mapper::{Mapped, Mapper, same_locale};
+use bydawn_core::{Cell, Result, RowBuf};
+use bydawn_ledger::{Correction, Id, IdMap, KeyRules, Ledger, Spelling};
+use jiff::civil::Date;
+
+use crate::job::ItemRules;
+use crate::source_values::{SourceColumns, sent_text};
+
+/// The corrections and forgotten keys as they were when it was loaded.
+pub(crate) struct Overrides {
+    mapper: Arc<dyn Mapper>,
+    item: ItemRules,
+    keys: KeyRules,
+    /// By input and then by the source's value, the corrections that are for every record.
+    everywhere: Vec<(usize, IdMap<Replacement>)>,
+    /// By item.
+    keyed: IdMap<Vec<Replacement>>,
+    forgotten: IdMap<()>,
+}
+
+/// What a run needs of a correction.
+struct Replacement {
+    id: u64,
+    input: usize,
+    locale: String,
+    was: Option<Id>,
+    value: String,
+    spelling: Spelling,
+}
+
+impl Replacement {
+    fn raw(&self) -> Raw<'_> {
+        as_raw(&self.value, self.spelling)
+    }
+}
+
+pub(crate) fn as_raw(value: &str, spelling: Spelling) -> Raw<'_> {
+    match spelling {
+        Spelling::Source => Raw::Text(value),
+        Spelling::Number => Raw::Number(value),
+        Spelling::Date => Raw::Date(value),
+    }
+}
+
+/// What became of the record that was mapped last. It is reused from record to record.
+#[derive(Default)]
+pub(crate) struct Applied {
+    pub is_corrected: bool,
+    pub is_forgotten: bool,
+    /// The corrections of its item and locale for whose field it has a value or lacks one as then, and whether each
+    /// has applied.
+    pub met: Vec<(u64, bool)>,
+    /// Its key and locale before any correction that is for its item alone. Set only by [`Overrides::map_and_name`], or
+    /// if some override goes by keys.
+    pub key: RowBuf,
+    pub locale: String,
+    corrected: RawRecord,
+}
+
+impl Applied {
+    fn replace(&mut self, raw: &RawRecord, replacement: &Replacement) {
+        if !std::mem::replace(&mut self.is_corrected, true) {
+            self.corrected.clone_from(raw);
+        }
+        self.corrected.set(replacement.input, replacement.raw());
+    }
+}
+
+impl Overrides {
+    pub fn load(mapper: &Arc<dyn Mapper>, item: &ItemRules, keys: &KeyRules, ledger: &Ledger) -> Result<Self> {
+        let mut overrides = Self {
+            mapper: mapper.clone(),
+            item: item.clone(),
+            keys: keys.clone(),
+            everywhere: Vec::new(),
+            keyed: IdMap::default(),
+            forgotten: IdMap::default(),
+        };
+        let columns = SourceColumns::of(&**mapper);
+        for correction in ledger.corrections()?.iter().filter(|correction| correction.lapsed_by.is_none()) {
+            overrides.add(&columns, correction);
+        }
+        ledger.forgotten_keys(|key| overrides.forgotten.extend([(keys.item_id(&key), ())]))?;
+        Ok(overrides)
+    }
+
+    /// A later correction wins over an earlier one. One for a field that the job no longer reads does nothing.
+    pub fn add(&mut self, columns: &SourceColumns, correction: &Correction) {
+        let Some(&(_, Some(input))) = columns.find(&correction.field).or_else(|| columns.find(&correction.column))
+        else {
+            return;
+        };
+        let Correction { id, locale, value, spelling, .. } = correction.clone();
+        let replacement = Replacement { id, input, locale, was: correction.was.id(), value, spelling };
+        if correction.key.is_some() {
+            self.keyed.entry(self.keys.item_id(&correction.key_row().row())).or_default().push(replacement);
+        } else if let Some(was) = replacement.was {
+            match self.everywhere.iter_mut().find(|(other, _)| *other == input) {
+                Some((_, by_value)) => drop(by_value.insert(was, replacement)),
+                None => self.everywhere.push((input, IdMap::from_iter([(was, replacement)]))),
+            }
+        }
+    }
+
+    /// As [`Mapper::map`]. The record of a forgotten key comes out as one that the filter leaves out.
+    #[inline]
+    pub fn map(&self, raw: &RawRecord, night: Date, out: &mut Mapped, applied: &mut Applied) {
+        let goes_by_keys = !(self.keyed.is_empty() && self.forgotten.is_empty());
+        self.map_everywhere(raw, night, out, applied);
+        if goes_by_keys {
+            self.map_by_key(raw, night, out, applied);
+        }
+    }
+
+    /// As [`map`](Self::map), and always sets the key and the locale of `applied`.
+    pub fn map_and_name(&self, raw: &RawRecord, night: Date, out: &mut Mapped, applied: &mut Applied) {
+        self.map_everywhere(raw, night, out, applied);
+        self.map_by_key(raw, night, out, applied);
+    }
+
+    #[inline]
+    fn map_everywhere(&self, raw: &RawRecord, night: Date, out: &mut Mapped, applied: &mut Applied) {
+        applied.is_corrected = false;
+        for (input, by_value) in self.everywhere.iter().filter(|_| raw.fault.is_none()) {
+            if let Some(replacement) = sent_text(raw.get(*input)).and_then(|text| by_value.get(&Id::of(text))) {
+                applied.replace(raw, replacement);
+            }
+        }
+        self.mapper.map(if applied.is_corrected { &applied.corrected } else { raw }, night, out);
+    }
+
+    fn map_by_key(&self, raw: &RawRecord, night: Date, out: &mut Mapped, applied: &mut Applied) {
+        applied.met.clear();
+        self.read_key(out, &mut applied.key);
+        let locale = self.item.locale.as_ref().and_then(|locale| out.row.row().nth(locale.0)?.value());
+        locale.unwrap_or_default().clone_into(&mut applied.locale);
+        let item = self.keys.item_id(&applied.key.row());
+        applied.is_forgotten = self.forgotten.contains_key(&item);
+
+        let replacements = self.keyed.get(&item).filter(|_| raw.fault.is_none()).into_iter().flatten();
+        for replacement in replacements {
+            let sent = sent_text(raw.get(replacement.input)).map(Id::of);
+            let applies = sent == replacement.was;
+            if same_locale(&replacement.locale, &applied.locale) && (applies || sent.is_some()) {
+                applied.met.push((replacement.id, applies));
+                if applies {
+                    applied.replace(raw, replacement);
+                }
+            }
+        }
+        if applied.met.iter().any(|(_, applies)| *applies) {
+            self.mapper.map(&applied.corrected, night, out);
+            let mut corrected_key = RowBuf::default();
+            self.read_key(out, &mut corrected_key);
+            applied.is_forgotten |= self.forgotten.contains_key(&self.keys.item_id(&corrected_key.row()));
+        }
+        out.filtered |= applied.is_forgotten;
+    }
+
+    /// Overwrites `key` with that of a mapped record.
+    pub fn read_key(&self, mapped: &Mapped, key: &mut RowBuf) {
+        key.clear();
+        for &field in &self.item.key {
+            key.push(mapped.row.row().nth(field).and_then(Cell::value).map_or(Cell::Null, Cell::Value));
+        }
+    }
+}

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use bydawn_core::settings::Secret;
 use bydawn_core::{Error, ErrorKind, Result, Stop, StopGrace};
-use bydawn_net::postgres::{self, Address, AddressError};
+use bydawn_net::AddressError;
+use bydawn_net::postgres::{self, Address};
 use parking_lot::Mutex;
 use tokio_postgres::SimpleQueryMessage;
 

@@ -1,6 +1,5 @@
 //! A `postgres://` URL.
 
-use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,45 +7,18 @@ use bydawn_core::settings::Secret;
 use bydawn_core::{Result, StopGrace, with_causes};
 use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
-use tokio_postgres::config::Host;
+use tokio_postgres::config::{Host, SslMode};
 
 use super::connection::Connection;
 use super::options::{Handling, handling};
-use super::tls::Tls;
+use crate::database_url::{AddressError, split_address};
 use crate::loopback::is_loopback;
+use crate::tls::{DatabaseTls, TlsMode};
 
 /// Where a database is, and how to log in to it.
 pub struct Address {
     config: Config,
-    tls: Tls,
-}
-
-/// Why a URL cannot be used. No message quotes the URL, as it may hold a password.
-#[derive(Debug)]
-pub enum AddressError {
-    /// The password holds a `/`, so that its end cannot be found. Callers add where else a password can be given.
-    UnescapedPassword,
-    Other(String),
-}
-
-impl fmt::Display for AddressError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::UnescapedPassword => f.write_str("the URL's password must be percent-encoded"),
-            Self::Other(message) => f.write_str(message),
-        }
-    }
-}
-
-impl std::error::Error for AddressError {}
-
-/// The credentials, the place from the `@` that ends them, and the query.
-fn split_address(address: &str) -> (&str, &str, &str) {
-    // An `@` before the first `/` ends the credentials, so a password may hold a `?` or an `@` as it was typed.
-    let authority = address.split_once('/').or(address.split_once('?')).map_or(address, |(start, _)| start);
-    let (credentials, place) = address.split_at(authority.rfind('@').unwrap_or(0));
-    let (place, query) = place.split_once('?').unwrap_or((place, ""));
-    (credentials, place, query)
+    tls: DatabaseTls,
 }
 
 /// Whether every server that may be tried is on loopback or a socket file. A `hostaddr` takes the place of its host.
@@ -86,7 +58,7 @@ impl Address {
         password: Option<Secret>,
         folder: &Path,
     ) -> Result<Self, String> {
-        let mut tls = Tls::default();
+        let mut tls = DatabaseTls::default();
         let mut others = Vec::new();
         for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
             let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
@@ -131,7 +103,11 @@ impl Address {
         if !stays_on_this_machine(&config) {
             tls.note_remote();
         }
-        config.ssl_mode(tls.mode()?);
+        config.ssl_mode(match tls.mode()? {
+            TlsMode::Disable => SslMode::Disable,
+            TlsMode::Prefer => SslMode::Prefer,
+            TlsMode::Require => SslMode::Require,
+        });
         Ok(Self { config, tls })
     }
 
@@ -178,8 +154,6 @@ impl Address {
 
 #[cfg(test)]
 mod tests {
-    use tokio_postgres::config::SslMode;
-
     use super::*;
 
     #[test]

@@ -9,8 +9,8 @@ use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::failure::{Failure, classify, refusal_reason};
-use super::tls::Tls;
 use crate::driver::Driver;
+use crate::tls::DatabaseTls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -27,10 +27,12 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(super) fn open(config: &Config, tls: &Tls, timeout: Duration, mut grace: StopGrace) -> Result<Self> {
+    pub(super) fn open(config: &Config, tls: &DatabaseTls, timeout: Duration, mut grace: StopGrace) -> Result<Self> {
         let driver = Driver::on_callers_thread().or_fail("starting the PostgreSQL client")?;
         let choices = tls.choices();
-        let tls = tls.connector()?;
+        let mut tls = tls.config()?;
+        tls.alpn_protocols = vec![b"postgresql".to_vec()];
+        let tls = MakeRustlsConnect::new(tls);
         let limit = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT).min(timeout);
         let connect = async {
             let (client, connection) = config.connect(tls.clone()).await?;

@@ -4,8 +4,7 @@ mod address;
 mod connection;
 mod failure;
 mod options;
-mod tls;
 
-pub use address::{Address, AddressError};
+pub use address::Address;
 pub use connection::{Connection, Reply};
 pub use failure::{Failure, classify, failed_parameter, refusal_reason};

@@ -8,11 +8,13 @@
 mod certificate;
 mod chain;
 mod config;
+mod database;
 mod names;
 mod signature;
 mod verifier;
 
 pub(crate) use config::{Identity, client_config};
 pub use config::{authorities, certificates};
+pub(crate) use database::{DatabaseTls, TlsMode};
 pub use names::Convention;
 pub use verifier::{Trust, Verifier};

@@ -1,21 +1,30 @@
-//! The URL's `ssl…` parameters, with the meaning that they have for `psql`.
+//! A database URL's `ssl…` parameters, with the meaning that they have for `psql`.
 
 use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::suggestion;
 use bydawn_core::{Error, Result};
-use rustls::SupportedProtocolVersion;
 use rustls::version::{TLS12, TLS13};
-use tokio_postgres::config::SslMode;
-use tokio_postgres_rustls::MakeRustlsConnect;
+use rustls::{ClientConfig, SupportedProtocolVersion};
 
-use crate::tls::{Convention, Identity, Trust, Verifier, certificates, client_config};
+use super::config::{Identity, certificates, client_config};
+use super::names::Convention;
+use super::verifier::{Trust, Verifier};
 
 const MODES: [&str; 6] = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
 const VERSIONS: [&str; 4] = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
 
+/// Whether a connection is encrypted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TlsMode {
+    Disable,
+    /// If the server offers it.
+    Prefer,
+    Require,
+}
+
 #[derive(Default)]
-pub struct Tls {
+pub(crate) struct DatabaseTls {
     mode: Option<String>,
     /// Whether the URL asks for TLS without naming a mode, as `ssl=true` does.
     is_required: bool,
@@ -31,7 +40,7 @@ pub struct Tls {
     is_remote: bool,
 }
 
-impl Tls {
+impl DatabaseTls {
     /// Takes a parameter, if it is one of ours.
     pub fn set(&mut self, name: &str, value: &str, folder: &Path) -> Result<bool, String> {
         let version = || {
@@ -83,7 +92,7 @@ impl Tls {
         )
     }
 
-    pub fn mode(&self) -> Result<SslMode, String> {
+    pub fn mode(&self) -> Result<TlsMode, String> {
         match self.mode_name() {
             _ if self.certificate.is_some() != self.key.is_some() => Err("`sslcert` and `sslkey` go together".into()),
             _ if self.versions().is_empty() => Err("the URL allows neither TLSv1.2 nor TLSv1.3".into()),
@@ -91,9 +100,9 @@ impl Tls {
                 Err("`sslmode=verify-ca` needs `sslrootcert`, as anyone can get a public certificate".into())
             }
             "disable" if self.is_required => Err("the URL asks for TLS, and also has `sslmode=disable`".into()),
-            "disable" => Ok(SslMode::Disable),
-            "allow" | "prefer" => Ok(SslMode::Prefer),
-            _ => Ok(SslMode::Require),
+            "disable" => Ok(TlsMode::Disable),
+            "allow" | "prefer" => Ok(TlsMode::Prefer),
+            _ => Ok(TlsMode::Require),
         }
     }
 
@@ -103,7 +112,7 @@ impl Tls {
         supported.filter(|(position, _)| allowed.contains(position)).map(|(_, version)| version).collect()
     }
 
-    pub fn connector(&self) -> Result<MakeRustlsConnect> {
+    pub fn config(&self) -> Result<ClientConfig> {
         let checks_name = self.mode_name() == "verify-full" || self.authorities == Some(None);
         let trust = match &self.authorities {
             Some(Some(file)) => Trust::Only(certificates(file).map_err(Error::lasting)?),
@@ -116,8 +125,7 @@ impl Tls {
         let identity = files.map(|(certificate, key)| Identity::read(certificate, key)).transpose();
         let identity = identity.map_err(|why| Error::lasting(why).with_hint("Check `sslcert` and `sslkey`"))?;
         let mut config = client_config(verifier, identity.as_ref(), &self.versions())?;
-        config.alpn_protocols = vec![b"postgresql".to_vec()];
         config.enable_sni = !self.withholds_name;
-        Ok(MakeRustlsConnect::new(config))
+        Ok(config)
     }
 }

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use jiff::civil::{Date, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::letters::{Equivalents, Letters};
 use crate::row::{Cell, Row, RowBuf};
 use crate::spelling::{plain_number, utc_time};
 use crate::value::Kind;
@@ -90,6 +91,8 @@ pub struct Collation {
     uuid: bool,
     #[serde(skip_serializing_if = "is_default")]
     address: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    letters: Option<Letters>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -127,6 +130,7 @@ impl Collation {
         time: false,
         uuid: false,
         address: false,
+        letters: None,
     };
     /// `a` is `A`, but `ä` is not `Ä`.
     pub const ASCII_CASELESS: Self = Self { case: Case::Ascii, ..Self::EXACT };
@@ -149,7 +153,12 @@ impl Collation {
     /// `::1` is `0:0::1/128`.
     pub const IP_ADDRESS: Self = Self { address: true, ..Self::EXACT };
 
-    /// The collation that ignores all that either one ignores.
+    /// Each letter is taken for its equivalent, as in MySQL, where `é` may be `E`.
+    pub fn of_letters(equivalents: Equivalents) -> Self {
+        Self { letters: Some(Letters::new(equivalents)), ..Self::EXACT }
+    }
+
+    /// The collation that ignores all that either one ignores. Of two tables of letters, it has only the looser one.
     pub fn loosest(self, other: Self) -> Self {
         Self {
             case: self.case.max(other.case),
@@ -159,11 +168,19 @@ impl Collation {
             time: self.time || other.time,
             uuid: self.uuid || other.uuid,
             address: self.address || other.address,
+            letters: self.letters.into_iter().chain(other.letters).reduce(Letters::looser),
         }
     }
 
     /// The same text for all spellings of one value.
     pub fn fold(self, value: &str) -> Cow<'_, str> {
+        match self.letters.map(|letters| letters.fold(value)) {
+            Some(Cow::Owned(folded)) => self.fold_spelling(&folded).into_owned().into(),
+            _ => self.fold_spelling(value),
+        }
+    }
+
+    fn fold_spelling(self, value: &str) -> Cow<'_, str> {
         let value = match self.spaces {
             Spaces::Kept => value,
             Spaces::Trailing => value.trim_end_matches(' '),
@@ -303,6 +320,12 @@ mod tests {
         let text = Collation::ASCII_CASELESS.loosest(Collation::PADDED);
         let rule = KeyRule::new([Collation::EXACT, text, Collation::NUMBER]);
         let stored = r#"[{},{"case":"ascii","spaces":"trailing"},{"number":true}]"#;
+        assert_eq!(serde_json::to_string(&rule).unwrap(), stored);
+        assert_eq!(serde_json::from_str::<KeyRule>(stored).unwrap(), rule);
+
+        let stored = r#"[{"spaces":"trailing","letters":{"":"-","e":"Eé","ss":"ß"}}]"#;
+        let rule = serde_json::from_str::<KeyRule>(stored).unwrap();
+        assert_eq!(rule.column(0).fold("Eßé-x -"), "essex");
         assert_eq!(serde_json::to_string(&rule).unwrap(), stored);
         assert_eq!(serde_json::from_str::<KeyRule>(stored).unwrap(), rule);
     }

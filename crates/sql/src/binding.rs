@@ -6,9 +6,9 @@ use jiff::tz::TimeZone;
 
 use crate::array::elements_fit;
 use crate::field::Field;
-use crate::fit::{fit, takes};
-use crate::name::{Name, TableName, join, quote};
-use crate::schema::{ColumnDefault, Comparison, Index, IndexColumn, LocalInput, Origin, Table, TableColumn};
+use crate::fit::{self, takes};
+use crate::name::{Name, TableName, join};
+use crate::schema::{ColumnDefault, Comparison, Index, IndexColumn, LocalInput, Origin, Storage, Table, TableColumn};
 use crate::wall_clock::{WallClock, needs_zone};
 use crate::{key, local_input};
 
@@ -109,7 +109,7 @@ impl Binding {
         new_column: impl Fn(&str, Kind) -> Result<TableColumn>,
     ) -> Result<Self> {
         let write = &own.write;
-        let mut misfits = Vec::new();
+        let mut misfits = Vec::from_iter(table.unwritable.clone());
         let mut remedies = Vec::new();
         let mut find = |wanted: &Column| {
             let found = Field::find(&table, wanted).map_err(|misfit| misfits.push(misfit)).ok();
@@ -117,7 +117,12 @@ impl Binding {
                 && own.create
                 && let Ok(new) = new_column(&Name::parse(&wanted.name).text, wanted.kind)
             {
-                remedies.push(format!("ALTER TABLE {} ADD COLUMN {} {};", table.sql, quote(&new.name), new.declared));
+                remedies.push(format!(
+                    "ALTER TABLE {} ADD COLUMN {} {};",
+                    table.sql,
+                    table.quote(&new.name),
+                    new.declared
+                ));
             }
             found
         };
@@ -151,10 +156,10 @@ impl Binding {
         let index = deciding_index(&table, &key);
         if let Some((index, order)) = &index {
             collate_as(index, order, &mut key);
-        } else if key.len() == write.key.len() {
+        } else if key.len() == write.key.len() && table.unwritable.is_none() {
             misfits.push("it has no index that starts with the key, so each look-up would read all of it".into());
-            let name = quote(&format!("{}_by_key", own.table.name.text));
-            let columns = join(key.iter().map(|field| &field.sql), ", ");
+            let name = table.quote(&format!("{}_by_key", own.table.name.text));
+            let columns = join(key.iter().map(|field| indexed(&table, &field.column)), ", ");
             remedies.push(format!("CREATE UNIQUE INDEX {name} ON {} ({columns});", table.sql));
         }
         misfits.extend(key.iter().filter_map(|field| key_misfit(field, write)));
@@ -223,7 +228,7 @@ impl Binding {
             let of_zone = self.clock_of(field).map(|clock| clock.fit(is_key));
             let of_elements = field.column.element.and_then(elements_fit);
             let of_settings = field.column.local_input.and_then(local_input::fit);
-            fit(field.column.storage, field.kind).into_iter().chain(of_zone).chain(of_settings).chain(of_elements)
+            fit::of_field(field).into_iter().chain(of_zone).chain(of_settings).chain(of_elements)
         };
         let of_value = |field: &Field| of_column(field, false).reduce(Fit::and);
         let of_key = |field: &Field| of_column(field, true).chain(key::fit(field)).reduce(Fit::and);
@@ -314,9 +319,16 @@ fn misfit(field: &Field, is_written: bool, earlier: &[&Field], flag: Option<&Act
         ));
     }
     let flag = flag.filter(|flag| flag.column == field.name)?;
-    let fit = fit(*storage, field.kind)?;
+    let fit = fit::of_field(field)?;
     let why = fit.objection(&flag.active.value).or_else(|| fit.objection(&flag.inactive.value))?;
     Some(format!("column `{name}` cannot be the active flag: {why}"))
+}
+
+/// A column within `CREATE INDEX`. Of a text or blob with no length, MySQL indexes only the first characters.
+fn indexed(table: &Table, column: &TableColumn) -> String {
+    let is_long = matches!(column.storage, Storage::Text { length: None, keeps_nul: true, .. })
+        && !column.base.contains("binary");
+    format!("{}{}", table.quote(&column.name), if is_long { "(255)" } else { "" })
 }
 
 /// Why the column cannot be part of the write's key.

@@ -1,4 +1,4 @@
-//! The [`Connection`] that both databases are behind.
+//! The [`Connection`] that all databases are behind.
 
 use std::borrow::Cow;
 use std::sync::Arc;

@@ -21,12 +21,14 @@ pub fn design(sql: String, creator: &TableWrite, all: &[TableWrite], database: &
             columns.push(database.column_for(&name.text, wanted.kind).map_err(context)?);
         }
     }
+    let key_length = creator.write.key.len().min(columns.len());
+    database.adapt_key(&mut columns[..key_length]);
     let indexed = |column: &TableColumn| IndexColumn { name: column.name.clone(), collation: None };
-    let key = columns.iter().take(creator.write.key.len()).map(indexed).collect();
+    let key = columns.iter().take(key_length).map(indexed).collect();
     Ok(Table {
         sql,
         columns,
-        indexes: vec![Index { unique: true, unique_when_checked: false, columns: key }],
+        indexes: vec![Index { unique: true, columns: key, ..Index::default() }],
         empty: true,
         allows_two_writers: true,
         ..Table::default()

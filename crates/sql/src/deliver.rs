@@ -12,8 +12,9 @@ use crate::created::ALL_NULL;
 use crate::current::{CurrentRows, Fetcher, value_cells};
 use crate::items::{SharedRows, item_at, items};
 use crate::matches::Match;
+use crate::refusal::verdict_on;
 use crate::script::{Script, Verb};
-use crate::session::{Session, verdict_on};
+use crate::session::Session;
 
 /// What the changes in an open transaction come to, one entry for each.
 #[derive(Default)]

@@ -7,6 +7,7 @@ use bydawn_core::target::Fit;
 use bydawn_core::{Kind, shorten, utc_time};
 use jiff::civil::Date;
 
+use crate::field::Field;
 use crate::schema::Storage;
 
 /// Whether values of `kind` can go into the column at all. Text may spell anything, so it is judged value by value.
@@ -31,7 +32,10 @@ pub fn fit(storage: Storage, kind: Kind) -> Option<Fit> {
     let numeric = matches!(kind, Kind::Text | Kind::Integer | Kind::Decimal);
     Some(match storage {
         Storage::Affinity { integers } if numeric => objecting(move |value| affinity(value, kind, integers)),
-        Storage::Text { length, padded } if length.is_some() || kind == Kind::Text => text(length, padded),
+        Storage::Text { length: None, padded: false, keeps_nul: true } => return None,
+        Storage::Text { length, padded, keeps_nul } if length.is_some() || kind == Kind::Text => {
+            text(length, padded, keeps_nul)
+        }
         Storage::Integer { bits } if numeric => number(kind, move |value| {
             let range = -(1i128 << (bits - 1))..1 << (bits - 1);
             let fits = Kind::Decimal.essence(value).parse().is_ok_and(|whole| range.contains(&whole));
@@ -57,9 +61,18 @@ pub fn fit(storage: Storage, kind: Kind) -> Option<Fit> {
         Storage::Time { places } => objecting(move |value| seconds(value, places)),
         Storage::Bytes => only(|value| !value.contains(['\\', '\0']), "has a backslash or NUL, which `bytea` misreads"),
         Storage::Uuid => only(is_uuid, "is not a UUID in groups of 8-4-4-4-12 digits"),
-        Storage::Other if kind == Kind::Text => text(None, false),
+        Storage::Other if kind == Kind::Text => text(None, false, false),
         _ => return None,
     })
+}
+
+/// Objects to what the column's own limits rule out, and then to what its storage would not keep.
+pub fn of_field(field: &Field) -> Option<Fit> {
+    let of_limits = (!field.column.limits.is_empty()).then(|| {
+        let field = field.clone();
+        Fit::new(move |value| field.column.limits.iter().find_map(|limit| limit.objection(field.spell(value))))
+    });
+    of_limits.into_iter().chain(fit(field.column.storage, field.kind)).reduce(Fit::and)
 }
 
 /// Puts the value before what is said of it.
@@ -71,14 +84,14 @@ fn only(fits: fn(&str) -> bool, why: &'static str) -> Fit {
     objecting(move |value| (!fits(value)).then(|| why.into()))
 }
 
-fn text(length: Option<usize>, padded: bool) -> Fit {
+fn text(length: Option<usize>, padded: bool, keeps_nul: bool) -> Fit {
     const NUL: &str = "has a NUL character, which PostgreSQL cannot keep";
     if length.is_none() && !padded {
         return Fit::without_nul(NUL);
     }
     let length = length.map(Fit::characters);
     Fit::new(move |value| {
-        if value.as_bytes().contains(&0) {
+        if !keeps_nul && value.as_bytes().contains(&0) {
             Some(NUL.into())
         } else if padded && value.ends_with(' ') {
             Some("ends in a space, which a `char` column does not keep".into())

@@ -1,6 +1,7 @@
 //! How a table compares each column of a key, and how the job spells the keys that the table holds.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use bydawn_core::target::Fit;
 use bydawn_core::{Collation, Kind};
@@ -13,10 +14,23 @@ use crate::{stored, time_spelling};
 /// The types that are written from text, and that keep any text that they accept as it is.
 const VERBATIM_TYPES: [&str; 1] = ["ltree"];
 
+/// The letters whose weights MySQL is asked for: most alphabets, signs, kana, wide forms and emoji.
+pub const WEIGHED_LETTERS: [RangeInclusive<char>; 5] = [
+    '\u{1}'..='\u{10ff}',
+    '\u{1e00}'..='\u{27bf}',
+    '\u{3000}'..='\u{30ff}',
+    '\u{ff01}'..='\u{ff9f}',
+    '\u{1f300}'..='\u{1f9ff}',
+];
+/// Every collation tells the common ideographs and Hangul's syllables apart.
+const DISTINCT_LETTERS: [RangeInclusive<char>; 2] = ['一'..='龥', '가'..='힣'];
+
 /// Which spellings of a value the column takes for one. `None` for a type whose spellings only the database knows.
 pub fn collation(field: &Field) -> Option<Collation> {
     let of_text = match field.column.comparison {
-        Comparison::Known(collation) | Comparison::ForCommonLetters(collation) => collation,
+        Comparison::Known(collation)
+        | Comparison::ForCommonLetters(collation)
+        | Comparison::ForWeighedLetters(collation) => collation,
         Comparison::Unknown(_) => return None,
     };
     // Integers, booleans, dates and instants have one canonical spelling each, which spares folding them.
@@ -27,8 +41,8 @@ pub fn collation(field: &Field) -> Option<Collation> {
         Storage::Timestamp { .. } if field.kind == Kind::Text => Collation::INSTANT,
         Storage::Uuid => Collation::UUID,
         Storage::Time { .. } | Storage::Other => match field.column.base.as_str() {
-            "time without time zone" => Collation::TIME_OF_DAY,
-            "inet" | "cidr" => Collation::IP_ADDRESS,
+            "time without time zone" | "time" => Collation::TIME_OF_DAY,
+            "inet" | "cidr" | "inet4" | "inet6" => Collation::IP_ADDRESS,
             base if field.column.labels.is_some() || VERBATIM_TYPES.contains(&base) => Collation::EXACT,
             _ => return None,
         },
@@ -43,9 +57,16 @@ pub fn fit(field: &Field) -> Option<Fit> {
         let why = format!("is no value of the enum {}", field.column.declared);
         return Some(objecting(move |value| (!labels.iter().any(|label| label == value)).then(|| why.clone())));
     }
-    if let Comparison::ForCommonLetters(_) = field.column.comparison {
-        return Some(objecting(|value| {
-            let rare = value.chars().find(|&c| !is_common_letter(c))?;
+    let is_known: Option<fn(char) -> bool> = match field.column.comparison {
+        Comparison::ForCommonLetters(_) => Some(is_common_letter),
+        Comparison::ForWeighedLetters(_) => {
+            Some(|c| WEIGHED_LETTERS.iter().chain(&DISTINCT_LETTERS).any(|it| it.contains(&c)))
+        }
+        _ => None,
+    };
+    if let Some(is_known) = is_known {
+        return Some(objecting(move |value| {
+            let rare = value.chars().find(|&c| !is_known(c))?;
             Some(format!("has {rare:?}, and bydawn cannot tell which keys the column's collation takes for the same"))
         }));
     }

@@ -1,6 +1,6 @@
-//! bydawn's SQL sources and targets: SQLite and PostgreSQL.
+//! bydawn's SQL sources and targets: SQLite, PostgreSQL and MySQL.
 //!
-//! What to write, and what to take back, is decided once for both. A database is a module that implements `session`.
+//! What to write, and what to take back, is decided once for all. A database is a module that implements `session`.
 
 mod accepted;
 mod array;
@@ -19,6 +19,7 @@ mod key;
 mod local_input;
 mod location;
 mod matches;
+mod mysql;
 mod name;
 mod order;
 mod postgres;

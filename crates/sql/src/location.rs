@@ -1,14 +1,16 @@
 //! The database that a source's or a target's `url` names.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bydawn_core::settings::Secret;
-use bydawn_net::postgres::{self, AddressError};
+use bydawn_net::{AddressError, mysql, postgres};
 
 pub enum Location {
     /// An absolute path.
     Sqlite(PathBuf),
     Postgres(Box<postgres::Address>),
+    Mysql(Arc<mysql::Address>),
 }
 
 impl Location {
@@ -24,7 +26,13 @@ impl Location {
             ("postgres" | "postgresql", Some(rest)) => {
                 Ok(Self::Postgres(Box::new(postgres::Address::parse(rest, password, folder).map_err(explain)?)))
             }
-            _ => Err("expected a URL such as `sqlite:shop.db` or `postgres://user@host/database`".into()),
+            ("mysql" | "mariadb", Some(rest)) => {
+                Ok(Self::Mysql(Arc::new(mysql::Address::parse(rest, password, folder).map_err(explain)?)))
+            }
+            _ => {
+                Err("expected a URL such as `sqlite:shop.db`, `postgres://user@host/shop` or `mysql://user@host/shop`"
+                    .into())
+            }
         }
     }
 }

@@ -75,6 +75,11 @@ pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// A name as MySQL quotes it.
+pub fn backticked(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
 pub fn join(parts: impl IntoIterator<Item = impl AsRef<str>>, between: &str) -> String {
     parts.into_iter().map(|part| part.as_ref().to_owned()).collect::<Vec<_>>().join(between)
 }

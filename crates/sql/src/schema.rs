@@ -1,9 +1,12 @@
 //! What a database says about a table.
 
+use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use bydawn_core::Collation;
 
+use crate::name::{backticked, quote};
 use crate::time_spelling::TimeSpelling;
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +28,15 @@ pub struct Table {
     /// Two transactions may write to it at once: no trigger, foreign key, sequence or second unique index makes one
     /// row's fate depend on another's.
     pub allows_two_writers: bool,
+    /// Why it can only be searched, and what to do about that.
+    pub unwritable: Option<String>,
+}
+
+impl Table {
+    /// A name in the quotes that the table's own has, for SQL that a person is to run.
+    pub fn quote(&self, name: &str) -> String {
+        if self.sql.starts_with('`') { backticked(name) } else { quote(name) }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -44,11 +56,35 @@ pub struct TableColumn {
     pub comparison: Comparison,
     /// The values that it can have, if its type is an enum.
     pub labels: Option<Vec<String>>,
+    /// What else it asks of a value than its `storage` says.
+    pub limits: Vec<Limit>,
     pub local_input: Option<LocalInput>,
     /// What numbers the rows that an insert gives no value here, if that does not follow the written values by itself.
     pub sequence: Option<Sequence>,
     /// In a key that the database compares as text, the spellings of times that it holds besides bydawn's own.
     pub time_spellings: Vec<TimeSpelling>,
+}
+
+type Objection = dyn Fn(&str) -> Option<String> + Send + Sync;
+
+/// Says why a column would not keep a value, which is spelt as the column's type parses it.
+#[derive(Clone)]
+pub struct Limit(Arc<Objection>);
+
+impl Limit {
+    pub fn new(objection: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(objection))
+    }
+
+    pub fn objection(&self, value: &str) -> Option<String> {
+        self.0(value)
+    }
+}
+
+impl fmt::Debug for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Limit")
+    }
 }
 
 /// What a column's type holds that the database reads by its own settings, alone or inside an array or a range.
@@ -91,7 +127,7 @@ pub enum ColumnDefault {
     Null,
     /// The same value as every other row of its transaction.
     Uniform,
-    /// The next number.
+    /// The next number, or the time of each change: a value that is no sign of an edit.
     Counter,
     /// A value that may differ from row to row.
     Varying,
@@ -103,6 +139,8 @@ pub enum Comparison {
     Known(Collation),
     /// By Unicode's collation algorithm. The collation gives the same answers for text of common letters.
     ForCommonLetters(Collation),
+    /// By the weights that the database gave for the [`WEIGHED_LETTERS`](crate::key::WEIGHED_LETTERS).
+    ForWeighedLetters(Collation),
     /// In a way that bydawn cannot reproduce, under the collation of this name.
     Unknown(String),
 }
@@ -125,6 +163,7 @@ pub enum Storage {
     Text {
         length: Option<usize>,
         padded: bool,
+        keeps_nul: bool,
     },
     Integer {
         bits: u32,
@@ -150,8 +189,10 @@ pub enum Storage {
     Other,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Index {
+    /// Empty where no statement needs to name it.
+    pub name: String,
     /// Whether it refuses a duplicate at once.
     pub unique: bool,
     /// Whether it refuses a duplicate only when deferred constraints are checked.

@@ -1,4 +1,4 @@
-//! The statements that a batch comes down to, in terms that both databases share.
+//! The statements that a batch comes down to, in terms that all databases share.
 
 use std::collections::HashMap;
 use std::iter::once;

@@ -10,7 +10,6 @@ use crate::binding::Binding;
 use crate::field::Field;
 use crate::matches::Matches;
 use crate::name::TableName;
-pub use crate::refusal::{as_conflict, verdict_on};
 use crate::schema::{Sequence, Table, TableColumn};
 use crate::script::{Item, Script, Step};
 use crate::time_spelling::TimeSpelling;
@@ -30,6 +29,11 @@ impl Timeouts {
     /// At least one, since zero would mean for ever to PostgreSQL.
     pub fn lock_millis(&self) -> u128 {
         self.lock.as_millis().clamp(1, i32::MAX as u128)
+    }
+
+    /// Rounded up, and within what MySQL takes.
+    pub fn lock_seconds(&self) -> u128 {
+        self.lock_millis().div_ceil(1000)
     }
 }
 
@@ -56,6 +60,9 @@ pub trait Database: Send + Sync {
 
     /// A column that keeps every value of `kind` exactly.
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn>;
+
+    /// Changes columns that `column_for` gave, so that together they can be a new table's primary key.
+    fn adapt_key(&self, _key: &mut [TableColumn]) {}
 }
 
 /// One connection. After an [`Error`] it is dropped, which rolls its transaction back.

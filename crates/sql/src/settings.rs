@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::binding::TableWrite;
 use crate::location::Location;
+use crate::mysql::Mysql;
 use crate::name::TableName;
 use crate::postgres::Postgres;
 use crate::session::{Database, Timeouts};
@@ -16,20 +17,20 @@ use crate::sqlite::Sqlite;
 use crate::target::SqlTarget;
 use crate::wall_clock::is_utc;
 
-/// A SQLite file or a PostgreSQL database.
+/// A SQLite file, or a database of PostgreSQL, MySQL or MariaDB.
 #[derive(Deserialize, JsonSchema)]
 pub struct SqlSettings {
-    /// `sqlite:shop.db`, relative to the job file, or `postgres://user:password@host:5432/database`, which may end in
-    /// `?sslmode=verify-full&sslrootcert=ca.pem`.
+    /// `sqlite:shop.db`, relative to the job file, `postgres://user:password@host:5432/database` or
+    /// `mysql://user:password@host:3306/database`. A server's may end in `?sslmode=verify-full&sslrootcert=ca.pem`.
     url: String,
-    /// PostgreSQL's password, which needs no percent-encoding here. By default the one in `url`, if any.
+    /// The server's password, which needs no percent-encoding here. By default the one in `url`, if any.
     password: Option<Secret>,
     /// How long to wait for a file, table or row that another program has locked, before the try counts as failed.
     /// Default: `30s`.
     lock_timeout: Option<Period>,
-    /// How long to wait for PostgreSQL to answer a statement. Default: `10m`.
+    /// How long to wait for a server to answer a statement. Default: `10m`.
     timeout: Option<Period>,
-    /// How many batches PostgreSQL gets at once, 1 or 2, if no table has a trigger, foreign key, sequence or second
+    /// How many batches a server gets at once, 1 or 2, if no table has a trigger, foreign key, sequence or second
     /// unique index. Default: 2.
     concurrency: Option<usize>,
     #[serde(skip)]
@@ -42,8 +43,8 @@ pub struct WriteSettings {
     /// Creates the table if it is missing, and a SQLite file with it. Default: `false`, so a missing table is an error.
     #[serde(default)]
     pub create: bool,
-    /// The zone of the times in a `timestamp` column, which keeps none, such as `"Europe/Berlin"` or `"UTC"`. A
-    /// `datetime` field needs it for such a column, unless the job's zone is UTC.
+    /// The zone of the times in a column that keeps none (`timestamp`, or in MySQL `datetime`), such as
+    /// `"Europe/Berlin"` or `"UTC"`. A `datetime` field needs it for such a column, unless the job's zone is UTC.
     pub timezone: Option<String>,
 }
 
@@ -98,6 +99,7 @@ impl SqlSettings {
         Ok(match Location::parse(&self.url, self.password, folder)? {
             Location::Sqlite(path) => Arc::new(Sqlite::new(path, timeouts)),
             Location::Postgres(address) => Arc::new(Postgres::new(address, timeouts)),
+            Location::Mysql(address) => Arc::new(Mysql::new(address, timeouts)),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The [`Target`] that both databases are behind: inspects and creates tables, and makes connections.
+//! The [`Target`] that all databases are behind: inspects and creates tables, and makes connections.
 
 use std::sync::Arc;
 

@@ -9,7 +9,8 @@ use crate::before::{self, Before};
 use crate::created::CreatedRows;
 use crate::deliver::{Delivery, Written};
 use crate::items::middle;
-use crate::session::{Access, Fault, verdict_on};
+use crate::refusal::verdict_on;
+use crate::session::{Access, Fault};
 use crate::{rounds, sequence};
 
 /// Opens a transaction, and writes as many of the batch's first items into it as their old values leave room for.

@@ -6,6 +6,8 @@ mod daemon;
 pub use daemon::{Daemon, free_ports};
 pub mod fake;
 pub mod http;
+#[cfg(unix)]
+pub mod mysql;
 pub mod netsuite;
 pub mod odata;
 #[cfg(unix)]

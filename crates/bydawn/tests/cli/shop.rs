@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use bydawn_testkit::fake::{SECRET, Tables};
+use bydawn_testkit::mysql::Mysql;
 use bydawn_testkit::netsuite::NetSuite;
 use bydawn_testkit::odata::{OData, ROOT};
 use bydawn_testkit::postgres::Postgres;
@@ -89,6 +90,7 @@ pub fn rows_after(feeds: &[Vec<Product>]) -> Vec<String> {
 pub enum Target {
     Sqlite,
     Postgres(Postgres),
+    Mysql(Mysql),
     Salesforce(Salesforce),
     NetSuite(NetSuite),
     OData(OData),
@@ -101,6 +103,10 @@ impl Target {
 
     pub fn postgres() -> Self {
         Self::Postgres(Postgres::start())
+    }
+
+    pub fn mysql() -> Self {
+        Self::Mysql(Mysql::start())
     }
 
     pub fn salesforce() -> Self {
@@ -116,13 +122,14 @@ impl Target {
     }
 
     pub fn is_sql(&self) -> bool {
-        matches!(self, Self::Sqlite | Self::Postgres(_))
+        matches!(self, Self::Sqlite | Self::Postgres(_) | Self::Mysql(_))
     }
 
     fn url(&self) -> String {
         match self {
             Self::Sqlite => "sqlite:shop.db".into(),
             Self::Postgres(server) => server.url(),
+            Self::Mysql(server) => server.url(),
             Self::Salesforce(fake) => fake.server.url(""),
             Self::NetSuite(fake) => fake.server.url(""),
             Self::OData(fake) => fake.server.url(ROOT),
@@ -131,7 +138,7 @@ impl Target {
 
     fn settings(&self) -> &'static str {
         match self {
-            Self::Sqlite | Self::Postgres(_) => "type = 'sql'",
+            Self::Sqlite | Self::Postgres(_) | Self::Mysql(_) => "type = 'sql'",
             Self::Salesforce(_) => {
                 "type = 'salesforce'\npoll = '1ms'\n\
                  auth = { type = 'client_credentials', client_id = 'sync', client_secret = '${SECRET}' }"
@@ -147,7 +154,7 @@ impl Target {
     /// Puts in this target's names for `{table}`, `{sku}`, `{name}`, `{price}` and `{active}`, and the test `{is_on}`.
     fn fill(&self, text: &str) -> String {
         let names = match self {
-            Self::Sqlite | Self::Postgres(_) => "products sku name price active active",
+            Self::Sqlite | Self::Postgres(_) | Self::Mysql(_) => "products sku name price active active",
             Self::Salesforce(_) => "Opportunity External_Id__c Name Amount Active__c Active__c='true'",
             Self::NetSuite(_) => {
                 "customrecord_item_copy custrecord_pim_id custrecord_name custrecord_price isInactive isinactive='F'"
@@ -159,7 +166,7 @@ impl Target {
     }
 }
 
-/// Makes a module of tests that call a function with each of these kinds of [`Target`], and with PostgreSQL.
+/// Makes a module of tests that call a function with each of these kinds of [`Target`], and with PostgreSQL and MariaDB.
 macro_rules! on_targets {
     ($test:ident: $($kind:ident),*) => {
         mod $test {
@@ -172,6 +179,12 @@ macro_rules! on_targets {
             #[ignore = "needs PostgreSQL"]
             fn postgres() {
                 super::$test(crate::shop::Target::postgres);
+            }
+
+            #[test]
+            #[ignore = "needs MariaDB"]
+            fn mysql() {
+                super::$test(crate::shop::Target::mysql);
             }
         }
     };
@@ -243,6 +256,8 @@ impl Shop {
         match &self.target {
             Target::Sqlite => self.sql(&sql),
             Target::Postgres(server) => server.sql(&sql),
+            // A created column shows 30 decimal places.
+            Target::Mysql(server) => server.sql(&sql.replace("|| price ||", "|| (price + 0e0) ||")),
             Target::Salesforce(fake) => select(&fake.state().tables),
             Target::NetSuite(fake) => select(&fake.state().tables),
             Target::OData(fake) => select(&fake.state().tables),

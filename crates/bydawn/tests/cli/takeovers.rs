@@ -60,6 +60,12 @@ fn a_woken_run_commits_nothing_to_postgres() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, MariaDB and Linux"]
+fn a_woken_run_commits_nothing_to_mysql() {
+    a_woken_run_changes_nothing(Target::mysql);
+}
+
+#[test]
 #[ignore = "needs PostgreSQL and Linux"]
 fn a_woken_run_makes_no_call_to_an_api() {
     a_woken_run_changes_nothing(Target::netsuite);

@@ -136,6 +136,7 @@ pub fn describe(link: &Link, wanted: &TableName) -> Result<Described> {
         Ok(Referrer { table: get(row, 0)?, pairs: pairs.map(|(its, ours)| (quote(&its), quote(&ours))).collect() })
     };
     Ok(Described::Found(Table {
+        unwritable: None,
         indexes: about(INDEXES)?.iter().map(|row| index(link, row, &columns)).collect::<Result<_>>()?,
         columns,
         references,
@@ -203,6 +204,7 @@ fn column(link: &Link, row: &Row) -> Result<TableColumn> {
         local_input,
         sequence: None,
         time_spellings: Vec::new(),
+        limits: Vec::new(),
     })
 }
 
@@ -251,7 +253,7 @@ fn index(link: &Link, row: &Row, table: &[TableColumn]) -> Result<Index> {
         };
         columns.push(IndexColumn { collation: sql.map(compared).transpose()?, name });
     }
-    Ok(Index { unique: get(row, 0)?, unique_when_checked: get(row, 4)?, columns })
+    Ok(Index { unique: get(row, 0)?, unique_when_checked: get(row, 4)?, columns, ..Index::default() })
 }
 
 /// A modifier is -1 if there is none. Lengths and numeric limits are stored plus 4, and a scale in 11 signed bits.
@@ -260,10 +262,10 @@ fn storage(name: &str, modifier: i32) -> Storage {
     let places = (modifier & 0xffff).min(6) as usize;
     match name {
         "text" | "citext" | "varchar" | "bpchar" => {
-            Storage::Text { length: limit.map(|length| length as usize), padded: name == "bpchar" }
+            Storage::Text { length: limit.map(|length| length as usize), padded: name == "bpchar", keeps_nul: false }
         }
-        "char" => Storage::Text { length: Some(1), padded: false },
-        "name" => Storage::Text { length: Some(LONGEST_NAME), padded: false },
+        "char" => Storage::Text { length: Some(1), padded: false, keeps_nul: false },
+        "name" => Storage::Text { length: Some(LONGEST_NAME), padded: false, keeps_nul: false },
         "int2" => Storage::Integer { bits: 16 },
         "int4" => Storage::Integer { bits: 32 },
         "int8" => Storage::Integer { bits: 64 },

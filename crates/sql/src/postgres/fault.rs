@@ -4,8 +4,9 @@ use bydawn_core::Problem;
 use bydawn_net::postgres::{self, Failure, failed_parameter, refusal_reason};
 use tokio_postgres::error::{DbError, SqlState};
 
+use crate::refusal::as_conflict;
 use crate::script::Shape;
-use crate::session::{Fault, as_conflict};
+use crate::session::Fault;
 
 /// In the error that [`isolate`](super::isolate) provokes when a statement has changed no row.
 pub const SKIPPED: &str = "bydawn: the row was skipped";

@@ -53,7 +53,7 @@ impl Database for Postgres {
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn> {
         check_length(name)?;
         let (declared, storage) = match kind {
-            Kind::Text | Kind::Json => ("text", Storage::Text { length: None, padded: false }),
+            Kind::Text | Kind::Json => ("text", Storage::Text { length: None, padded: false, keeps_nul: false }),
             Kind::Integer => ("bigint", Storage::Integer { bits: 64 }),
             Kind::Decimal => ("numeric", Storage::Numeric(None)),
             Kind::Boolean => ("boolean", Storage::Boolean),
@@ -74,6 +74,7 @@ impl Database for Postgres {
             local_input: None,
             sequence: None,
             time_spellings: Vec::new(),
+            limits: Vec::new(),
         })
     }
 }

@@ -3,6 +3,7 @@
 //! A database is a module that implements [`Reader`](reader::Reader).
 
 mod lines;
+mod mysql;
 mod postgres;
 mod postgres_values;
 mod query;

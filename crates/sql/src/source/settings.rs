@@ -6,6 +6,7 @@ use bydawn_core::source::Source;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::mysql::MysqlReader;
 use super::postgres::PostgresReader;
 use super::query::Query;
 use super::reader::Reader;
@@ -14,10 +15,11 @@ use super::sqlite::SqliteReader;
 use crate::location::Location;
 use crate::session::Timeouts;
 
-/// A query of a SQLite file, or of a PostgreSQL database.
+/// A query of a SQLite file, or of a database of PostgreSQL, MySQL or MariaDB.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct QuerySettings {
-    /// `sqlite:erp.db`, relative to the job file, or `postgres://user@host/database`, as for a SQL target.
+    /// `sqlite:erp.db`, relative to the job file, `postgres://user@host/database` or `mysql://user@host/database`,
+    /// as for a SQL target.
     url: String,
     /// The server's password, which needs no percent-encoding here. By default the one in `url`, if any.
     password: Option<Secret>,
@@ -41,6 +43,7 @@ impl QuerySettings {
             match mistakes.take(&["url"], Location::parse(&self.url, self.password, folder))? {
                 Location::Sqlite(path) => Box::new(SqliteReader::new(path, timeouts)),
                 Location::Postgres(address) => Box::new(PostgresReader::new(address, timeouts)),
+                Location::Mysql(address) => Box::new(MysqlReader::new(address, timeouts)),
             };
         let query = mistakes.take(&["query"], Query::parse(&self.query, reader.dialect()))?;
         Some(QuerySource::new(reader, query, self.retry))

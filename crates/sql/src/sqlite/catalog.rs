@@ -41,6 +41,7 @@ pub fn column(name: String, declared: String, generated: bool, strict: bool) -> 
         local_input: None,
         sequence: None,
         time_spellings: Vec::new(),
+        limits: Vec::new(),
     }
 }
 
@@ -98,6 +99,7 @@ pub fn describe(db: &Connection, wanted: &TableName) -> Result<Described> {
         SELECT s.name FROM pragma_foreign_key_list(?1) AS f, sqlite_schema AS s
         WHERE s.type = 'table' AND s.name = f."table" COLLATE NOCASE"#;
     Ok(Described::Found(Table {
+        unwritable: None,
         references: all(db, references, [name], |row| Ok(quote(&row.get::<_, String>(0)?)))?,
         has_triggers: db.query_row(has_triggers, [name], |row| row.get(0))?,
         columns,
@@ -120,12 +122,12 @@ fn indexes(db: &Connection, table: &str) -> Result<Vec<Index>> {
     let mut indexes = Vec::new();
     for (name, unique, _) in &listed {
         let columns = "SELECT coalesce(name, ''), coll FROM pragma_index_xinfo(?1) WHERE key ORDER BY seqno";
-        indexes.push(Index { unique: *unique, unique_when_checked: false, columns: all(db, columns, [name], column)? });
+        indexes.push(Index { unique: *unique, columns: all(db, columns, [name], column)?, ..Index::default() });
     }
     // An INTEGER PRIMARY KEY is the table's own order, and has no index.
     if !listed.iter().any(|(.., primary)| *primary) {
         let key = "SELECT name, NULL FROM pragma_table_info(?1) WHERE pk";
-        indexes.push(Index { unique: true, unique_when_checked: false, columns: all(db, key, [table], column)? });
+        indexes.push(Index { unique: true, columns: all(db, key, [table], column)?, ..Index::default() });
     }
     Ok(indexes)
 }

@@ -7,8 +7,9 @@ use rusqlite::{ErrorCode, Statement, ffi};
 
 use super::file::File;
 use super::values::{bind, bind_stored};
+use crate::refusal::as_conflict;
 use crate::script::{Item, Script, Shape, Step};
-use crate::session::{Fault, as_conflict};
+use crate::session::Fault;
 
 /// A feed can leave a different set of columns alone in every row.
 const MOST_STATEMENTS: usize = 64;

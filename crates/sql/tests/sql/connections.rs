@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::site::{CREATED, Site, batch, commit, connect, inspection_error, load, send, write};
 
-on_both!(a_lock_can_pass_and_is_not_waited_for_past_the_deadline);
+on_all!(a_lock_can_pass_and_is_not_waited_for_past_the_deadline);
 
 fn at(url: &str, folder: &Path) -> Result<Box<dyn Target>, String> {
     load(json!({ "url": url, "lock_timeout": "1h" }), folder, &[write("t", &["a"])], true)
@@ -26,12 +26,14 @@ fn staging_error(target: &dyn Target, cx: &Context, lines: &[&str]) -> Error {
 
 fn a_lock_can_pass_and_is_not_waited_for_past_the_deadline(site: &Site) {
     let target = site.creating(&[write("t", &["a"])]);
-    let patient = at(&site.server.as_ref().map_or("sqlite:shop.db".into(), Postgres::url), site.folder.path()).unwrap();
+    let patient = at(&site.url(), site.folder.path()).unwrap();
     patient.inspect(&context()).unwrap();
     let holder: Box<dyn Any> = if let Some(server) = &site.server {
         let mut client = server.client();
         client.batch_execute("BEGIN; LOCK t").unwrap();
         Box::new(client)
+    } else if let Some(database) = &site.mysql {
+        Box::new(database.hold("INSERT INTO t (id) VALUES ('1')"))
     } else {
         let db = rusqlite::Connection::open(site.file()).unwrap();
         db.execute_batch("BEGIN IMMEDIATE").unwrap();
@@ -77,7 +79,11 @@ fn a_wrong_url_is_a_mistake_that_does_not_quote_the_password() {
     for url in [
         "shop.db",
         "sqlite::memory:",
-        "mysql://ann:hidden@localhost/shop",
+        "oracle://ann:hidden@localhost/shop",
+        "mysql://ann:hidden@localhost",
+        "mysql://ann:hidden/word@localhost/shop",
+        "mysql://ann:hidden@localhost:port/shop",
+        "mysql://ann:hidden@localhost/shop?ssl-mode=sometimes",
         "postgres://ann:hidden/word@localhost/shop",
         "postgres://ann:hidden@localhost:port/shop",
         "postgres://ann:hidden@localhost/shop?sslmode=verify",

@@ -1,7 +1,7 @@
 use crate::site::{CREATED, Site, UPDATED, localised, send, write};
 use crate::undo::undo;
 
-on_both!(
+on_all!(
     undo_brings_back_every_column_of_a_deleted_row,
     an_items_rows_go_last_write_first_and_come_back_first_write_first,
     a_delete_never_cascades_or_leaves_an_orphan,
@@ -11,7 +11,7 @@ on_both!(
 );
 
 fn undo_brings_back_every_column_of_a_deleted_row(site: &Site) {
-    site.sql(site.either(
+    site.sql(site.pick(
         "CREATE TABLE t (n INTEGER PRIMARY KEY, id TEXT COLLATE NOCASE UNIQUE, a TEXT DEFAULT 'x', b, loud AS (upper(id)));
          INSERT INTO t VALUES (5, 'Ab', NULL, x'00ff'), (6, 'c', '', 0.1 + 0.2), (7, 'd', 'y', 1)",
         "CREATE EXTENSION citext;
@@ -19,11 +19,17 @@ fn undo_brings_back_every_column_of_a_deleted_row(site: &Site) {
              m money, j jsonb, at timestamptz DEFAULT now(), loud text GENERATED ALWAYS AS (upper(id::text)) STORED);
          INSERT INTO t (id, a, b, f, m, j) VALUES ('Ab', NULL, '\\x00ff', 0.1::float8 + 0.2, 1234.5, '[1.50]'),
              ('c', '', '', 'NaN', 0, 'null'), ('d', 'y', NULL, NULL, NULL, NULL)",
+        "CREATE TABLE t (n int AUTO_INCREMENT PRIMARY KEY, id text UNIQUE, a text DEFAULT 'x', b blob, f float, d double,
+             j json, flags bit(3), day date, place point, at timestamp(6) DEFAULT now(6), loud text AS (upper(id)) STORED);
+         INSERT INTO t (id, a, b, f, d, j, flags, day, place) VALUES
+             ('Ab', NULL, x'00ff', 1.2345678, 0.1e0 + 0.2, '[1.50]', 5, '0000-00-00', point(0, 0)),
+             ('c', '', '', 0, 1e300, 'null', 0, '2026-03-00', point(1.5, 2)), ('d', 'y', NULL, NULL, NULL, NULL, NULL, NULL, NULL)",
     ));
     let all = || site.sql("SELECT * FROM t ORDER BY n");
     let before = all();
     // With row security, PostgreSQL takes the rows by `INSERT` and not by `COPY`.
-    for setting in site.either(&["SELECT 1"][..], &["SELECT 1", "ALTER TABLE t ENABLE ROW LEVEL SECURITY"]) {
+    let row_security = site.pick(None, Some("ALTER TABLE t ENABLE ROW LEVEL SECURITY"), None);
+    for setting in ["SELECT 1"].into_iter().chain(row_security) {
         site.sql(setting);
         let target = site.target(&[write("t", &["a"])]);
         let sent = send(target.as_ref(), ["0 aB x", "0 c x", "0 missing x", "0 d = z"]);
@@ -38,7 +44,7 @@ fn undo_brings_back_every_column_of_a_deleted_row(site: &Site) {
 fn an_items_rows_go_last_write_first_and_come_back_first_write_first(site: &Site) {
     site.sql(
         "CREATE TABLE t (id text PRIMARY KEY, a text CHECK (a <> 'bad'));
-         CREATE TABLE texts (id text REFERENCES t, locale text, PRIMARY KEY (id, locale))",
+         CREATE TABLE texts (id text REFERENCES t (id), locale text, PRIMARY KEY (id, locale))",
     );
     let target = site.target(&[write("t", &["a"]), localised(write("texts", &[]))]);
     send(target.as_ref(), ["0 1 = x", "1 1|en =", "0 2 = x", "1 2|en ="]);
@@ -56,7 +62,7 @@ fn an_items_rows_go_last_write_first_and_come_back_first_write_first(site: &Site
 fn a_delete_never_cascades_or_leaves_an_orphan(site: &Site) {
     site.sql(
         "CREATE TABLE t (id text PRIMARY KEY); INSERT INTO t VALUES ('1'), ('2'), ('3');
-         CREATE TABLE reviews (id text REFERENCES t ON DELETE CASCADE); CREATE TABLE orders (id text REFERENCES t);
+         CREATE TABLE reviews (id text REFERENCES t (id) ON DELETE CASCADE); CREATE TABLE orders (id text REFERENCES t (id));
          INSERT INTO reviews VALUES ('2'); INSERT INTO orders VALUES ('3')",
     );
     let sent = send(site.target(&[write("t", &[])]).as_ref(), ["0 1 x", "0 2 x", "0 3 x"]);

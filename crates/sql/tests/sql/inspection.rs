@@ -4,7 +4,7 @@ use bydawn_testkit::replay::{self, context};
 
 use crate::site::{Site, inspection_error, localised, read, send, write};
 
-on_both!(
+on_all!(
     inspecting_creates_nothing,
     a_missing_table_is_named_with_a_suggestion,
     every_misfit_is_named_at_once,
@@ -61,14 +61,15 @@ fn a_key_without_an_index_comes_with_its_create_index(site: &Site) {
 }
 
 fn rows_may_be_sorted_unless_one_can_depend_on_another(site: &Site) {
-    site.sql(
-        "CREATE TABLE units (id text PRIMARY KEY); CREATE TABLE items (id text PRIMARY KEY, unit text REFERENCES units);
-         CREATE TABLE texts (id text PRIMARY KEY REFERENCES ITEMS); CREATE TABLE logged (id text PRIMARY KEY);
-         CREATE TABLE tree (id text PRIMARY KEY, parent text REFERENCES TREE);
-         CREATE TABLE leaves (id text PRIMARY KEY REFERENCES tree);
-         CREATE TABLE a (id text PRIMARY KEY); CREATE TABLE b (id text PRIMARY KEY REFERENCES a);
-         CREATE TABLE c (id text PRIMARY KEY REFERENCES b); ALTER TABLE a ADD other text REFERENCES c",
-    );
+    let spelt = |sql: &str| site.pick(sql.replace(" (id)", ""), sql.to_owned(), sql.to_lowercase());
+    site.sql(&spelt(
+        "CREATE TABLE units (id text PRIMARY KEY); CREATE TABLE items (id text PRIMARY KEY, unit text REFERENCES units (id));
+         CREATE TABLE texts (id text PRIMARY KEY REFERENCES ITEMS (id)); CREATE TABLE logged (id text PRIMARY KEY);
+         CREATE TABLE tree (id text PRIMARY KEY, parent text REFERENCES TREE (id));
+         CREATE TABLE leaves (id text PRIMARY KEY REFERENCES tree (id));
+         CREATE TABLE a (id text PRIMARY KEY); CREATE TABLE b (id text PRIMARY KEY REFERENCES a (id));
+         CREATE TABLE c (id text PRIMARY KEY REFERENCES b (id)); ALTER TABLE a ADD other text REFERENCES c (id)",
+    ));
     site.trigger("INSERT", "logged", "NEW.id = ''", None);
     let any_order = |tables: &str| {
         let writes: Vec<Write> = tables.split(' ').map(|table| write(table, &[])).collect();
@@ -94,7 +95,7 @@ fn a_partitions_own_trigger_also_makes_the_order_matter() {
 }
 
 fn awkward_names_stay_names(site: &Site) {
-    let schema = site.either("main", "PUBLIC");
+    let schema = site.mysql.as_ref().map_or(site.pick("main", "PUBLIC", ""), |database| database.name());
     let write = replay::write(
         &format!(r#"{schema}."Order. ""Lines""; --""#),
         "select",

@@ -3,11 +3,16 @@
 use bydawn_core::Kind::{self, Boolean, Date, Datetime, Decimal, Integer, Text};
 use bydawn_core::target::{Action, Found, Verdict, Write};
 use bydawn_core::{Column, RowBuf};
+use bydawn_testkit::mysql::Mysql;
 use bydawn_testkit::replay::{Driver, context};
 
 use crate::site::{CREATED, Site, UPDATED, flagged, inspection_error, localised, write};
 
-on_both!(each_column_has_its_own_rule, the_deciding_index_gives_the_rule, text_that_looks_like_a_number_is_another_row);
+on_all!(
+    each_column_has_its_own_rule,
+    text_that_looks_like_a_number_is_another_row;
+    not_on_mysql: the_deciding_index_gives_the_rule
+);
 
 /// A key column's type, the field's, and keys. Those between two bars are spellings of one key, separated by `~`.
 /// A spelling after a `!` makes its record invalid.
@@ -134,6 +139,69 @@ fn postgres_keys_are_compared_as_postgres_does() {
 }
 
 #[test]
+#[ignore = "needs MariaDB"]
+fn mysql_keys_are_compared_as_mysql_does() {
+    let exact = if Mysql::is_mariadb() { "text COLLATE utf8mb4_nopad_bin" } else { "text COLLATE utf8mb4_0900_bin" };
+    check(
+        &Site::mysql(),
+        &[
+            ("text", Text, "r~R~ŕ~r |7|007|😀~🦀|日本|本日|!ꙮ"),
+            ("text COLLATE utf8mb4_bin", Text, "a~a |A|ä|😀|🦀"),
+            (exact, Text, "a|a |A"),
+            ("text COLLATE utf8mb4_unicode_ci", Text, "Straße~STRASSE|ab~a\u{308}b~Ａb"),
+            ("text COLLATE latin1_swedish_ci", Text, "a~A|ä~Ä|!ł"),
+            ("text COLLATE utf8mb3_general_ci", Text, "é~E|!😀"),
+            ("char(4)", Text, "a~!a ~A|b"),
+            ("varbinary(9)", Text, "a|A|a |ü"),
+            ("decimal(10,2)", Decimal, "1.5~1.50~1.500|0~-0.0|100"),
+            ("decimal(30,0)", Decimal, "100000000000000000000001|100000000000000000000002"),
+            ("bigint", Integer, "9007199254740992|9007199254740993"),
+            ("int", Text, "0|7~!007|!x"),
+            ("int(5) zerofill", Integer, "7|70|!-1"),
+            ("float", Decimal, "0.1|1.5~1.50"),
+            ("boolean", Boolean, "true|false"),
+            ("date", Datetime, "9999-12-31T00:00:00Z|2026-03-01T00:00:00Z"),
+            ("datetime(6)", Datetime, "9999-12-31T23:59:59Z|2026-03-01T08:30:00.5Z"),
+            ("timestamp", Datetime, "2026-03-01T08:30:00Z|!2040-01-01T00:00:00Z"),
+            ("time(1)", Text, "8:30~08:30:00.0|08:30:00.5|!830"),
+            ("enum('sad','ok')", Text, "ok~!OK|sad|!2"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mysqls_collations_agree_with_the_rule_on_the_letters_that_a_key_may_have() {
+    let site = Site::mysql();
+    let newest = if Mysql::is_mariadb() { "utf8mb4_uca1400_ai_ci" } else { "utf8mb4_0900_ai_ci" };
+    for (n, name) in ["utf8mb4_general_ci", "utf8mb4_unicode_520_ci", "latin1_german2_ci", newest].iter().enumerate() {
+        site.sql(&format!(
+            "CREATE TABLE t{n} (id text COLLATE {name} PRIMARY KEY, active boolean);
+             CREATE TABLE k{n} (id text COLLATE {name}, folded varbinary(99))"
+        ));
+        let driver = driver(&site, keyed(&format!("t{n}"), Text));
+        let letters = (' '..='\u{4eff}').chain('\u{ff00}'..='\u{1f9ff}').map(|letter| format!("-{letter}-"));
+        let pairs = ('a'..='z').flat_map(|first| ('a'..='z').map(move |second| format!("-{first}{second}-")));
+        let keys: Vec<String> = letters.chain(pairs).filter(|key| !is_invalid(&driver, key)).collect();
+        let row = |key: &String| {
+            let folded = driver.facts.key_rule.column(0).fold(key);
+            format!("('{}', '{}')", key.replace('\'', "''"), folded.replace('\'', "''"))
+        };
+        let disagreements = site.sql(&format!(
+            "INSERT INTO k{n} VALUES {};
+             SELECT group_concat(id) FROM k{n} GROUP BY id HAVING count(DISTINCT folded) > 1;
+             SELECT group_concat(id) FROM k{n} GROUP BY folded HAVING count(DISTINCT id) > 1",
+            keys.iter().map(row).collect::<Vec<_>>().join(",")
+        ));
+        assert!(keys.len() > 800, "{name}");
+        assert_eq!(disagreements, [""; 0], "{name}");
+    }
+    site.sql("CREATE TABLE t (id text COLLATE utf8mb4_danish_ci PRIMARY KEY)");
+    let error = inspection_error(site.load(&[write("t", &[])], false).as_ref());
+    assert!(error.message().contains("collation `utf8mb4_danish_ci`"), "{error}");
+}
+
+#[test]
 #[ignore = "needs PostgreSQL"]
 fn citext_follows_the_databases_locale() {
     let site = Site::postgres();
@@ -205,9 +273,10 @@ fn a_collation_of_another_program_is_refused() {
 
 fn each_column_has_its_own_rule(site: &Site) {
     // The index does not reach the locale, so the column's own collation counts.
-    site.sql(site.either(
+    site.sql(site.pick(
         "CREATE TABLE t (id TEXT, locale TEXT COLLATE NOCASE)",
         "CREATE EXTENSION citext; CREATE TABLE t (id text, locale citext)",
+        "CREATE TABLE t (id text COLLATE utf8mb4_bin, locale text)",
     ));
     site.sql("CREATE INDEX i ON t (id)");
     let driver = driver(site, localised(write("t", &[])));
@@ -222,7 +291,7 @@ fn the_deciding_index_gives_the_rule(site: &Site) {
              CREATE COLLATION other.nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
         );
     }
-    let (loose, exact) = site.either(("NOCASE", "BINARY"), ("other.nocase", "\"C\""));
+    let (loose, exact) = if site.server.is_some() { ("other.nocase", "\"C\"") } else { ("NOCASE", "BINARY") };
     site.sql(&format!(
         "CREATE TABLE t (id text PRIMARY KEY); CREATE UNIQUE INDEX i ON t (id COLLATE {loose});
          CREATE TABLE u (id text COLLATE {loose}); CREATE UNIQUE INDEX j ON u (id COLLATE {exact})"

@@ -6,7 +6,7 @@ use bydawn_testkit::replay::Driver;
 use crate::site::{Sent, Site, batch, commit, connect, localised, send, write};
 use crate::undo::undo;
 
-on_both!(
+on_all!(
     a_read_answers_for_as_many_keys_as_there_is_room_for,
     a_batch_is_staged_in_whole_items_and_undone_exactly,
     undo_compares_rows_that_have_grown_since,
@@ -17,7 +17,13 @@ const LONG: usize = 400_000;
 
 /// Text of [`LONG`] characters.
 fn long(site: &Site) -> String {
-    site.either(format!("hex(zeroblob({}))", LONG / 2), format!("repeat('0', {LONG})"))
+    let repeated = format!("repeat('0', {LONG})");
+    site.pick(format!("hex(zeroblob({}))", LONG / 2), repeated.clone(), repeated)
+}
+
+/// Runs statements whose columns `a` must have room for long text.
+fn with_room(site: &Site, sql: &str) {
+    site.sql(&sql.replace("a text", site.pick("a text", "a text", "a mediumtext")));
 }
 
 fn numbers(count: usize) -> String {
@@ -37,12 +43,15 @@ fn send_in_parts(site: &Site, writes: &[Write], mut rest: Batch) -> Vec<Sent> {
 }
 
 fn a_read_answers_for_as_many_keys_as_there_is_room_for(site: &Site) {
-    site.sql(&format!(
-        "CREATE TABLE t (id integer PRIMARY KEY, a text);
-         {} INSERT INTO t SELECT i, i || CASE WHEN i BETWEEN 500 AND 529 THEN {} ELSE '' END FROM n WHERE i % 7 <> 0",
-        numbers(2000),
-        long(site),
-    ));
+    with_room(
+        site,
+        &format!(
+            "CREATE TABLE t (id integer PRIMARY KEY, a text);
+         INSERT INTO t {} SELECT i, i || CASE WHEN i BETWEEN 500 AND 529 THEN {} ELSE '' END FROM n WHERE i % 7 <> 0",
+            numbers(2000),
+            long(site),
+        ),
+    );
     let write = write("t", &["a"]);
     let driver = Driver::new(site.load(std::slice::from_ref(&write), false).as_ref());
     let keys: Vec<String> = (0..2000).rev().map(|n| n.to_string()).collect();
@@ -68,15 +77,18 @@ fn a_read_answers_for_as_many_keys_as_there_is_room_for(site: &Site) {
 
 fn a_batch_is_staged_in_whole_items_and_undone_exactly(site: &Site) {
     // Item 20 alone is larger than the room.
-    site.sql(&format!(
-        "CREATE TABLE t (id integer PRIMARY KEY, a text);
+    with_room(
+        site,
+        &format!(
+            "CREATE TABLE t (id integer PRIMARY KEY, a text);
          CREATE TABLE texts (id integer, locale text, a text, PRIMARY KEY (id, locale));
-         {n} INSERT INTO t SELECT i, CASE WHEN i < 10 THEN {long} END FROM n;
-         {n} INSERT INTO texts SELECT item.i, l.i, CASE WHEN item.i >= 15 THEN {long} END FROM n AS item, n AS l
+         INSERT INTO t {n} SELECT i, CASE WHEN i < 10 THEN {long} END FROM n;
+         INSERT INTO texts {n} SELECT item.i, l.i, CASE WHEN item.i >= 15 THEN {long} END FROM n AS item, n AS l
          WHERE l.i < CASE item.i WHEN 20 THEN 12 ELSE 2 END",
-        n = numbers(25),
-        long = long(site),
-    ));
+            n = numbers(25),
+            long = long(site),
+        ),
+    );
     let sizes = || site.sql("SELECT sum(length(a)) FROM t; SELECT sum(length(a)) FROM texts");
     let before = sizes();
     let item = |id| {
@@ -107,11 +119,14 @@ fn undo_compares_rows_that_have_grown_since(site: &Site) {
 }
 
 fn a_doubled_key_at_the_end_of_the_room_is_still_doubled(site: &Site) {
-    site.sql(&format!(
-        "CREATE TABLE t (id integer, a text); CREATE INDEX i ON t (id); {} INSERT INTO t SELECT (i + 1) / 2, {} FROM n",
-        numbers(21),
-        long(site),
-    ));
+    with_room(
+        site,
+        &format!(
+            "CREATE TABLE t (id integer, a text); CREATE INDEX i ON t (id); INSERT INTO t {} SELECT (i + 1) / 2, {} FROM n",
+            numbers(21),
+            long(site),
+        ),
+    );
     let write = write("t", &["a"]);
     let driver = Driver::new(site.load(std::slice::from_ref(&write), false).as_ref());
     for first in 0..2 {

@@ -1,18 +1,17 @@
 use crate::site::{Site, localised, send, write};
 
-on_both!(
+on_all!(
     a_refusal_costs_exactly_its_item_at_any_rate,
     a_refusal_names_the_column,
     of_two_rows_that_clash_the_first_lands,
-    a_row_that_a_trigger_skips_is_refused,
-    a_deferred_constraint_costs_only_its_item,
-    a_row_may_refer_to_an_earlier_one_beside_a_bad_one,
+    a_row_may_refer_to_an_earlier_one_beside_a_bad_one;
+    not_on_mysql: a_row_that_a_trigger_skips_is_refused, a_deferred_constraint_costs_only_its_item
 );
 
 fn a_refusal_costs_exactly_its_item_at_any_rate(site: &Site) {
     site.sql(
         "CREATE TABLE items (id text PRIMARY KEY, spec text);
-         CREATE TABLE texts (id text REFERENCES items, locale text, name text, PRIMARY KEY (id, locale))",
+         CREATE TABLE texts (id text REFERENCES items (id), locale text, name text, PRIMARY KEY (id, locale))",
     );
     site.trigger("INSERT", "texts", "NEW.name = 'bad'", Some("awaiting legal review"));
     let target = site.target(&[write("items", &["spec"]), localised(write("texts", &["name"]))]);
@@ -59,7 +58,7 @@ fn a_row_that_a_trigger_skips_is_refused(site: &Site) {
 fn a_deferred_constraint_costs_only_its_item(site: &Site) {
     site.sql(
         "CREATE TABLE parents (id text PRIMARY KEY);
-         CREATE TABLE t (id text PRIMARY KEY, parent text REFERENCES parents DEFERRABLE INITIALLY DEFERRED)",
+         CREATE TABLE t (id text PRIMARY KEY, parent text REFERENCES parents (id) DEFERRABLE INITIALLY DEFERRED)",
     );
     let lines = ["0 1 = 1", "1 1 =", "0 2 = nobody", "1 2 =", "0 3 = 3", "1 3 ="];
     assert_eq!(send(site.target(&[write("t", &["parent"]), write("parents", &[])]).as_ref(), lines).refused(), [2, 3]);
@@ -67,7 +66,7 @@ fn a_deferred_constraint_costs_only_its_item(site: &Site) {
 }
 
 fn a_row_may_refer_to_an_earlier_one_beside_a_bad_one(site: &Site) {
-    site.sql("CREATE TABLE t (id text PRIMARY KEY, parent text REFERENCES t)");
+    site.sql("CREATE TABLE t (id text PRIMARY KEY, parent text REFERENCES t (id))");
     let lines = ["0 orphan = nobody".into(), "0 0 = NULL".into()]
         .into_iter()
         .chain((1..99).map(|n| format!("0 {n} = {}", n - 1)));

@@ -1,4 +1,4 @@
-//! A database of either kind, and short ways to talk to its target.
+//! A database of any kind, and short ways to talk to its target.
 
 use std::path::{Path, PathBuf};
 
@@ -6,6 +6,7 @@ use bydawn_core::settings::Mistakes;
 use bydawn_core::target::{Action, Batch, Change, Connection, Found, Presence, Target, TargetSettings, Verdict, Write};
 use bydawn_core::{Cell, Column, Error, Kind, Problem, RowBuf, Rows};
 use bydawn_sql::{SqlSettings, WriteSettings};
+use bydawn_testkit::mysql::Mysql;
 use bydawn_testkit::postgres::Postgres;
 use bydawn_testkit::replay::{self, context};
 use rusqlite::fallible_iterator::FallibleIterator;
@@ -19,15 +20,24 @@ pub const UPDATED: Verdict = Verdict::Landed { created: Some(false) };
 pub struct Site {
     pub folder: TempDir,
     pub server: Option<Postgres>,
+    pub mysql: Option<Mysql>,
 }
 
 impl Site {
     pub fn sqlite() -> Self {
-        Self { folder: TempDir::new().unwrap(), server: None }
+        Self { folder: TempDir::new().unwrap(), server: None, mysql: None }
     }
 
     pub fn postgres() -> Self {
         Self { server: Some(Postgres::start()), ..Self::sqlite() }
+    }
+
+    pub fn mysql() -> Self {
+        Self::on_mysql(Mysql::start())
+    }
+
+    pub fn on_mysql(database: Mysql) -> Self {
+        Self { mysql: Some(database), ..Self::sqlite() }
     }
 
     pub fn file(&self) -> PathBuf {
@@ -35,18 +45,33 @@ impl Site {
     }
 
     pub fn url(&self) -> String {
-        self.server.as_ref().map_or("sqlite:shop.db".into(), Postgres::url)
+        let of_server = self.server.as_ref().map(Postgres::url).or(self.mysql.as_ref().map(Mysql::url));
+        of_server.unwrap_or("sqlite:shop.db".into())
     }
 
     pub fn postgres_server(&self) -> &Postgres {
         self.server.as_ref().unwrap()
     }
 
-    pub fn either<T>(&self, sqlite: T, postgres: T) -> T {
-        if self.server.is_some() { postgres } else { sqlite }
+    pub fn mysql_server(&self) -> &Mysql {
+        self.mysql.as_ref().unwrap()
     }
 
+    /// The one for this site's database.
+    pub fn pick<T>(&self, sqlite: T, postgres: T, mysql: T) -> T {
+        match (&self.server, &self.mysql) {
+            (Some(_), _) => postgres,
+            (_, Some(_)) => mysql,
+            _ => sqlite,
+        }
+    }
+
+    /// For MySQL, whose `text` cannot be a key, a column of that type is made a `varchar`.
     pub fn sql(&self, sql: &str) -> Vec<String> {
+        if let Some(database) = &self.mysql {
+            let varchar = |sql: String, next| sql.replace(&format!(" text{next}"), &format!(" varchar(99){next}"));
+            return database.sql(&[' ', ',', ')', ';'].into_iter().fold(format!("{sql} "), varchar));
+        }
         if let Some(server) = &self.server {
             return server.sql(sql);
         }
@@ -69,14 +94,19 @@ impl Site {
         lines
     }
 
-    /// A trigger before each `event` that raises `message`, or without one skips the row.
+    /// A trigger before each `event` that raises `message`, or without one skips the row, which MySQL cannot.
     pub fn trigger(&self, event: &str, table: &str, condition: &str, message: Option<&str>) {
         let head = format!("CREATE TRIGGER guard BEFORE {event} ON {table} FOR EACH ROW WHEN ({condition})");
         let raise = message.map_or("IGNORE".into(), |message| format!("ABORT, '{message}'"));
         let body = message.map_or("RETURN NULL".into(), |message| format!("RAISE '{message}'"));
-        self.sql(&self.either(
+        self.sql(&self.pick(
             format!("{head} BEGIN SELECT RAISE({raise}); END"),
             format!("CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body}; END$$; {head} EXECUTE FUNCTION guard()"),
+            format!(
+                "CREATE TRIGGER guard BEFORE {event} ON {table} FOR EACH ROW IF {condition} THEN
+                 SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = '{}'; END IF",
+                message.unwrap_or_default()
+            ),
         ));
     }
 

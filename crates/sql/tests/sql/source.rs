@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::site::Site;
 
-on_both!(
+on_all!(
     null_and_every_character_and_digit_are_kept,
     since_finds_wall_times_in_the_jobs_zone,
     a_query_can_change_nothing,
@@ -98,10 +98,11 @@ fn null_and_every_character_and_digit_are_kept(site: &Site) {
 }
 
 fn since_finds_wall_times_in_the_jobs_zone(site: &Site) {
-    site.sql(
-        "CREATE TABLE t (id integer, stamp timestamp(6));
+    let time = site.pick("timestamp", "timestamp", "datetime");
+    site.sql(&format!(
+        "CREATE TABLE t (id integer, stamp {time}(6));
          INSERT INTO t VALUES (1, '2027-07-01 07:59:59.999999'), (2, '2027-07-01 08:00:00'), (3, '2027-07-01 09:00:00')",
-    );
+    ));
     let cx = since("2027-07-01T12:00:00.000000999Z", "America/New_York");
     assert_eq!(ids(site, &cx, "stamp >= {{since}}"), "23");
     assert_eq!(ids(site, &cx, "/* it's {{since}} */ stamp >= '{{since}}' and stamp <= {{since}}"), "2");
@@ -110,7 +111,11 @@ fn since_finds_wall_times_in_the_jobs_zone(site: &Site) {
 
 fn a_query_can_change_nothing(site: &Site) {
     site.sql("CREATE TABLE t (id integer); INSERT INTO t VALUES (1)");
-    let own = site.either("VACUUM INTO 'copy.db'", "with gone as (delete from t returning id) select * from gone");
+    let own = site.pick(
+        "VACUUM INTO 'copy.db'",
+        "with gone as (delete from t returning id) select * from gone",
+        "select 1 into @x",
+    );
     for query in ["delete from t", "delete from t returning id", "drop table t", "commit", own] {
         let error = rows(site, &context(), query).unwrap_err();
         assert!(error.kind() == ErrorKind::Lasting && error.message().contains("only reads"), "{query}: {error}");
@@ -125,7 +130,10 @@ fn a_wrong_query_is_named_before_it_runs(site: &Site) {
     for (query, why) in [
         ("select nmae from t", "nmae"),
         ("select id, name as id from t", "two columns called `id`"),
-        (site.either("select id from t where id = ?", "select id from t where id = $1"), "parameters of its own"),
+        (
+            site.pick("select id from t where id = ?", "select id from t where id = $1", "select ?"),
+            "parameters of its own",
+        ),
     ] {
         let error = check(query).unwrap_err();
         assert!(error.kind() == ErrorKind::Lasting && error.message().contains(why), "{query}: {error}");
@@ -134,9 +142,10 @@ fn a_wrong_query_is_named_before_it_runs(site: &Site) {
 
 fn a_query_ends_with_the_run(site: &Site) {
     site.sql("CREATE TABLE t (id integer)");
-    let endless = site.either(
+    let endless = site.pick(
         "with recursive n(i) as (select 1 union all select i + 1 from n) select count(*) from n",
         "select pg_sleep(600)",
+        "select sleep(600)",
     );
     let stop = Stop::new(Some(Instant::now() + Duration::from_millis(300)), Arc::new(AtomicBool::new(false)));
     assert_eq!(rows(site, &Context { stop, ..context() }, endless).unwrap_err().kind(), ErrorKind::Stopped);
@@ -224,4 +233,64 @@ fn a_query_leaves_nothing_behind_in_a_pooler() {
     let found = fetch(source_at(&pooler.url(), &site, "select 'glad'::mood as v"), &context(), &|| ());
     assert_eq!(found.unwrap(), [r#"{"v":"glad"}"#]);
     assert_eq!(pooler.sql("SELECT count(*) FROM pg_prepared_statements"), ["0"]);
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mysql_values_keep_every_digit_and_their_meaning() {
+    let site = Site::mysql();
+    let cases = [
+        ("decimal(40,10)", "-123456789012345678901234567890.01", "-123456789012345678901234567890.0100000000"),
+        ("bigint unsigned", "18446744073709551615", "18446744073709551615"),
+        ("mediumint", "-1", "-1"),
+        ("int(5) zerofill", "7", r#""00007""#),
+        ("float", "1.2345678", "1.2345678"),
+        ("bit(9)", "257", "257"),
+        ("year", "2027", "2027"),
+        ("datetime(6)", "'2027-07-01 12:00:00.000001'", r#""2027-07-01T12:00:00.000001""#),
+        ("timestamp(3)", "'2027-07-01 17:30:00.5'", r#""2027-07-01T12:00:00.500000Z""#),
+        ("datetime", "'0000-00-00'", r#""0000-00-00""#),
+        ("time(1)", "'-100:30:00.5'", r#""-100:30:00.500000""#),
+        ("text CHARACTER SET latin1", "'Größe'", r#""Größe""#),
+        ("enum('a','b')", "'b'", r#""b""#),
+        ("blob", "x'00ff'", r#""\\x00ff""#),
+        ("json", "'[1, \"x\"]'", r#"[1, "x"]"#),
+    ];
+    for (n, (declared, value, expected)) in cases.into_iter().enumerate() {
+        site.sql(&format!(
+            "SET time_zone = '+05:30'; CREATE TABLE t{n} (v {declared}); INSERT INTO t{n} VALUES ({value})"
+        ));
+        assert_eq!(
+            rows(&site, &context(), &format!("select v from t{n}")).unwrap(),
+            [format!(r#"{{"v":{expected}}}"#)]
+        );
+    }
+    site.sql(
+        "SET time_zone = '+00:00'; CREATE TABLE t (id integer, stamp timestamp);
+         INSERT INTO t VALUES (1, '2027-07-01 11:00'), (2, '2027-07-01 12:00')",
+    );
+    assert_eq!(ids(&site, &since("2027-07-01T12:00:00Z", "Europe/Berlin"), "stamp >= {{since}}"), "2");
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mysql_gives_one_whole_snapshot_or_an_error() {
+    let site = Site::mysql();
+    site.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, name mediumtext); CREATE TABLE log (id int);
+         INSERT INTO t WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000)
+         SELECT i, repeat('x', 10000) FROM n;
+         CREATE FUNCTION noted() RETURNS int DETERMINISTIC BEGIN INSERT INTO log VALUES (1); RETURN 1; END",
+    );
+    let source = || source_at(&site.url(), &site, "select * from t");
+    let cut = || site.mysql_server().cut_connections();
+    assert_eq!(fetch(source(), &context(), &cut).unwrap_err().kind(), ErrorKind::Passing);
+    for (query, why) in
+        [("select repeat('x', 1000000000) as v", "cut the query's answer short"), ("select noted()", "only reads")]
+    {
+        let error = rows(&site, &context(), query).unwrap_err();
+        assert!(error.kind() == ErrorKind::Lasting && error.message().contains(why), "{query}: {error}");
+    }
+    let change = || drop(site.sql("DELETE FROM t WHERE id > 1900"));
+    assert_eq!(fetch(source(), &context(), &change).unwrap().len(), 2000);
 }

@@ -112,6 +112,49 @@ fn postgres_own_types_are_written_refused_and_restored_from_text() {
 }
 
 #[test]
+#[ignore = "needs MariaDB"]
+fn mysql_types_change_no_value() {
+    check(
+        &Site::mysql(),
+        &[
+            ("longtext", Text, &["\\N\\", "a\r\nb\0\u{1a}", "'\\'", "a "], &[]),
+            ("varchar(3)", Text, &["äö😀"], &["abcd", "abc "]),
+            ("char(3)", Text, &["a"], &["a "]),
+            ("varchar(9) CHARACTER SET latin1", Text, &["Größe €"], &["Łódź"]),
+            ("varchar(9) CHARACTER SET utf8mb3", Text, &["日本"], &["😀"]),
+            ("binary(2)", Text, &["ä"], &["a", "abc"]),
+            ("varchar(4)", Decimal, &["1.50"], &["10.50"]),
+            ("decimal(5,2)", Decimal, &["-999.990", "0"], &["1.005", "1000"]),
+            ("decimal(5,2) unsigned", Decimal, &["1.5"], &["-1"]),
+            ("decimal(40,10)", Decimal, &["123456789012345678901234567890.0123456789"], &[]),
+            ("tinyint", Decimal, &["-128", "5.00"], &["128", "1.5"]),
+            ("bigint unsigned", Decimal, &["18446744073709551615"], &["-1", "18446744073709551616"]),
+            ("int", Text, &["7"], &["007", "x", ""]),
+            ("bit(1)", Boolean, &["true", "false"], &[]),
+            ("bit(3)", Integer, &["7"], &["8"]),
+            ("year", Integer, &["2027"], &["27"]),
+            ("float", Decimal, &["0.1", "123456"], &["16777217", "1.234567"]),
+            ("double", Decimal, &["0.00000012"], &["0.12345678901234567890"]),
+            ("double(5,2)", Decimal, &["1.15"], &["1.005"]),
+            ("date", Datetime, &["2026-03-01T00:00:00Z"], &["2026-03-01T08:30:00Z"]),
+            ("date", Text, &["2026-03-01"], &["01/03/26", "0000-00-00"]),
+            ("datetime", Datetime, &["9999-12-31T23:59:59Z"], &["2026-03-01T23:30:00.5Z"]),
+            ("datetime(6)", Datetime, &["2026-03-01T23:30:00.123456Z"], &["2026-03-01T23:30:00.1234567Z"]),
+            (
+                "timestamp(1) NULL",
+                Datetime,
+                &["2026-03-01T23:30:00.5Z"],
+                &["1970-01-01T00:00:00Z", "2200-01-01T00:00:00Z"],
+            ),
+            ("time(1)", Text, &["08:30:00.5"], &["08:30:00.55", "830"]),
+            ("enum('Red','Green')", Text, &["Red"], &["red", "2", ""]),
+            ("set('a','b')", Text, &["a,b"], &["A", "1"]),
+            ("json", Kind::Json, &[r#"{"a":[1.10,"\\"]}"#], &[]),
+        ],
+    );
+}
+
+#[test]
 fn a_text_key_finds_the_integer_in_a_sqlite_column_without_a_type() {
     let site = Site::sqlite();
     site.sql("CREATE TABLE t (id PRIMARY KEY, a); INSERT INTO t VALUES (7, 'old')");

@@ -4,7 +4,7 @@ use bydawn_testkit::replay::context;
 
 use crate::site::{Sent, Site, connect, flagged, localised, send, write};
 
-on_both!(
+on_all!(
     undo_restores_deletes_and_reactivates_and_can_be_repeated,
     a_row_edited_since_is_left_alone,
     a_created_row_that_was_edited_in_any_column_is_left_alone,
@@ -48,12 +48,13 @@ fn a_row_edited_since_is_left_alone(site: &Site) {
 }
 
 fn a_created_row_that_was_edited_in_any_column_is_left_alone(site: &Site) {
-    let random = site.either("(hex(randomblob(8)))", "md5(random()::text)");
-    let trigger = site.either(
+    let random = site.pick("(hex(randomblob(8)))", "md5(random()::text)", "(uuid())");
+    let trigger = site.pick(
         "CREATE TRIGGER fill AFTER INSERT ON t BEGIN UPDATE t SET a = upper(a), note = id WHERE id = new.id; END",
         "CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS
              $$ BEGIN new.a = upper(new.a); new.note = new.id; RETURN new; END $$;
          CREATE TRIGGER fill BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fill()",
+        "CREATE TRIGGER fill BEFORE INSERT ON t FOR EACH ROW SET new.a = upper(new.a), new.note = new.id",
     );
     for (default, more) in [("NULL", "SELECT 1"), ("'none'", "SELECT 1"), (random, "SELECT 1"), ("NULL", trigger)] {
         site.sql(&format!("CREATE TABLE t (id text PRIMARY KEY, a text, b text, note text DEFAULT {default}); {more}"));
@@ -80,8 +81,8 @@ fn a_row_that_an_earlier_release_created_goes_by_its_written_columns(site: &Site
 fn a_delete_never_reaches_other_peoples_rows(site: &Site) {
     site.sql(
         "CREATE TABLE t (id text PRIMARY KEY);
-         CREATE TABLE texts (id text REFERENCES t ON DELETE CASCADE, locale text, PRIMARY KEY (id, locale));
-         CREATE TABLE reviews (id text REFERENCES t ON DELETE CASCADE); CREATE TABLE orders (id text REFERENCES t)",
+         CREATE TABLE texts (id text REFERENCES t (id) ON DELETE CASCADE, locale text, PRIMARY KEY (id, locale));
+         CREATE TABLE reviews (id text REFERENCES t (id) ON DELETE CASCADE); CREATE TABLE orders (id text REFERENCES t (id))",
     );
     let target = site.target(&[write("t", &[]), localised(write("texts", &[]))]);
     let sent = send(target.as_ref(), ["0 1 =", "1 1|en =", "0 2 =", "0 3 ="]);

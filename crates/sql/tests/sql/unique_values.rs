@@ -5,7 +5,7 @@ use bydawn_core::target::Verdict;
 use crate::site::{Site, send, write};
 use crate::undo::undo;
 
-on_both!(a_value_is_taken_once_any_other_row_has_given_it_up, only_a_taken_value_is_a_conflict);
+on_all!(a_value_is_taken_once_any_other_row_has_given_it_up, only_a_taken_value_is_a_conflict);
 
 fn a_value_is_taken_once_any_other_row_has_given_it_up(site: &Site) {
     site.sql("CREATE TABLE t (id text PRIMARY KEY, list text DEFAULT 'a', place integer, UNIQUE (list, place))");

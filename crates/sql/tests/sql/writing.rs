@@ -4,7 +4,7 @@ use bydawn_testkit::replay::{self, context};
 
 use crate::site::{CREATED, Site, UPDATED, batch, commit, connect, flagged, localised, read, send, write};
 
-on_both!(
+on_all!(
     a_created_table_passes_the_replay_suite,
     a_table_of_its_own_types_passes_the_replay_suite,
     keep_leaves_a_column_or_gives_its_default,
@@ -24,14 +24,16 @@ fn every_kind() -> Write {
 
 fn a_created_table_passes_the_replay_suite(site: &Site) {
     replay::check(site.load(&[every_kind()], true).as_ref(), &every_kind());
-    assert_eq!(site.sql(r#"SELECT price FROM products WHERE "External_Id__c" = 'K020'"#), ["1818.10"]);
+    let price = site.sql(r#"SELECT price FROM products WHERE "External_Id__c" = 'K020'"#);
+    assert_eq!(price, [format!("1818.10{}", "0".repeat(site.pick(0, 0, 28)))]);
 }
 
 fn a_table_of_its_own_types_passes_the_replay_suite(site: &Site) {
-    site.sql(
+    let time = site.pick("timestamp", "timestamp", "datetime");
+    site.sql(&format!(
         "CREATE TABLE products (external_id__c varchar(40) UNIQUE, name text, n smallint, price numeric(10,2),
-         ok smallint, day timestamp, at timestamp, active boolean NOT NULL, note text DEFAULT 'theirs')",
-    );
+         ok smallint, day {time}, at {time}, active boolean NOT NULL, note text DEFAULT 'theirs')",
+    ));
     replay::check(site.load(&[every_kind()], false).as_ref(), &every_kind());
     assert_eq!(site.sql("SELECT DISTINCT note FROM products"), ["theirs"]);
 }
@@ -88,8 +90,8 @@ fn a_doubled_key_is_reported_and_not_written(site: &Site) {
 fn active_keys_come_in_pages(site: &Site) {
     site.sql(
         "CREATE TABLE t (id integer, locale text, active boolean, PRIMARY KEY (locale, id));
-         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 12000)
-         INSERT INTO t SELECT i, l, l = 'fr' FROM n, (SELECT 'en' AS l UNION SELECT 'fr') AS locales",
+         INSERT INTO t WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 12000)
+         SELECT i, l, l = 'fr' FROM n, (SELECT 'en' AS l UNION SELECT 'fr') AS locales",
     );
     let target = site.target(&[flagged(localised(write("t", &[])))]);
     let mut expected: Vec<String> = (1..=12000).map(|n| format!("{n}|fr")).collect();

@@ -5,6 +5,7 @@ import sys
 
 import brake
 import changes
+import databases
 import floors
 import growth
 import ledger
@@ -16,6 +17,7 @@ CHOICES = {
     "race": list(race.GOALS),
     "growth": [*growth.TENTHS, "nights"],
     "changes": changes.PARTS,
+    "databases": databases.PARTS,
     "brake": ["year", "million"],
 }
 
@@ -33,6 +35,7 @@ def arguments() -> argparse.Namespace:
         "race": add("race", parents=[feed, rounds], help=race.__doc__),
         "growth": add("growth", parents=[feed], help=growth.__doc__),
         "changes": add("changes", parents=[feed, rounds], help=changes.__doc__),
+        "databases": add("databases", parents=[feed, rounds], help=databases.__doc__),
         "brake": add("brake", parents=[feed], help=brake.__doc__),
         "slow-source": add("slow-source", parents=[feed], help=slow_source.__doc__),
         "floors": add("floors", parents=[feed, rounds], help=floors.__doc__),
@@ -68,6 +71,8 @@ def goals_met(args: argparse.Namespace) -> bool:
         return growth.run(args.parts, args.scale, args.seed)
     if args.command == "changes":
         return changes.run(args.parts, args.rounds, args.scale, args.seed)
+    if args.command == "databases":
+        return databases.run(args.parts, args.rounds, args.scale)
     if args.command == "brake":
         return brake.run(args.parts, args.scale, args.seed)
     if args.command == "slow-source":

@@ -23,6 +23,7 @@ mod django;
 mod drafting;
 mod drift;
 mod ends;
+mod erp;
 mod fixtures;
 mod hostile;
 mod incremental;

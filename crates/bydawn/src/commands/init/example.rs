@@ -10,6 +10,7 @@ pub enum Example {
     Sap,
     Pim,
     Crm,
+    Erp,
     Brake,
 }
 
@@ -25,15 +26,17 @@ impl Example {
             Self::Sap => files!("sap": "job.toml", "get-products.xml", "page-1.xml", "page-2.xml"),
             Self::Pim => files!("pim": "job.toml", "products.csv"),
             Self::Crm => files!("crm": "job.toml", "job.examples.toml", "opportunities.json", "owners.csv"),
+            Self::Erp => files!("erp": "job.toml", "erp.toml", "articles-2025-01-10.csv", "articles-2025-01-11.csv"),
             Self::Brake => files!("brake": "job.toml", "prices-2027-01-10.csv", "prices-2027-01-11.csv"),
         }
     }
 
-    /// The options of each run that the example is made for.
+    /// The job file and the options of each run that the example is made for.
     pub fn runs(self) -> &'static [&'static str] {
         match self {
-            Self::Brake => &[" --as-of 2027-01-10", " --as-of 2027-01-11"],
-            _ => &[""],
+            Self::Brake => &["job.toml --as-of 2027-01-10", "job.toml --as-of 2027-01-11"],
+            Self::Erp => &["erp.toml --as-of 2025-01-10", "job.toml --as-of 2025-01-10"],
+            _ => &["job.toml"],
         }
     }
 

@@ -61,8 +61,7 @@ impl InitCommand {
         let mut out = stdout();
         if let Some(example) = example {
             example.write(&path)?;
-            let job = path.join("job.toml");
-            let runs = example.runs().iter().map(|options| format!("bydawn run {}{options}", job.display()));
+            let runs = example.runs().iter().map(|run| format!("bydawn run {}", path.join(run).display()));
             writeln!(out, "Wrote the example. Run it: {}", runs.collect::<Vec<_>>().join(", and then "))?;
         } else {
             let header = header.map(HeaderRows::Count);

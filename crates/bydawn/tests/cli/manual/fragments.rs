@@ -70,7 +70,7 @@ fn every_block_of_settings_loads() {
 
 #[test]
 fn the_real_systems_in_the_examples_comments_load() {
-    for name in ["sap", "pim", "crm"] {
+    for name in ["sap", "pim", "crm", "erp"] {
         let site = Site::empty();
         site.bydawn(&format!("init --example {name} .")).exits(0);
         let text = site.read("job.toml");

@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::incremental::Incremental;
+use crate::target_log::TargetLog;
 
 /// Everything about a sync but its source, which some commands do without.
 #[derive(Clone)]
@@ -26,6 +27,7 @@ pub struct Job {
     pub routes: Vec<Route>,
     pub target: Arc<dyn Target>,
     pub target_retry: Retry,
+    pub log: TargetLog,
     pub brake: BrakeSettings,
     /// For each field, what stands for its definition.
     pub definitions: Vec<String>,

@@ -318,6 +318,7 @@ impl JobFile {
             routes: loaded.routes,
             target: OwnRows::wrap(loaded.target, constants).into(),
             target_retry: loaded.retry,
+            log: loaded.log,
             alerts: self.info.alerts.clone(),
             retention,
             incremental,

@@ -18,6 +18,7 @@ mod schedule;
 mod sections;
 mod syntax;
 mod target;
+mod target_log;
 mod validate;
 mod write;
 

@@ -7,6 +7,7 @@ use bydawn_apis::{NetSuiteSettings, ODataSettings, RestSettings, SalesforceSetti
 use bydawn_core::settings::Mistakes;
 use bydawn_core::target::{Address, Target, TargetSettings};
 use bydawn_core::{Column, Retry};
+use bydawn_engine::TargetLog;
 use bydawn_engine::job::{ItemRules, Route, Scope};
 use bydawn_files::{LocalSettings, S3Settings, SftpSettings};
 use bydawn_sql::SqlSettings;
@@ -15,6 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::overlap::note_overlaps;
+use crate::target_log::LogSection;
 use crate::write::WriteSettings;
 
 /// Where the records go.
@@ -66,6 +68,7 @@ pub(crate) struct Section<S: TargetSettings> {
     /// What is written for each item.
     #[schemars(length(min = 1))]
     write: Vec<WriteSection<S::WriteSettings>>,
+    log: Option<LogSection<S::WriteSettings>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -80,6 +83,7 @@ pub(crate) struct LoadedTarget {
     pub target: Box<dyn Target>,
     pub routes: Vec<Route>,
     pub retry: Retry,
+    pub log: TargetLog,
 }
 
 impl TargetSection {
@@ -129,6 +133,7 @@ impl<S: TargetSettings> Section<S> {
             routes.extend(own);
         }
         note_overlaps(&routes, mistakes);
+        let log = self.log.map(|log| mistakes.within(&["log"], |it| log.load(&self.settings, &routes, folder, it)));
         let target = self.settings.load(writes, folder, mistakes)?;
         for route in routes.iter().filter(|route| route.sweep.is_some_and(|sweep| sweep.scope == Scope::All)) {
             if !target.abilities().readable {
@@ -136,6 +141,6 @@ impl<S: TargetSettings> Section<S> {
                 mistakes.note(&path, "this kind of target cannot list its rows");
             }
         }
-        Some(LoadedTarget { target, routes, retry: self.retry })
+        Some(LoadedTarget { target, routes, retry: self.retry, log: log.unwrap_or_default() })
     }
 }

@@ -24,6 +24,7 @@ mod keys;
 mod ledger;
 mod log;
 mod migrations;
+mod mirrored;
 mod moving;
 mod outbox;
 mod pruning;
@@ -59,7 +60,9 @@ pub use log::{
     RowOrder, RowState, ValueReader, ValuesAt, WantedValues,
 };
 pub use migrations::{OlderFormat, require_present_format};
+pub use mirrored::MirroredRows;
 pub use outbox::{Notified, UnsentMessage};
+pub use queue::KnownError;
 pub use queue::{
     BlockedListWriter, BlockedRow, Dismissal, Entry, EntryDetails, Fault, Finding, FindingGroup, FindingKind,
     FindingQuery, Flags, KeyMatch, OpenEntry, Origin, Queue, QueueChanges, RecordValue, Remark, RemarkEdit,

@@ -35,8 +35,15 @@ impl Ledger {
 
     /// The runs that went to a run's destination before it, newest first. They are loaded a few at a time.
     pub fn runs_before(&self, run: &Run) -> impl Iterator<Item = Result<Run>> {
-        let destination = run.destination;
-        let mut before = run.id;
+        self.runs_below(run.destination, run.id)
+    }
+
+    /// A destination's runs, as [`runs_before`](Self::runs_before) gives them.
+    pub fn all_runs(&self, destination: u64) -> impl Iterator<Item = Result<Run>> {
+        self.runs_below(destination, u64::MAX)
+    }
+
+    fn runs_below(&self, destination: u64, mut before: u64) -> impl Iterator<Item = Result<Run>> {
         let mut loaded = Vec::new().into_iter();
         std::iter::from_fn(move || {
             if loaded.len() == 0 {

@@ -5,6 +5,7 @@ mod changes;
 mod export;
 mod faults;
 mod filled_export;
+mod log_columns;
 mod words;
 
 pub use change_list::{UNKNOWN_VALUE, change_columns, write_change};
@@ -14,6 +15,7 @@ pub use faults::{
     advice, correction_in_words, fault_in_words, fault_title, group_title, key_and_label, problem_in_words,
 };
 pub use filled_export::{FilledExport, read_filled_export};
+pub use log_columns::{error_log_columns, run_log_columns};
 pub use words::{
     approval_in_words, counted, counts_in_words, duration, grouped, headline, interventions_in_words, next_steps,
     one_line,

@@ -18,7 +18,7 @@ use crate::target::SqlTarget;
 use crate::wall_clock::is_utc;
 
 /// A SQLite file, or a database of PostgreSQL, MySQL or MariaDB.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct SqlSettings {
     /// `sqlite:shop.db`, relative to the job file, `postgres://user:password@host:5432/database` or
     /// `mysql://user:password@host:3306/database`. A server's may end in `?sslmode=verify-full&sslrootcert=ca.pem`.

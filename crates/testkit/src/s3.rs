@@ -62,6 +62,11 @@ impl S3 {
         assert!(call("PUT", &format!("{}/{BUCKET}/{key}", self.endpoint), content.as_ref()).is_some(), "{key}");
     }
 
+    /// `key` is percent-encoded.
+    pub fn get(&self, key: &str) -> String {
+        call("GET", &format!("{}/{BUCKET}/{key}", self.endpoint), b"").unwrap_or_else(|| panic!("no {key}"))
+    }
+
     /// Those that start so, among the bucket's first thousand.
     pub fn keys(&self, start: &str) -> Vec<String> {
         let listing = call("GET", &format!("{}/{BUCKET}", self.endpoint), b"").unwrap();

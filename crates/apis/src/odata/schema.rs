@@ -365,9 +365,8 @@ impl EntitySet {
             }
         }
         if self.write.deletes && !metadata.is_deletable(&self.write.to) {
-            objections.push(
-                "its entities cannot be deleted; publish them as deletable, or give the write a `deactivate`".into(),
-            );
+            let advice = "publish them as deletable, or give the write a `deactivate` (or a log `delete_old = false`)";
+            objections.push(format!("its entities cannot be deleted; {advice}"));
         }
         common::reject(&self.write, objections, "Use the names that the service publishes, in their letter case")?;
         let set_once = self.check_writable(&entity.properties, metadata)?;

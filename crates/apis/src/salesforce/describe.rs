@@ -326,7 +326,8 @@ pub fn inspect(org: &Org, cx: &Context, object: &Object) -> Result<WriteFacts> {
         facts.fits.extend(source.fit(column, is_key).map(|fit| (name.clone(), fit)));
     }
     if write.deletes && description.deletable == Some(false) {
-        objections.push("this user may not delete its rows; allow that, or give the write a `deactivate`".into());
+        let advice = "allow that, or give the write a `deactivate` (or a log `delete_old = false`)";
+        objections.push(format!("this user may not delete its rows; {advice}"));
     }
     common::reject(write, objections, "A field that the user has no permission for looks as if it were not there")?;
     facts.key_rule = KeyRule::new(collations);

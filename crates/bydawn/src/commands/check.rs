@@ -69,8 +69,13 @@ impl CheckCommand {
             let cx = info.context();
             reached &= print_check(&format!("source {}", source.describe()), source.check(&cx))?;
             let inspected = job.target.inspect(&cx).map(|_| "no write conflicts with it".to_owned());
+            let is_inspected = inspected.is_ok();
             reached &= print_check(&format!("target {}", job.target.identity()), inspected)?;
             print_warnings(&job.target.warnings())?;
+            for (to, target) in job.log.targets().filter(|_| is_inspected) {
+                reached &= print_check(&format!("log {to}"), target.inspect(&cx).map(|_| "can take its rows".into()))?;
+                print_warnings(&target.warnings())?;
+            }
             if let Some(parts) = global.store()?.check(&info.name).transpose() {
                 let subject = format!("state {}", global.store()?.name(&info.folder));
                 reached &= print_check(&subject, parts.map(|parts| format!("with the parts in {parts}")))?;

@@ -108,3 +108,23 @@ fn a_feed_of_changes_takes_each_object_once_and_catches_up_on_missed_nights() {
     site.night(5, "").exits(0).counts("updated 1");
     assert_eq!(site.sql("SELECT id, name FROM rows ORDER BY id"), ["1|a", "2|b", "3|d"]);
 }
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn a_target_writes_its_files_into_a_bucket() {
+    let server = S3::start();
+    let site = site(&server);
+    let (intake, bucket) = JOB.split_once("[source]").unwrap();
+    let bucket = bucket.replace("in box/{{night:yyyyMMdd}}/*/part-*.csv", "out box");
+    let intake: Vec<_> = intake.lines().filter(|line| !line.starts_with("target")).collect();
+    let source = "source = { type = 'file', path = 'feed.csv' }";
+    let write = "write = [{ to = 'all.csv' }, { to = '{{night}}.csv', content = 'changes' }]";
+    site.write("job.toml", format!("{}\n{source}\n[target]{bucket}{write}", intake.join("\n")));
+    for (day, feed) in [(1, "id,name\nB,Valve\nA,Pump\n"), (2, "id,name\nB,Hose\nA,Pump\n")] {
+        site.write("feed.csv", feed);
+        site.night(day, "").exits(0);
+    }
+    assert_eq!(server.keys("out box/"), ["out box/2027-01-01.csv", "out box/2027-01-02.csv", "out box/all.csv"]);
+    assert_eq!(server.get("out%20box/all.csv"), "id,name\nA,Pump\nB,Hose\n");
+    assert_eq!(server.get("out%20box/2027-01-02.csv"), "id,name\nB,Hose\n");
+}

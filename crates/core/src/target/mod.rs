@@ -37,7 +37,7 @@ use crate::settings::Mistakes;
 use crate::{Context, Result};
 
 /// One kind of target, as `[target]` describes it. `type`, `retry` and the common keys of a write are read elsewhere.
-pub trait TargetSettings: DeserializeOwned + JsonSchema {
+pub trait TargetSettings: Clone + DeserializeOwned + JsonSchema {
     /// The keys that only this kind of target takes in a `[[target.write]]`.
     type WriteSettings: DeserializeOwned + JsonSchema + Clone;
 

@@ -36,6 +36,7 @@ pub(crate) use lanes::Lanes;
 pub(crate) use lookup::Lookups;
 pub(crate) use observe::{accept_drift, forget_missing_rows};
 pub(crate) use other_jobs::OtherJobs;
+pub(crate) use pool::Pool;
 pub(crate) use protocol::{Protocol, settle_jobs_of_dead_runs};
 pub(crate) use queue::{DEACTIVATION_REFUSED, OpenQueue};
 pub(crate) use repair::{Mending, repair};

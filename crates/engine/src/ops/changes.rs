@@ -86,6 +86,9 @@ impl Judge {
         let was_known = before.state.is_delivered() || before.state.is_off();
         let all = |cell| write.values.iter().map(|_| cell).collect::<RowBuf>();
         if !after.state.is_delivered() && !after.state.is_off() {
+            if first == Outcome::Created {
+                return None;
+            }
             let mut fields = differences(&write.values, &sure_values(before, &write.values), &all(Cell::Null));
             fields.retain(|field| !field.old_is_unknown);
             return Some((RowAction::Delete, fields));

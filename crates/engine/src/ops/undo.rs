@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::compensation::{Compensation, Effect};
 use crate::deliver::{Connected, settle_jobs_of_dead_runs};
 use crate::job::Job;
+use crate::mirror::log_undo;
 use crate::publish::publish_files;
 use crate::writes::layout;
 
@@ -143,6 +144,7 @@ pub fn undo(
         ledger.commit_undo(&run)?;
         // The undo has dropped the index's segments that covered the run, and the next run should not pay for that.
         Index::update(&log, &state.scratch())?;
+        log_undo(job, state, &run, cx);
     }
     Ok(counts)
 }

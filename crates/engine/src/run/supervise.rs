@@ -18,6 +18,7 @@ use super::night::Work;
 use super::{alerts, catch_up, prune, watermark};
 use crate::attempt::{Attempt, GRACE};
 use crate::job::Job;
+use crate::mirror::log_run;
 use crate::options::{Options, Task};
 use crate::read::SharedTask;
 use crate::stages::to_seconds;
@@ -38,11 +39,18 @@ pub struct Progress {
     pub waiting: Option<String>,
 }
 
-/// Runs the task to its end, whatever that is, and prunes the state. `state` must be locked.
+/// Runs the task to its end, whatever that is, prunes the state, and updates the log in the target.
+/// `state` must be locked.
 ///
 /// A run that failed is `Ok`, with that status. `Err` means that no run began. Missed nights are run first, and if one
 /// of them does not complete, that run is returned.
 pub fn run(job: &Job, state: &State, task: Task, options: &Options, watch: &mut dyn FnMut(Progress)) -> Result<Run> {
+    let mut run = run_nights(job, state, task, options, watch)?;
+    log_run(job, state, &mut run, options);
+    Ok(run)
+}
+
+fn run_nights(job: &Job, state: &State, task: Task, options: &Options, watch: &mut dyn FnMut(Progress)) -> Result<Run> {
     let missed = catch_up::missed_nights(job, state, &task, options)?;
     let (task, mut tonight) = (Arc::new(Mutex::new(task)), options.clone());
     for night in missed {

@@ -147,6 +147,7 @@ impl Site {
             target_retry: Retry { backoff: Period::seconds(0), ..Retry::default() },
             brake: BrakeSettings { cleared: share, changed: share, ..BrakeSettings::default() },
             definitions: vec![setup.edition.to_string(); 5],
+            log: Default::default(),
             alerts: AlertSettings::default(),
             retention: Retention { parts: kept, history: kept },
             incremental: None,

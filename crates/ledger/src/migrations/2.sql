@@ -60,6 +60,12 @@ CREATE TABLE backlog (
 );
 CREATE TABLE backlog_contexts (id TEXT PRIMARY KEY, document TEXT NOT NULL);
 
+-- The rows that `[target.log]` has sent to its table `name`, each with a hash of its values.
+CREATE TABLE mirrored_rows (
+    destination BIGINT NOT NULL, name TEXT NOT NULL, id TEXT NOT NULL, hash BIGINT NOT NULL,
+    PRIMARY KEY (destination, name, id)
+);
+
 -- The rows whose deactivation a run blocked.
 CREATE TABLE blocked_lists (
     run BIGINT PRIMARY KEY, destination BIGINT NOT NULL, closed_by BIGINT, first_seen BIGINT NOT NULL,

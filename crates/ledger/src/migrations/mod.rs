@@ -21,7 +21,7 @@ pub(crate) const TABLES: &[&str] = &[
     "layouts", "deliveries", "delivery_outcomes", "delivery_values", "delivery_undo", "index_segments", "index_pages",
     "findings", "sightings", "backlog", "backlog_contexts", "blocked_lists", "blocked_pages", "remarks",
     "dismissals", "corrections", "forgotten_keys",
-    "deeds", "outbox", "told",
+    "deeds", "outbox", "told", "mirrored_rows",
 ];
 
 /// The cause of the error for a ledger that was to be left as it is, and would have to be migrated to be read.

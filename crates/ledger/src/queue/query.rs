@@ -24,7 +24,11 @@ const BLOCKED: &str = "deactivation_blocked";
 
 /// The start of a query whose rows [`read`] takes.
 fn select_findings() -> String {
-    format!("SELECT {COLUMNS}, (SELECT document {ITS_REMARK}), (SELECT document {ITS_DISMISSAL}) FROM findings")
+    format!("SELECT {} FROM findings", finding_columns())
+}
+
+pub(super) fn finding_columns() -> String {
+    format!("{COLUMNS}, (SELECT document {ITS_REMARK}), (SELECT document {ITS_DISMISSAL})")
 }
 
 impl Ledger {
@@ -237,7 +241,7 @@ fn blocked_finding(list: &BlockedList, row: &BlockedRow<'_>) -> Finding {
 }
 
 /// An entry as it stood after the run `as_of`, or as it was written if that was later.
-fn read(row: &[Value<'_>], as_of: &Run, columns: &[SourceColumn]) -> Result<Finding> {
+pub(super) fn read(row: &[Value<'_>], as_of: &Run, columns: &[SourceColumn]) -> Result<Finding> {
     let text = |column: usize| row[column].text().map(str::to_owned);
     let is_seen_since = as_of.id > row[0].number()?;
     let run = as_of.id.max(row[0].number()?);

@@ -72,6 +72,10 @@ INSERT INTO "index_segments" VALUES(1,1,'e65004eb0a78967c75a2ba00a3adb7a5',1,'{"
 INSERT INTO "index_segments" VALUES(2,1,'e65004eb0a78967c75a2ba00a3adb7a5',3,'{"last_delivery":3,"items":3,"delivered_writes":[0]}',X'0103');
 CREATE TABLE layouts (id TEXT PRIMARY KEY, document TEXT NOT NULL);
 INSERT INTO "layouts" VALUES('5dfa2d650d8918e469c8716b54aa5146','{"names":["products(sku)"],"writes":[{"to":"products","position":0,"mode":"upsert","key":[{"name":"sku","kind":"text"}],"values":[{"name":"name","kind":"text"},{"name":"price","kind":"decimal"}],"active_flag":{"column":"active","active":{"kind":"boolean","value":"true"},"inactive":{"kind":"boolean","value":"false"}},"consulted":[]}]}');
+CREATE TABLE mirrored_rows (
+    destination BIGINT NOT NULL, name TEXT NOT NULL, id TEXT NOT NULL, hash BIGINT NOT NULL,
+    PRIMARY KEY (destination, name, id)
+);
 CREATE TABLE outbox (
     id BIGINT PRIMARY KEY, channel TEXT NOT NULL, title TEXT NOT NULL, queued TEXT NOT NULL, error TEXT,
     content TEXT NOT NULL

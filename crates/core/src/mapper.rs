@@ -4,7 +4,7 @@ use jiff::civil::Date;
 
 use crate::children::ChildList;
 use crate::format::{Input, RawRecord};
-use crate::{Column, Problem, RowBuf};
+use crate::{Column, Problem, Row, RowBuf};
 
 pub trait Mapper: Send + Sync {
     /// The job's fields, in the order of a mapped row.
@@ -84,6 +84,15 @@ pub trait Mapper: Send + Sync {
 
     /// Overwrites `out`. A valid record of declared fields costs no allocation.
     fn map(&self, raw: &RawRecord, night: Date, out: &mut Mapped);
+}
+
+/// A test of a mapped row's fields, such as a write's `when`.
+pub trait Condition: Send + Sync + std::fmt::Debug {
+    /// The columns that it reads.
+    fn fields(&self) -> &[usize];
+
+    /// `None` if the row keeps all the fields that would tell. `Err` says why the test cannot be made.
+    fn holds(&self, row: &Row<'_>, night: Date) -> Result<Option<bool>, String>;
 }
 
 #[derive(Clone, Debug, Default)]

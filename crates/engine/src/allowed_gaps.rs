@@ -3,6 +3,8 @@
 use bydawn_core::format::RawRecord;
 use bydawn_core::mapper::Mapper;
 
+use crate::fields::{Fields, needed_inputs, with_used_fields};
+
 /// Gives each input that may be missing a bit. Past 64 of them, some share one.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AllowedGaps {
@@ -18,18 +20,20 @@ fn bit(place: usize) -> u64 {
 impl AllowedGaps {
     /// `accepted` names the fields and paths of `--accept-missing`.
     pub fn new(mapper: &dyn Mapper, accepted: &[String]) -> Self {
+        let fields = Fields::of(mapper).all();
         let may_lack = |field: usize| {
-            let needed = mapper.needed_inputs(field);
+            let needed = needed_inputs(mapper, field);
             let is_accepted = |input: &usize| {
-                accepted.contains(&mapper.columns()[field].name) || accepted.contains(&mapper.inputs()[*input].path)
+                accepted.contains(&fields[field].name) || accepted.contains(&mapper.inputs()[*input].path)
             };
-            let optional = mapper.own_input(field).filter(|_| mapper.has_value_when_missing(field));
+            let is_optional = field < mapper.columns().len() && mapper.has_value_when_missing(field);
+            let optional = is_optional.then(|| mapper.own_input(field)).flatten();
             needed.iter().copied().filter(is_accepted).chain(optional).collect::<Vec<_>>()
         };
         let mut gaps = Self::default();
-        for field in 0..mapper.columns().len() {
+        for field in 0..fields.len() {
             let mut bits = 0;
-            for input in mapper.with_used_columns(field).into_iter().flat_map(may_lack) {
+            for input in with_used_fields(mapper, field).into_iter().flat_map(may_lack) {
                 let place = gaps.inputs.iter().position(|known| *known == input).unwrap_or(gaps.inputs.len());
                 gaps.inputs.extend((place == gaps.inputs.len()).then_some(input));
                 bits |= bit(place);

@@ -3,15 +3,17 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use bydawn_core::children::ChildList;
 use bydawn_core::format::Format;
-use bydawn_core::mapper::Mapper;
+use bydawn_core::mapper::{Condition, Mapper};
 use bydawn_core::settings::{Percent, Period, Size};
-use bydawn_core::target::{Found, Target, Write};
+use bydawn_core::target::{Action, Found, Target, Write};
 use bydawn_core::{Literal, Retry};
 use bydawn_ledger::FindingKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::fields::{FieldOf, Fields};
 use crate::incremental::Incremental;
 use crate::target_log::TargetLog;
 
@@ -29,7 +31,7 @@ pub struct Job {
     pub target_retry: Retry,
     pub log: TargetLog,
     pub brake: BrakeSettings,
-    /// For each field, what stands for its definition.
+    /// For each of [all fields](crate::fields), what stands for its definition.
     pub definitions: Vec<String>,
     pub alerts: AlertSettings,
     pub retention: Retention,
@@ -46,6 +48,11 @@ impl Job {
     /// The kinds of entries whose records are kept. What an incremental job's full read leaves, no later feed lists.
     pub(crate) fn retried_kinds(&self) -> &'static [FindingKind] {
         if self.incremental.is_some() { Feed::Changes } else { self.item.feed }.retried_kinds()
+    }
+
+    /// Whether a record can leave some fields or children as they are.
+    pub(crate) fn may_keep(&self) -> bool {
+        self.mapper.may_keep() || !self.item.lists.is_empty()
     }
 }
 
@@ -71,6 +78,8 @@ pub struct ItemRules {
     pub duplicates: Duplicates,
     pub feed: Feed,
     pub limits: ItemLimits,
+    /// The mapper's lists of children.
+    pub lists: Vec<ChildList>,
 }
 
 /// An item is delivered whole, so its due rows are held in memory together. These bound them.
@@ -118,18 +127,54 @@ impl Feed {
 }
 
 /// A write, and where its values come from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Route {
     pub write: Write,
-    /// The field behind each of the write's value columns.
+    /// The [field](crate::fields) behind each of the write's value columns. That of a nested one is its list.
     pub fields: Vec<usize>,
     pub locales: Locales,
     /// The value that each of the write's consulted columns must have for an item to be left out.
     pub skip_if: Vec<Literal>,
     pub sweep: Option<Sweep>,
+    pub each: Option<EachChild>,
+    /// The write whose row for the item this one's rows belong to. They are deleted with it, and share its `when`.
+    pub parent: Option<usize>,
+    pub when: Option<Arc<dyn Condition>>,
+    /// Places among the write's values.
+    pub create_only: Vec<usize>,
+    pub keep_edits: Vec<usize>,
+    /// For each of the write's nested values, the list's column behind each member.
+    pub nested_columns: Vec<Vec<usize>>,
+}
+
+/// Makes a write take a row for each child of a list.
+#[derive(Clone, Copy, Debug)]
+pub struct EachChild {
+    pub list: usize,
+    /// Which of an item's rows go when it does not list them.
+    pub scope: Scope,
 }
 
 impl Route {
+    /// The fields that decide its rows: those of its values and their members, those of `when`, and its list.
+    pub(crate) fn sent_fields(&self, numbering: Fields<'_>) -> Vec<usize> {
+        let lists = self.fields.iter().filter_map(|&field| match numbering.locate(field) {
+            FieldOf::List(list) => Some(list),
+            _ => None,
+        });
+        let members = lists
+            .zip(&self.nested_columns)
+            .flat_map(|(list, all)| all.iter().map(move |&it| numbering.child(list, it)));
+        let tested = self.when.iter().flat_map(|when| when.fields());
+        let own = self.fields.iter().chain(tested).copied();
+        own.chain(members).chain(self.each.map(|each| numbering.list(each.list))).collect()
+    }
+
+    /// What becomes of a row that is to go.
+    pub(crate) fn removal(&self) -> Action {
+        if self.write.active_flag.is_some() { Action::Deactivate } else { Action::Delete }
+    }
+
     /// Whether `skip_if` holds, given what the target has in the write's consulted columns.
     pub(crate) fn skips(&self, found: &Found) -> bool {
         let Found::Row { values, .. } = found else { return false };
@@ -140,15 +185,16 @@ impl Route {
 }
 
 /// Which of an item's rows a write takes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Locales {
+    #[default]
     Default,
     /// All, with the locale as a further key.
     Each,
     Only(String),
 }
 
-/// How a write deactivates what the night did not list.
+/// How a write deactivates or deletes what the night did not list.
 #[derive(Clone, Copy, Debug)]
 pub struct Sweep {
     pub scope: Scope,

@@ -80,6 +80,10 @@ pub(crate) struct Head {
     pub is_filtered: bool,
     /// Whether it leaves some of the target's values as they are.
     pub is_partial: bool,
+    /// Whether the item's `remove_if` holds.
+    pub is_removed: bool,
+    /// Whether it is a row whose child the record before it has taken. It then has no values, and shares that one's fate.
+    pub is_further_row: bool,
     /// Whether it comes from the backlog.
     pub is_waiting: bool,
     /// Whether its feed had too many invalid records.
@@ -108,6 +112,8 @@ pub(crate) struct OwnEntry {
     pub position: String,
     /// The fields that the record must not set, since later records have.
     pub overtaken: Vec<usize>,
+    /// The same for its children, by the names that [`decide`](crate::decide) gives them.
+    pub overtaken_children: Vec<String>,
     /// Whether its key, locale or date reads otherwise than when it arrived, so that later records passed it unseen.
     pub has_new_identity: bool,
     /// If the brake holds the record, the fields for which it does.
@@ -119,7 +125,7 @@ pub(crate) struct Record<'a> {
     pub head: &'a Head,
     pub key: Row<'a>,
     pub locale: &'a str,
-    /// One cell for each of the job's fields.
+    /// One cell for each of the job's fields, and then one for each [list](crate::list) of children.
     pub values: Row<'a>,
     /// [`Details`] as JSON, or empty.
     pub details: &'a str,
@@ -168,7 +174,7 @@ impl Record<'_> {
         #[rustfmt::skip]
         let flags = [
             self.starts_item, self.has_key, self.key_in_doubt, self.locale_in_doubt, self.is_valid, self.is_filtered,
-            self.is_partial, self.is_waiting, self.is_withheld, self.key_is_unfit,
+            self.is_partial, self.is_waiting, self.is_withheld, self.key_is_unfit, self.is_removed, self.is_further_row,
         ];
         put_number(out, flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag)));
         self.texts().into_iter().for_each(|text| put_bytes(out, text));
@@ -176,11 +182,10 @@ impl Record<'_> {
 }
 
 impl<'a> Record<'a> {
-    /// Reads what [`encode`](Self::encode) wrote. `adjust` may change the head, which is put in `head`.
-    pub fn decode(encoded: &'a [u8], head: &'a mut Head, adjust: impl FnOnce(&mut Head)) -> Result<Self> {
+    /// Reads what [`encode`](Self::encode) wrote. The head is put in `head`.
+    pub fn decode(encoded: &'a [u8], head: &'a mut Head) -> Result<Self> {
         let mut from = Decoder(encoded);
         *head = decode_head(&mut from)?;
-        adjust(head);
         Ok(Self {
             head,
             key: Row::from_packed(from.text()?),
@@ -222,6 +227,8 @@ fn decode_head(from: &mut Decoder<'_>) -> Result<Head> {
         is_waiting: flag(7),
         is_withheld: flag(8),
         key_is_unfit: flag(9),
+        is_removed: flag(10),
+        is_further_row: flag(11),
         ..head
     })
 }
@@ -287,7 +294,7 @@ impl Records {
 
     /// Adds the next record of a series that is grouped by item. Returns the batch that it ends, if it ends one.
     pub fn push_or_cut(&mut self, record: &Record<'_>) -> Option<Records> {
-        let is_cut = if record.starts_item { self.is_full() } else { self.is_overfull() };
+        let is_cut = if record.starts_item { self.is_full() } else { self.is_overfull() && !record.is_further_row };
         let ended =
             is_cut.then(|| Records { ends_within_item: !record.starts_item, ..std::mem::replace(self, Self::roomy()) });
         self.push(record);

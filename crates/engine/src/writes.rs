@@ -1,24 +1,38 @@
 //! The job's writes: their names in the ledger, and how each takes its key and values from a mapped row.
 
-use std::ops::Range;
-
 use bydawn_core::mapper::same_locale;
+use bydawn_core::target::Action;
 use bydawn_core::{Cell, Column, KeyRule, Row, RowBuf};
-use bydawn_ledger::{Id, KeyRules, Layout};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use bydawn_ledger::{Day, Id, KeyRules, Layout};
 
+use crate::fields::{FieldOf, Fields};
 use crate::job::{ItemRules, Locales, Route};
+use crate::list::{List, child_key};
+use crate::projection::Projection;
 
 /// A job's items and writes, with what its target has said about keys. Writes are known by their index.
 pub(crate) struct Writes {
     pub item: ItemRules,
-    /// The job's fields, in the order of a mapped row.
+    /// [All fields](crate::fields), of which the first `own_fields` are the mapper's columns.
     pub fields: Vec<Column>,
+    own_fields: usize,
     pub routes: Vec<Route>,
     pub keys: KeyRules,
     pub projections: Vec<Projection>,
     /// For each write, the other one that keeps the active flag of its rows, if there is one.
     flag_keepers: Vec<Option<usize>>,
+    /// The first write that has a row for every item, and deletes it when the item is gone.
+    deleting_write: Option<usize>,
+    /// How items refer to each other.
+    pub links: Vec<Link>,
+    /// Whether a reference may name a row that another item of the same run makes.
+    pub refers_to_other_items: bool,
+}
+
+/// An item with a value in the field `needs` refers to the item that has the same value in `provides`.
+pub(crate) struct Link {
+    pub needs: usize,
+    pub provides: usize,
 }
 
 /// A write keeps its name, and so what the ledger knows of it, while its table, key and locale stay the same.
@@ -41,14 +55,106 @@ pub(crate) fn layout(routes: &[Route]) -> Layout {
 impl Writes {
     /// `key_rules` has one rule for each route.
     pub fn new(item: &ItemRules, fields: &[Column], routes: &[Route], key_rules: Vec<KeyRule>) -> Self {
-        Self {
+        let numbering = Fields { own: fields, lists: &item.lists };
+        let mut writes = Self {
             item: item.clone(),
-            fields: fields.to_vec(),
+            fields: numbering.all(),
+            own_fields: fields.len(),
             routes: routes.to_vec(),
             keys: KeyRules::new(item.key.len(), layout(routes).names.into_iter().zip(key_rules).collect()),
-            projections: routes.iter().map(|route| Projection::new(route, fields.len())).collect(),
+            projections: routes.iter().map(|route| Projection::new(route, numbering)).collect(),
             flag_keepers: routes.iter().map(|route| find_flag_keeper(routes, route)).collect(),
+            deleting_write: routes.iter().position(deletes_items),
+            links: Vec::new(),
+            refers_to_other_items: false,
+        };
+        writes.find_links();
+        writes
+    }
+
+    fn find_links(&mut self) {
+        for (write, route) in self.routes.iter().enumerate() {
+            for reference in &route.write.references {
+                let needs = self.field_behind(write, &reference.column);
+                for (other, searched) in self.routes.iter().enumerate().filter(|(_, it)| reference.searches(&it.write))
+                {
+                    let provides =
+                        reference.matched_place_in(&searched.write).and_then(|place| self.fields_of(other).nth(place));
+                    if provides != needs {
+                        self.refers_to_other_items = true;
+                        self.links.extend(needs.zip(provides).map(|(needs, provides)| Link { needs, provides }));
+                    }
+                }
+            }
         }
+    }
+
+    #[inline]
+    pub fn numbering(&self) -> Fields<'_> {
+        Fields { own: &self.fields[..self.own_fields], lists: &self.item.lists }
+    }
+
+    /// Whether each record is one child of its item.
+    pub fn joins_rows(&self) -> bool {
+        self.item.lists.iter().any(|list| list.from_rows)
+    }
+
+    /// The writes whose rows for an item go when this write's row goes.
+    pub fn followers(&self, write: usize) -> impl Iterator<Item = usize> {
+        (0..self.routes.len()).filter(move |&other| self.leader_of(other) == Some(write))
+    }
+
+    /// The write that this one [follows](Self::followers).
+    pub fn leader_of(&self, write: usize) -> Option<usize> {
+        let route = &self.routes[write];
+        route.parent.filter(|&parent| {
+            let parent = &self.routes[parent];
+            parent.sweep.is_some() && (parent.removal() == Action::Delete || route.sweep.is_some())
+        })
+    }
+
+    /// The write whose row for an item may take this one's rows with it when it is deleted, by a foreign key at least.
+    #[inline]
+    pub fn may_vanish_with(&self, write: usize) -> Option<usize> {
+        self.routes[write].parent.or(self.deleting_write.filter(|&other| other != write))
+    }
+
+    /// Whether the write removes, on its own account, the rows of an item that is gone.
+    pub fn sweeps(&self, write: usize) -> bool {
+        self.routes[write].sweep.is_some() && self.leader_of(write).is_none()
+    }
+
+    /// Whether a valid record meets the write's own `when`. `None` if it keeps the fields that would tell.
+    #[inline]
+    pub fn meets_when(&self, write: usize, values: &Row<'_>, night: Day) -> Option<bool> {
+        self.routes[write].when.as_ref().map_or(Some(true), |when| when.holds(values, night.date()).ok()?)
+    }
+
+    /// Whether a record's cell leaves nothing of its field to earlier records.
+    pub fn sets_whole(&self, field: usize, cell: Cell<'_>) -> bool {
+        match self.numbering().locate(field) {
+            FieldOf::List(list) => List::read(cell).is_some_and(|it| !it.is_partial(&self.item.lists[list])),
+            _ => cell != Cell::Keep,
+        }
+    }
+
+    /// A record's cells in any field: one, or one for each child.
+    pub fn cells_in<'a>(&self, field: usize, values: &Row<'a>) -> impl Iterator<Item = Cell<'a>> + use<'a> {
+        let (own, children) = match self.numbering().locate(field) {
+            FieldOf::Child(list, column) => {
+                let list = values.clone().nth(self.numbering().list(list)).and_then(List::read);
+                (None, list.map(move |list| list.children.filter_map(move |mut it| it.row.nth(column))))
+            }
+            _ => (values.clone().nth(field), None),
+        };
+        own.into_iter().chain(children.into_iter().flatten())
+    }
+
+    /// The same for all children of an item that the list's first write takes for one row.
+    pub fn child_id(&self, list: usize, item_key: &Row<'_>, child: &Row<'_>) -> Id {
+        let key: RowBuf = item_key.clone().chain(child_key(&self.item.lists[list], child)).collect();
+        let write = self.routes.iter().position(|route| route.each.is_some_and(|each| each.list == list));
+        write.map_or_else(|| Id::of(key.row().packed()), |write| self.keys.row_id(write, &key.row()))
     }
 
     /// Where locales have their own columns of one row, each has a write, and only the first of those has the flag.
@@ -98,6 +204,15 @@ impl Writes {
         matches!(self.routes[write].locales, Locales::Each)
     }
 
+    #[inline]
+    pub fn has_row_per_child(&self, write: usize) -> bool {
+        self.routes[write].each.is_some()
+    }
+
+    pub fn has_row_per_item(&self, write: usize) -> bool {
+        !self.has_row_per_locale(write) && !self.has_row_per_child(write)
+    }
+
     /// A write's key for a record, built in `buffer` if it is more than the item's.
     pub fn row_key<'a>(&self, write: usize, item_key: &Row<'a>, locale: &str, buffer: &'a mut RowBuf) -> Row<'a> {
         if !self.has_row_per_locale(write) {
@@ -110,9 +225,16 @@ impl Writes {
     }
 
     /// A row's key as its item's key and its locale, which is empty unless the write has a row for each.
-    pub fn split_key<'a>(&self, row_key: &Row<'a>) -> (Row<'a>, &'a str) {
+    pub fn split_key<'a>(&self, write: usize, row_key: &Row<'a>) -> (Row<'a>, &'a str) {
         let (item_key, mut rest) = self.keys.split(row_key);
-        (item_key, rest.next().and_then(Cell::value).unwrap_or_default())
+        let locale = rest.next().filter(|_| self.has_row_per_locale(write));
+        (item_key, locale.and_then(Cell::value).unwrap_or_default())
+    }
+
+    /// The key of a row's item.
+    #[inline]
+    pub fn item_key<'a>(&self, row_key: &Row<'a>) -> Row<'a> {
+        self.keys.split(row_key).0
     }
 
     /// Tells a row from all others of all writes. The queue stores it, for errors that are about a row and no record.
@@ -120,12 +242,22 @@ impl Writes {
         self.keys.row_id(write, row_key).within(Id::of(self.keys.write_name(write)).0)
     }
 
-    /// The field behind one of a write's columns, which a target may name in any case.
-    pub fn field_behind(&self, write: usize, column: &str) -> Option<usize> {
+    /// The fields behind a write's key and then its values.
+    pub fn fields_of(&self, write: usize) -> impl Iterator<Item = usize> {
         let route = &self.routes[write];
-        let key_fields = self.item.key.iter().copied().chain(self.item.locale.as_ref().map(|locale| locale.0));
-        let columns =
-            route.write.key.iter().zip(key_fields).chain(route.write.values.iter().zip(route.fields.iter().copied()));
+        let locale = self.item.locale.as_ref().filter(|_| self.has_row_per_locale(write)).map(|locale| locale.0);
+        let child_key = route.each.into_iter().flat_map(move |each| {
+            self.item.lists[each.list].key.iter().map(move |&column| self.numbering().child(each.list, column))
+        });
+        self.item.key.iter().copied().chain(locale).chain(child_key).chain(route.fields.iter().copied())
+    }
+
+    /// The field behind one of a write's columns, which a target may name in any case, and after its list.
+    pub fn field_behind(&self, write: usize, column: &str) -> Option<usize> {
+        let own = &self.routes[write].write;
+        let in_list = own.each.as_ref().and_then(|list| column.strip_prefix(list.as_str())?.strip_prefix('.'));
+        let column = in_list.unwrap_or(column);
+        let columns = own.key.iter().chain(&own.values).zip(self.fields_of(write));
         let named = columns.filter(|(it, _)| it.name.eq_ignore_ascii_case(column));
         named.min_by_key(|(it, _)| it.name != column).map(|(_, field)| field)
     }
@@ -137,67 +269,7 @@ fn find_flag_keeper(routes: &[Route], route: &Route) -> Option<usize> {
     routes.iter().position(is_keeper).filter(|_| shares_row)
 }
 
-/// Where a row's first cells start, so that they can be reached in any order.
-#[derive(Default)]
-pub(crate) struct CellIndex(Vec<usize>);
-
-impl CellIndex {
-    pub fn scan(&mut self, row: &Row<'_>, cells: usize) {
-        let (length, mut rest) = (row.packed().len(), row.clone());
-        self.0.clear();
-        self.0.push(0);
-        for _ in 0..cells {
-            rest.next();
-            self.0.push(length - rest.packed().len());
-        }
-    }
-
-    /// A range that ends past the scanned cells runs to the end of the row.
-    pub fn cells<'a>(&self, row: &Row<'a>, range: Range<usize>) -> Row<'a> {
-        let end = self.0.get(range.end).copied().unwrap_or(row.packed().len());
-        Row::from_packed(&row.packed()[self.0[range.start]..end])
-    }
-
-    pub fn value<'a>(&self, row: &Row<'a>, cell: usize) -> Option<&'a str> {
-        self.cells(row, cell..cell + 1).next()?.value()
-    }
-}
-
-/// Takes one write's values from a mapped row, a run of neighbouring fields at a time.
-pub(crate) struct Projection {
-    /// How many of the row's cells must be scanned first.
-    pub reach: usize,
-    runs: Vec<Range<usize>>,
-    seed: u64,
-}
-
-impl Projection {
-    fn new(route: &Route, width: usize) -> Self {
-        let mut runs: Vec<Range<usize>> = Vec::new();
-        for &field in &route.fields {
-            match runs.last_mut() {
-                Some(run) if run.end == field => run.end += 1,
-                _ => runs.push(field..field + 1),
-            }
-        }
-        let reach = runs.iter().map(|run| if run.end == width { run.start } else { run.end }).max().unwrap_or(0);
-        // The same values under other names or types are another row.
-        let shape: RowBuf =
-            route.write.values.iter().flat_map(|column| [&column.name, column.kind.name()]).map(Cell::Value).collect();
-        Self { reach, runs, seed: Id::of(shape.row().packed()).0 }
-    }
-
-    pub fn values<'a>(&self, row: &Row<'a>, index: &CellIndex, buffer: &'a mut RowBuf) -> Row<'a> {
-        if let [only] = &self.runs[..] {
-            return index.cells(row, only.clone());
-        }
-        buffer.clear();
-        self.runs.iter().for_each(|run| buffer.append(&index.cells(row, run.clone())));
-        buffer.row()
-    }
-
-    /// The ledger stores this hash to know unchanged rows by, so it must never change.
-    pub fn hash(&self, key: &Row<'_>, values: &Row<'_>) -> u64 {
-        xxh3_64_with_seed(values.packed().as_bytes(), xxh3_64_with_seed(key.packed().as_bytes(), self.seed))
-    }
+fn deletes_items(route: &Route) -> bool {
+    let is_for_every_item = route.each.is_none() && route.when.is_none() && route.locales != Locales::Each;
+    is_for_every_item && route.sweep.is_some() && route.write.deletes
 }

@@ -2,6 +2,7 @@
 
 use bydawn_core::Kind;
 use bydawn_core::mapper::Mapper;
+use bydawn_engine::fields::{FieldOf, Fields};
 use bydawn_engine::job::Route;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
@@ -18,10 +19,23 @@ fn value_settings(field: &Value) -> Value {
 ///
 /// A look-up file's content is left out: it is data, and may break as a feed does.
 pub(crate) fn definitions(job: &Value, mapper: &dyn Mapper, routes: &[Route]) -> Vec<String> {
-    let columns = mapper.columns();
+    let (numbering, columns) = (Fields::of(mapper), Fields::of(mapper).all());
     let definition = |field: usize| {
-        let used = mapper.with_used_columns(field);
-        let settings: Vec<_> = used.iter().map(|&it| value_settings(&job["fields"][&columns[it].name])).collect();
+        let of_item = |field: usize| value_settings(&job["fields"][&columns[field].name]);
+        let (used, settings): (_, Vec<_>) = match numbering.locate(field) {
+            FieldOf::Item => {
+                (mapper.with_used_columns(field), mapper.with_used_columns(field).into_iter().map(of_item).collect())
+            }
+            FieldOf::List(list) => (vec![field], vec![job["children"][&numbering.lists[list].name].clone()]),
+            FieldOf::Child(list, column) => {
+                let own = &numbering.lists[list];
+                let (section, name) = (&job["children"][&own.name], &own.columns[column].name);
+                let mut settings = vec![value_settings(&section["fields"][name]), section["from"].clone()];
+                // An expression may read any of the child's fields.
+                settings.extend(settings[0].get("expr").map(|_| section["fields"].clone()));
+                (vec![field], settings)
+            }
+        };
         let has_time = used.iter().any(|&it| matches!(columns[it].kind, Kind::Date | Kind::Datetime));
         let targets = routes.iter().flat_map(|route| {
             let own = route.fields.iter().zip(&route.write.values).filter(|(it, _)| **it == field);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bydawn_core::settings::{Mistake, Mistakes, suggestion};
 use bydawn_core::source::Source;
 use bydawn_core::target::Address;
-use bydawn_core::{Column, Context, Error, Result, Since};
+use bydawn_core::{Context, Error, Result, Since};
 use bydawn_engine::job::{AlertSettings, Feed, ItemRules};
 use bydawn_engine::{Budgets, Incremental, Intake, Job};
 use bydawn_formats::FormatSettings;
@@ -30,7 +30,7 @@ use crate::paths;
 use crate::schedule::ScheduleSettings;
 use crate::target::TargetSection;
 use crate::validate::Validator;
-use crate::write::WriteSettings;
+use crate::write::{Outline, WriteSettings, routes};
 
 const LARGEST_FILE: u64 = 4 << 20;
 
@@ -243,18 +243,16 @@ impl JobFile {
 
     /// The format, the fields and the item.
     pub fn intake(&mut self) -> Option<Intake> {
-        let mut intake = self.load_intake().1?;
+        let (outline, intake) = self.load_intake();
+        let (outline, mut intake) = outline.zip(intake)?;
         let writes = Vec::<WriteSettings>::deserialize(&self.document.root["target"]["write"]).unwrap_or_default();
-        for (position, write) in writes.iter().enumerate() {
-            // Mistakes in a write are for the commands that load the target.
-            let routes = write.routes(position, intake.mapper.columns(), &intake.item, &mut Mistakes::default());
-            intake.routes.extend(routes);
-        }
+        // Mistakes in a write are for the commands that load the target.
+        intake.routes = routes(&writes, &outline, &mut Mistakes::default());
         Some(intake)
     }
 
-    /// Also returns the columns and the item by themselves, so that the writes can be checked even if a field is wrong.
-    fn load_intake(&mut self) -> (Option<(Vec<Column>, ItemRules)>, Option<Intake>) {
+    /// Also returns the outline by itself, so that the writes can be checked even if a field is wrong.
+    fn load_intake(&mut self) -> (Option<Outline>, Option<Intake>) {
         let settings = self.section::<ItemSettings>("item");
         let rules = self.section("rules").unwrap_or_default();
         let children = self.section("children").unwrap_or_default();
@@ -268,6 +266,10 @@ impl JobFile {
         let roles = settings.map(|settings| settings.roles()).unwrap_or_default();
         let JobInfo { timezone, folder, .. } = &self.info;
         let mapper = bydawn_mapping::load(fields, children, rules, &roles, timezone, folder, &mut self.mistakes);
+        // Without their lists, the writes for children could not be checked.
+        let item = item.filter(|_| mapper.is_some() || self.document.root.get("children").is_none());
+        let lists = mapper.as_ref().map(|mapper| mapper.children().to_vec()).unwrap_or_default();
+        let item = item.map(|item| ItemRules { lists, ..item });
         // A preset's path is known without the source's secrets.
         let source = serde_json::from_value::<SourceSettings>(self.document.root["source"].clone()).ok();
         format.records = format.records.or_else(|| Some(source?.records_path()?.to_owned()));
@@ -281,7 +283,7 @@ impl JobFile {
             item,
             routes: Vec::new(),
         });
-        (item.map(|item| (columns, item)), intake)
+        (item.map(|item| Outline { columns, item, zone: self.info.timezone.clone() }), intake)
     }
 
     /// Everything that a run needs, except the source.
@@ -291,11 +293,11 @@ impl JobFile {
         let retention = self.section("retention").unwrap_or_default();
         let brake = self.section("brake").unwrap_or_default();
         let incremental = self.incremental();
-        let (mut section, (columns, item)) = section.zip(outline)?;
+        let (mut section, outline) = section.zip(outline)?;
         section.set_job_zone(&self.info.timezone);
         section.inherit(|| self.environment.variables());
         let loaded =
-            self.mistakes.within(&["target"], |mistakes| section.load(&columns, &item, &self.info.folder, mistakes))?;
+            self.mistakes.within(&["target"], |mistakes| section.load(&outline, &self.info.folder, mistakes))?;
         let Intake { format, mapper, item, .. } = intake?;
         let constants = item.key.iter().map(|&field| mapper.constant(field)).collect();
         let root = &self.document.root;
@@ -346,9 +348,18 @@ impl JobFile {
     /// What is no mistake, but is easily misunderstood.
     pub fn warnings(&self) -> Vec<String> {
         let root = &self.document.root;
-        let mut writes = root["target"]["write"].as_array().into_iter().flatten();
+        let writes = || root["target"]["write"].as_array().into_iter().flatten();
+        let removes = writes().any(|write| write["deactivate"].is_object() || write["delete"].is_object());
         let mut warnings = Vec::new();
-        if root["rules"]["filter"].is_string() && writes.any(|write| write["deactivate"].is_object()) {
+        if root["item"]["remove_if"].is_string() && !removes {
+            warnings.push("`item.remove_if` removes nothing, since no write has `deactivate` or `delete`".to_owned());
+        }
+        for list in root["children"].as_object().into_iter().flat_map(|lists| lists.keys()) {
+            if !writes().any(|write| WriteSettings::deserialize(write).is_ok_and(|write| write.sends_list(list))) {
+                warnings.push(format!("no write sends the children `{list}`; add one with `each = \"{list}\"`"));
+            }
+        }
+        if root["rules"]["filter"].is_string() && removes {
             warnings.push(
                 "a record that `rules.filter` leaves out is still listed, so its row stays active; to switch such rows \
                  off, send the condition as a field"

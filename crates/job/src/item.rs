@@ -110,6 +110,7 @@ impl ItemSettings {
             duplicates: self.duplicates,
             feed: self.feed,
             limits: self.limits(),
+            lists: Vec::new(),
         })
     }
 }

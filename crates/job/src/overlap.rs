@@ -8,6 +8,10 @@ use bydawn_engine::job::Route;
 pub(crate) fn note_overlaps(routes: &[Route], mistakes: &mut Mistakes) {
     for (n, route) in routes.iter().enumerate() {
         for earlier in routes[..n].iter().filter(|earlier| earlier.write.position != route.write.position) {
+            if earlier.each.zip(route.each).is_some_and(|(a, b)| a.list != b.list) && share_rows(earlier, route) {
+                note_shared_children(earlier, route, mistakes);
+                continue;
+            }
             let Some(column) = contested_column(earlier, route).filter(|_| share_rows(earlier, route)) else {
                 continue;
             };
@@ -19,6 +23,16 @@ pub(crate) fn note_overlaps(routes: &[Route], mistakes: &mut Mistakes) {
             mistakes.note(&["write", &route.write.position.to_string(), "fields"], message);
         }
     }
+}
+
+/// Each list would overwrite and remove the other's rows.
+fn note_shared_children(earlier: &Route, route: &Route, mistakes: &mut Mistakes) {
+    let message = format!(
+        "write {} puts other children into `{}` under the same key; read both in one list, or give them a table each",
+        earlier.write.position + 1,
+        route.write.to
+    );
+    mistakes.note(&["write", &route.write.position.to_string(), "each"], message);
 }
 
 /// Names match whatever their case, unless both are in double quotes.

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use bydawn_apis::{NetSuiteSettings, ODataSettings, RestSettings, SalesforceSettings};
+use bydawn_core::Retry;
 use bydawn_core::settings::Mistakes;
 use bydawn_core::target::{Address, Target, TargetSettings};
-use bydawn_core::{Column, Retry};
 use bydawn_engine::TargetLog;
-use bydawn_engine::job::{ItemRules, Route, Scope};
+use bydawn_engine::job::Route;
 use bydawn_files::{LocalSettings, S3Settings, SftpSettings};
 use bydawn_sql::SqlSettings;
 use jiff::tz::TimeZone;
@@ -17,7 +17,7 @@ use serde::Deserialize;
 
 use crate::overlap::note_overlaps;
 use crate::target_log::LogSection;
-use crate::write::WriteSettings;
+use crate::write::{Outline, WriteSettings, routes};
 
 /// Where the records go.
 #[derive(Deserialize, JsonSchema)]
@@ -105,40 +105,23 @@ impl TargetSection {
         Some(target?.address())
     }
 
-    pub fn load(
-        self,
-        columns: &[Column],
-        item: &ItemRules,
-        folder: &Path,
-        mistakes: &mut Mistakes,
-    ) -> Option<LoadedTarget> {
-        with_section!(self, section => section.load(columns, item, folder, mistakes))
+    pub fn load(self, outline: &Outline, folder: &Path, mistakes: &mut Mistakes) -> Option<LoadedTarget> {
+        with_section!(self, section => section.load(outline, folder, mistakes))
     }
 }
 
 impl<S: TargetSettings> Section<S> {
-    fn load(
-        self,
-        columns: &[Column],
-        item: &ItemRules,
-        folder: &Path,
-        mistakes: &mut Mistakes,
-    ) -> Option<LoadedTarget> {
-        let mut routes = Vec::new();
-        let mut writes = Vec::new();
-        for (position, section) in self.write.iter().enumerate() {
-            let own = mistakes
-                .within(&["write", &position.to_string()], |it| section.common.routes(position, columns, item, it));
-            writes.extend(own.iter().map(|route| (route.write.clone(), section.own.clone())));
-            routes.extend(own);
-        }
+    fn load(self, outline: &Outline, folder: &Path, mistakes: &mut Mistakes) -> Option<LoadedTarget> {
+        let routes = routes(self.write.iter().map(|section| &section.common), outline, mistakes);
         note_overlaps(&routes, mistakes);
         let log = self.log.map(|log| mistakes.within(&["log"], |it| log.load(&self.settings, &routes, folder, it)));
-        let target = self.settings.load(writes, folder, mistakes)?;
-        for route in routes.iter().filter(|route| route.sweep.is_some_and(|sweep| sweep.scope == Scope::All)) {
-            if !target.abilities().readable {
-                let path = ["write", &route.write.position.to_string(), "deactivate", "scope"];
-                mistakes.note(&path, "this kind of target cannot list its rows");
+        let writes = routes.iter().map(|route| (route.write.clone(), self.write[route.write.position].own.clone()));
+        let target = self.settings.load(writes.collect(), folder, mistakes)?;
+        for (position, section) in self.write.iter().enumerate().filter(|_| !target.abilities().readable) {
+            for key in section.common.keys_that_read() {
+                let why =
+                    if key.ends_with(&["scope"]) { "cannot list its rows" } else { "cannot be read, which this needs" };
+                mistakes.note(&[&["write", &position.to_string()], key].concat(), format!("this kind of target {why}"));
             }
         }
         Some(LoadedTarget { target, routes, retry: self.retry, log: log.unwrap_or_default() })

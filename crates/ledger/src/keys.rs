@@ -89,6 +89,12 @@ impl KeyRules {
         Id::of(self.fold_row(write, row_key).as_bytes())
     }
 
+    /// Whether the write takes two keys for one that differ in any column past the item's key.
+    pub fn folds_past_item(&self, write: usize) -> bool {
+        let rule = &self.writes[write].1;
+        *rule != rule.first(self.item_columns)
+    }
+
     /// Whether a row of this write that is keyed by the item's key alone has the item's id.
     pub fn shares_item_id(&self, write: usize) -> bool {
         self.writes[write].1 == self.item

@@ -2,6 +2,7 @@
 
 mod cells;
 mod children;
+mod condition;
 mod expr;
 mod field;
 mod guess;
@@ -15,6 +16,7 @@ mod row;
 mod settings;
 mod syntax;
 
+pub use condition::condition;
 pub use field::key_text;
 pub use guess::{Guess, Proposal};
 pub use load::load;

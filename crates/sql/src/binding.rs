@@ -73,7 +73,8 @@ pub struct Binding {
     /// False while the table is yet to be created.
     pub exists: bool,
     pub mode: Mode,
-    pub is_of_children: bool,
+    /// The list of children for each of which it has a row.
+    pub each: Option<String>,
     pub key: Vec<Field>,
     pub key_rule: KeyRule,
     /// The write's values, its stamps, and then its flag if it has one. A reference's column has the kind of its id.
@@ -181,7 +182,7 @@ impl Binding {
         Ok(Self {
             exists,
             mode: write.mode,
-            is_of_children: write.each.is_some(),
+            each: write.each.clone(),
             key_rule: KeyRule::new(key.iter().map(|field| key::collation(field).unwrap_or_default())),
             key_places: key.iter().filter_map(place).collect(),
             value_places: values.iter().filter_map(place).collect(),

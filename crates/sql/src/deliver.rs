@@ -12,7 +12,7 @@ use crate::created::ALL_NULL;
 use crate::current::{CurrentRows, Fetcher, value_cells};
 use crate::items::{SharedRows, item_at, items};
 use crate::matches::Match;
-use crate::refusal::verdict_on;
+use crate::refusal::{naming_child, verdict_on};
 use crate::script::{Script, Verb};
 use crate::session::Session;
 
@@ -169,7 +169,7 @@ impl<'a> Draft<'a> {
             }
             _ => return None,
         };
-        Some(Problem::new("refused", format!("in {}, {why}", binding.table.sql)))
+        Some(naming_child(binding, &change.key, Problem::new("refused", format!("in {}, {why}", binding.table.sql))))
     }
 
     /// Whether change `n`, of the item that starts at `first`, is the first to delete a row that is there.

@@ -1,7 +1,10 @@
-//! Tells a refusal that a later change may lift from one that stands.
+//! Says which row a refusal is about, and tells one that a later change may lift from one that stands.
 
-use bydawn_core::Problem;
 use bydawn_core::target::Verdict;
+use bydawn_core::{Problem, Row, shorten};
+
+use crate::binding::Binding;
+use crate::name::join;
 
 /// The code of a refusal that another row is the cause of. It stays within this crate.
 const CONFLICT: &str = "conflict";
@@ -17,5 +20,17 @@ pub fn verdict_on(problem: Problem) -> Verdict {
         Verdict::Conflict(Problem { code: "refused".into(), ..problem })
     } else {
         Verdict::Refused(problem)
+    }
+}
+
+/// Has a problem with a child's row name that child, since it will be given for the whole item.
+pub fn naming_child(binding: &Binding, key: &Row<'_>, problem: Problem) -> Problem {
+    let Some(list) = &binding.each else { return problem };
+    let cells = binding.key.iter().zip(key.clone());
+    let key = cells.map(|(field, cell)| format!("{} = {}", field.name, shorten(cell.value().unwrap_or("null"), 100)));
+    Problem {
+        message: format!("{list} ({}): {}", join(key, ", "), problem.message),
+        field: problem.field.map(|column| format!("{list}.{column}")),
+        ..problem
     }
 }

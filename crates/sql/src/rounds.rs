@@ -15,6 +15,7 @@ use crate::binding::{Binding, Referenced};
 use crate::deliver::{Delivery, Written};
 use crate::items::items;
 use crate::references::{Resolver, replace_in, value_of};
+use crate::refusal::naming_child;
 use crate::session::Access;
 
 /// Each round is a subtransaction, and PostgreSQL tracks only 64 of those cheaply. Deeper rows are left unresolved,
@@ -163,7 +164,8 @@ impl<'a> Attempt<'a> {
                 let references = bindings[change.write].references.iter().zip(&self.search_of[change.write]);
                 references.filter(|(it, _)| is_other(it)).find_map(|(referenced, &search)| {
                     let value = value_of(referenced, &change)?;
-                    referenced.reference.problem(value, self.searches[search].found.get(value)?)
+                    let problem = referenced.reference.problem(value, self.searches[search].found.get(value)?)?;
+                    Some(naming_child(&bindings[change.write], &change.key, problem))
                 })
             });
             item.failure = problem.map(Verdict::Unresolved);
@@ -252,6 +254,7 @@ impl<'a> Attempt<'a> {
             let Some(value) = value_of(referenced, &change) else { continue };
             let found = self.searches[search].found.get(value).unwrap_or(&Resolved::Nothing);
             let Some(problem) = referenced.reference.problem(value, found) else { continue };
+            let problem = naming_child(binding, &change.key, problem);
             if *found == Resolved::Several {
                 return Readiness::Fails(problem);
             }

@@ -112,7 +112,7 @@ impl<'a> Rollback<'a> {
         let mut followers = Vec::new();
         for item in items(self.batch, changes.clone()).collect::<Vec<_>>().into_iter().rev() {
             // An item with children goes back whole or not at all, and the rows of any other one by one.
-            let is_whole = item.clone().any(|n| self.bindings[self.batch.write(n)].is_of_children);
+            let is_whole = item.clone().any(|n| self.bindings[self.batch.write(n)].each.is_some());
             let group = |n: usize| if is_whole { item.start } else { n };
             if is_whole {
                 let why = |n: usize| match &reversals[n - changes.start] {

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use bydawn_core::settings::{Period, suggestion};
 use bydawn_core::{Error, Result};
+use bydawn_engine::fields::Fields;
 use bydawn_engine::{Job, Options, Task};
 use bydawn_job::{JobFile, JobInfo};
 use jiff::civil::Date;
@@ -74,7 +75,8 @@ impl NightArgs {
     }
 
     pub fn options(&self, info: &JobInfo, job: &Job) -> Result<Options> {
-        let fields = || job.mapper.columns().iter().map(|column| column.name.as_str());
+        let all = Fields::of(&*job.mapper).all();
+        let fields = || all.iter().map(|column| column.name.as_str());
         let names = || fields().chain(job.mapper.inputs().iter().map(|input| input.path.as_str()));
         if let Some(unknown) = self.accept_missing.iter().find(|name| !names().any(|known| known == *name)) {
             return Err(Error::usage(format!(

@@ -31,7 +31,7 @@ pub struct PlanCommand {
     /// Save the whole diff, a line for each changed field
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
-    /// How many rows to show of those to be created, updated and deactivated, each
+    /// How many rows to show of those to be created, updated, deactivated and deleted, each
     #[arg(long, value_name = "N", default_value_t = 10)]
     show: u64,
 }
@@ -42,7 +42,7 @@ struct Diff {
     show: u64,
     shown: Vec<PlannedChange>,
     /// How many rows each action has, indexed by [`PlannedAction`].
-    rows: [u64; 3],
+    rows: [u64; 4],
 }
 
 impl Diff {
@@ -93,7 +93,7 @@ impl PlanCommand {
             export: self.csv.as_deref().map(start_export).transpose()?,
             show: self.show,
             shown: Vec::new(),
-            rows: [0; 3],
+            rows: [0; 4],
         }));
         let observer = diff.clone();
         let mut display = ProgressDisplay::start();

@@ -103,6 +103,12 @@ impl Batch {
         self.heads[index].write.into()
     }
 
+    /// Whether a look-up has said anything about the row of the change at `index`.
+    #[inline]
+    pub fn has_presence(&self, index: usize) -> bool {
+        self.heads[index].present.is_some()
+    }
+
     /// The action of the change at `index`.
     #[inline]
     pub fn action(&self, index: usize) -> Action {

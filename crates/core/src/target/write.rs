@@ -1,9 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::reference::Reference;
+use super::reference::{Reference, same_name};
 use super::stamp::Stamp;
-use crate::{Column, Literal};
+use crate::{Column, Literal, Problem};
 
 /// One `[[target.write]]`, in the target's own names. Several writes may go to one table.
 ///
@@ -51,6 +51,27 @@ impl Write {
     /// The place of a column among the key's columns and then the values.
     pub fn place_of(&self, column: &str) -> Option<usize> {
         self.key.iter().chain(&self.values).position(|it| it.name == column)
+    }
+
+    /// A problem with a child's column names it as `list.column`, since all of an item's changes may share that problem.
+    pub fn with_list_in_field(&self, problem: Problem) -> Problem {
+        match (&self.each, &problem.field) {
+            (Some(list), Some(column)) => Problem { field: Some(format!("{list}.{column}")), ..problem },
+            _ => problem,
+        }
+    }
+}
+
+impl Reference {
+    /// Whether it searches the table of that write, as far as their names tell.
+    pub fn searches(&self, write: &Write) -> bool {
+        same_name(&self.table, &write.to)
+    }
+
+    /// Where a write's key and values have the column that it matches, if the write sets that.
+    pub fn matched_place_in(&self, write: &Write) -> Option<usize> {
+        let place = write.key.iter().chain(&write.values).position(|column| same_name(&column.name, &self.matched));
+        place.filter(|_| self.searches(write))
     }
 }
 

@@ -30,6 +30,12 @@ pub(crate) struct Before<'a> {
 }
 
 impl<'a> Before<'a> {
+    /// How many active rows the item had in a write.
+    pub(super) fn rows_in(&self, write: usize) -> usize {
+        let rows = self.sources.chunk_by(|a, b| (a.write, a.row) == (b.write, b.row));
+        rows.filter(|row| row[0].write == write).count()
+    }
+
     pub(super) fn sources_of(&self, write: usize, row: Id) -> &'a [RowSource] {
         let first = self.sources.partition_point(|it| (it.write, it.row) < (write, row));
         let rest = &self.sources[first..];
@@ -46,10 +52,11 @@ impl ItemStatus {
         let mut has_active_flag = false;
         for (place, row) in item.rows().iter().enumerate() {
             let mut values = item.values_before(place, run).peekable();
+            let route = &writes.routes[row.write];
             if row.state.was_active_before(run) {
-                has_active_flag |= writes.routes[row.write].write.active_flag.is_some();
+                has_active_flag |= route.each.is_none() && route.write.active_flag.is_some();
                 sources.extend(values.map(|at| RowSource { write: row.write, row: row.id, at }));
-            } else {
+            } else if route.each.is_none() && route.when.is_none() {
                 has_inactive_row |= values.peek().is_some();
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bydawn_core::{Result, Stop, shorten};
+use bydawn_core::{Result, RowBuf, Stop, shorten};
 use bydawn_ledger::{BrakeRule, HeldSample, Hold, Index, Run, ValueReader};
 
 use super::before::ItemStatus;
@@ -12,6 +12,7 @@ use super::measure::LedgerMeasure;
 use super::rules::{Found, Judge};
 use super::watch::{Allowances, Watch};
 use crate::decide::{EditCounts, EditKind, Edits};
+use crate::fields::FieldOf;
 use crate::writes::Writes;
 
 const SAMPLES: usize = 3;
@@ -113,8 +114,15 @@ impl ChangeCounter {
         let items =
             pending.finish(&self.writes, &self.watch.allowed_gaps, &mut self.reader, &mut self.with_value, |it| {
                 if self.watch.by_field[it.field].is_excepted {
-                    let old =
-                        OldValue { locale: it.locale.to_owned(), field: it.field, value: it.old.map(str::to_owned) };
+                    let is_of_child = matches!(self.writes.numbering().locate(it.field), FieldOf::Child(..));
+                    let child =
+                        if is_of_child { self.writes.keys.split(&it.key).1.to_buf() } else { RowBuf::default() };
+                    let old = OldValue {
+                        locale: it.locale.to_owned(),
+                        child,
+                        field: it.field,
+                        value: it.old.map(str::to_owned),
+                    };
                     return each(it.position, ItemNote::OldValue(old)).map(|()| false);
                 }
                 add_sample(self.samples.entry((it.field, it.kind)).or_default(), &it);

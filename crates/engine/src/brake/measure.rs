@@ -32,7 +32,7 @@ impl LedgerMeasure<'_> {
     pub fn known_keys(&self, most: usize) -> Result<Vec<String>> {
         let mut keys = Vec::new();
         self.scan(|item, _| {
-            keys.push(self.writes.split_key(&item.key(0)).0.to_string());
+            keys.push(self.writes.item_key(&item.key(0)).to_string());
             Ok(keys.len() < most)
         })?;
         Ok(keys)
@@ -118,6 +118,14 @@ impl<'a> ValueCount<'a> {
 
     /// Says whether it is time to read.
     fn add_item(&mut self, sources: &[RowSource]) -> bool {
+        // A list has a value if the item has any row for it. One that is also nested is counted by that column.
+        let (writes, numbering) = (self.writes, self.writes.numbering());
+        for ((field, _), count) in self.enough.iter().zip(&mut self.counts) {
+            let is_of_list =
+                |it: &RowSource| writes.routes[it.write].each.is_some_and(|it| numbering.list(it.list) == *field);
+            *count +=
+                u64::from(sources.iter().any(is_of_list) && writes.routes.iter().all(|it| !it.fields.contains(field)));
+        }
         let item = self.rows.last().map_or(0, |row| row.0 + 1);
         for of_row in sources.chunk_by(|a, b| (a.write, a.row) == (b.write, b.row)) {
             let write = of_row[0].write;
@@ -144,7 +152,7 @@ impl<'a> ValueCount<'a> {
                 if let Some(place) = self.enough.iter().position(|it| it.0 == *field)
                     && cell != Cell::Keep
                     && !std::mem::replace(&mut is_settled[row * fields + place], true)
-                    && has_value(cell)
+                    && has_value(&self.writes.fields[*field], cell)
                     && !std::mem::replace(&mut is_counted[item * fields + place], true)
                 {
                     self.counts[place] += 1;

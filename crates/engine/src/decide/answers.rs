@@ -17,7 +17,11 @@ pub(crate) fn needs_answer(
 ) -> bool {
     let route = &rules.writes.routes[write];
     // A target may refuse a whole look-up for one key of the wrong type.
-    if record.key_is_unfit || record.is_filtered {
+    if record.key_is_unfit || record.is_filtered || record.is_further_row {
+        return false;
+    }
+    let has_no_row = || record.is_valid && rules.writes.meets_when(write, &record.values, rules.night) == Some(false);
+    if route.skip_if.is_empty() && (record.is_removed || has_no_row()) {
         return false;
     }
     let may_be_merged = may_be_merged(rules, record);

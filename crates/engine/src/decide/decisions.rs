@@ -34,6 +34,10 @@ pub(crate) struct Subject {
     pub overtaken: Vec<usize>,
     /// Its value in the job's `label` field.
     pub label: Option<Box<str>>,
+    pub overtaken_children: Vec<String>,
+    pub is_removed: bool,
+    /// Where each record is a child, the item's other rows. They share this record's fate.
+    pub further_rows: Vec<Subject>,
 }
 
 impl Subject {
@@ -50,9 +54,29 @@ impl Subject {
             stays_held: record.stays_held,
             allowed_gaps: record.allowed_gaps,
             overtaken: entry.as_ref().map(|entry| entry.overtaken.clone()).unwrap_or_default(),
+            overtaken_children: entry.as_ref().map(|entry| entry.overtaken_children.clone()).unwrap_or_default(),
+            is_removed: record.is_removed,
+            further_rows: Vec::new(),
             entry,
             label: None,
         }
+    }
+
+    /// Whether it stands for a record of the feed, and not for a row that the ledger has.
+    pub fn is_record(&self) -> bool {
+        self.place.origin.ordinal > 0
+    }
+
+    /// Each further row, with all that has been found about the item's record.
+    pub fn rows_after_first(&self) -> impl Iterator<Item = Subject> {
+        self.further_rows.iter().map(|row| Subject {
+            is_repeat: self.is_repeat,
+            is_withheld: self.is_withheld,
+            stays_held: self.stays_held,
+            overtaken: self.overtaken.clone(),
+            overtaken_children: self.overtaken_children.clone(),
+            ..row.clone()
+        })
     }
 }
 
@@ -70,7 +94,7 @@ pub(crate) enum Fate {
 }
 
 /// Why a record goes to the queue, and what the queue shows of it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Reason {
     pub kind: FindingKind,
     pub problems: Vec<Problem>,
@@ -81,6 +105,15 @@ pub(crate) struct Reason {
     pub excerpt: String,
     /// For an error, each field with its value.
     pub values: Vec<(String, String)>,
+}
+
+impl Reason {
+    /// The reason of the item's other rows. They wait under the same kind, so that no run reads only some of them again.
+    pub fn for_further_row(&self) -> Self {
+        let message = "it is one of the rows of an item, and another of them has an error";
+        let own = self.kind.is_error().then(|| vec![Problem::new("invalid_sibling", message)]);
+        Self { problems: own.unwrap_or_else(|| self.problems.clone()), excerpt: String::new(), ..self.clone() }
+    }
 }
 
 /// Whole items that go to the target together, with the records that wait for its verdicts.
@@ -98,6 +131,13 @@ pub(crate) struct Changes {
     locales: Rows,
     /// The number that the present item's changes share.
     item: u32,
+}
+
+/// What a look-up makes of a change that has been decided.
+pub(crate) enum Revision {
+    Dropped,
+    Absent,
+    Present { handle: String, values: RowBuf },
 }
 
 /// A record behind some neighbouring changes. Partial records that were merged share theirs.
@@ -133,6 +173,47 @@ impl Changes {
     pub fn add_sender(&mut self, subject: Subject, locale: &str, first: usize, created_earlier: bool) {
         self.senders.push(Sender { subject, changes: first..self.len(), created_earlier });
         self.locales.push(&Row::from_packed(locale));
+    }
+
+    /// Revises the changes at these indexes, and gives the subjects of the senders that are left with none.
+    pub fn revise(&mut self, mut revisions: Vec<(usize, Revision)>) -> Vec<Subject> {
+        if revisions.is_empty() {
+            return Vec::new();
+        }
+        revisions.sort_by_key(|it| it.0);
+        let mut revisions = revisions.into_iter().peekable();
+        let old = std::mem::replace(self, Self { may_keep: true, item: self.item, ..Self::default() });
+        // For each old index, and for the end, the new one.
+        let mut indexes = Vec::new();
+        for (index, change) in old.delivery.batch.iter().enumerate() {
+            indexes.push(self.len());
+            let revision = revisions.next_if(|it| it.0 == index).map(|it| it.1);
+            let (change, is_new) = match &revision {
+                None => (change, old.new_rows[index]),
+                Some(Revision::Dropped) => continue,
+                Some(Revision::Absent) => (Change { presence: Presence::Absent, ..change }, true),
+                Some(Revision::Present { handle, values }) => {
+                    (Change { presence: Presence::Present(handle), values: values.row(), ..change }, false)
+                }
+            };
+            self.delivery.push(&change, old.delivery.marks[index]);
+            self.new_rows.push(is_new);
+        }
+        indexes.push(self.len());
+        let mut edits = old.edits.into_iter().peekable();
+        let mut left = Vec::new();
+        for (number, sender) in old.senders.into_iter().enumerate() {
+            let own_edits = edits.next_if(|it| it.0 == number).map(|it| (self.senders.len(), it.1));
+            let changes = indexes[sender.changes.start]..indexes[sender.changes.end];
+            if changes.is_empty() {
+                left.push(sender.subject);
+            } else {
+                self.edits.extend(own_edits);
+                self.locales.push(&old.locales.get(number));
+                self.senders.push(Sender { changes, ..sender });
+            }
+        }
+        left
     }
 
     pub fn locale_of(&self, sender: usize) -> &str {

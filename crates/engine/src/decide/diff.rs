@@ -2,13 +2,14 @@
 
 use bydawn_core::target::{Action, Change, Presence};
 use bydawn_core::{Cell, RowBuf};
-use bydawn_ledger::{Mark, RowState};
+use bydawn_ledger::Mark;
 
 use super::answers::Answers;
+use super::children::{ChildBuffers, RecordDiff};
 use super::decisions::{Decisions, Fate, Subject};
 use super::rules::{Known, Rules};
+use crate::projection::CellIndex;
 use crate::record::{Item, Record};
-use crate::writes::CellIndex;
 
 /// Reused from record to record, so that a diff allocates nothing.
 #[derive(Default)]
@@ -16,16 +17,9 @@ pub(crate) struct Buffers {
     cells: CellIndex,
     key: RowBuf,
     values: RowBuf,
+    children: ChildBuffers,
     /// The writes that have seen to the active flag of the present item's row.
     flagged: Vec<usize>,
-}
-
-/// Whether the target is known to hold a row with this hash, so that nothing need be sent.
-#[inline]
-fn is_current(rules: &Rules, write: usize, state: &RowState, hash: u64) -> bool {
-    let is_forced = if state.was_written_by(rules.run) { rules.repeats_own_writes } else { rules.force };
-    let returns = state.is_off() && rules.writes.routes[write].write.active_flag.is_some();
-    state.is_delivered() && state.mark().hash == hash && !state.is_in_doubt() && !returns && !is_forced
 }
 
 /// Whether the write's row is to be switched on again through another write. It is then sent whatever its hash, since
@@ -63,7 +57,7 @@ impl Buffers {
         self.cells.scan(&record.values, projection.reach);
         let key = rules.writes.row_key(write, &record.key, record.locale, &mut self.key);
         let values = projection.values(&record.values, &self.cells, &mut self.values);
-        !is_current(rules, write, &state, projection.hash(&key, &values))
+        !rules.is_current(write, &state, projection.hash(&key, &values))
             || returns_with_keeper(rules, write, record, known)
     }
 
@@ -97,35 +91,51 @@ impl Buffers {
     ) {
         let writes = &rules.writes;
         let first_change = out.changes.len();
-        let (mut is_taken, mut written_earlier, mut created_earlier) = (false, false, false);
-        for (write, keeper) in writes.flags_kept_elsewhere(record.locale) {
-            if !self.flagged.contains(&keeper) {
+        for (write, keeper) in writes.flags_kept_elsewhere(record.locale).filter(|_| !record.is_removed) {
+            if !self.flagged.contains(&keeper) && writes.meets_when(write, &record.values, rules.night) == Some(true) {
                 self.set_flag(rules, record, known, (write, keeper), answers.presence(asked_as, keeper), out);
             }
         }
         self.cells.scan(&record.values, writes.projections.iter().map(|it| it.reach).max().unwrap_or(0));
-        for write in (0..writes.routes.len()).filter(|&write| writes.takes(write, record.locale)) {
+        let mut diff = RecordDiff { rules, record, known, out: &mut out.changes, written_earlier: false };
+        let (mut is_taken, mut created_earlier) = (false, false);
+        if record.is_removed {
             is_taken = true;
+            diff.remove_item();
+        }
+        for write in (0..writes.routes.len()).filter(|&write| writes.takes(write, record.locale) && !record.is_removed)
+        {
+            is_taken = true;
+            let route = &writes.routes[write];
+            if (route.when.is_some() || route.parent.is_some()) && !diff.applies(write) {
+                continue;
+            }
+            let is_parent_new = writes
+                .may_vanish_with(write)
+                .is_some_and(|parent| diff.is_made_anew(parent, answers.presence(asked_as, parent)));
+            if route.each.is_some() {
+                diff.diff_list(write, &self.cells, is_parent_new, &mut self.children);
+                continue;
+            }
             let state = known.row(write, rules.row_id(write, record, record.locale, &mut self.key));
             let key = writes.row_key(write, &record.key, record.locale, &mut self.key);
             let values = writes.projections[write].values(&record.values, &self.cells, &mut self.values);
             let hash = writes.projections[write].hash(&key, &values);
             let presence = answers.presence(asked_as, write);
-            let may_be_gone = presence == Presence::Absent || returns_with_keeper(rules, write, record, known);
-            if is_current(rules, write, &state, hash) && !may_be_gone {
-                written_earlier |= state.was_written_by(rules.run);
+            let may_be_gone =
+                presence == Presence::Absent || is_parent_new || returns_with_keeper(rules, write, record, known);
+            if rules.is_current(write, &state, hash) && !may_be_gone {
+                diff.written_earlier |= state.was_written_by(rules.run);
                 created_earlier |= state.was_created_by(rules.run);
                 continue;
             }
-            // A target that cannot be read cannot tell a new row either, so the ledger's word must do.
-            let is_new = presence == Presence::Absent || (!state.is_delivered() && !rules.target_is_readable);
-            let activates = writes.routes[write].write.active_flag.is_some() && (state.is_off() || is_new);
-            let action = if activates { Action::WriteAndActivate } else { Action::Write };
             let is_unknown = presence == Presence::Unknown && !state.is_delivered() && !state.is_off();
+            let action = rules.action_for(write, &state, presence);
             let change = Change { item: 0, write, action, presence, key, values };
-            out.changes.push(change, Mark { hash, effective: record.effective }, is_unknown);
-            out.changes.may_keep |= record.is_partial;
+            diff.out.push(change, Mark { hash, effective: record.effective }, is_unknown);
         }
+        let written_earlier = diff.written_earlier;
+        out.changes.may_keep |= record.is_partial && out.changes.len() > first_change;
         for subject in subjects {
             if out.changes.len() > first_change {
                 out.changes.add_sender(subject, record.locale, first_change, created_earlier);

@@ -17,7 +17,7 @@ pub(crate) fn hold(writes: &Writes, item: Decisions, problems: &[Problem], out: 
             kind: FindingKind::Abnormal,
             problems: problems.to_vec(),
             clashes_with: None,
-            key: writes.split_key(&change.key).0.to_buf(),
+            key: writes.item_key(&change.key).to_buf(),
             locale: changes.locale_of(number).to_owned(),
             excerpt: describe(&writes.routes[change.write].write.values, change.values),
             values: Vec::new(),

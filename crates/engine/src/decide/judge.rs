@@ -5,6 +5,7 @@ use bydawn_core::{Cell, Error, Problem, RowBuf};
 use bydawn_ledger::{Day, FindingKind, Id, RowState};
 
 use super::answers::Answers;
+use super::child_versions::{ChildVersions, filled_in};
 use super::decisions::{Decisions, Fate, Reason, Subject};
 use super::diff::Buffers;
 use super::mended::is_mended;
@@ -34,7 +35,21 @@ pub(crate) fn decide(
         out.changes.begin_item();
     }
     let mut judge = Judge { rules, known, answers, progress, out };
-    item.records().for_each(|(index, record)| judge.take(item, index, &record));
+    let mut records = item.records().peekable();
+    while let Some((index, record)) = records.next() {
+        let mut subject = Subject::of(&record);
+        while let Some((_, row)) = records.next_if(|(_, row)| row.is_further_row) {
+            subject.further_rows.push(Subject::of(&row));
+        }
+        let own_values = judge.without_overtaken_children(&record, &mut subject);
+        match own_values {
+            Some(values) => {
+                let head = Head { is_partial: true, ..*record.head };
+                judge.take(item, index, &Record { head: &head, values: values.row(), ..record }, subject);
+            }
+            None => judge.take(item, index, &record, subject),
+        }
+    }
     if item.is_last_slice() {
         judge.send_merged();
         judge.send_postponed();
@@ -45,6 +60,9 @@ pub(crate) fn decide(
 #[derive(Default)]
 pub(crate) struct ItemProgress {
     versions: Versions,
+    child_versions: ChildVersions,
+    /// Whether a record has removed the item, so that its translations have nothing to add to.
+    is_removed: bool,
     default: LocaleProgress,
     translation: LocaleProgress,
     translation_locale: String,
@@ -61,6 +79,8 @@ pub(crate) struct ItemProgress {
 impl ItemProgress {
     fn begin_item(&mut self) {
         self.versions = Versions::default();
+        self.child_versions.clear();
+        self.is_removed = false;
         self.default = LocaleProgress::default();
         self.translation = LocaleProgress::default();
         self.due_rows = 0;
@@ -148,7 +168,15 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn take(&mut self, item: &Item<'_>, index: usize, record: &Record<'_>) {
+    fn without_overtaken_children(&mut self, record: &Record<'_>, subject: &mut Subject) -> Option<RowBuf> {
+        let writes = &self.rules.writes;
+        if writes.item.lists.is_empty() || !self.rules.is_feed_of_changes() {
+            return None;
+        }
+        self.progress.child_versions.own_values(writes, record, &mut subject.overtaken_children)
+    }
+
+    fn take(&mut self, item: &Item<'_>, index: usize, record: &Record<'_>, mut subject: Subject) {
         let rules = self.rules;
         if !rules.writes.is_default_locale(record.locale)
             && !same_locale(&self.progress.translation_locale, record.locale)
@@ -159,7 +187,6 @@ impl Judge<'_> {
         if self.progress.merged.as_ref().is_some_and(|merged| !same_locale(&merged.locale, record.locale)) {
             self.send_merged();
         }
-        let mut subject = Subject::of(record);
         let is_replaced = is_mended(rules, item, record, &subject.overtaken)
             || self.progress.versions.replace(rules, record, &mut subject.overtaken);
         subject.label =
@@ -167,6 +194,16 @@ impl Judge<'_> {
         if is_replaced || record.is_filtered || (record.is_valid && matches!(record.repeat, Repeat::Exact)) {
             let has_own_entry = rules.is_feed_of_changes() || record.is_waiting;
             return self.out.settled.push((subject, if has_own_entry { Fate::Skipped } else { Fate::Shadowed }));
+        }
+        let counts =
+            || matches!(record.repeat, Repeat::No) && remaining_problems(rules, record, &subject.overtaken).is_none();
+        if record.is_partial
+            && rules.is_feed_of_changes()
+            && !rules.writes.item.lists.is_empty()
+            && !record.is_withheld
+            && counts()
+        {
+            self.progress.child_versions.note(&rules.writes, record);
         }
         let verdict = if self.may_be_overtaken_unseen(record, &subject) {
             self.judge_overtaken_unseen()
@@ -176,6 +213,7 @@ impl Judge<'_> {
         match verdict {
             Verdict::Wins => {
                 self.locale(record).is_sent = true;
+                self.progress.is_removed |= record.is_removed && rules.writes.is_default_locale(record.locale);
                 self.send(index, record, subject);
             }
             Verdict::FillsIn => self.fill_in(record, subject),
@@ -184,7 +222,7 @@ impl Judge<'_> {
                 self.note_later_date(record, &mut subject.overtaken);
                 let Details { excerpt, mut values, .. } = record.details();
                 if excerpt.is_empty() && kind.is_error() {
-                    values = mapped_values(rules.writes.fields.iter(), record.values.clone(), &problems);
+                    values = mapped_values(rules.writes.numbering().own.iter(), record.values.clone(), &problems);
                 }
                 let excerpt = Some(excerpt).filter(|excerpt| !excerpt.is_empty());
                 let reason = Reason {
@@ -193,7 +231,7 @@ impl Judge<'_> {
                     problems,
                     key: record.key.to_buf(),
                     locale: record.locale.to_owned(),
-                    excerpt: excerpt.unwrap_or_else(|| describe(&rules.writes.fields, record.values.clone())),
+                    excerpt: excerpt.unwrap_or_else(|| describe(rules.writes.numbering().own, record.values.clone())),
                     values,
                 };
                 self.out.settled.push((subject, Fate::Waits(Box::new(reason))));
@@ -232,7 +270,7 @@ impl Judge<'_> {
         }
         let later = self.progress.merged.as_ref().map(|merged| merged.values.row().collect::<Vec<_>>());
         let is_set = |field: usize| later.as_ref().is_none_or(|cells| cells[field] != Cell::Keep);
-        let fields = 0..rules.writes.fields.len();
+        let fields = 0..rules.writes.numbering().width();
         overtaken.extend(fields.filter(|&field| field == date || (is_set(field) && !rules.writes.identifies(field))));
         overtaken.sort_unstable();
         overtaken.dedup();
@@ -283,6 +321,9 @@ impl Judge<'_> {
     fn judge_due(&mut self, record: &Record<'_>, overtaken: &[usize]) -> Verdict {
         let (rules, default_locale) = (self.rules, self.rules.writes.default_locale());
         let (default, own) = (self.progress.default, *self.locale(record));
+        if self.progress.is_removed {
+            return Verdict::Skipped;
+        }
         if own.is_won {
             let may_fill_in = self.progress.merged.is_some() && (record.is_waiting || !self.is_outdated(record));
             return if may_fill_in { Verdict::FillsIn } else { Verdict::Skipped };
@@ -329,7 +370,7 @@ impl Judge<'_> {
         // The default locale leaves no row here, but no translation would have been delivered without it. Nor would
         // one of a full list have been refused, or held by the brake.
         let has_won = record.is_waiting && !rules.is_feed_of_changes();
-        has_won || self.known.0.iter().any(|row| row.state.is_delivered())
+        has_won || self.known.rows.iter().any(|row| row.state.is_delivered())
     }
 
     /// Whether an earlier night delivered a row of a later date, which tonight's feed need not list.
@@ -366,7 +407,7 @@ impl Judge<'_> {
         self.progress.sent_date = record.effective;
         self.progress.buffers.note_due(self.rules, record.locale);
         let is_whole = subject.overtaken.is_empty() && !(record.is_partial && self.rules.is_feed_of_changes());
-        if is_whole && !self.progress.buffers.lacks_flag(self.rules, record.locale) {
+        if is_whole && (record.is_removed || !self.progress.buffers.lacks_flag(self.rules, record.locale)) {
             return self.progress.buffers.diff(
                 self.rules,
                 record,
@@ -403,8 +444,7 @@ impl Judge<'_> {
 
     fn fill_in(&mut self, record: &Record<'_>, subject: Subject) {
         let Some(merged) = &mut self.progress.merged else { return };
-        let pairs = merged.values.row().zip(own_cells(record, &subject));
-        let filled: RowBuf = pairs.map(|(newer, older)| if newer == Cell::Keep { older } else { newer }).collect();
+        let filled = filled_in(&self.rules.writes, &merged.key.row(), merged.values.row(), own_cells(record, &subject));
         if filled == merged.values {
             self.out.settled.push((subject, Fate::Skipped));
         } else {

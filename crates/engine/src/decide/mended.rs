@@ -22,10 +22,16 @@ pub(super) fn is_mended(rules: &Rules, item: &Item<'_>, record: &Record<'_>, ove
     };
     let sets_its_fields = |later: &Record<'_>| {
         let mut cells = record.values.clone().zip(later.values.clone()).enumerate();
-        cells.all(|(field, (own, new))| own == Cell::Keep || new != Cell::Keep || overtaken.contains(&field))
+        cells.all(|(field, (own, new))| {
+            own == Cell::Keep || rules.writes.sets_whole(field, new) || overtaken.contains(&field)
+        })
     };
     let is_sound = |later: &Record<'_>| {
-        later.is_valid && !later.is_filtered && !later.is_withheld && matches!(later.repeat, Repeat::No)
+        later.is_valid
+            && !later.is_filtered
+            && !later.is_further_row
+            && !later.is_withheld
+            && matches!(later.repeat, Repeat::No)
     };
     let mends = |later: &Record<'_>| {
         let is_later = later.place.feed() > record.place.feed() && later.id != record.id;

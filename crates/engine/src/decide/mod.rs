@@ -2,6 +2,8 @@
 //! in as values, and the changes to send go out as values.
 
 mod answers;
+mod child_versions;
+mod children;
 mod decisions;
 mod diff;
 mod edits;
@@ -17,7 +19,7 @@ mod tests;
 mod versions;
 
 pub(crate) use answers::{Answers, may_be_merged, needs_answer};
-pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Sender, Subject};
+pub(crate) use decisions::{Changes, Decisions, Fate, Reason, Revision, Sender, Subject};
 pub(crate) use diff::Buffers;
 pub(crate) use edits::{EditCounts, EditKind, Edits};
 pub(crate) use guard::{Unlisted, objection};
@@ -25,5 +27,5 @@ pub(crate) use hold::hold;
 pub(crate) use judge::{ItemProgress, OVERTAKEN, decide};
 pub(crate) use line_ends::LineEnds;
 pub(crate) use numbering::new_gap;
-pub(crate) use rules::{Known, Rules};
+pub(crate) use rules::{KeyedRows, Known, Rules};
 pub(crate) use versions::sort_key;

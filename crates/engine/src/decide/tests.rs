@@ -23,7 +23,7 @@ fn rules(feed: Feed) -> Rules {
     let fields = FIELDS.map(|name| Column::new(name, Kind::Text));
     let (key, values) = (fields[..2].to_vec(), fields[3..].to_vec());
     let write = Write { to: "t".into(), position: 0, mode: Mode::Upsert, key, values, ..Write::default() };
-    let route = Route { write, fields: vec![3, 4], locales: Locales::Each, skip_if: Vec::new(), sweep: None };
+    let route = Route { write, fields: vec![3, 4], locales: Locales::Each, ..Route::default() };
     let item = ItemRules {
         key: vec![0],
         locale: Some((1, "en".into())),
@@ -81,7 +81,9 @@ fn item(rules: &Rules, lines: &[&str]) -> Records {
     sorted.sort();
     let mut records = Records::default();
     for (place, (_, encoded)) in sorted.iter().enumerate() {
-        records.push(&Record::decode(encoded, &mut Head::default(), |head| head.starts_item = place == 0).unwrap());
+        let mut head = Head::default();
+        let record = Record::decode(encoded, &mut head).unwrap();
+        records.push(&Record { head: &Head { starts_item: place == 0, ..*record.head }, ..record });
     }
     records
 }
@@ -89,7 +91,7 @@ fn item(rules: &Rules, lines: &[&str]) -> Records {
 fn decided(rules: &Rules, batches: &[Records], known: &[KnownRow], answers: &Answers) -> Decisions {
     let (mut progress, mut out) = (ItemProgress::default(), Decisions::default());
     for item in batches.iter().flat_map(Records::items) {
-        decide(rules, &item, Known(known), answers, &mut progress, &mut out);
+        decide(rules, &item, Known { rows: known, keyed: None }, answers, &mut progress, &mut out);
     }
     out
 }

@@ -10,6 +10,7 @@ use bydawn_core::{Cell, Problem, Row};
 use bydawn_ledger::Id;
 
 use super::rules::Rules;
+use crate::fields::FieldOf;
 use crate::job::Duplicates;
 use crate::record::{FeedNumber, Record, Repeat};
 use crate::writes::Writes;
@@ -53,8 +54,9 @@ impl Fields {
     }
 
     /// Adds the fields that a record's `values` set, but for those in which it was `overtaken`.
-    fn add(&mut self, values: Row<'_>, overtaken: &[usize]) {
-        let sets = |(field, cell)| cell != Cell::Keep && !overtaken.contains(&field);
+    /// A partial list sets only some children, which [`ChildVersions`](super::child_versions::ChildVersions) sees to.
+    fn add(&mut self, writes: &Writes, values: Row<'_>, overtaken: &[usize]) {
+        let sets = |(field, cell)| writes.sets_whole(field, cell) && !overtaken.contains(&field);
         *self = Self::Some(values.enumerate().map(|it| self.has(it.0) || sets(it)).collect());
     }
 
@@ -135,7 +137,7 @@ impl Versions {
             if is_whole {
                 *fields = Fields::All;
             } else if !matches!(fields, Fields::All) {
-                fields.add(record.values.clone(), overtaken);
+                fields.add(&rules.writes, record.values.clone(), overtaken);
             }
         }
         if is_whole && (rules.writes.item.duplicates == Duplicates::Last || !rules.is_feed_of_changes()) {
@@ -151,7 +153,15 @@ pub(super) fn remaining_problems(rules: &Rules, record: &Record<'_>, overtaken: 
     }
     let mut problems = record.details().problems;
     let had_any = !problems.is_empty();
-    let is_overtaken = |name: &String| overtaken.iter().any(|&field| rules.writes.fields[field].name == *name);
+    // A list that has been replaced takes the problems of its children with it.
+    let numbering = rules.writes.numbering();
+    let is_overtaken = |name: &String| {
+        let field = rules.writes.fields.iter().position(|field| field.name == *name);
+        field.is_some_and(|field| match numbering.locate(field) {
+            FieldOf::Child(list, _) => overtaken.contains(&numbering.list(list)),
+            _ => overtaken.contains(&field),
+        })
+    };
     problems.retain(|problem| !problem.field.as_ref().is_some_and(is_overtaken));
     (!had_any || !problems.is_empty()).then_some(problems)
 }

@@ -12,6 +12,7 @@ use bydawn_ledger::Id;
 
 use super::current::CurrentRows;
 use crate::decide::{Changes, Known, Rules};
+use crate::fields::{FieldOf, needed_inputs};
 use crate::read::{AtRisk, Gaps, Loss};
 
 pub(crate) struct ClearingGuard {
@@ -55,6 +56,7 @@ impl ClearingGuard {
             if self.vacant[write] {
                 continue;
             }
+            self.find_emptied_lists(rules, write, changes, gaps, &mut deferred);
             if !rules.target_is_readable {
                 // The ledger need not be searched for a row that it has never delivered.
                 for unknown in suspects.extract_if(.., |it| !is_delivered(rules, changes, it, known_of_change)) {
@@ -67,6 +69,27 @@ impl ClearingGuard {
             self.look_up(cx, rules, write, changes, &suspects, &mut deferred)?;
         }
         Ok(deferred)
+    }
+
+    /// Defers the items whose children would go only because their part has not had the list so far.
+    fn find_emptied_lists(
+        &mut self,
+        rules: &Rules,
+        write: usize,
+        changes: &Changes,
+        gaps: &Gaps,
+        deferred: &mut BTreeSet<Id>,
+    ) {
+        let Some(each) = rules.writes.routes[write].each else { return };
+        let (batch, inputs) = (&changes.delivery.batch, &rules.writes.item.lists[each.list].listing_inputs);
+        let removes = |index: usize| batch.write(index) == write && !batch.action(index).writes_values();
+        for sender in changes.senders.iter().filter(|it| it.subject.entry.is_none() && !it.subject.is_removed) {
+            let part = (sender.subject.place.origin.run, sender.subject.place.origin.part);
+            for &input in inputs.iter().filter(|it| gaps.of(part).contains(it) && sender.changes.clone().any(removes)) {
+                self.at_risk.insert((part, input), Loss::Certain);
+                deferred.insert(sender.subject.item);
+            }
+        }
     }
 
     fn look_up(
@@ -91,7 +114,7 @@ impl ClearingGuard {
                 let stays =
                     new[place] == Cell::Keep || new[place].value().is_some_and(|new| column.kind.same(old, new));
                 // An expression's other inputs may be what has changed its value.
-                let has_other_inputs = self.mapper.needed_inputs(route.fields[place]).len() > 1;
+                let has_other_inputs = needed_inputs(&*self.mapper, route.fields[place]).len() > 1;
                 let may_be_meant = has_other_inputs && new[place] != Cell::Null;
                 for &(_, input) in suspect.lacked.iter().filter(|it| it.0 == place && !stays) {
                     let is_certain = !may_be_meant || self.usual.contains(&input);
@@ -107,17 +130,29 @@ impl ClearingGuard {
 }
 
 fn suspects(mapper: &dyn Mapper, rules: &Rules, write: usize, changes: &Changes, gaps: &Gaps) -> Vec<Suspect> {
-    let fields = &rules.writes.routes[write].fields;
+    let (route, batch) = (&rules.writes.routes[write], &changes.delivery.batch);
+    let (fields, numbering) = (&route.fields, rules.writes.numbering());
+    // Each input that a value needs, after that value's place. A nested list needs those of its members too.
+    let mut needed = Vec::new();
+    let mut nests = route.nested_columns.iter();
+    for (place, &field) in fields.iter().enumerate() {
+        let members = match numbering.locate(field) {
+            FieldOf::List(list) => nests.next().into_iter().flatten().map(|&it| numbering.child(list, it)).collect(),
+            _ => Vec::new(),
+        };
+        let inputs = members.into_iter().chain([field]).flat_map(|field| needed_inputs(mapper, field));
+        needed.extend(inputs.filter(|_| !route.create_only.contains(&place)).map(|&input| (place, input)));
+    }
     let mut suspects = Vec::new();
     // A record from the backlog was checked on the night when it arrived.
     for sender in changes.senders.iter().filter(|sender| sender.subject.entry.is_none()) {
         let subject = &sender.subject;
         let part = (subject.place.origin.run, subject.place.origin.part);
-        let needed = |place: usize| mapper.needed_inputs(fields[place]).iter().map(move |&input| (place, input));
         let is_set = |place: &usize| !subject.overtaken.contains(&fields[*place]);
-        for change in sender.changes.clone().filter(|&change| changes.delivery.batch.get(change).write == write) {
-            let inputs = (0..fields.len()).filter(is_set).flat_map(needed);
-            let lacked: Vec<_> = inputs.filter(|(_, input)| gaps.of(part).contains(input)).collect();
+        for change in sender.changes.clone().filter(|&it| batch.write(it) == write && batch.action(it).writes_values())
+        {
+            let is_lacked = |(place, input): &(usize, usize)| gaps.of(part).contains(input) && is_set(place);
+            let lacked: Vec<_> = needed.iter().copied().filter(is_lacked).collect();
             suspects.extend((!lacked.is_empty()).then_some(Suspect { change, item: subject.item, part, lacked }));
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! A record that always gets a 500 must not hold up the sound ones behind it. So its chunk, and every later one, waits
 //! in memory while the lanes go on. All such records then share the pauses between their tries.
-//! A change that wants a unique value which another row still has waits in the same way, but needs no pause.
+//! A change that wants a unique value which another row still has, or a row that is yet to come, waits in the same way, but needs no pause.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -18,6 +18,8 @@ use crate::attempt::neighbour_stopped;
 const MOST_WAITING_BYTES: usize = 20 << 20;
 /// How often conflicts are sent again, as long as each round settles some of them.
 const MOST_CONFLICT_ROUNDS: usize = 20;
+/// How often one batch is sent again for its references. Each time takes at least one more level of a tree.
+const MOST_LEVELS: usize = 1000;
 
 /// A chunk whose batches have been handed to the lanes, and where each one's answer will come.
 pub(super) type ChunkUnderWay = (Chunk, Vec<Receiver<Sent>>);
@@ -98,7 +100,16 @@ fn retry_and_commit(lane: &Lane, waiting: &mut Vec<Answered>) -> Result<()> {
 /// The latest batch goes first, since it is a later row that an earlier one waits for.
 fn retry_conflicts(lane: &Lane, waiting: &mut [Answered]) -> Result<()> {
     for _ in 0..MOST_CONFLICT_ROUNDS {
+        // Items come after those that they refer to, so here the earliest batch goes first.
         let mut has_progressed = false;
+        for batch in waiting.iter_mut().flat_map(|answered| &mut answered.in_conflict) {
+            for _ in 0..MOST_LEVELS {
+                if !lane.send_unresolved(batch)? {
+                    break;
+                }
+                has_progressed = true;
+            }
+        }
         for batch in waiting.iter_mut().flat_map(|answered| &mut answered.in_conflict).rev() {
             has_progressed |= lane.send_conflicts(batch)?;
         }

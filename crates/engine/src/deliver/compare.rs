@@ -222,7 +222,11 @@ fn read_back(
     rows: &Pending,
     each: &mut impl FnMut(Compared<'_>) -> Result<()>,
 ) -> Result<()> {
-    let Write { values: columns, active_flag, .. } = &target.writes.routes[write].write;
+    let route = &target.writes.routes[write];
+    let Write { values: columns, active_flag, .. } = &route.write;
+    let is_among = |places: &[usize], change: &FieldChange| places.iter().any(|&it| columns[it].name == change.field);
+    let belongs_to_others =
+        |it: &FieldChange| is_among(&route.create_only, it) || (is_among(&route.keep_edits, it) && it.old.is_some());
     let flag = active_flag.iter().map(|flag| Column::new(&flag.column, flag.active.kind));
     let asked: Vec<_> = columns.iter().cloned().chain(flag).collect();
     let is_active = |theirs: &RowBuf| {
@@ -251,7 +255,7 @@ fn read_back(
                 Found::Row { handle, values: theirs } => {
                     row.handle = Some(handle);
                     row.fields = differences(columns, theirs.row(), row.values.clone());
-                    row.fields.retain(|change| !doubtful.contains(&change.field));
+                    row.fields.retain(|change| !doubtful.contains(&change.field) && !belongs_to_others(change));
                     row.fields.retain(|FieldChange { field, old, new, .. }| {
                         !target.pool.is_stored_form(write, field, new.as_deref(), old.as_deref())
                     });
@@ -279,7 +283,7 @@ fn mark_protected(target: &Connected, cx: &Context, rows: &mut [Compared<'_>]) -
         let mut places = IdMap::default();
         let mut place_of_row = Vec::new();
         for row in &drifted {
-            let (item_key, own_locale) = writes.split_key(&row.key);
+            let (item_key, own_locale) = writes.split_key(row.write, &row.key);
             let locale = match &writes.routes[row.write].locales {
                 Locales::Each => own_locale,
                 Locales::Only(locale) => locale,

@@ -26,10 +26,11 @@ impl Connected {
     pub fn inspect(job: &Job, cx: &Context) -> Result<(Self, Vec<WriteFacts>)> {
         let schema = job.target_retry.run(cx, || job.target.inspect(cx))?;
         let key_rules = schema.writes.iter().map(|facts| facts.key_rule.clone()).collect();
+        let writes = Arc::new(Writes::new(&job.item, job.mapper.columns(), &job.routes, key_rules));
         let connected = Self {
-            writes: Arc::new(Writes::new(&job.item, job.mapper.columns(), &job.routes, key_rules)),
             abilities: job.target.abilities(),
-            pace: schema.pace,
+            pace: Pace { any_order: schema.pace.any_order && !writes.refers_to_other_items, ..schema.pace },
+            writes,
             pool: Arc::new(Pool::new(&job.target, job.target_retry, schema.pace.concurrency)),
         };
         Ok((connected, schema.writes))

@@ -204,7 +204,7 @@ impl<'a> Dispatcher<'a> {
 
     fn take_deferred(&mut self) -> Result<()> {
         let deferred = std::mem::replace(&mut self.deferred, Deferred::new(&self.attempt.journal.state().scratch()));
-        deferred.drain(|records, edits| {
+        deferred.drain(&self.rules.writes, |records, edits| {
             let prepared = self.inbox.lookups.prepare(Batch { records, gaps: Arc::default(), is_page: false })?;
             self.take_batch(&prepared, edits)
         })?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use bydawn_core::target::Verdict;
+use bydawn_core::target::{Change, Verdict};
 use bydawn_core::{Problem, Result};
 use bydawn_ledger::{Counts, Log, PackedDelivery};
 use parking_lot::Mutex;
@@ -16,7 +16,7 @@ use crate::attempt::Attempt;
 use crate::decide::Changes;
 use crate::job::Locales;
 use crate::stages::Stage;
-use crate::writes::layout;
+use crate::writes::{Writes, layout};
 
 /// What every lane works with.
 pub(super) struct Lane {
@@ -47,6 +47,10 @@ impl PendingBatch {
     fn conflicts(&self) -> Vec<usize> {
         (0..self.verdicts.len()).filter(|&index| matches!(self.verdicts[index], Verdict::Conflict(_))).collect()
     }
+
+    fn unresolved(&self) -> usize {
+        self.verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Unresolved(_))).count()
+    }
 }
 
 /// How a try at a batch ended.
@@ -55,7 +59,7 @@ pub(super) enum Sent {
     Done(u64, Box<Tally>),
     /// Some changes met a fault of their own that may pass, and have tries left.
     ToRetry(Box<PendingBatch>),
-    /// Some changes want a unique value that a later batch may free. All others have their final answer.
+    /// Some changes want a unique value that another batch may free, or a row that it may make. All others have their final answer.
     InConflict(Box<PendingBatch>),
 }
 
@@ -77,14 +81,17 @@ impl Lane {
     }
 
     /// Whether a batch of whole items can go to the target as it is.
-    fn sends_items_whole(&self) -> bool {
-        let writes = &self.target.writes;
-        self.target.abilities.transactional || (writes.routes.len() == 1 && writes.item.locale.is_none())
+    fn sends_items_whole(&self, changes: &Changes) -> bool {
+        let (writes, batch) = (&self.target.writes, &changes.delivery.batch);
+        let is_mixed =
+            (1..batch.len()).any(|index| batch.action(index).writes_values() != batch.action(0).writes_values());
+        self.target.abilities.transactional
+            || (writes.routes.len() == 1 && writes.item.locale.is_none() && writes.has_row_per_item(0) && !is_mixed)
     }
 
     /// `number` tells the batch from the attempt's others.
     pub fn pack(&self, number: u64, changes: Changes, is_sweep: bool) -> PendingBatch {
-        let packed = self.sends_items_whole().then(|| changes.delivery.pack(changes.may_keep));
+        let packed = self.sends_items_whole(&changes).then(|| changes.delivery.pack(changes.may_keep));
         let verdicts = vec![Verdict::Open; changes.len()];
         PendingBatch { number, changes, packed, is_sweep, verdicts, tries: 0 }
     }
@@ -94,14 +101,17 @@ impl Lane {
         self.attempt.check_stop()?;
         self.stage(&pending).time(|| {
             let outcome = self.deliver(&mut pending);
-            self.uncommitted.lock().insert(pending.number, landed(&pending.changes, &pending.verdicts));
+            self.uncommitted
+                .lock()
+                .insert(pending.number, landed(&self.target.writes, &pending.changes, &pending.verdicts));
             outcome?;
             pending.tries += 1;
             let may_retry = pending.tries < self.target.pool.retry.attempts.get();
             if may_retry && pending.verdicts.iter().any(|verdict| matches!(verdict, Verdict::TryLater(_))) {
                 return Ok(Sent::ToRetry(Box::new(pending)));
             }
-            if !pending.conflicts().is_empty() {
+            if !pending.conflicts().is_empty() || (self.target.writes.refers_to_other_items && pending.unresolved() > 0)
+            {
                 return Ok(Sent::InConflict(Box::new(pending)));
             }
             self.finish(pending)
@@ -116,8 +126,26 @@ impl Lane {
         }
         self.attempt.check_stop()?;
         let outcome = self.stage(pending).time(|| self.send_some(&pending.changes, &conflicts, &mut pending.verdicts));
-        self.uncommitted.lock().insert(pending.number, landed(&pending.changes, &pending.verdicts));
+        self.uncommitted
+            .lock()
+            .insert(pending.number, landed(&self.target.writes, &pending.changes, &pending.verdicts));
         outcome.map(|()| pending.conflicts().len() < conflicts.len())
+    }
+
+    /// Sends the changes whose references did not resolve once more, and says whether fewer are left then.
+    pub fn send_unresolved(&self, pending: &mut PendingBatch) -> Result<bool> {
+        let before = pending.unresolved();
+        if before == 0 || !self.target.writes.refers_to_other_items {
+            return Ok(false);
+        }
+        self.attempt.check_stop()?;
+        for verdict in pending.verdicts.iter_mut().filter(|verdict| matches!(verdict, Verdict::Unresolved(_))) {
+            *verdict = Verdict::Open;
+        }
+        let outcome = self.stage(pending).time(|| self.deliver(pending));
+        let landed = landed(&self.target.writes, &pending.changes, &pending.verdicts);
+        self.uncommitted.lock().insert(pending.number, landed);
+        outcome.map(|()| pending.unresolved() < before)
     }
 
     /// Takes the batch's answers as final.
@@ -127,7 +155,7 @@ impl Lane {
         Ok(Sent::Done(pending.number, Box::new(tally)))
     }
 
-    fn stage(&self, pending: &PendingBatch) -> &Stage {
+    fn stage<'a>(&'a self, pending: &PendingBatch) -> &'a Stage {
         let stages = &self.attempt.stages;
         if pending.is_sweep { &stages.deactivate } else { &stages.deliver }
     }
@@ -157,7 +185,7 @@ impl Lane {
         for verdict in verdicts.iter_mut().filter(|verdict| matches!(verdict, Verdict::TryLater(_))) {
             *verdict = Verdict::Open;
         }
-        if self.sends_items_whole() {
+        if self.sends_items_whole(changes) {
             let open: Vec<_> = (0..verdicts.len()).filter(|&index| verdicts[index] == Verdict::Open).collect();
             return self.send_some(changes, &open, verdicts);
         }
@@ -187,18 +215,22 @@ impl Lane {
     }
 
     /// Without a transaction, default-locale writes go first, and a change that does not land stops its item's later
-    /// writes. Those share its fate: they are refused, or tried again with it.
+    /// writes. Those share its fate: they are refused, or tried again with it. Removals come last, children first.
     fn deliver_write_by_write(&self, changes: &Changes, verdicts: &mut [Verdict]) -> Result<()> {
         let (writes, batch) = (&self.target.writes, &changes.delivery.batch);
         let mut order: Vec<_> = (0..writes.routes.len()).collect();
         order.sort_by_key(|&write| match &writes.routes[write].locales {
+            _ if writes.has_row_per_child(write) => 2,
             Locales::Default => 0,
             Locales::Only(locale) if writes.is_default_locale(locale) => 0,
             _ => 1,
         });
         let mut stopped: HashMap<u32, Verdict> = HashMap::new();
-        for write in order {
-            let own: Vec<_> = (0..batch.len()).filter(|&index| batch.get(index).write == write).collect();
+        let removals = order.iter().rev().map(|&write| (write, false));
+        for (write, writes_values) in order.iter().map(|&write| (write, true)).chain(removals) {
+            let is_own =
+                |&index: &usize| batch.write(index) == write && batch.action(index).writes_values() == writes_values;
+            let own: Vec<_> = (0..batch.len()).filter(is_own).collect();
             let mut due = Vec::new();
             for &index in &own {
                 match stopped.get(&batch.item(index)) {
@@ -209,6 +241,7 @@ impl Lane {
             }
             for due in due.chunks(self.target.pace.batch_rows.max(1)) {
                 self.send_some(changes, due, verdicts)?;
+                due.iter().for_each(|&index| name_child(writes, &batch.get(index), &mut verdicts[index]));
             }
             for index in own {
                 if let Some(verdict) = verdict_on_later_writes(&verdicts[index], &writes.routes[write].write.to) {
@@ -220,6 +253,15 @@ impl Lane {
     }
 }
 
+/// Has the problem of a child's change say which child it is about.
+fn name_child(writes: &Writes, change: &Change<'_>, verdict: &mut Verdict) {
+    if let Some(list) = &writes.routes[change.write].write.each
+        && let Verdict::Refused(problem) | Verdict::Unresolved(problem) | Verdict::TryLater(problem) = verdict
+    {
+        problem.message = format!("{list} {}: {}", writes.keys.split(&change.key).1, problem.message);
+    }
+}
+
 /// What a change's verdict in the write to `to` means for its item's later writes. `None` if they may go.
 fn verdict_on_later_writes(verdict: &Verdict, to: &str) -> Option<Verdict> {
     let not_sent = |Problem { code, message, .. }: &Problem| {
@@ -228,6 +270,7 @@ fn verdict_on_later_writes(verdict: &Verdict, to: &str) -> Option<Verdict> {
     match verdict {
         Verdict::Refused(problem) => Some(Verdict::Refused(not_sent(problem))),
         Verdict::TryLater(problem) => Some(Verdict::TryLater(not_sent(problem))),
+        Verdict::Unresolved(problem) => Some(Verdict::Unresolved(not_sent(problem))),
         _ => None,
     }
 }

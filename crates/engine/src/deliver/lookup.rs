@@ -6,9 +6,12 @@ use bydawn_ledger::{IdMap, Index, ItemState, KnownRow};
 use super::clearing::ClearingGuard;
 use super::connected::Connected;
 use super::other_jobs::OtherJobs;
+use super::row_keys::RowKeys;
 use crate::attempt::Attempt;
 use crate::brake::{Before, ItemStatus, RowSource};
-use crate::decide::{Answers, Buffers, Decisions, ItemProgress, Known, Rules, decide, may_be_merged, needs_answer};
+use crate::decide::{
+    Answers, Buffers, Decisions, ItemProgress, KeyedRows, Known, Rules, decide, may_be_merged, needs_answer,
+};
 use crate::read::{Batch, Gaps};
 use crate::record::{Item, Records};
 
@@ -27,9 +30,10 @@ pub(super) enum Handling {
 pub(super) struct Prepared {
     pub records: Records,
     pub answers: Answers,
-    /// For each item, what is to be done with it, and where its rows end in `known`.
-    items: Vec<(Handling, usize)>,
+    /// For each item, what is to be done with it, and where its rows end in `known` and in `keyed`.
+    items: Vec<(Handling, usize, usize)>,
     known: Vec<KnownRow>,
+    keyed: KeyedRows,
     /// If the pass has a dry run: each item's status, and where its sources end in `sources`.
     statuses: Vec<(ItemStatus, usize)>,
     sources: Vec<RowSource>,
@@ -45,9 +49,11 @@ impl Prepared {
     }
 
     pub fn items(&self) -> impl Iterator<Item = (Item<'_>, Handling, Known<'_>)> {
-        let mut start = 0;
-        self.records.items().zip(&self.items).map(move |(item, &(handling, end))| {
-            (item, handling, Known(&self.known[std::mem::replace(&mut start, end)..end]))
+        let (mut start, mut keyed_start) = (0, 0);
+        self.records.items().zip(&self.items).map(move |(item, &(handling, end, keyed_end))| {
+            let rows = &self.known[std::mem::replace(&mut start, end)..end];
+            let keyed = Some((&self.keyed, std::mem::replace(&mut keyed_start, keyed_end), keyed_end));
+            (item, handling, Known { rows, keyed })
         })
     }
 }
@@ -85,6 +91,7 @@ pub(crate) struct Lookups<'a> {
     handling: Handling,
     trial_progress: ItemProgress,
     state: ItemState,
+    row_keys: RowKeys<'a>,
     buffers: Buffers,
 }
 
@@ -111,6 +118,7 @@ impl<'a> Lookups<'a> {
             handling: Handling::Done,
             trial_progress: ItemProgress::default(),
             state: ItemState::default(),
+            row_keys: RowKeys::new(target, &attempt.journal.state().scratch()),
             buffers: Buffers::default(),
         }
     }
@@ -135,6 +143,7 @@ impl<'a> Lookups<'a> {
         let defers_presence = defers_changes && self.rules.needs_presence.contains(&true);
         let (mut statuses, mut sources) = (Vec::new(), Vec::new());
         let (mut items, mut known) = (Vec::with_capacity(records.len()), Vec::new());
+        let mut keyed = KeyedRows::default();
         for item in records.items() {
             if item.is_first_slice() {
                 self.handling = match self.position < self.done {
@@ -156,6 +165,9 @@ impl<'a> Lookups<'a> {
             } else {
                 self.state.clear();
             }
+            if self.handling != Handling::Done && self.row_keys.is_needed() && item.first().has_key {
+                self.row_keys.add(&self.attempt.target_cx, &item.first().key, &self.state, &mut keyed)?;
+            }
             if self.has_dry_run {
                 let status = ItemStatus::read(&self.rules.writes, &self.state, self.rules.run, &mut sources);
                 statuses.push((status, sources.len()));
@@ -163,9 +175,10 @@ impl<'a> Lookups<'a> {
             if self.handling != Handling::Done && !self.other_jobs.is_empty() {
                 self.other_jobs.adopt_deactivations(&self.rules.writes, &item, &mut known, first)?;
             }
-            items.push((self.handling, known.len()));
+            items.push((self.handling, known.len(), keyed.len()));
         }
-        let mut prepared = Prepared { records, answers: Answers::default(), items, known, statuses, sources, is_page };
+        let mut prepared =
+            Prepared { records, answers: Answers::default(), items, known, keyed, statuses, sources, is_page };
         prepared.answers = self.ask(&prepared, defers_presence)?;
         if !gaps.is_empty() {
             self.defer_what_would_clear(&mut prepared, &gaps)?;
@@ -212,7 +225,7 @@ impl<'a> Lookups<'a> {
         }
         let cx = &self.attempt.target_cx;
         let deferred = self.clearing.items_to_defer(cx, self.rules, &trial.changes, gaps, &known_of_change)?;
-        for (item, (handling, _)) in prepared.records.items().zip(&mut prepared.items) {
+        for (item, (handling, ..)) in prepared.records.items().zip(&mut prepared.items) {
             if *handling == Handling::Decide && deferred.contains(&item.first().item) {
                 *handling = Handling::Defer;
             }

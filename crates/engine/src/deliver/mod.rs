@@ -1,5 +1,6 @@
 //! From items to the target: look rows up, decide, send in lanes, commit in order, and sweep at the end.
 
+mod adjust;
 mod chunk;
 mod clearing;
 mod committer;
@@ -9,6 +10,7 @@ mod current;
 mod deferred;
 mod dispatch;
 mod dry_run;
+mod hand_edits;
 mod lane;
 mod lanes;
 mod lookup;
@@ -18,6 +20,7 @@ mod pool;
 mod protocol;
 mod queue;
 mod repair;
+mod row_keys;
 mod rows;
 mod samples;
 mod sink;
@@ -25,6 +28,7 @@ mod sweep;
 mod tally;
 mod tonight;
 
+pub(crate) use adjust::Adjuster;
 pub(crate) use chunk::{Chunk, Sizes};
 pub(crate) use clearing::ClearingGuard;
 pub use compare::{Drift, FieldChange};

@@ -1,10 +1,11 @@
-//! What the other jobs of the same state have done to the rows of this job's writes that have an active flag.
+//! What the other jobs of the same state have done to the rows of this job's writes that deactivate or delete.
 //!
 //! A row may pass from one job's feed to another's. The job that it left must not deactivate it once the other has
 //! written it, and the job that it came to must switch it on if the first was quicker.
 
 use std::collections::HashMap;
 
+use bydawn_core::target::Write;
 use bydawn_core::{Result, Row, RowBuf};
 use bydawn_ledger::scratch::Scratch;
 use bydawn_ledger::{Destination, Index, ItemState, KeyRules, KnownRow, Ledger, Log, RowState, Run, State};
@@ -36,7 +37,8 @@ struct OtherJob {
 struct SharedWrite {
     /// Its place among the other job's writes.
     write: usize,
-    has_same_flag: bool,
+    /// Whether both set the same flag, or both delete.
+    removes_alike: bool,
     has_common_columns: bool,
 }
 
@@ -44,7 +46,7 @@ impl OtherJobs {
     /// A state that cannot be read is left out, since it must not keep this job from running.
     pub fn find(job: &Job, state: &State, destination: &Destination, scratch: &Scratch) -> Result<Self> {
         let mut found = Self::default();
-        if job.routes.iter().all(|route| route.write.active_flag.is_none()) {
+        if job.routes.iter().all(|route| route.sweep.is_none()) {
             return Ok(found);
         }
         for other in state.others()? {
@@ -85,7 +87,7 @@ impl OtherJobs {
         first: usize,
     ) -> Result<()> {
         let mut buffer = RowBuf::default();
-        for (_, record) in item.records().filter(|(_, record)| record.has_key) {
+        for (_, record) in item.records().filter(|(_, record)| record.has_key && !record.is_further_row) {
             for write in (0..writes.routes.len()).filter(|&write| writes.may_change(write, record.locale)) {
                 let key = writes.row_key(write, &record.key, record.locale, &mut buffer);
                 let Some(deactivated) = self.last_deactivation(write, &key)? else { continue };
@@ -109,9 +111,9 @@ impl OtherJobs {
     fn last_deactivation(&mut self, write: usize, key: &Row<'_>) -> Result<Option<Timestamp>> {
         let mut last = None;
         for job in &mut self.jobs {
-            let Some(shared) = job.writes[write].filter(|shared| shared.has_same_flag) else { continue };
+            let Some(shared) = job.writes[write].filter(|shared| shared.removes_alike) else { continue };
             let state = job.row(shared, key, &mut self.item)?;
-            if state.is_off() && !state.is_accepted() {
+            if (state.is_off() && !state.is_accepted()) || state.is_deleted() {
                 last = last.max(Some(job.ends.get(&state.last_run()).copied().unwrap_or(Timestamp::MIN)));
             }
         }
@@ -128,16 +130,17 @@ impl OtherJob {
         let Some(layout) = log.latest_layout()? else { return Ok(None) };
         let shared_write = |write: usize| {
             let (name, ours) = (own.key_rules.write_name(write), &job.routes[write].write);
-            let flag = ours.active_flag.as_ref()?;
+            job.routes[write].sweep.filter(|_| ours.each.is_none())?;
+            let flag = |write: &Write| write.active_flag.as_ref().map(|flag| flag.column.clone());
             let theirs = &layout.writes[layout.names.iter().position(|it| it == name)?];
             Some(SharedWrite {
                 write: destination.key_rules.write_named(name)?,
-                has_same_flag: theirs.active_flag.as_ref().is_some_and(|it| it.column == flag.column),
+                removes_alike: theirs.removes() && flag(theirs) == flag(ours),
                 has_common_columns: theirs.values.iter().any(|it| ours.values.iter().any(|own| own.name == it.name)),
             })
         };
         let writes: Vec<_> = (0..job.routes.len()).map(shared_write).collect();
-        if !writes.iter().flatten().any(|shared| shared.has_same_flag || shared.has_common_columns) {
+        if !writes.iter().flatten().any(|shared| shared.removes_alike || shared.has_common_columns) {
             return Ok(None);
         }
         let mut index = Index::read(&log, scratch)?;

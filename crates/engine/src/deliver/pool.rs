@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bydawn_core::target::{Connection, Found, KeyPage, Lookup, Target};
+use bydawn_core::target::{Connection, Found, KeyPage, Lookup, Resolved, Target};
 use bydawn_core::{Column, Context, Error, Result, Retry, Rows};
 use parking_lot::{Condvar, Mutex};
 
@@ -99,6 +99,10 @@ impl Pool {
 
     pub fn respell(&self, cx: &Context, write: usize, column: &Column, values: &[String]) -> Result<Vec<String>> {
         self.look_up(cx, |lookup| lookup.respell(cx, write, column, values.to_vec()))
+    }
+
+    pub fn resolve(&self, cx: &Context, write: usize, reference: usize, values: &[&str]) -> Result<Vec<Resolved>> {
+        self.look_up(cx, |lookup| lookup.resolve(cx, write, reference, values))
     }
 
     pub fn is_stored_form(&self, write: usize, column: &str, delivered: Option<&str>, found: Option<&str>) -> bool {

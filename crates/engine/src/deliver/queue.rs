@@ -292,7 +292,12 @@ impl OpenQueue {
                 outlives_run: is_kept_on,
                 was_abnormal,
             },
-            overtaken: subject.overtaken.iter().map(|&field| self.writes.fields[field].name.clone()).collect(),
+            overtaken: subject
+                .overtaken
+                .iter()
+                .map(|&field| self.writes.fields[field].name.clone())
+                .chain(subject.overtaken_children.clone())
+                .collect(),
             half_written_item: None,
             follows: None,
             text_of: subject.entry.as_ref().map(|entry| entry.id),

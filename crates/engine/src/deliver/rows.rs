@@ -20,7 +20,7 @@ pub(super) struct RowSender<'a> {
 
 /// What the queue knows a row by.
 pub(super) fn subject_of_row(writes: &Writes, write: usize, key: &Row<'_>) -> Subject {
-    let item = writes.keys.item_id(&writes.split_key(key).0);
+    let item = writes.keys.item_id(&writes.item_key(key));
     Subject { record: writes.unique_row_id(write, key), item, ..Subject::default() }
 }
 
@@ -38,12 +38,19 @@ impl<'a> RowSender<'a> {
             }
             self.changes.begin_item();
         }
-        let (first, locale) = (self.changes.len(), self.writes.split_key(&change.key).1);
+        let (first, locale) = (self.changes.len(), self.writes.split_key(change.write, &change.key).1);
         self.chunk.tally.counts.read += u64::from(change.action.writes_values());
         self.changes.may_keep |= change.action.writes_values();
         self.changes.push(change, mark, false);
         self.changes.add_sender(subject, locale, first, false);
         Ok(())
+    }
+
+    /// Adds the removal of a row that goes with the one that was pushed last. If `is_tentative`, it may not be there.
+    pub fn push_follower(&mut self, change: Change<'_>, is_tentative: bool) {
+        self.changes.push(change, Mark::default(), is_tentative);
+        let end = self.changes.len();
+        self.changes.senders.last_mut().into_iter().for_each(|sender| sender.changes.end = end);
     }
 
     /// See [`Sink::has_unseen_change`].

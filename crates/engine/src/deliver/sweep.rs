@@ -1,19 +1,20 @@
-//! Deactivates the rows that a complete read did not list, unless the guard blocks it.
+//! Deactivates or deletes the rows that a complete read did not list, unless the guard blocks it.
 
 use bydawn_core::target::{Action, Change, Found, Presence};
 use bydawn_core::{Cell, Column, Result, Row, RowBuf, Rows};
 use bydawn_ledger::encoding::{Decoder, put_bytes, put_number};
 use bydawn_ledger::scratch::{Sorter, SpillMap};
-use bydawn_ledger::{BlockedRow, Index, ItemState, KnownRow, Log, Mark, Observations, Queue, RowOrder};
+use bydawn_ledger::{BlockedRow, Id, Index, ItemState, KnownRow, Log, Mark, Observations, Queue, RowOrder};
 
 use super::compare::{TakeRow, compare_rows};
 use super::connected::Connected;
 use super::other_jobs::OtherJobs;
+use super::row_keys::RowKeys;
 use super::rows::RowSender;
 use super::sink::Sink;
 use super::tonight::EarlierTonight;
 use crate::attempt::Attempt;
-use crate::decide::{Unlisted, objection};
+use crate::decide::{KeyedRows, Unlisted, objection};
 use crate::job::Scope;
 use crate::read::Listed;
 use crate::writes::{Writes, layout};
@@ -108,11 +109,11 @@ impl<'a> Sweep<'a> {
             }
             Absence::Approved(queue) => {
                 let approved = approved_rows(attempt, writes, queue)?;
-                self.find(index, sink, earlier, &|write, key| approved.contains(writes.unique_row_id(write, key)))
+                self.find(index, sink, earlier, &|write, key| approved.contains(blocked_id(writes, write, key)))
             }
         })?;
-        let unlisted = writes.routes.iter().zip(&self.writes).filter_map(|(route, it)| {
-            let at_most = route.sweep?.at_most;
+        let unlisted = writes.routes.iter().zip(&self.writes).enumerate().filter_map(|(write, (route, it))| {
+            let at_most = route.sweep.filter(|_| writes.sweeps(write))?.at_most;
             let to = &route.write.to;
             let WriteSweep { going, gone, gone_earlier, active, .. } = *it;
             Some(Unlisted { to, at_most, going, gone, gone_earlier, active, active_at_start: earlier.active_rows(to) })
@@ -120,7 +121,8 @@ impl<'a> Sweep<'a> {
         let unlisted: Vec<_> = unlisted.collect();
         // The log knows of deactivations that landed just before a crash, and that no commit counted.
         attempt.journal.update(|run| {
-            run.counts.deactivated = unlisted.iter().map(|write| write.gone).sum();
+            let counted = writes.routes.iter().zip(&self.writes).filter(|(route, _)| route.each.is_none());
+            run.counts.deactivated = counted.map(|(_, it)| it.gone).sum();
             run.notes.active_rows = unlisted.iter().map(|write| (write.to.to_owned(), write.active_now())).collect();
         })?;
         let blocked = match absence {
@@ -134,7 +136,7 @@ impl<'a> Sweep<'a> {
         };
         match &blocked {
             Some(reason) => stage.time(|| self.block(reason))?,
-            None => self.deactivate(sink)?,
+            None => self.remove(index, sink)?,
         }
         stage.end();
         Ok(blocked)
@@ -157,7 +159,10 @@ impl<'a> Sweep<'a> {
             }
             for (place, row) in flagged_rows(writes, item) {
                 self.writes[row.write].active += u64::from(row.state.was_active_before(self.run));
-                self.writes[row.write].gone += u64::from(row.state.was_deactivated_by(self.run));
+                // A row that its own record has removed is still listed.
+                if row.state.was_deactivated_by(self.run) && is_absent(row.write, &item.key(place))? {
+                    self.writes[row.write].gone += 1;
+                }
                 if earlier.has_deactivated(&row.state) && is_absent(row.write, &item.key(place))? {
                     self.writes[row.write].gone_earlier += 1;
                 }
@@ -169,7 +174,7 @@ impl<'a> Sweep<'a> {
         })?;
         for (write, route) in routes.iter().enumerate() {
             self.confirm(write)?;
-            if route.sweep.is_some_and(|sweep| sweep.scope == Scope::All) {
+            if writes.sweeps(write) && route.sweep.is_some_and(|sweep| sweep.scope == Scope::All) {
                 let sweep = &mut self.writes[write];
                 sweep.active = sweep.gone + sweep.unflagged + sink.unseen_active_rows(write);
                 self.find_foreign(write, index, is_absent)?;
@@ -193,7 +198,7 @@ impl<'a> Sweep<'a> {
             })
         };
         compare_rows(target, &attempt.target_cx, rows, |row| match &row.handle {
-            Some(handle) if row.fields.is_empty() => self.add_candidate(row.write, &row.key, handle),
+            Some(handle) if row.fields.is_empty() => self.add_candidate(row.write, &row.key, Some(handle)),
             _ => {
                 passed += 1;
                 observations.as_mut().map_or(Ok(()), |observations| observations.forget(row.write, &row.key))
@@ -218,7 +223,7 @@ impl<'a> Sweep<'a> {
                 if !is_absent(write, &key)? {
                     continue;
                 }
-                index.get(&writes.split_key(&key).0, &mut item)?;
+                index.get(&writes.item_key(&key), &mut item)?;
                 let id = writes.keys.row_id(write, &key);
                 let is_this_row = |row: &KnownRow| (row.write, row.id) == (write, id);
                 if !flagged_rows(writes, &item).any(|(_, row)| is_this_row(&row) && row.state.may_be_active()) {
@@ -246,14 +251,15 @@ impl<'a> Sweep<'a> {
     fn confirm(&mut self, write: usize) -> Result<()> {
         let keys = std::mem::take(&mut self.writes[write].unconfirmed);
         let in_doubt = std::mem::take(&mut self.writes[write].in_doubt);
-        let Some(flag) = &self.target.writes.routes[write].write.active_flag else { return Ok(()) };
         if !self.target.abilities.readable {
-            return keys.iter().try_for_each(|key| self.add_candidate(write, &key, ""));
+            return keys.iter().try_for_each(|key| self.add_candidate(write, &key, None));
         }
-        let column = [Column::new(&flag.column, flag.active.kind)];
-        let found = self.target.pool.read_all(&self.attempt.target_cx, write, &keys, &column)?;
+        let flag = self.target.writes.routes[write].write.active_flag.as_ref();
+        let column = flag.map(|flag| Column::new(&flag.column, flag.active.kind));
+        let found = self.target.pool.read_all(&self.attempt.target_cx, write, &keys, column.as_slice())?;
         self.attempt.stages.look_up.count(keys.len());
         let is_active = |values: &RowBuf| {
+            let Some(flag) = flag else { return Some(true) };
             let value = values.row().next().and_then(Cell::value);
             value.map(|value| flag.active.kind.same(value, &flag.active.value))
         };
@@ -266,32 +272,37 @@ impl<'a> Sweep<'a> {
                     if !in_doubt && self.sharing.other_jobs.list(write, &key)? {
                         self.contested.insert(self.target.writes.unique_row_id(write, &key), [])?;
                     } else {
-                        self.add_candidate(write, &key, &handle)?;
+                        self.add_candidate(write, &key, Some(&handle))?;
                     }
                 }
+                // The ledger must learn that the row is gone, or it would not be made again when its record returns.
+                _ if flag.is_none() => self.add_candidate(write, &key, None)?,
                 _ => sweep.active = sweep.active.saturating_sub(1),
             }
         }
         Ok(())
     }
 
-    fn add_candidate(&mut self, write: usize, key: &Row<'_>, handle: &str) -> Result<()> {
+    fn add_candidate(&mut self, write: usize, key: &Row<'_>, handle: Option<&str>) -> Result<()> {
         let writes = &self.target.writes;
-        let (item_key, locale) = writes.split_key(key);
-        let order = [writes.keys.fold_item(&item_key).as_bytes(), &[write as u8], locale.as_bytes()].concat();
-        let mut encoded = Vec::with_capacity(key.packed().len() + handle.len() + 8);
+        let (item_key, mut rest) = writes.keys.split(key);
+        let rest = rest.next().and_then(Cell::value).unwrap_or_default();
+        let order = [writes.keys.fold_item(&item_key).as_bytes(), &[write as u8], rest.as_bytes()].concat();
+        let mut encoded = Vec::with_capacity(key.packed().len() + 32);
         put_number(&mut encoded, write as u64);
         put_bytes(&mut encoded, key.packed());
-        put_bytes(&mut encoded, handle);
+        handle.into_iter().for_each(|handle| put_bytes(&mut encoded, handle));
         self.writes[write].going += 1;
         self.candidates.push(&order, &encoded)
     }
 
-    /// Gives each candidate's write, key and handle.
-    fn drain(self, mut each: impl FnMut(usize, Row<'_>, &str) -> Result<()>) -> Result<()> {
+    /// Gives each candidate's write, key and presence.
+    fn drain(self, mut each: impl FnMut(usize, Row<'_>, Presence<'_>) -> Result<()>) -> Result<()> {
         self.candidates.drain(|encoded| {
             let mut from = Decoder(encoded);
-            each(from.number()? as usize, Row::from_packed(from.text()?), from.text()?)
+            let write = from.number()? as usize;
+            let key = Row::from_packed(from.text()?);
+            each(write, key, if from.is_empty() { Presence::Unknown } else { Presence::Present(from.text()?) })
         })
     }
 
@@ -299,19 +310,46 @@ impl<'a> Sweep<'a> {
         let (journal, writes) = (&self.attempt.journal, &self.target.writes);
         let mut list = Queue::new(&journal.state().ledger, &journal.run()).begin_blocked_list();
         self.drain(|write, key, _| {
-            let (item_key, locale) = writes.split_key(&key);
+            let (item_key, locale) = writes.split_key(write, &key);
             list.push(&BlockedRow { to: &writes.routes[write].write.to, item_key, locale })
         })?;
         list.finish(reason)
     }
 
-    fn deactivate(self, sink: &mut dyn Sink) -> Result<()> {
-        let target = self.target;
-        let mut sender = RowSender::new(&target.writes, sink, true);
-        let outcome = self.drain(|write, key, handle| {
-            let presence = if target.abilities.readable { Presence::Present(handle) } else { Presence::Unknown };
-            let change = Change { item: 0, write, action: Action::Deactivate, presence, key, values: Row::default() };
-            sender.push(change, Mark::default())
+    fn remove(self, index: &mut Index, sink: &mut dyn Sink) -> Result<()> {
+        let (attempt, target) = (self.attempt, self.target);
+        let writes = &target.writes;
+        let mut sender = RowSender::new(writes, sink, true);
+        let mut row_keys = RowKeys::new(target, &attempt.journal.state().scratch());
+        let mut item = ItemState::default();
+        let removal = |write: usize| Change {
+            item: 0,
+            write,
+            action: writes.routes[write].removal(),
+            presence: Presence::Unknown,
+            key: Row::default(),
+            values: Row::default(),
+        };
+        let outcome = self.drain(|write, key, presence| {
+            sender.push(Change { key: key.clone(), presence, ..removal(write) }, Mark::default())?;
+            if writes.followers(write).next().is_none() {
+                return Ok(());
+            }
+            let mut keyed = KeyedRows::default();
+            index.get(&key, &mut item)?;
+            row_keys.add(&attempt.target_cx, &key, &item, &mut keyed)?;
+            for follower in writes.followers(write) {
+                let deletes = writes.routes[follower].removal() == Action::Delete;
+                for (place, row) in item.rows().iter().enumerate().filter(|(_, row)| row.write == follower) {
+                    if row.state.may_be_active() || (deletes && row.state.may_be_there()) {
+                        sender.push_follower(Change { key: item.key(place), ..removal(follower) }, false);
+                    }
+                }
+                for (_, key) in keyed.of_write(0..keyed.len(), follower).filter(|(row, _)| row.is_foreign) {
+                    sender.push_follower(Change { key, ..removal(follower) }, true);
+                }
+            }
+            Ok(())
         });
         sender.finish(outcome)
     }
@@ -324,7 +362,7 @@ fn flagged_rows<'a>(writes: &'a Writes, item: &'a ItemState) -> impl Iterator<It
     let rows = item.rows();
     rows.iter().enumerate().filter_map(move |(place, row)| {
         let Some(keeper) = writes.flag_keeper(row.write) else {
-            return writes.routes[row.write].sweep.map(|_| (place, *row));
+            return writes.sweeps(row.write).then_some((place, *row));
         };
         let is_given = |other: &KnownRow| other.write == keeper || writes.flag_keeper(other.write) == Some(keeper);
         (!rows[..place].iter().any(is_given)).then_some((place, KnownRow { write: keeper, ..*row }))
@@ -341,13 +379,18 @@ fn any_write_of(
     for (write, route) in writes.routes.iter().enumerate() {
         let is_its_write = route.write.to == row.to && writes.has_row_per_locale(write) != row.locale.is_empty();
         if is_its_write
-            && route.sweep.is_some()
+            && writes.sweeps(write)
             && test(write, &writes.row_key(write, &row.item_key, row.locale, &mut buffer))?
         {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// What stands for a row in a blocked list. That has only the item of a child.
+fn blocked_id(writes: &Writes, write: usize, key: &Row<'_>) -> Id {
+    writes.unique_row_id(write, &if writes.has_row_per_child(write) { writes.item_key(key) } else { key.clone() })
 }
 
 fn approved_rows(attempt: &Attempt, writes: &Writes, queue: &Queue) -> Result<SpillMap<0>> {

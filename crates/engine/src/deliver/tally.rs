@@ -43,6 +43,14 @@ impl Tally {
     /// Counts a record that needs no answer from the target. Of a feed that `is_withheld` only the errors are kept.
     #[inline]
     pub fn settle(&mut self, open: &OpenQueue, subject: &Subject, fate: &Fate, is_withheld: bool) -> Result<()> {
+        for row in subject.rows_after_first() {
+            let own = if let Fate::Waits(reason) = fate {
+                Some(Fate::Waits(Box::new(reason.for_further_row())))
+            } else {
+                None
+            };
+            self.settle(open, &row, own.as_ref().unwrap_or(fate), is_withheld)?;
+        }
         let counts = &mut self.counts;
         let count = match fate {
             Fate::Unchanged if subject.stays_held => &mut counts.held,
@@ -68,7 +76,10 @@ impl Tally {
 
 pub(super) fn problem_of(verdict: &Verdict) -> Option<&Problem> {
     match verdict {
-        Verdict::Refused(problem) | Verdict::Conflict(problem) | Verdict::TryLater(problem) => Some(problem),
+        Verdict::Refused(problem)
+        | Verdict::Conflict(problem)
+        | Verdict::Unresolved(problem)
+        | Verdict::TryLater(problem) => Some(problem),
         _ => None,
     }
 }
@@ -81,27 +92,41 @@ pub(super) fn half_written(changes: &Changes, verdicts: &[Verdict]) -> HashSet<u
     (1..verdicts.len()).filter(differs).map(item).collect()
 }
 
+/// Whether a sender counts as a record. Otherwise it is a row that the feed does not list.
+fn is_record(changes: &Changes, sender: &Sender) -> bool {
+    sender.subject.is_record() || changes.delivery.batch.action(sender.changes.start).writes_values()
+}
+
 /// Counts the sender of changes that have all landed.
-fn count_landed(changes: &Changes, sender: &Sender, verdicts: &[Verdict], counts: &mut Counts) {
+fn count_landed(writes: &Writes, changes: &Changes, sender: &Sender, verdicts: &[Verdict], counts: &mut Counts) {
+    let batch = &changes.delivery.batch;
+    let is_child = |index: usize| writes.has_row_per_child(batch.write(index));
     let made_row = |index: usize| match verdicts[index] {
+        _ if !batch.action(index).writes_values() => false,
         Verdict::Landed { created: Some(created) } => created,
         _ => changes.new_rows[index],
     };
-    if !changes.delivery.batch.action(sender.changes.start).writes_values() {
-        counts.deactivated += 1;
-    } else if sender.created_earlier || sender.changes.clone().any(made_row) {
-        counts.created += 1;
+    // A new child only updates its item, unless the job writes nothing but children.
+    let is_new = match writes.has_row_per_child(0) {
+        true => sender.changes.clone().all(made_row),
+        false => sender.changes.clone().any(|index| made_row(index) && !is_child(index)),
+    };
+    let records = 1 + sender.subject.further_rows.len() as u64;
+    if !is_record(changes, sender) {
+        counts.deactivated += u64::from(!is_child(sender.changes.start));
+    } else if sender.created_earlier || is_new {
+        counts.created += records;
     } else {
-        counts.updated += 1;
+        counts.updated += records;
     }
 }
 
 /// Counts only those of a batch's records and deactivations that are known to have landed whole.
-pub(super) fn landed(changes: &Changes, verdicts: &[Verdict]) -> Counts {
+pub(super) fn landed(writes: &Writes, changes: &Changes, verdicts: &[Verdict]) -> Counts {
     let mut counts = Counts::default();
     for sender in &changes.senders {
         if verdicts[sender.changes.clone()].iter().all(|verdict| matches!(verdict, Verdict::Landed { .. })) {
-            count_landed(changes, sender, verdicts, &mut counts);
+            count_landed(writes, changes, sender, verdicts, &mut counts);
         }
     }
     counts.read = counts.written();
@@ -115,23 +140,29 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
     let mut halves = half_written(changes, verdicts);
     for (number, sender) in changes.senders.iter().enumerate() {
         let subject = &sender.subject;
-        let is_record = batch.action(sender.changes.start).writes_values();
+        let is_record = is_record(changes, sender);
         let is_new = is_record && !open.was_refused(subject)?;
         tally.newly_sent += u64::from(is_new);
         let Some((index, problem)) =
             sender.changes.clone().find_map(|index| Some((index, problem_of(&verdicts[index])?)))
         else {
-            count_landed(changes, sender, verdicts, &mut tally.counts);
+            count_landed(writes, changes, sender, verdicts, &mut tally.counts);
             open.resolve(subject, &mut tally.queue)?;
+            subject.rows_after_first().try_for_each(|row| open.resolve(&row, &mut tally.queue))?;
             continue;
         };
-        tally.counts.failed += u64::from(is_record);
-        tally.newly_refused += u64::from(is_new);
+        let is_unresolved = is_record && matches!(verdicts[index], Verdict::Unresolved(_));
+        let count = if is_unresolved { &mut tally.counts.invalid } else { &mut tally.counts.failed };
+        *count += u64::from(is_record) + subject.further_rows.len() as u64;
+        tally.newly_refused += u64::from(is_new && !is_unresolved);
         let change = batch.get(index);
         if open.half_written.contains(subject.item)? {
             halves.insert(change.item);
         }
-        let field = problem.field.as_deref().and_then(|column| writes.field_behind(change.write, column));
+        // In a transaction all of the item's changes have the problem, whichever of them it is about.
+        let mut of_sender = std::iter::once(index).chain(sender.changes.clone()).map(|index| batch.write(index));
+        let field =
+            problem.field.as_deref().and_then(|column| of_sender.find_map(|it| writes.field_behind(it, column)));
         let problem = Problem {
             code: if is_record { problem.code.clone() } else { DEACTIVATION_REFUSED.into() },
             field: field.map(|field| writes.fields[field].name.clone()).or_else(|| problem.field.clone()),
@@ -140,16 +171,20 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
         let fields = writes.routes[change.write].fields.iter().map(|&field| &writes.fields[field]);
         let values = mapped_values(fields, change.values.clone(), std::slice::from_ref(&problem));
         // What was not approved must not be sent when refused records are tried again.
+        let kind = if is_unresolved { FindingKind::Invalid } else { FindingKind::Failed };
         let reason = Reason {
-            kind: if subject.stays_held { FindingKind::Abnormal } else { FindingKind::Failed },
+            kind: if subject.stays_held { FindingKind::Abnormal } else { kind },
             problems: vec![problem],
             clashes_with: None,
-            key: writes.split_key(&change.key).0.to_buf(),
+            key: writes.item_key(&change.key).to_buf(),
             locale: changes.locale_of(number).to_owned(),
             excerpt: describe(&writes.routes[change.write].write.values, change.values),
             values,
         };
         open.report(subject, &reason, halves.contains(&change.item), &mut tally.queue)?;
+        for row in subject.rows_after_first() {
+            open.report(&row, &reason.for_further_row(), false, &mut tally.queue)?;
+        }
     }
     tally.half_written = halves.len() as u64;
     let mut edits = EditCounts::default();

@@ -77,7 +77,7 @@ pub struct RunHistory {
 pub struct Written {
     pub to: String,
     pub key: String,
-    /// `created`, `updated`, `reactivated`, `deactivated` or `in_doubt`. Nothing was sent for `accepted` (by
+    /// `created`, `updated`, `reactivated`, `deactivated`, `deleted` or `in_doubt`. Nothing was sent for `accepted` (by
     /// `verify --accept`) and `forgotten` (the row was missing, or has passed to another job).
     pub outcome: &'static str,
     pub fields: Vec<FieldChange>,
@@ -198,6 +198,10 @@ fn why_not_sent(intake: &Intake, rules: &KeyRules, rows: &FoldedRows<'_>, record
         return Some("no write takes its locale");
     }
     let is_delivered = |&write: &usize| {
+        let route = &routes[write];
+        if route.each.is_some() || route.when.is_some() || !route.write.nested.is_empty() || record.removed {
+            return true;
+        }
         let mut buffer = RowBuf::default();
         let key = writes.row_key(write, &item_key.row(), locale, &mut buffer);
         let Some(folded) = rows.get(&row_name(rules, writes.keys.write_name(write), &key)) else { return false };
@@ -225,7 +229,7 @@ fn why_skipped(item: &ItemRules, night: Date, records: &[Mapped], place: usize) 
     let date = |record| cell(record, item.effective_from);
     let is_due = |record| date(record) <= night.to_string();
     // In a feed of changes, an older record may still fill in what a newer one leaves out.
-    if item.feed == Feed::Changes || !own.problems.is_empty() {
+    if item.feed == Feed::Changes || !own.problems.is_empty() || item.lists.iter().any(|list| list.from_rows) {
         return None;
     }
     let rivals = records.iter().enumerate().filter(|(_, other)| !other.filtered && other.problems.is_empty());
@@ -236,7 +240,8 @@ fn why_skipped(item: &ItemRules, night: Date, records: &[Mapped], place: usize) 
         } else if last_wins && other_place > place && date(other) == date(own) {
             Some("a later record has the same key")
         } else {
-            (!last_wins && other_place < place && other.row == own.row).then_some("it repeats an earlier record")
+            (!last_wins && other_place < place && other.row == own.row && other.children == own.children)
+                .then_some("it repeats an earlier record")
         }
     })
 }
@@ -273,7 +278,8 @@ impl<'a> Folded<'a> {
             (Outcome::InDoubt, _) => "in_doubt",
             (Outcome::Observed, Action::Delete) => "forgotten",
             (Outcome::Observed, _) => "accepted",
-            (_, Action::Deactivate | Action::Delete) => "deactivated",
+            (_, Action::Deactivate) => "deactivated",
+            (_, Action::Delete) => "deleted",
             (_, Action::WriteAndActivate) if was_there && self.state.is_off() => "reactivated",
             (Outcome::Created | Outcome::Landed, _) if !was_there => "created",
             _ => "updated",
@@ -282,7 +288,7 @@ impl<'a> Folded<'a> {
         let old = if is_new { RowBuf::default() } else { self.values.in_columns(&write.values) };
         self.state.apply(&step.event);
         self.values.apply(&step.event, &write.values, step.values.row());
-        if outcome == Outcome::Observed && action == Action::Delete {
+        if outcome.has_landed() && action == Action::Delete {
             self.last = None;
         } else if outcome.has_landed() && (action.writes_values() || self.last.is_none()) {
             self.last = Some(step);

@@ -6,6 +6,7 @@ mod correct;
 mod explain;
 mod export;
 mod find;
+mod forecast;
 mod latest;
 mod plan;
 mod reading;

@@ -9,6 +9,7 @@ use bydawn_ledger::{Run, State};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::forecast::ReferenceForecast;
 use crate::attempt::Attempt;
 use crate::decide::Changes;
 use crate::deliver::{Chunk, Connected, CurrentRows, FieldChange, OpenQueue, Sink, Sizes, differences, tally};
@@ -31,6 +32,7 @@ pub enum PlannedAction {
     Create,
     Update,
     Deactivate,
+    Delete,
 }
 
 impl PlannedAction {
@@ -39,6 +41,7 @@ impl PlannedAction {
             Self::Create => "create",
             Self::Update => "update",
             Self::Deactivate => "deactivate",
+            Self::Delete => "delete",
         }
     }
 }
@@ -60,7 +63,8 @@ struct Output {
     write_calls: u64,
 }
 
-/// Reads the source, the ledger and the target, and writes to none of them. Refusals cannot be foreseen.
+/// Reads the source, the ledger and the target, and writes to none of them. It foresees the references that will not resolve,
+/// but no refusal.
 pub fn plan(
     job: &Job,
     state: &State,
@@ -77,6 +81,7 @@ pub fn plan(
         Box::new(Describer {
             described: compares.then(|| SpillMap::new(&attempt.journal.state().scratch())),
             current: CurrentRows::new(target, log, &attempt.journal.state().scratch()),
+            references: ReferenceForecast::new(target, &attempt.journal.state().scratch()),
             activated: vec![0; target.writes.routes.len()],
             attempt: attempt.clone(),
             target: target.clone(),
@@ -101,6 +106,7 @@ struct Describer {
     target: Connected,
     queue: Arc<OpenQueue>,
     current: CurrentRows,
+    references: ReferenceForecast,
     output: Arc<Mutex<Output>>,
     /// For each write, how many more active rows it would have by now.
     activated: Vec<u64>,
@@ -144,6 +150,8 @@ impl Describer {
     fn describe_all(&mut self, changes: &Changes) -> Result<Vec<Verdict>> {
         let batch = &changes.delivery.batch;
         let mut verdicts = vec![Verdict::Open; batch.len()];
+        self.references.mark_unresolved(&self.attempt.target_cx, batch, &mut verdicts)?;
+        let resolved: Vec<_> = (0..batch.len()).filter(|&index| verdicts[index] == Verdict::Open).collect();
         let output = &mut *self.output.lock();
         for (write, route) in self.target.writes.routes.iter().enumerate() {
             let mut take = |index: usize, found: Found| {
@@ -157,7 +165,7 @@ impl Describer {
                     && change.values.clone().all(|cell| cell == Cell::Keep);
                 if is_flag_alone { Ok(()) } else { (output.each)(planned) }
             };
-            let of_write = (0..batch.len()).filter(|&index| batch.get(index).write == write);
+            let of_write = resolved.iter().copied().filter(|&index| batch.write(index) == write);
             let (written, others): (Vec<_>, Vec<_>) = of_write.partition(|&index| batch.action(index).writes_values());
             let mut keys = Rows::default();
             written.iter().for_each(|&index| keys.push(&batch.get(index).key));
@@ -171,7 +179,7 @@ impl Describer {
             let id = |change: Change<'_>| self.target.writes.unique_row_id(change.write, &change.key);
             batch.iter().try_for_each(|change| described.insert(id(change), []))?;
         }
-        output.changes += batch.len() as u64;
+        output.changes += resolved.len() as u64;
         output.write_calls = estimate_calls(output.changes, self.target.pace);
         Ok(verdicts)
     }
@@ -187,6 +195,7 @@ fn activates(write: &Write, change: &Change<'_>, found: &Found) -> bool {
 
 fn describe(write: &Write, change: &Change<'_>, found: &Found) -> PlannedChange {
     let (action, old) = match found {
+        _ if change.action == Action::Delete => (PlannedAction::Delete, Row::default()),
         _ if !change.action.writes_values() => (PlannedAction::Deactivate, Row::default()),
         Found::Row { values, .. } => (PlannedAction::Update, values.row()),
         _ => (PlannedAction::Create, Row::default()),

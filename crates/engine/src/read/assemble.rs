@@ -2,6 +2,7 @@
 //!
 //! Where each record is an item, they pass as they come. Otherwise the whole feed is first sorted on disk.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,8 @@ use bydawn_ledger::{Id, PartRecord};
 use crossbeam_channel::Sender;
 
 use super::census::{Census, Gaps};
+use super::dependencies::Dependencies;
+use super::join::Joiner;
 use super::listed::{First, Listed};
 use crate::attempt::neighbour_stopped;
 use crate::decide::sort_key;
@@ -72,6 +75,10 @@ struct Sorting {
     sorter: Sorter,
     /// Each item's number in the order of arrival.
     arrivals: SpillMap<1>,
+    /// Set if items refer to each other.
+    dependencies: Option<Dependencies>,
+    /// The feeds that have a record whose key cannot be read.
+    doubtful_feeds: BTreeSet<FeedNumber>,
     items: u64,
     records: u64,
     key: Vec<u8>,
@@ -102,8 +109,17 @@ impl Assembler {
     pub fn start_sorting(&mut self) -> Result<()> {
         if !self.is_sorting() {
             let (sorter, arrivals) = (Sorter::new(&self.scratch), SpillMap::new(&self.scratch));
-            self.sorting =
-                Some(Sorting { sorter, arrivals, items: 0, records: 0, key: Vec::new(), encoded: Vec::new() });
+            let dependencies = (!self.writes.links.is_empty()).then(|| Dependencies::new(&self.scratch)).transpose()?;
+            self.sorting = Some(Sorting {
+                sorter,
+                arrivals,
+                dependencies,
+                doubtful_feeds: BTreeSet::new(),
+                items: 0,
+                records: 0,
+                key: Vec::new(),
+                encoded: Vec::new(),
+            });
             let earlier = std::mem::take(&mut self.batch);
             self.push(earlier)?;
         }
@@ -116,20 +132,13 @@ impl Assembler {
     }
 
     pub fn push(&mut self, mut records: Records) -> Result<()> {
-        let first_wins = self.writes.item.duplicates == Duplicates::First;
         let Some(sorting) = &mut self.sorting else {
             self.batch.append(records);
             return Ok(());
         };
         for index in 0..records.len() {
-            let record = records.get(index);
-            // Partial records are applied in order, so the sort puts the latest first. Of the whole ones the first
-            // still wins, which must then be settled here.
-            if first_wins && self.ordering.has_partial_records && !record.is_partial && can_repeat(&record) {
-                let FeedNumber(run, file) = record.place.feed();
-                let first = self.listed.claim(record.id.within(run << 32 | u64::from(file)), &record)?;
-                // An exact repeat is no mere copy here: it takes back what partial records have set in between.
-                let first = first.filter(|first| first.content != record.content);
+            if !self.writes.joins_rows() {
+                let first = claim_whole(&self.writes, &self.ordering, &mut self.listed, &records.get(index))?;
                 mark_repeat(records.head_mut(index), first);
             }
             sorting.push(&self.writes, &self.ordering, &records.get(index))?;
@@ -151,6 +160,9 @@ impl Assembler {
             let record = records.get(index);
             let first = if record.is_filtered { None } else { self.listed.claim(record.id, &record)? };
             self.listed.list(&record, !record.is_filtered)?;
+            if first.is_none() {
+                self.listed.note_unmet(&record)?;
+            }
             self.repeat_across_parts |= is_in_another_part(&record, first);
             mark_repeat(records.head_mut(index), first);
             records.head_mut(index).starts_item = true;
@@ -162,34 +174,52 @@ impl Assembler {
 
     /// Hands on the items of a feed that has been sorted, and gives the number of its records.
     pub fn drain(&mut self, census: &Census, is_withheld: bool) -> Result<u64> {
-        let Some(Sorting { sorter, records: count, .. }) = self.sorting.take() else { return Ok(0) };
+        let Some(Sorting { mut sorter, dependencies, doubtful_feeds, records: count, .. }) = self.sorting.take() else {
+            return Ok(0);
+        };
+        if let Some(dependencies) = dependencies {
+            sorter = dependencies.reorder(sorter, &self.scratch)?;
+        }
         self.send(Flow::Sorted { records: count, is_withheld })?;
         let gaps = Arc::new(census.gaps_from((0, 0)));
         let marks_repeats = self.writes.item.duplicates == Duplicates::First && !self.ordering.has_partial_records;
-        let (mut batch, mut head) = (Records::default(), Head::default());
+        let writes = self.writes.clone();
+        let mut joiner = writes.joins_rows().then(|| Joiner::new(&writes, doubtful_feeds));
+        let mut batch = Records::default();
         let mut item = None;
         let mut leader: Option<(Id, First)> = None;
-        sorter.drain(|encoded| {
-            let record = Record::decode(encoded, &mut head, |head| {
-                head.starts_item = item.replace(head.item) != Some(head.item);
-                head.is_withheld |= is_withheld;
-                if !can_repeat(head) {
-                    return;
-                }
+        let mut take = |record: &Record<'_>| {
+            let mut head = *record.head;
+            head.starts_item = item.replace(head.item) != Some(head.item);
+            head.is_withheld |= is_withheld;
+            if can_repeat(&head) {
                 let first = leader.filter(|(id, first)| *id == head.id && first.place.feed() == head.place.feed());
-                self.repeat_across_parts |= is_in_another_part(head, first.map(|it| it.1));
+                self.repeat_across_parts |= is_in_another_part(&head, first.map(|it| it.1));
                 match first {
                     None => leader = Some((head.id, First { content: head.content, place: head.place })),
-                    Some((_, first)) if marks_repeats => mark_repeat(head, Some(first)),
+                    Some((_, first)) if marks_repeats => mark_repeat(&mut head, Some(first)),
                     Some(_) => {}
                 }
-            })?;
-            self.listed.list(&record, false)?;
+            }
+            let record = Record { head: &head, ..record.clone() };
+            if !record.is_further_row {
+                self.listed.list(&record, false)?;
+                self.listed.note_unmet(&record)?;
+            }
             match batch.push_or_cut(&record) {
                 Some(records) => self.send(Flow::Batch(Batch { records, gaps: gaps.clone(), is_page: false })),
                 None => Ok(()),
             }
+        };
+        let mut head = Head::default();
+        sorter.drain(|encoded| {
+            let record = Record::decode(encoded, &mut head)?;
+            match &mut joiner {
+                Some(joiner) => joiner.push(&record, &mut take),
+                None => take(&record),
+            }
         })?;
+        joiner.map_or(Ok(()), |mut joiner| joiner.flush(&mut take))?;
         if !batch.is_empty() {
             self.send(Flow::Batch(Batch { records: batch, gaps, is_page: false }))?;
         }
@@ -199,6 +229,12 @@ impl Assembler {
 
 impl Sorting {
     fn push(&mut self, writes: &Writes, ordering: &Ordering, record: &Record<'_>) -> Result<()> {
+        if let Some(dependencies) = &mut self.dependencies {
+            dependencies.note(writes, record)?;
+        }
+        if record.key_in_doubt && !record.is_filtered {
+            self.doubtful_feeds.insert(record.place.feed());
+        }
         self.key.clear();
         self.key.push(u8::from(!ordering.urgent.contains(record.item)?));
         if !ordering.by_key {
@@ -229,9 +265,28 @@ impl Sorting {
     }
 }
 
+/// Partial records are applied in order, so the sort puts the latest first. Of the whole ones the first still wins,
+/// which must then be settled as they arrive. This gives the one that a record loses to.
+fn claim_whole(
+    writes: &Writes,
+    ordering: &Ordering,
+    listed: &mut Listed,
+    record: &Record<'_>,
+) -> Result<Option<First>> {
+    let first_wins = writes.item.duplicates == Duplicates::First;
+    // A removal is a step in an item's history, and no rival version of it.
+    if !first_wins || !ordering.has_partial_records || record.is_partial || record.is_removed || !can_repeat(record) {
+        return Ok(None);
+    }
+    let FeedNumber(run, file) = record.place.feed();
+    let first = listed.claim(record.id.within(run << 32 | u64::from(file)), record)?;
+    // An exact repeat is no mere copy here: it takes back what partial records have set in between.
+    Ok(first.filter(|first| first.content != record.content))
+}
+
 /// Whether the record competes with others of its feed. One from the backlog did so on the night that it came.
 fn can_repeat(head: &Head) -> bool {
-    !head.is_filtered && !head.is_waiting && matches!(head.repeat, Repeat::No)
+    !head.is_filtered && !head.is_waiting && !head.is_further_row && matches!(head.repeat, Repeat::No)
 }
 
 fn mark_repeat(head: &mut Head, first: Option<First>) {

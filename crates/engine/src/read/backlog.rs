@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use bydawn_core::format::{Block, SourceText, Splitter};
-use bydawn_core::{Error, ErrorKind, OrFail, Problem, Result, Stop};
+use bydawn_core::{Column, Error, ErrorKind, OrFail, Problem, Result, Stop};
 use bydawn_ledger::encoding::damaged;
 use bydawn_ledger::scratch::{Scratch, Sorter};
 use bydawn_ledger::{FindingKind, Id, KeySelection, PartRecord, Queue, State, Waiting, WaitingText};
@@ -14,6 +14,7 @@ use super::census::PartId;
 use super::ends::split_part;
 use super::map::{BlockSource, MapTask, WaitingRecord};
 use crate::decide::OVERTAKEN;
+use crate::fields::Fields;
 use crate::job::{Duplicates, Feed, Job};
 use crate::positions::line_in;
 use crate::record::{OwnEntry, Place};
@@ -213,6 +214,8 @@ struct ChangedFields {
 /// Gathers waiting records into blocks for the mappers.
 pub(super) struct BacklogReader<'a> {
     job: &'a Job,
+    /// [All fields](crate::fields).
+    fields: Arc<[Column]>,
     queue: &'a Queue,
     keys: Option<Arc<KeySelection>>,
     contexts: HashMap<String, (Arc<str>, ChangedFields)>,
@@ -222,7 +225,8 @@ pub(super) struct BacklogReader<'a> {
 
 impl<'a> BacklogReader<'a> {
     pub fn new(job: &'a Job, queue: &'a Queue, keys: Option<Arc<KeySelection>>) -> Self {
-        Self { job, queue, keys, contexts: HashMap::new(), block: Block::default(), records: Vec::new() }
+        let fields = Fields::of(&*job.mapper).all().into();
+        Self { job, fields, queue, keys, contexts: HashMap::new(), block: Block::default(), records: Vec::new() }
     }
 
     /// Gives the records of these kinds that waited when the run began, but for those whose part `is_read_whole`.
@@ -287,7 +291,7 @@ impl<'a> BacklogReader<'a> {
         context: Arc<str>,
         changed: ChangedFields,
     ) -> Option<MapTask> {
-        let (item, fields) = (&self.job.item, self.job.mapper.columns());
+        let (item, fields) = (&self.job.item, self.fields.clone());
         let source = SourceText::new(&text.text, text.line);
         let fits = *self.block.context() == context && self.block.has_room_for(source);
         let ended = if fits { None } else { self.take_task() };
@@ -298,8 +302,10 @@ impl<'a> BacklogReader<'a> {
         let part_is_feed = item.feed == Feed::Changes && !text.is_from_page;
         let mut overtaken: Vec<_> =
             (0..fields.len()).filter(|&field| waiting.overtaken.contains(&fields[field].name)).collect();
+        let is_of_child = |name: &&String| item.lists.iter().any(|list| name.starts_with(&format!("{}[", list.name)));
+        let overtaken_children: Vec<_> = waiting.overtaken.iter().filter(is_of_child).cloned().collect();
         // A field in which it was overtaken is gone, and may have been renamed to any of the added ones.
-        if overtaken.len() < waiting.overtaken.len() {
+        if overtaken.len() + overtaken_children.len() < waiting.overtaken.len() {
             overtaken.extend(changed.added.iter().filter(|field| !item.key.contains(field)));
         }
         let clash = (waiting.flags.repeat && item.duplicates == Duplicates::First).then(|| match &*waiting.code {
@@ -314,6 +320,7 @@ impl<'a> BacklogReader<'a> {
                 id: waiting.entry,
                 position: waiting.position,
                 overtaken,
+                overtaken_children,
                 held_for,
                 has_new_identity: waiting.code == OVERTAKEN,
             },

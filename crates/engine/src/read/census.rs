@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bydawn_core::format::RawRecord;
 use bydawn_core::mapper::{Mapped, Mapper};
 
+use crate::fields::{Fields, needed_inputs};
 use crate::job::{Feed, Job};
 
 /// A few changed records say little about which fields are usual.
@@ -104,17 +105,12 @@ impl Census {
     pub(super) fn new(job: &Job, accepted: &[String]) -> Self {
         let mapper = &*job.mapper;
         let is_accepted = |name: &str| accepted.iter().any(|it| it == name);
-        let sent = job.routes.iter().flat_map(|route| &route.fields);
-        let sent = sent.filter(|&&field| mapper.columns().get(field).is_some_and(|it| !is_accepted(&it.name)));
+        let (numbering, fields) = (Fields::of(mapper), Fields::of(mapper).all());
+        let sent = job.routes.iter().flat_map(|route| route.sent_fields(numbering));
+        let sent = sent.filter(|&field| !is_accepted(&fields[field].name));
         let mut needed: Vec<_> =
-            sent.flat_map(|&field| mapper.needed_inputs(field)).chain(mapper.filter_inputs()).copied().collect();
+            sent.flat_map(|field| needed_inputs(mapper, field)).chain(mapper.filter_inputs()).copied().collect();
         needed.extend(mapper.removal_inputs());
-        for list in mapper.children() {
-            needed.extend(&list.listing_inputs);
-            for (column, inputs) in list.columns.iter().zip(&list.needed_inputs) {
-                needed.extend(inputs.iter().filter(|_| !is_accepted(&format!("{}.{}", list.name, column.name))));
-            }
-        }
         needed.sort_unstable();
         needed.dedup();
         needed.retain(|&input| !is_accepted(mapper.input_name(input)));

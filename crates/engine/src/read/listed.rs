@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use bydawn_core::mapper::same_locale;
 use bydawn_core::{Result, Row, RowBuf};
 use bydawn_ledger::scratch::{Scratch, SpillMap};
-use bydawn_ledger::{Id, Origin};
+use bydawn_ledger::{Day, Id, Origin};
 
 use crate::record::{Place, Record};
 use crate::writes::Writes;
@@ -25,6 +26,11 @@ pub(crate) struct Listed {
     every_locale: SpillMap<0>,
     /// Whether the rows of writes that do not deactivate are noted too.
     all_writes: bool,
+    /// The rows that count as unlisted, since their record does not meet the write's `when`.
+    unmet: SpillMap<0>,
+    night: Day,
+    /// The item and locale of the last record that was due. It is the first such record that counts.
+    last_due: Option<(Id, String)>,
     buffer: RowBuf,
 }
 
@@ -32,9 +38,19 @@ const IS_LINE: u64 = 1 << 39;
 const NUMBER: u64 = IS_LINE - 1;
 
 impl Listed {
-    pub(super) fn new(writes: &Arc<Writes>, scratch: &Scratch, all_writes: bool) -> Self {
+    pub(super) fn new(writes: &Arc<Writes>, scratch: &Scratch, all_writes: bool, night: Day) -> Self {
         let (ids, every_locale) = (SpillMap::new(scratch), SpillMap::new(scratch));
-        Self { writes: writes.clone(), ids, every_locale, all_writes, buffer: RowBuf::default() }
+        let unmet = SpillMap::new(scratch);
+        Self {
+            writes: writes.clone(),
+            ids,
+            every_locale,
+            all_writes,
+            unmet,
+            night,
+            last_due: None,
+            buffer: RowBuf::default(),
+        }
     }
 
     /// Gives `id` to the record, unless an earlier one of its feed has it.
@@ -70,6 +86,31 @@ impl Listed {
         Ok(())
     }
 
+    /// Notes the rows that the record's item is not to have. An item's records must come newest first, without repeats.
+    pub(super) fn note_unmet(&mut self, record: &Record<'_>) -> Result<()> {
+        let writes = &*self.writes;
+        let has_when = |write: &usize| writes.routes[*write].when.is_some() && !writes.has_row_per_child(*write);
+        let mut conditional = (0..writes.routes.len()).filter(has_when).peekable();
+        let is_later = |(item, locale): &(Id, String)| *item == record.item && same_locale(locale, record.locale);
+        if conditional.peek().is_none()
+            || record.is_filtered
+            || record.effective > self.night
+            || self.last_due.as_ref().is_some_and(is_later)
+        {
+            return Ok(());
+        }
+        self.last_due = Some((record.item, record.locale.to_owned()));
+        for write in
+            conditional.filter(|&write| record.is_valid && !record.is_removed && writes.takes(write, record.locale))
+        {
+            if writes.meets_when(write, &record.values, self.night) == Some(false) {
+                let key = writes.row_key(write, &record.key, record.locale, &mut self.buffer);
+                self.unmet.insert(own_id(writes, write, &key), [])?;
+            }
+        }
+        Ok(())
+    }
+
     /// To be called once the feed has been read, to make [`has_row`](Self::has_row) quick.
     pub fn freeze(&mut self) -> Result<()> {
         self.ids.freeze()
@@ -77,15 +118,18 @@ impl Listed {
 
     pub fn has_row(&self, write: usize, key: &Row<'_>) -> Result<bool> {
         let writes = &*self.writes;
-        let item = || writes.keys.item_id(&writes.split_key(key).0);
+        if !self.unmet.is_empty() && self.unmet.contains(own_id(writes, write, key))? {
+            return Ok(false);
+        }
+        let item = || writes.keys.item_id(&writes.item_key(key));
         let id = if is_item_row(writes, write) { item() } else { own_id(writes, write, key) };
         Ok(self.ids.contains(id)? || (writes.has_row_per_locale(write) && self.every_locale.contains(item())?))
     }
 }
 
-/// Whether a write has just one row for an item, so that the item's id can stand for that row.
+/// Whether the item's id can stand for a write's row: it is the only one, or a child, which is listed with its item.
 fn is_item_row(writes: &Writes, write: usize) -> bool {
-    !writes.has_row_per_locale(write) && writes.keys.shares_item_id(write)
+    writes.has_row_per_child(write) || (!writes.has_row_per_locale(write) && writes.keys.shares_item_id(write))
 }
 
 fn own_id(writes: &Writes, write: usize, key: &Row<'_>) -> Id {

@@ -12,20 +12,26 @@ use jiff::civil::Date;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::census::BlockCensus;
+use super::children::{add_lists, check_fit, has_partial_list, repeated_child};
 use super::corrected::CorrectionUse;
+use super::join::add_blanks;
 use crate::allowed_gaps::AllowedGaps;
 use crate::excerpt::LONGEST_EXCERPT;
 use crate::job::Job;
 use crate::options::Options;
 use crate::overrides::{Applied, Overrides};
+use crate::projection::CellIndex;
 use crate::record::{Details, Head, OwnEntry, Place, Record, Records, Repeat};
 use crate::source_values::SourceColumns;
-use crate::writes::{CellIndex, Writes};
+use crate::writes::Writes;
 
 const MOST_PROBLEMS: usize = 200;
 
 /// The values that the target would not keep exactly: each with its write and its field.
-pub(crate) struct Fits(Vec<(usize, usize, Fit)>);
+pub(crate) struct Fits {
+    of_item: Vec<(usize, usize, Fit)>,
+    of_children: Vec<(usize, usize, Fit)>,
+}
 
 impl Fits {
     pub fn new(writes: &Writes, facts: Vec<WriteFacts>) -> Self {
@@ -35,19 +41,24 @@ impl Fits {
                 .into_iter()
                 .filter_map(move |(column, fit)| Some((write, writes.field_behind(write, &column)?, fit)))
         };
-        let mut fits: Vec<_> = facts.into_iter().enumerate().flat_map(of_write).collect();
-        fits.sort_by_key(|(.., fit)| fit.is_only_about_nul());
-        Self(fits)
+        let all = facts.into_iter().enumerate().flat_map(of_write);
+        let (mut of_item, of_children): (Vec<_>, _) = all.partition(|fit| fit.1 < writes.numbering().own.len());
+        of_item.sort_by_key(|(.., fit)| fit.is_only_about_nul());
+        Self { of_item, of_children }
     }
 
     /// Why some write would not keep a field's value, if one would not.
     pub fn objection(&self, field: usize, value: &str) -> Option<String> {
-        self.0.iter().filter(|(_, other, _)| *other == field).find_map(|(.., fit)| fit.objection(value))
+        self.of_item
+            .iter()
+            .chain(&self.of_children)
+            .filter(|(_, other, _)| *other == field)
+            .find_map(|(.., fit)| fit.objection(value))
     }
 
     /// Those that can object to a row without a NUL.
     fn usual(&self) -> &[(usize, usize, Fit)] {
-        &self.0[..self.0.partition_point(|(.., fit)| !fit.is_only_about_nul())]
+        &self.of_item[..self.of_item.partition_point(|(.., fit)| !fit.is_only_about_nul())]
     }
 }
 
@@ -139,7 +150,7 @@ impl BlockMapper {
             fits: fits.clone(),
             night: options.night,
             allowed_gaps: AllowedGaps::new(&*job.mapper, &options.accept_missing),
-            may_keep: job.mapper.may_keep(),
+            may_keep: job.may_keep(),
             reach: identifying.chain(fits.usual().iter().map(|fit| fit.1)).max().map_or(0, |last| last + 1),
             raw: RawRecord::default(),
             mapped: Mapped::default(),
@@ -219,6 +230,10 @@ impl RecordMapper {
         self.overrides.map(&self.raw, self.night, &mut self.mapped, &mut self.applied);
         *head = arrival;
         self.identify(head);
+        head.is_removed = self.mapped.removed;
+        if head.is_removed || !self.writes.item.lists.is_empty() {
+            self.add_children(head);
+        }
         if !head.has_key {
             head.item = Id::of(parser.original(text).trim());
             head.id = head.item;
@@ -227,7 +242,13 @@ impl RecordMapper {
         head.allowed_gaps = self.allowed_gaps.of_record(&self.raw);
         head.is_filtered = self.mapped.filtered;
         head.is_valid = self.mapped.problems.is_empty() || head.is_filtered;
-        head.is_partial = self.may_keep && self.mapped.row.row().any(|cell| cell == Cell::Keep);
+        let mut values = self.mapped.row.row();
+        head.is_partial = self.may_keep
+            && !head.is_removed
+            && (has_partial_list(&self.writes, &values) || values.any(|cell| cell == Cell::Keep));
+        if self.writes.joins_rows() {
+            add_blanks(&self.writes, &mut self.mapped);
+        }
         if head.is_valid && entry.is_none() {
             return Ok(String::new());
         }
@@ -247,8 +268,8 @@ impl RecordMapper {
     fn identify(&mut self, head: &mut Head) {
         let (writes, item) = (&*self.writes, &self.writes.item);
         let (values, problems) = (self.mapped.row.row(), &mut self.mapped.problems);
-        let has_nul = self.fits.0.len() > self.fits.usual().len() && values.has_nul();
-        self.cells.scan(&values, if has_nul { writes.fields.len() } else { self.reach });
+        let has_nul = self.fits.of_item.len() > self.fits.usual().len() && values.has_nul();
+        self.cells.scan(&values, if has_nul { writes.numbering().own.len() } else { self.reach });
         let value = |field: usize| self.cells.value(&values, field);
         let name = |field: usize| writes.fields[field].name.as_str();
         let is_broken = |problems: &[Problem], field| {
@@ -262,9 +283,22 @@ impl RecordMapper {
         if item.effective_from.is_some_and(|field| !is_broken(problems, field)) {
             head.effective = Day::parse(date).max(Day::UNDATED);
         }
-        for (write, field, fit) in if has_nul { &self.fits.0 } else { self.fits.usual() } {
+        // The writes that have no row for the record, since it does not meet their `when`.
+        let mut unmet = Vec::new();
+        for (write, route) in writes.routes.iter().enumerate() {
+            let is_asked = || problems.is_empty() && !self.mapped.removed && writes.takes(write, locale);
+            let Some(when) = route.when.as_ref().filter(|_| is_asked()) else { continue };
+            match when.holds(&values, self.night) {
+                Ok(holds) => unmet.extend((holds == Some(false)).then_some(write)),
+                Err(why) => {
+                    problems.push(Problem::new("expression", format!("`when` of `{}` failed: {why}", route.write.to)))
+                }
+            }
+        }
+        for (write, field, fit) in if has_nul { &self.fits.of_item } else { self.fits.usual() } {
             if !is_broken(problems, *field)
                 && writes.takes(*write, locale)
+                && (!(self.mapped.removed || unmet.contains(write)) || item.key.contains(field))
                 && let Some(objection) = value(*field).and_then(|value| fit.objection(value))
             {
                 problems.push(Problem::new("does_not_fit", objection).in_field(name(*field)));
@@ -284,6 +318,34 @@ impl RecordMapper {
             self.identity.extend_from_slice(&head.item.to_bytes());
             self.identity.extend(locale_letters(locale).chain([0]).chain(date.bytes()));
             head.id = Id::of(&self.identity);
+        }
+    }
+
+    /// Gives the row its lists, and adds a problem for each child that does not fit the target.
+    fn add_children(&mut self, head: &mut Head) {
+        let writes = &*self.writes;
+        add_lists(writes, &mut self.mapped);
+        let (values, problems) = (self.mapped.row.row(), &mut self.mapped.problems);
+        let content = xxh3_64_with_seed(values.packed().as_bytes(), u64::from(head.is_removed));
+        head.content = (content ^ u64::from(self.raw.fault.is_some())).max(1);
+        self.cells.scan(&values, writes.numbering().width());
+        let locale = writes.item.locale.as_ref().and_then(|it| self.cells.value(&values, it.0)).unwrap_or_default();
+        if !problems.is_empty() && !writes.joins_rows() {
+            return;
+        }
+        for (write, field, fit) in self.fits.of_children.iter().filter(|fit| writes.takes(fit.0, locale)) {
+            if problems.iter().all(|problem| problem.field.as_ref() != Some(&writes.fields[*field].name)) {
+                check_fit(writes, (*write, *field, fit), (&values, &self.cells), problems);
+            }
+        }
+        // The mapping has compared the children's keys exactly.
+        for (write, route) in writes.routes.iter().enumerate().filter(|(write, _)| writes.keys.folds_past_item(*write))
+        {
+            let Some(each) = route.each.filter(|_| problems.is_empty() && writes.takes(write, locale)) else {
+                continue;
+            };
+            let cell = self.cells.cell(&values, writes.numbering().list(each.list));
+            problems.extend(repeated_child(writes, each.list, &self.key.row(), cell));
         }
     }
 

@@ -112,13 +112,15 @@ impl Reader<'_> {
             || item.effective_from.is_some()
             || item.duplicates == Duplicates::Last
             || self.has_partial_records()
+            || self.writes.joins_rows()
+            || !self.writes.links.is_empty()
             || self.job.alerts.stop_at_invalid_rate.is_some()
             || !self.half_written.is_empty()
             || !self.waiting_kinds.is_empty()
     }
 
     fn has_partial_records(&self) -> bool {
-        self.job.item.feed == Feed::Changes && self.job.mapper.may_keep()
+        self.job.item.feed == Feed::Changes && self.job.may_keep()
     }
 
     fn has_parts_to_carry(&self, run: &Run) -> Result<bool> {
@@ -176,7 +178,7 @@ impl<'a> Pass<'a> {
         };
         let scratch = reader.attempt.journal.state().scratch();
         let read = job.incremental.as_ref().zip(run.notes.incremental.as_ref());
-        let listed = Listed::new(writes, &scratch, run.notes.compares);
+        let listed = Listed::new(writes, &scratch, run.notes.compares, run.night.into());
         Self {
             reader,
             run,

@@ -11,6 +11,7 @@ use crate::allowed_gaps::AllowedGaps;
 use crate::approval::latest_holds;
 use crate::attempt::Attempt;
 use crate::brake::{ChangeCounter, FieldWatch, Normal, Watch};
+use crate::fields::{Fields, with_used_fields};
 use crate::job::{Feed, Job};
 use crate::options::Options;
 
@@ -44,7 +45,7 @@ pub(super) fn counter(
         earlier_holds.iter().filter(|_| run.kind == RunKind::Approval).filter_map(|hold| hold.field.as_ref());
     let approved: Vec<_> = approved.filter(|field| !run.notes.unapproved_fields.contains(field)).cloned().collect();
     passed.cleared.extend(approved.clone());
-    let fields = job.mapper.columns();
+    let fields = &session.target.writes.fields;
     let mut by_field = Vec::new();
     for (field, Column { name, .. }) in fields.iter().enumerate() {
         let is_accepted = run.notes.accepted_changes.contains(name) || approved.contains(name);
@@ -57,7 +58,7 @@ pub(super) fn counter(
             clearing: is_on(job.brake.cleared) && !passed.cleared.contains(name),
             changes: is_on(job.brake.changed) && !passed.changed.contains(name),
             held_changes: is_on(job.brake.changed) && !is_accepted,
-            is_excepted: job.mapper.with_used_columns(field).into_iter().any(is_unapproved),
+            is_excepted: with_used_fields(&*job.mapper, field).into_iter().any(is_unapproved),
         });
         // A resend does not know which values were accepted as missing.
         passed
@@ -91,7 +92,7 @@ fn is_on(share: Percent) -> bool {
 }
 
 fn present_definitions(job: &Job) -> BTreeMap<String, String> {
-    job.mapper.columns().iter().map(|field| field.name.clone()).zip(job.definitions.clone()).collect()
+    Fields::of(&*job.mapper).all().into_iter().map(|field| field.name).zip(job.definitions.clone()).collect()
 }
 
 /// A field's new definition is expected to change its values until a night has delivered them all.

@@ -8,7 +8,7 @@ use bydawn_ledger::{Destination, Id, Index, Log, Queue, RunKind, State};
 
 use super::destination::{confirm, warn_of_records_left_behind};
 use crate::attempt::{Attempt, start_over};
-use crate::deliver::{Connected, Lanes, OpenQueue, OtherJobs, Sink, settle_jobs_of_dead_runs};
+use crate::deliver::{Adjuster, Connected, Lanes, OpenQueue, OtherJobs, Sink, settle_jobs_of_dead_runs};
 use crate::job::{Feed, Job};
 use crate::read::{UNREADABLE_PART, fill_backlog, unreadable_alert};
 use crate::writes::layout;
@@ -83,6 +83,8 @@ pub(super) fn connect(attempt: &Arc<Attempt>, job: &Job, state: &State, mode: &M
             (queue.clone(), open_sink(attempt, &target, &queue, &log))
         }
     };
+    let needs_presence = facts.iter().map(|facts| facts.needs_presence).collect();
+    let sink = Adjuster::wrap(sink, (attempt, &target, &queue), &log, needs_presence);
     let other_jobs = OtherJobs::find(job, state, &destination, &scratch)?;
     Ok(Session { target, facts, destination, log, index, other_jobs, queue, sink })
 }
@@ -111,7 +113,16 @@ fn note_lost_tables(
     let run = attempt.journal.run().clone();
     let compares_all = matches!(run.kind, RunKind::Repair | RunKind::Acceptance);
     let is_lost = |write: &usize| facts[*write].vacant && index.has_delivered(*write) && !compares_all;
-    let lost: Vec<_> = (0..facts.len()).filter(is_lost).collect();
+    let mut lost = Vec::new();
+    for write in (0..facts.len()).filter(is_lost) {
+        // The job itself may have deleted every row.
+        let mut has_row = !job.routes[write].write.deletes;
+        index.scan_while(|item| {
+            has_row |= item.rows().iter().any(|row| row.write == write && row.state.is_delivered());
+            Ok(!has_row)
+        })?;
+        lost.extend(has_row.then_some(write));
+    }
     for &write in &lost {
         let (to, name) = (&job.routes[write].write.to, destination.key_rules.write_name(write).to_owned());
         if job.item.feed == Feed::Changes {

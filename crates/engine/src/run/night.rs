@@ -267,7 +267,7 @@ impl Work {
             force: run.notes.force,
             repeats_own_writes: false,
             builds_on_earlier_nights: self.job.item.feed == Feed::Changes || reads_some_rows,
-            may_keep: self.job.mapper.may_keep(),
+            may_keep: self.job.may_keep(),
             target_is_readable: session.target.abilities.readable,
             needs_presence: session.facts.iter().map(|facts| facts.needs_presence).collect(),
         }
@@ -276,7 +276,8 @@ impl Work {
     fn clearing_guard(&self, attempt: &Attempt, session: &Session, usual: &[String]) -> ClearingGuard {
         let target = &session.target;
         // Where rows refer to each other, a new one must not be put off behind those that need it.
-        let may_reorder = target.pace.any_order || !target.abilities.transactional;
+        let may_reorder =
+            target.pace.any_order || !(target.abilities.transactional || target.writes.refers_to_other_items);
         let mapper = &self.job.mapper;
         let is_usual = |input: &usize| usual.iter().any(|name| name == mapper.input_name(*input));
         let is_refilled = self.job.item.feed == Feed::Changes;

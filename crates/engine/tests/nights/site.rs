@@ -98,6 +98,7 @@ impl Setup {
             locales: if each { Locales::Each } else { Locales::Default },
             skip_if: Vec::new(),
             sweep: self.sweeps.then_some(Sweep { scope: self.scope, at_most: Percent(self.at_most as f64) }),
+            ..Route::default()
         }
     }
 }

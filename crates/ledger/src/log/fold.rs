@@ -175,6 +175,16 @@ impl RowState {
         self.has(SENT) && (!self.is_off() || self.is_off_in_doubt())
     }
 
+    /// Whether the row may be in the target, be it active or not.
+    pub fn may_be_there(&self) -> bool {
+        self.has(SENT)
+    }
+
+    /// Whether the last thing that happened to the row is that this job deleted it.
+    pub fn is_deleted(&self) -> bool {
+        self.has(DEACTIVATED) && !self.has(SENT)
+    }
+
     /// Whether the row may have been active when `run`, the latest run, began.
     pub fn was_active_before(&self, run: u64) -> bool {
         if self.run == run { self.has(WAS_ACTIVE) } else { self.may_be_active() }

@@ -20,6 +20,7 @@ use super::cast;
 use super::fault::{SKIPPED, classify};
 use super::link::{CHECK_DEFERRED, Link, Reply};
 use crate::field::Field;
+use crate::refusal::naming_child;
 use crate::schema::Storage;
 use crate::script::{Item, Script, Shape};
 use crate::session::Fault;
@@ -120,7 +121,12 @@ impl Pipeline<'_> {
                 // What follows the first failure says only that the transaction has failed.
                 if let Some((n, error)) = own.into_iter().enumerate().find_map(|(n, reply)| Some((n, reply.err()?))) {
                     let shape = &script.shapes[item[n.min(item.len() - 1)].shape];
-                    refusals.extend(Fault::refusal(Err(classify(error, Some(shape))))?.map(|why| (item[0].item, why)));
+                    let problem = Fault::refusal(Err(classify(error, Some(shape))))?;
+                    // A deferred constraint fails after the last step, and may be about any of them.
+                    let named = |why| {
+                        item.get(n).into_iter().fold(why, |why, step| naming_child(shape.binding, &step.key, why))
+                    };
+                    refusals.extend(problem.map(|why| (item[0].item, named(why))));
                 }
                 replies.next().transpose().map_err(|error| classify(error, None))?;
             }

@@ -7,7 +7,7 @@ use rusqlite::{ErrorCode, Statement, ffi};
 
 use super::file::File;
 use super::values::{bind, bind_stored};
-use crate::refusal::as_conflict;
+use crate::refusal::{as_conflict, naming_child};
 use crate::script::{Item, Script, Shape, Step};
 use crate::session::Fault;
 
@@ -96,11 +96,12 @@ impl<'a> Writer<'a> {
                     bind_stored(&mut statement, n + 1, value)
                 }
             });
-            match bound.and_then(|()| statement.raw_execute()) {
-                Ok(1) => Ok(()),
-                Ok(_) => Err(Fault::Refusal(shape.skipped())),
-                Err(error) => Err(fault(file, shape, &error)),
-            }
+            let problem = match bound.and_then(|()| statement.raw_execute()) {
+                Ok(1) => return Ok(()),
+                Ok(_) => Some(shape.skipped()),
+                Err(error) => Fault::refusal(Err(fault(file, shape, &error)))?,
+            };
+            problem.map_or(Ok(()), |problem| Err(Fault::Refusal(naming_child(shape.binding, &step.key, problem))))
         });
         if self.statements.len() >= MOST_STATEMENTS {
             self.statements.clear();

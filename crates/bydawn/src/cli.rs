@@ -7,8 +7,8 @@ use bydawn_service::GlobalOptions;
 use clap::{CommandFactory, Parser};
 
 use crate::commands::{
-    approve, changes, check, correct, dismiss, editing, errors, explain, export, init, moving, notify, plan, preview,
-    report, run, runs, serve, undo, user, verify, worker,
+    approve, changes, check, correct, dismiss, editing, errors, explain, export, forget, init, moving, notify, plan,
+    preview, report, run, runs, serve, undo, user, verify, worker,
 };
 use crate::logging::LogFormat;
 
@@ -61,6 +61,7 @@ enum Command {
     Export(export::ExportCommand),
     Correct(correct::CorrectCommand),
     Dismiss(dismiss::DismissCommand),
+    Forget(forget::ForgetCommand),
     Approve(approve::ApproveCommand),
     Undo(undo::UndoCommand),
     Verify(verify::VerifyCommand),
@@ -107,6 +108,7 @@ impl Command {
             Self::Export(command) => command.execute(global),
             Self::Correct(command) => command.execute(global),
             Self::Dismiss(command) => command.execute(global),
+            Self::Forget(command) => command.execute(global),
             Self::Approve(command) => command.execute(global),
             Self::Undo(command) => command.execute(global),
             Self::Verify(command) => command.execute(global),

@@ -17,6 +17,7 @@ mod plain;
 mod problem;
 mod raw;
 mod retry;
+pub mod rewritten;
 mod row;
 pub mod settings;
 mod since;

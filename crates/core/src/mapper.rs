@@ -32,6 +32,11 @@ pub trait Mapper: Send + Sync {
         self.own_input(column)
     }
 
+    /// The same for a column of a list of children.
+    fn direct_child_input(&self, _list: usize, _column: usize) -> Option<usize> {
+        None
+    }
+
     /// The inputs whose absence would overwrite this column although no setting says so, also through other columns.
     fn needed_inputs(&self, column: usize) -> &[usize];
 

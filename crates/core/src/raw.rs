@@ -44,11 +44,6 @@ impl<'a> Code<'a> {
 pub struct RawList<'a>(&'a str);
 
 impl<'a> RawList<'a> {
-    /// A text that is the same for equal lists.
-    pub fn packed(self) -> &'a str {
-        self.0
-    }
-
     pub fn elements(self) -> impl Iterator<Item = Raw<'a>> + Clone {
         let mut cells = Row::from_packed(self.0).filter_map(Cell::value);
         std::iter::from_fn(move || {
@@ -264,6 +259,13 @@ impl RawRecord {
     /// Takes back the list that was begun last, since the record does not say whether it has such children.
     pub fn drop_list(&mut self) {
         self.lists.pop();
+    }
+
+    /// Gives one child of a list another value for `input`, which has this `place` among the inputs within the list.
+    pub fn set_in_child(&mut self, list: usize, child: usize, (input, place): (usize, usize), value: Raw<'_>) {
+        let Some(&ListSpan { start, width, .. }) = self.lists.iter().find(|it| it.input == list) else { return };
+        self.set(input, value);
+        self.child_cells[start + child * width + place] = self.cells[input];
     }
 
     /// A list's children in the source's order, or `None` if the record says nothing of them.

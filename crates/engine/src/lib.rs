@@ -38,9 +38,9 @@ pub use deliver::{Drift, FieldChange};
 pub use incremental::Incremental;
 pub use job::{Intake, Job};
 pub use ops::{
-    Corrected, CorrectionRequest, Corrector, DeliveredRow, ItemHistory, LeftAlone, Plan, PlannedAction, PlannedChange,
-    RunHistory, SourceRecord, UndoCounts, Verified, Written, explain, last_run_that_wrote, latest_run, plan, spell_key,
-    undo, undoable_run, verify,
+    Corrected, CorrectionRequest, Corrector, DeliveredRow, Forgotten, ItemHistory, LeftAlone, Plan, PlannedAction,
+    PlannedChange, RunHistory, SourceRecord, UndoCounts, Verified, Written, allow, delivered_key, explain, forget,
+    last_run_that_wrote, latest_run, plan, resolve_key, spell_key, undo, undoable_run, verify,
 };
 pub use ops::{Export, RowAction, RowChange, changes};
 pub use options::{Options, Task};

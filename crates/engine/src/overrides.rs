@@ -4,20 +4,21 @@ use std::sync::Arc;
 
 use bydawn_core::format::{Raw, RawRecord};
 use bydawn_core::mapper::{Mapped, Mapper, same_locale};
+use bydawn_core::rewritten::is_erased;
 use bydawn_core::{Cell, Result, RowBuf};
 use bydawn_ledger::{Correction, Id, IdMap, KeyRules, Ledger, Spelling};
 use jiff::civil::Date;
 
 use crate::job::ItemRules;
-use crate::source_values::{SourceColumns, sent_text};
+use crate::source_values::{SourceColumns, ValuePlace};
 
 /// The corrections and forgotten keys as they were when it was loaded.
 pub(crate) struct Overrides {
     mapper: Arc<dyn Mapper>,
     item: ItemRules,
     keys: KeyRules,
-    /// By input and then by the source's value, the corrections that are for every record.
-    everywhere: Vec<(usize, IdMap<Replacement>)>,
+    /// By place and then by the source's value, the corrections that are for every record.
+    everywhere: Vec<(ValuePlace, IdMap<Replacement>)>,
     /// By item.
     keyed: IdMap<Vec<Replacement>>,
     forgotten: IdMap<()>,
@@ -26,7 +27,7 @@ pub(crate) struct Overrides {
 /// What a run needs of a correction.
 struct Replacement {
     id: u64,
-    input: usize,
+    place: ValuePlace,
     locale: String,
     was: Option<Id>,
     value: String,
@@ -63,11 +64,11 @@ pub(crate) struct Applied {
 }
 
 impl Applied {
-    fn replace(&mut self, raw: &RawRecord, replacement: &Replacement) {
+    fn replace(&mut self, raw: &RawRecord, nth: usize, replacement: &Replacement) {
         if !std::mem::replace(&mut self.is_corrected, true) {
             self.corrected.clone_from(raw);
         }
-        self.corrected.set(replacement.input, replacement.raw());
+        replacement.place.set(&mut self.corrected, nth, replacement.raw());
     }
 }
 
@@ -91,20 +92,24 @@ impl Overrides {
 
     /// A later correction wins over an earlier one. One for a field that the job no longer reads does nothing.
     pub fn add(&mut self, columns: &SourceColumns, correction: &Correction) {
-        let Some(&(_, Some(input))) = columns.find(&correction.field).or_else(|| columns.find(&correction.column))
+        let Some(&(_, Some(place))) = columns.find(&correction.field).or_else(|| columns.find(&correction.column))
         else {
             return;
         };
         let Correction { id, locale, value, spelling, .. } = correction.clone();
-        let replacement = Replacement { id, input, locale, was: correction.was.id(), value, spelling };
+        let replacement = Replacement { id, place, locale, was: correction.was.id(), value, spelling };
         if correction.key.is_some() {
             self.keyed.entry(self.keys.item_id(&correction.key_row().row())).or_default().push(replacement);
         } else if let Some(was) = replacement.was {
-            match self.everywhere.iter_mut().find(|(other, _)| *other == input) {
+            match self.everywhere.iter_mut().find(|(other, _)| *other == place) {
                 Some((_, by_value)) => drop(by_value.insert(was, replacement)),
-                None => self.everywhere.push((input, IdMap::from_iter([(was, replacement)]))),
+                None => self.everywhere.push((place, IdMap::from_iter([(was, replacement)]))),
             }
         }
+    }
+
+    pub fn has_forgotten_keys(&self) -> bool {
+        !self.forgotten.is_empty()
     }
 
     /// As [`Mapper::map`]. The record of a forgotten key comes out as one that the filter leaves out.
@@ -126,12 +131,15 @@ impl Overrides {
     #[inline]
     fn map_everywhere(&self, raw: &RawRecord, night: Date, out: &mut Mapped, applied: &mut Applied) {
         applied.is_corrected = false;
-        for (input, by_value) in self.everywhere.iter().filter(|_| raw.fault.is_none()) {
-            if let Some(replacement) = sent_text(raw.get(*input)).and_then(|text| by_value.get(&Id::of(text))) {
-                applied.replace(raw, replacement);
+        for (place, by_value) in self.everywhere.iter().filter(|_| raw.fault.is_none()) {
+            for (nth, sent) in place.sent(raw).enumerate() {
+                if let Some(replacement) = sent.and_then(|text| by_value.get(&Id::of(&*text))) {
+                    applied.replace(raw, nth, replacement);
+                }
             }
         }
         self.mapper.map(if applied.is_corrected { &applied.corrected } else { raw }, night, out);
+        out.filtered |= is_erased(raw);
     }
 
     fn map_by_key(&self, raw: &RawRecord, night: Date, out: &mut Mapped, applied: &mut Applied) {
@@ -144,14 +152,18 @@ impl Overrides {
 
         let replacements = self.keyed.get(&item).filter(|_| raw.fault.is_none()).into_iter().flatten();
         for replacement in replacements {
-            let sent = sent_text(raw.get(replacement.input)).map(Id::of);
-            let applies = sent == replacement.was;
-            if same_locale(&replacement.locale, &applied.locale) && (applies || sent.is_some()) {
-                applied.met.push((replacement.id, applies));
-                if applies {
-                    applied.replace(raw, replacement);
+            if !same_locale(&replacement.locale, &applied.locale) {
+                continue;
+            }
+            let (mut applies, mut has_value) = (false, false);
+            for (nth, sent) in replacement.place.sent(raw).enumerate() {
+                has_value |= sent.is_some();
+                if sent.map(|text| Id::of(&*text)) == replacement.was {
+                    applied.replace(raw, nth, replacement);
+                    applies = true;
                 }
             }
+            applied.met.extend((applies || has_value).then_some((replacement.id, applies)));
         }
         if applied.met.iter().any(|(_, applies)| *applies) {
             self.mapper.map(&applied.corrected, night, out);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bydawn_core::format::{Format, Input, Parser, Splitter, Survey};
 use bydawn_core::settings::Mistakes;
-use bydawn_core::{Error, Result};
+use bydawn_core::{Error, Result, rewritten};
 
 use crate::blocks::{BlockSplitter, Scanner};
 use crate::content::{Content, Peeked};
@@ -209,6 +209,9 @@ impl JobFormat {
 
 impl Format for JobFormat {
     fn split(&self, file_name: &str, body: Box<dyn Read + Send>) -> Result<Box<dyn Splitter>> {
+        if file_name == rewritten::FILE_NAME {
+            return Ok(rewritten::splitter(body));
+        }
         let options = &self.options;
         let (kind, body) = self.kind_of(file_name, body)?;
         Ok(match self.part_type(kind)? {
@@ -221,6 +224,9 @@ impl Format for JobFormat {
     }
 
     fn parser(&self, context: &str) -> Result<Box<dyn Parser>> {
+        if context == rewritten::ERASED {
+            return Ok(rewritten::blank_parser(self.inputs.len()));
+        }
         let limits = self.options.limits;
         let context = RecordContext::from_stored(context)?;
         let is_cut = context.is_cut();

@@ -58,6 +58,25 @@ pub(crate) fn add_about(db: &mut dyn Database, by: &str, action: &str, key: &str
     store(db, &StoredEntry { entry: entry(by, action, detail), key: Some(key.to_owned()) })
 }
 
+/// Blanks the entries about the item for whose key `is_item` holds. Who did what to it, and when, stays.
+pub(crate) fn erase(db: &mut dyn Database, is_item: impl Fn(&str) -> bool) -> Result<()> {
+    let mut own = Vec::new();
+    db.query("SELECT id, document FROM deeds", &[], &mut |row| {
+        let StoredEntry { entry, key } = row[1].document()?;
+        if let Some(key) = key.or_else(|| key_of_old_note(&entry)).filter(|key| is_item(key)) {
+            own.push((row[0].number()?, AuditEntry { detail: format!("About {key}, which is forgotten"), ..entry }));
+        }
+        Ok(())
+    })?;
+    let sql = "UPDATE deeds SET document = ?2 WHERE id = ?1";
+    own.iter().try_for_each(|(id, entry)| db.queue(sql, values![*id, &to_document(entry)?]))
+}
+
+/// An entry of format 1 has its key only within its words.
+fn key_of_old_note(entry: &AuditEntry) -> Option<String> {
+    Some(entry.detail.strip_prefix("Noted on ")?.split_once(", with ")?.0.to_owned())
+}
+
 /// The reason that a person gives for a correction or a dismissal, trimmed.
 pub(crate) fn checked_reason(reason: &str) -> Result<&str> {
     match reason.trim() {

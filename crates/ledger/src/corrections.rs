@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::audit::{self, checked_reason};
 use crate::database::{Database, Durability, Value, to_document, values};
+use crate::erased_item::ErasedItem;
 use crate::id::Id;
 use crate::ledger::Ledger;
 
@@ -180,6 +181,14 @@ fn check_room(db: &mut dyn Database) -> Result<()> {
     }
     let message = format!("a job may have {} corrections, of {} MB in all", grouped(MOST.0), MOST.1 >> 20);
     Err(Error::usage(message).with_hint("Correct a bad value everywhere at once, or mend the records at the source"))
+}
+
+/// Deletes an item's corrections, but for those of the `kept_fields`, and gives their number.
+pub(crate) fn erase(db: &mut dyn Database, item: &ErasedItem, kept_fields: &[&str]) -> Result<u64> {
+    let mut own = db.rows(&format!("SELECT {COLUMNS} FROM corrections"), &[], read)?;
+    own.retain(|it| it.key.is_some() && item.has_key(&it.key_row().row()) && !kept_fields.contains(&it.field.as_str()));
+    own.iter().try_for_each(|it| db.queue("DELETE FROM corrections WHERE id = ?1", values![it.id]))?;
+    Ok(own.len() as u64)
 }
 
 /// Has the corrections that lapsed in a run apply again, as that run is undone.

@@ -1,16 +1,158 @@
-//! The keys whose items have been erased, and which runs skip.
+//! Erases an item from every table, and keeps the keys that runs are to skip.
+//!
+//! A table that comes to hold an item's values must be added to [`Ledger::erase_item`].
 
-use bydawn_core::{Cell, Result, Row, RowBuf};
+use bydawn_core::{Cell, Error, Result, Row, RowBuf};
 
+use crate::audit;
+use crate::corrections;
+use crate::database::{Database, Durability, Value, to_document, values};
+use crate::destination::Destination;
+use crate::erased_item::ErasedItem;
 use crate::ledger::Ledger;
+use crate::log::Log;
+use crate::migrations::TABLES;
+use crate::pruning::free_blocked_pages;
+use crate::queue;
+use crate::run::{PartRecord, Run, Status};
+
+/// Every run holds the forgotten keys in memory.
+const MOST_KEYS: u64 = 100_000;
+
+/// What has been erased from the ledger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Erased {
+    /// The changes to its rows, in the log.
+    pub changes: u64,
+    /// Its entries in the queue, open or closed.
+    pub entries: u64,
+    pub corrections: u64,
+    /// The unsent messages that quoted it, and were dropped.
+    pub messages: u64,
+}
+
+fn key_document(key: &Row<'_>) -> Result<String> {
+    to_document(&key.clone().map(|cell| cell.value().unwrap_or_default()).collect::<Vec<_>>())
+}
 
 impl Ledger {
-    /// `each` must not use the ledger.
+    /// Oldest first. `each` must not use the ledger.
     pub fn forgotten_keys(&self, mut each: impl FnMut(Row<'_>)) -> Result<()> {
-        self.database().query("SELECT document FROM forgotten_keys", &[], &mut |row| {
+        self.database().query("SELECT document FROM forgotten_keys ORDER BY id", &[], &mut |row| {
             let values: Vec<String> = row[0].document()?;
             each(values.iter().map(|value| Cell::Value(value)).collect::<RowBuf>().row());
             Ok(())
         })
     }
+
+    /// Has runs skip a key from now on.
+    pub fn add_forgotten_key(&self, key: &Row<'_>, by: &str) -> Result<()> {
+        let document = key_document(key)?;
+        self.write(Durability::Now, |db| {
+            db.execute("DELETE FROM forgotten_keys WHERE document = ?1", values![&document])?;
+            if db.number("SELECT count(*) FROM forgotten_keys", &[])? >= MOST_KEYS {
+                let error = Error::usage(format!("a job may have {MOST_KEYS} forgotten keys"));
+                return Err(error.with_hint("Allow those that the source no longer sends, with --allow"));
+            }
+            audit::add(db, by, "forget", format!("Forgot {key}"))?;
+            // The audit trail is never pruned, so no id is given out twice.
+            db.queue("INSERT INTO forgotten_keys SELECT max(id), ?1 FROM deeds", values![&document])
+        })
+    }
+
+    /// `key` is spelt as [`forgotten_keys`](Self::forgotten_keys) gives it.
+    pub fn remove_forgotten_key(&self, key: &Row<'_>, by: &str) -> Result<()> {
+        self.write(Durability::Now, |db| {
+            db.queue("DELETE FROM forgotten_keys WHERE document = ?1", values![&key_document(key)?])?;
+            audit::add(db, by, "allow", format!("Allowed {key} again"))
+        })
+    }
+
+    /// Erases all that the ledger has of an item at one destination, and what people have said of it. It is safe to
+    /// repeat. The destination's index must be built again afterwards.
+    ///
+    /// The corrections of `key_fields` stay, since without them its record would come back under another key.
+    pub fn erase_item(
+        &self,
+        destination: &Destination,
+        item: &ErasedItem,
+        key_fields: &[&str],
+        erased: &mut Erased,
+    ) -> Result<()> {
+        erased.changes += Log::new(self, destination).erase(item)?;
+        erased.entries += queue::erase(self, destination.id, item)?;
+        let runs = self.runs(destination.id, u64::MAX, u64::MAX)?;
+        self.write(Durability::Now, |db| {
+            erased.corrections += corrections::erase(db, item, key_fields)?;
+            audit::erase(db, |key| item.is_shown_as(key))?;
+            free_blocked_pages(db)?;
+            let mut was_sampled = false;
+            for run in runs {
+                was_sampled |= erase_from_run(db, run, item)?;
+            }
+            if was_sampled {
+                erased.messages += drop_messages(db, item)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Has all runs that retain the file `old` retain the one of `new` in its place, or with `None` let go of it.
+    pub fn replace_retained_file(&self, old: &str, new: Option<&PartRecord>) -> Result<()> {
+        self.write(Durability::Now, |db| {
+            let Some(new) = new else { return db.queue("UPDATE parts SET file = NULL WHERE file = ?1", values![old]) };
+            let sql = "SELECT run, document FROM parts WHERE file = ?1";
+            for (run, part) in
+                db.rows(sql, values![old], |row| Ok((row[0].number()?, row[1].document::<PartRecord>()?)))?
+            {
+                let (file_name, stored_as) = (new.file_name.clone(), new.stored_as.clone());
+                let part = PartRecord { file_name, stored_as, bytes: new.bytes, ..part };
+                let sql = "UPDATE parts SET file = ?3, document = ?4 WHERE run = ?1 AND number = ?2";
+                db.queue(sql, values![run, part.number, part.stored_as.as_ref(), &to_document(&part)?])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Notes whether a run's retained parts are known to have no record of a forgotten key.
+    pub fn note_clean_parts(&self, run: u64, are_clean: bool) -> Result<()> {
+        let Some(mut run) = self.run(run)?.filter(|run| run.notes.has_clean_parts != are_clean) else { return Ok(()) };
+        run.notes.has_clean_parts = are_clean;
+        self.write(Durability::Now, |db| update_run(db, &run))
+    }
+
+    /// Rewrites the database, so that what was deleted is no longer in its files.
+    pub fn compact(&self) -> Result<()> {
+        self.database().compact(TABLES)
+    }
+}
+
+fn update_run(db: &mut dyn Database, run: &Run) -> Result<()> {
+    db.queue("UPDATE runs SET document = ?2 WHERE id = ?1", values![run.id, &to_document(run)?])
+}
+
+/// Returns whether the item was among the samples of the run's held changes.
+fn erase_from_run(db: &mut dyn Database, mut run: Run, item: &ErasedItem) -> Result<bool> {
+    let (before, mut was_sampled) = (to_document(&run)?, false);
+    for hold in &mut run.holds {
+        was_sampled |= hold.samples.extract_if(.., |sample| item.is_shown_as(&sample.key)).count() > 0;
+    }
+    run.effort.slowest.retain(|call| !item.is_shown_as(&call.what));
+    if run.status != Status::Complete {
+        // Its checkpoint and its counts cover what has been erased, so it is not resumed.
+        run.notes.fingerprint.clear();
+    }
+    if to_document(&run)? != before {
+        update_run(db, &run)?;
+    }
+    Ok(was_sampled)
+}
+
+fn drop_messages(db: &mut dyn Database, item: &ErasedItem) -> Result<u64> {
+    let quoting = |row: &[Value<'_>]| Ok((row[0].number()?, item.is_named_in(row[1].text()?)));
+    let mut dropped = 0;
+    for (id, _) in db.rows("SELECT id, content FROM outbox", &[], quoting)?.into_iter().filter(|(_, quotes)| *quotes) {
+        dropped += db.execute("DELETE FROM outbox WHERE id = ?1", values![id])?;
+    }
+    Ok(dropped)
 }

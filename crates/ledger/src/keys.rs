@@ -134,6 +134,11 @@ impl KeySelection {
         self.find(&key.row())
     }
 
+    /// As [`contains`](Self::contains), for the bytes of a key that is folded already.
+    pub(crate) fn has_folded(&self, folded: &[u8]) -> bool {
+        str::from_utf8(folded).is_ok_and(|key| self.places.contains_key(&Row::from_packed(key).to_string()))
+    }
+
     pub fn contains(&self, item_key: &Row<'_>) -> bool {
         !self.find(item_key).is_empty()
     }

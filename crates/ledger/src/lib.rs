@@ -15,6 +15,7 @@ mod database;
 mod day;
 mod destination;
 pub mod encoding;
+mod erased_item;
 pub mod fail;
 mod forgetting;
 mod id;
@@ -50,6 +51,8 @@ pub use corrections::{Correction, SentValue, Spelling};
 pub use database::Durability;
 pub use day::Day;
 pub use destination::{Destination, KnownAddress, KnownServer, PublishedFile};
+pub use erased_item::ErasedItem;
+pub use forgetting::Erased;
 pub use id::{Id, IdMap};
 pub use index::{Index, ItemState, KnownRow};
 pub use keys::{KeyRules, KeySelection};
@@ -57,7 +60,7 @@ pub use ledger::Ledger;
 pub use log::{ChangedRow, RowVersion};
 pub use log::{
     DeliveredRow, DeliveredValues, Delivery, Event, Layout, Log, Logged, Mark, Observations, Outcome, PackedDelivery,
-    RowOrder, RowState, ValueReader, ValuesAt, WantedValues,
+    RowOrder, RowState, Traces, ValueReader, ValuesAt, WantedValues,
 };
 pub use migrations::{OlderFormat, require_present_format};
 pub use mirrored::MirroredRows;

@@ -74,7 +74,7 @@ impl Ledger {
     }
 }
 
-fn free_blocked_pages(db: &mut dyn Database) -> Result<()> {
+pub(crate) fn free_blocked_pages(db: &mut dyn Database) -> Result<()> {
     let lists = db.rows("SELECT document FROM blocked_lists", &[], |row| row[0].document::<BlockedList>())?;
     let wanted: HashSet<_> = lists.iter().flat_map(|list| &list.pages).map(|(name, _)| name).collect();
     let stored = db.rows("SELECT id FROM blocked_pages", &[], |row| Ok(row[0].text()?.to_owned()))?;

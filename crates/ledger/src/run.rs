@@ -110,6 +110,8 @@ pub struct RunNotes {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undo_follows: Option<u64>,
     pub fetched_all: bool,
+    /// Whether its retained parts are known to have no record of a forgotten key.
+    pub has_clean_parts: bool,
     /// Set if the run of an incremental job has a feed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incremental: Option<IncrementalRead>,

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 
 use bydawn_core::children::ChildList;
-use bydawn_core::format::{Input, RawRecord};
+use bydawn_core::format::{Input, RawRecord, inputs_within};
 use bydawn_core::mapper::{Mapped, Mapper};
 use bydawn_core::{Cell, Column};
 use jiff::civil::Date;
 
-use crate::children::{ListBuffers, ListMapping, ListRun};
+use crate::children::{ListBuffers, ListMapping, ListRun, Listing, Supply};
 use crate::row::{Origin, RowBuffers, RowMapping};
 
 thread_local! {
@@ -50,6 +50,16 @@ impl Mapper for Mapping {
 
     fn direct_input(&self, column: usize) -> Option<usize> {
         self.item.own_inputs[column].filter(|_| !matches!(self.item.origins[column], Origin::Computed))
+    }
+
+    fn direct_child_input(&self, list: usize, column: usize) -> Option<usize> {
+        let ListMapping { row, supplies, listing, .. } = &self.lists[list];
+        let own = row.own_inputs[column].filter(|_| !matches!(row.origins[column], Origin::Computed))?;
+        match (supplies[own], listing) {
+            (Supply::Record(input), _) => Some(input),
+            (Supply::Child(place), Listing::Input { input, .. }) => Some(inputs_within(&self.inputs, *input)[place]),
+            _ => None,
+        }
     }
 
     fn needed_inputs(&self, column: usize) -> &[usize] {

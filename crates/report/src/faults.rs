@@ -24,6 +24,8 @@ fn code_in_words(code: &str) -> Option<&'static str> {
         "check" => "breaks a rule",
         "expression" => "cannot be worked out",
         "duplicate" => "sent twice with different values",
+        "duplicate_child" => "listed twice within the item",
+        "too_many_children" => "too many entries",
         "overtaken" => "older than what was delivered",
         "malformed" => "unreadable record",
         "ragged_row" => "wrong number of columns",

@@ -229,4 +229,18 @@ impl Database for PostgresLedger {
     fn tune(&mut self) -> Result<()> {
         self.execute_script(TUNE)
     }
+
+    /// `CLUSTER` rewrites a table as `VACUUM FULL` does, and may follow the guard in its transaction. The statistics
+    /// have sampled values too. Each table has a transaction of its own, so that no reader meets a deadlock.
+    fn compact(&mut self, tables: &[&str]) -> Result<()> {
+        tables.iter().try_for_each(|table| {
+            self.execute_script(&format!(
+                "DO $$ DECLARE it record; BEGIN
+                     FOR it IN SELECT relname FROM pg_index JOIN pg_class ON oid = indexrelid
+                         WHERE indrelid = '{table}'::regclass AND indisprimary
+                     LOOP EXECUTE format('CLUSTER {table} USING %I', it.relname); END LOOP;
+                 END $$; ANALYZE {table}"
+            ))
+        })
+    }
 }

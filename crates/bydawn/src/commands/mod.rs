@@ -9,6 +9,7 @@ pub mod editing;
 pub mod errors;
 pub mod explain;
 pub mod export;
+pub mod forget;
 pub mod init;
 pub mod moving;
 mod night;

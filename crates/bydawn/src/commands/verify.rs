@@ -5,6 +5,7 @@ use bydawn_core::settings::redact;
 use bydawn_core::{Error, OrFail, Result};
 use bydawn_engine::{Drift, Options, Task};
 use bydawn_job::JobFile;
+use bydawn_ledger::State;
 use bydawn_report::{counted, grouped, one_line};
 use bydawn_service::GlobalOptions;
 use serde_json::json;
@@ -15,10 +16,15 @@ use crate::terminal::{confirm, quoted, stdout};
 
 /// Compare the target with what was delivered, and name the rows that drifted
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  bydawn verify products.toml\n  bydawn verify products.toml --repair")]
+#[command(
+    after_help = "Examples:\n  bydawn verify products.toml\n  bydawn verify products.toml --repair\n  bydawn verify products.toml --key 100042"
+)]
 pub struct VerifyCommand {
     /// The job file
     job: PathBuf,
+    /// Only this item; may be repeated. Join a composite key's values with |
+    #[arg(long = "key", value_name = "KEY", allow_hyphen_values = true)]
+    keys: Vec<String>,
     /// Send the delivered values of those rows again
     #[arg(long)]
     repair: bool,
@@ -42,6 +48,7 @@ impl VerifyCommand {
             return Err(Error::usage("no run has gone to this target, so there is nothing to compare it with")
                 .with_hint("Check --state and the target's address"));
         };
+        let keys = self.delivered_keys(global, &state)?;
         let mut out = stdout();
         let mut drifted = 0;
         let mut ambiguous = 0;
@@ -49,7 +56,7 @@ impl VerifyCommand {
             // Written piece by piece, since every row may have drifted.
             write!(out, r#"{{"drift":["#)?;
         }
-        let verified = bydawn_engine::verify(&job, &state, &info.context(), |drift| {
+        let verified = bydawn_engine::verify(&job, &state, &keys, &info.context(), |drift| {
             drifted += 1;
             ambiguous += u64::from(drift.several);
             if !self.json {
@@ -70,8 +77,12 @@ impl VerifyCommand {
             return Ok(0);
         }
         if !self.repair && !self.accept {
-            log::info!("to mend them: {}", global.command_line("verify JOB --repair", &info));
-            log::info!("to keep them as they are: {}", global.command_line("verify JOB --accept", &info));
+            if keys.is_empty() {
+                log::info!("to mend them: {}", global.command_line("verify JOB --repair", &info));
+                log::info!("to keep them as they are: {}", global.command_line("verify JOB --accept", &info));
+            } else {
+                log::info!("add --repair to mend them, or --accept to keep them as they are");
+            }
             return Ok(3);
         }
         if self.repair && verified.mostly_drifted && !self.yes {
@@ -85,10 +96,25 @@ impl VerifyCommand {
         }
         let task = if self.accept { Task::Accept } else { Task::Repair };
         let night = latest.night;
-        let options = Options { night, signal: stop_signal()?, ..Options::default() };
+        let options = Options { night, keys, signal: stop_signal()?, ..Options::default() };
         let summary = perform(global, &info, &job, &state, task, &options, false)?;
         let some_remain = ambiguous > 0 || !summary.errors.is_empty();
         Ok(if summary.exit_code() == 0 && some_remain { 3 } else { summary.exit_code() })
+    }
+
+    /// The chosen keys as the target has them. One that was never delivered is refused, so that it cannot pass for sound.
+    fn delivered_keys(&self, global: &GlobalOptions, state: &State) -> Result<Vec<String>> {
+        if self.keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (_, intake) = global.load(&self.job, JobFile::intake)?;
+        let delivered = |typed: &String| {
+            bydawn_engine::delivered_key(&intake, state, typed)?.ok_or_else(|| {
+                Error::usage(format!("nothing has been delivered for the key {typed:?}"))
+                    .with_hint("`bydawn explain` tells what is known of it")
+            })
+        };
+        self.keys.iter().map(delivered).collect()
     }
 }
 

@@ -73,6 +73,9 @@ fn a_mail_carries_the_errors_and_escalations_go_to_their_own_recipients() {
     assert_has(&mail, "text/plain", "3 read: 2 created, 1 invalid");
     assert_has(&mail, "text/html", "href=\"https://sync.example.com/jobs/items/runs/1\"");
     assert_has(&mail, "text/csv", "süß");
+    assert_has(&mail, "text/plain", r#"süß: count: "x" is not"#);
+    assert_has(&mail, "text/plain", "See what is wrong: https://sync.example.com/jobs/items/errors");
+    assert!(!mail["text/plain"].as_str().unwrap().contains("bydawn errors"), "{mail:#}");
 
     site.write("items.csv", "id,count\n1,1\n2,2\nsüß,x\nnew,y\n");
     site.night(2, "").exits(3);

@@ -40,6 +40,11 @@ impl Site {
         self
     }
 
+    /// The value that commands get for a variable that has been set with [`env`](Self::env).
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.iter().rfind(|variable| variable.0 == name).map(|variable| variable.1.as_str())
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -358,9 +358,11 @@ fn signature(subject: &Subject, reason: &Reason, problems: &[Problem]) -> Id {
     let mut text = format!("{} {} {}", subject.item, reason.kind.is_error(), reason.locale);
     for problem in problems {
         let field = problem.field.as_deref().unwrap_or_default();
-        let value = reason.values.iter().find(|(name, _)| name == field).map(|(_, value)| value.as_str());
-        let value = value.unwrap_or(if problem.code == "required" { "" } else { &reason.excerpt });
-        text.extend(["\0", field, "\0", &problem.code, "\0", value]);
+        let mut values: Vec<_> = reason.values.iter().filter(|it| it.0 == field).map(|it| it.1.as_str()).collect();
+        if values.is_empty() && problem.code != "required" {
+            values.push(&reason.excerpt);
+        }
+        text.extend(["\0", field, "\0", &problem.code, "\0", &values.join("\0")]);
     }
     Id::of(text)
 }

@@ -215,12 +215,13 @@ impl<'a> Sweep<'a> {
     /// For `scope = "all"`: the active rows that the ledger does not hold for active.
     fn find_foreign(&mut self, write: usize, index: &mut Index, is_absent: &IsAbsent<'_>) -> Result<()> {
         let (writes, mut item) = (&self.target.writes, ItemState::default());
-        let mut after = None;
+        let (mut after, forgotten) = (None, self.sharing.log.forgotten_items()?);
+        let is_forgotten = |key: &Row<'_>| forgotten.contains(&writes.keys.item_id(&writes.keys.split(key).0));
         loop {
             let page = self.target.pool.active_keys(&self.attempt.target_cx, write, after.as_deref())?;
             self.writes[write].active += page.keys.len() as u64;
             for key in page.keys.iter() {
-                if !is_absent(write, &key)? {
+                if !is_absent(write, &key)? || is_forgotten(&key) {
                     continue;
                 }
                 index.get(&writes.item_key(&key), &mut item)?;

@@ -1,9 +1,11 @@
 //! Checks a person's values against the job's rules and the source's records, and stores them as corrections.
 
-use bydawn_core::format::RawRecord;
+use std::borrow::Cow;
+
+use bydawn_core::children::{ChildList, Children};
 use bydawn_core::mapper::{Mapped, same_locale};
 use bydawn_core::settings::suggestion;
-use bydawn_core::{Context, Error, Kind, PlainWords, Problem, Result, counted};
+use bydawn_core::{Cell, Context, Error, Kind, PlainWords, Problem, Result, counted};
 use bydawn_ledger::{
     Correction, Fault, Finding, FindingKind, FindingQuery, KeyRules, KeySelection, Run, SentValue, SourceColumn,
     Spelling, State,
@@ -14,7 +16,7 @@ use super::spell::spell_key;
 use crate::job::{Feed, Intake, Job};
 use crate::overrides::{Applied, Overrides, as_raw};
 use crate::read::Fits;
-use crate::source_values::{LONGEST_VALUE, SourceColumns};
+use crate::source_values::{LONGEST_VALUE, SourceColumns, ValuePlace, is_about};
 use crate::writes::Writes;
 
 const LONGEST_CORRECTION: usize = 10_000;
@@ -58,16 +60,23 @@ pub struct Corrector<'a> {
     latest: Run,
     keys: KeyRules,
     columns: SourceColumns,
-    fits: Option<Fits>,
+    fits: Option<(Writes, Fits)>,
 }
 
 /// The value that is to be corrected.
 #[derive(Clone, Copy)]
 struct Subject<'a> {
     column: &'a SourceColumn,
-    input: usize,
-    /// The place of the field, unless only expressions read the value.
+    place: ValuePlace,
+    /// The number of the field, unless it is a child's or only expressions read the value.
     field: Option<usize>,
+}
+
+/// One value that the source has sent: a record's own, or a child's.
+struct Sent<'a> {
+    record: &'a FoundRecord,
+    /// `None` if it is missing.
+    value: Option<Cow<'a, str>>,
 }
 
 impl<'a> Corrector<'a> {
@@ -86,7 +95,9 @@ impl<'a> Corrector<'a> {
         });
         let fits = schema.ok().map(|schema| {
             let key_rules = schema.writes.iter().map(|facts| facts.key_rule.clone()).collect();
-            Fits::new(&Writes::new(&job.item, job.mapper.columns(), &job.routes, key_rules), schema.writes)
+            let writes = Writes::new(&job.item, job.mapper.columns(), &job.routes, key_rules);
+            let fits = Fits::new(&writes, schema.writes);
+            (writes, fits)
         });
         Self { fits, ..self }
     }
@@ -134,18 +145,18 @@ impl<'a> Corrector<'a> {
 
     fn subject(&self, name: &str) -> Result<Subject<'_>> {
         let mapper = &self.intake.mapper;
-        let Some((column, input)) = self.columns.find(name) else {
+        let Some((column, place)) = self.columns.find(name) else {
             let names = self.columns.0.iter().flat_map(|(column, _)| [&*column.field, &column.name]);
             return Err(Error::usage(format!("the job reads no field or column `{name}`{}", suggestion(name, names))));
         };
         let field = mapper.columns().iter().position(|field| field.name == column.field);
-        let Some(input) = *input else {
+        let Some(place) = *place else {
             let inputs = field.map(|field| mapper.needed_inputs(field)).unwrap_or_default();
             let paths: Vec<_> = inputs.iter().map(|&input| mapper.inputs()[input].path.as_str()).collect();
             let advice = if paths.is_empty() { String::new() } else { format!("; correct {}", paths.join(" or ")) };
             return Err(Error::usage(format!("{name} does not come from the source, but from the job{advice}")));
         };
-        Ok(Subject { column, input, field })
+        Ok(Subject { column, place, field })
     }
 
     fn find_records(
@@ -156,7 +167,10 @@ impl<'a> Corrector<'a> {
     ) -> Result<Vec<Vec<FoundRecord>>> {
         let selection = KeySelection::new(&self.keys, keys);
         let is_enough = |place: usize, records: &[FoundRecord]| {
-            records.iter().any(|it| it.sent(subjects[place].input).is_some() || has_problem(it, subjects[place]))
+            let subject = subjects[place];
+            records.iter().any(|it| {
+                subject.place.sent(&it.raw).flatten().next().is_some() || problems(it, subject).next().is_some()
+            })
         };
         RecordSearch::new(self.intake, overrides, &selection, keys.len()).run(self.state, &self.latest, is_enough)
     }
@@ -187,8 +201,9 @@ impl<'a> Corrector<'a> {
         records: &'r [FoundRecord],
         faults: &[(String, Fault)],
     ) -> Result<Vec<(Corrected, &'r FoundRecord)>> {
-        let mut chosen = self.choose(subject, request, records, faults)?;
-        let was = chosen[0].sent(subject.input);
+        let sent = self.choose(subject, request, records, faults)?;
+        let was = sent[0].value.as_deref();
+        let mut chosen: Vec<_> = sent.iter().map(|it| it.record).collect();
         let draft = self.draft(subject, request, was)?;
         if request.everywhere {
             return match was {
@@ -213,15 +228,65 @@ impl<'a> Corrector<'a> {
         Ok(chosen.into_iter().map(for_record).collect())
     }
 
-    /// The records that a request means. There is at least one, and all have the same value in the field.
+    /// The values that a request means. There is at least one, and all are the same.
     fn choose<'r>(
         &self,
         subject: Subject<'_>,
         request: &CorrectionRequest,
         records: &'r [FoundRecord],
         faults: &[(String, Fault)],
-    ) -> Result<Vec<&'r FoundRecord>> {
+    ) -> Result<Vec<Sent<'r>>> {
         let name = &subject.column.name;
+        let mut chosen = self.candidates(subject, request, records)?;
+        let mut prefer = |test: &dyn Fn(&Sent<'_>) -> bool| {
+            let has_any = chosen.iter().any(test);
+            chosen.retain(|sent| !has_any || test(sent));
+            has_any
+        };
+        let is_as_seen = request.was.as_ref().is_none_or(|was| prefer(&|sent| shows(sent, subject, was)));
+        let is_at_fault = prefer(&|sent| self.is_at_fault(subject, sent, faults));
+        if !is_at_fault && self.intake.item.feed == Feed::Changes {
+            prefer(&|sent| sent.value.is_some());
+            // A file may have several records of an item, as its children. Those of earlier files are outdated.
+            let parts: Vec<_> = chosen.iter().map(|it| (&it.record.locale, part_of(it.record))).collect();
+            chosen.retain(|it| {
+                parts.iter().all(|&(locale, part)| *locale != it.record.locale || part <= part_of(it.record))
+            });
+        }
+        let mut values: Vec<_> = chosen.iter().map(|sent| sent.value.as_deref()).collect();
+        values.sort_unstable();
+        values.dedup();
+        let shown: Vec<_> = values.iter().take(5).map(|value| SentValue::new(*value).to_string()).collect();
+        let is_shared = |(place, it): (usize, &Sent<'_>)| {
+            let is_sibling = |other: &Sent<'_>| {
+                other.record.locale == it.record.locale && part_of(other.record) == part_of(it.record)
+            };
+            chosen[..place].iter().any(is_sibling)
+        };
+        let is_childs = self.child_columns(subject).any(|(.., field)| field == subject.column.field);
+        match &request.was {
+            Some(was) if !is_as_seen => {
+                Err(Error::usage(format!("the source now sends {} as {name}, and not {was:?}", shown.join(" and "))))
+            }
+            _ if values.len() > 1 => {
+                let message = format!("the item has several values of {name}: {}", shown.join(", "));
+                Err(Error::usage(message).with_hint("Choose one with --was or --locale"))
+            }
+            _ if is_childs && !is_at_fault && chosen.iter().enumerate().any(is_shared) => Err(Error::usage(format!(
+                "several of the item's children have {} as {name}, and a correction would change them all",
+                shown[0]
+            ))),
+            _ => Ok(chosen),
+        }
+    }
+
+    /// All that the item's records in the request's locale have in the subject's place. There is at least one.
+    fn candidates<'r>(
+        &self,
+        subject: Subject<'_>,
+        request: &CorrectionRequest,
+        records: &'r [FoundRecord],
+    ) -> Result<Vec<Sent<'r>>> {
         let in_locale =
             |it: &&FoundRecord| request.locale.as_ref().is_none_or(|locale| same_locale(locale, &it.locale));
         let mut chosen: Vec<_> = records.iter().filter(in_locale).collect();
@@ -234,37 +299,44 @@ impl<'a> Corrector<'a> {
         if chosen.is_empty() {
             return Err(Error::usage("the record cannot be read as a whole, so it must be mended at the source"));
         }
-        let mut prefer = |test: &dyn Fn(&FoundRecord) -> bool| {
-            let has_any = chosen.iter().any(|record| test(record));
-            chosen.retain(|record| !has_any || test(record));
-            has_any
-        };
-        let is_as_seen = request.was.as_ref().is_none_or(|was| prefer(&|record| shows(record, subject, was)));
-        let has_open_error = |record: &FoundRecord| {
-            let has_value = |fault: &Fault| fault.value.as_ref().is_none_or(|value| shows(record, subject, value));
-            let mut faults = faults.iter().filter(|(_, fault)| fault.column == *name && has_value(fault));
-            faults.any(|(locale, _)| same_locale(locale, &record.locale))
-        };
-        let is_at_fault = prefer(&|record| has_problem(record, subject) || has_open_error(record));
-        if !is_at_fault && self.intake.item.feed == Feed::Changes {
-            prefer(&|record| record.sent(subject.input).is_some());
-            chosen.sort_by_key(|record| (&record.locale, std::cmp::Reverse(record.origin)));
-            chosen.dedup_by_key(|record| &record.locale);
+        let values = |record: &'r FoundRecord| subject.place.sent(&record.raw).map(move |value| Sent { record, value });
+        let mut sent: Vec<_> = chosen.into_iter().flat_map(values).collect();
+        // Where rows are children, a later row may leave the item's own fields empty, and then has the first row's.
+        let is_blank = |it: &Sent<'_>| subject.field.is_some_and(|field| it.record.mapped.blank.contains(&field));
+        if !sent.iter().all(is_blank) {
+            sent.retain(|it| !is_blank(it));
         }
-        let mut values: Vec<_> = chosen.iter().map(|record| record.sent(subject.input)).collect();
-        values.sort_unstable();
-        values.dedup();
-        let shown: Vec<_> = values.iter().take(5).map(|value| SentValue::new(*value).to_string()).collect();
-        match &request.was {
-            Some(was) if !is_as_seen => {
-                Err(Error::usage(format!("the source now sends {} as {name}, and not {was:?}", shown.join(" and "))))
-            }
-            _ if values.len() > 1 => {
-                let message = format!("its records differ in {name}: {}", shown.join(", "));
-                Err(Error::usage(message).with_hint("Choose one with --was or --locale"))
-            }
-            _ => Ok(chosen),
+        if sent.is_empty() {
+            return Err(Error::usage(format!("the item has no child that could have {}", subject.column.name)));
         }
+        Ok(sent)
+    }
+
+    fn is_at_fault(&self, subject: Subject<'_>, sent: &Sent<'_>, faults: &[(String, Fault)]) -> bool {
+        let value = sent.value.as_deref();
+        let is_own = |(locale, fault): &&(String, Fault)| {
+            fault.column == subject.column.name && same_locale(locale, &sent.record.locale)
+        };
+        let shows_it = |(_, fault): &(String, Fault)| match (&fault.value, subject.place.is_in_children()) {
+            (Some(seen), _) => shows(sent, subject, seen),
+            (None, true) => value.is_some_and(|value| self.check_value(subject, value, Spelling::Source).is_err()),
+            (None, false) => true,
+        };
+        problems(sent.record, subject).any(|it| !subject.place.is_in_children() || is_about(it, value))
+            || faults.iter().filter(is_own).any(shows_it)
+    }
+
+    /// The list, the column and the name of each field of a child that reads the subject.
+    fn child_columns(&self, subject: Subject<'_>) -> impl Iterator<Item = (usize, usize, String)> {
+        let (mapper, input) = (&self.intake.mapper, subject.place.input);
+        let of_list = |(number, list): (usize, &'a ChildList)| {
+            list.columns
+                .iter()
+                .enumerate()
+                .map(move |(place, it)| (number, place, format!("{}.{}", list.name, it.name)))
+        };
+        let all = mapper.children().iter().enumerate().flat_map(of_list);
+        all.filter(move |&(list, column, _)| mapper.direct_child_input(list, column) == Some(input))
     }
 
     /// A correction for every record, once the request's value has passed the field's rules.
@@ -273,7 +345,10 @@ impl<'a> Corrector<'a> {
         if value.chars().count() > LONGEST_CORRECTION {
             return Err(Error::usage(format!("a value may have {}", counted(LONGEST_CORRECTION as u64, "character"))));
         }
-        let kind = subject.field.map(|field| self.intake.mapper.columns()[field].kind);
+        let mapper = &self.intake.mapper;
+        let child_kind =
+            self.child_columns(subject).next().map(|(list, at, _)| mapper.children()[list].columns[at].kind);
+        let kind = subject.field.map(|field| mapper.columns()[field].kind).or(child_kind);
         let mut spelling = request.spelling;
         let mut checked = self.check_value(subject, value, spelling);
         // An ISO date can mean only one thing, however the source writes its dates.
@@ -299,40 +374,61 @@ impl<'a> Corrector<'a> {
     /// Holds a value against the rules of each field that reads it, and gives what its own field makes of it.
     fn check_value(&self, subject: Subject<'_>, value: &str, spelling: Spelling) -> Result<Option<String>, Problem> {
         let mapper = &self.intake.mapper;
-        let (mut raw, mut mapped) = (RawRecord::default(), Mapped::default());
-        raw.reset(mapper.inputs().len());
-        raw.set(subject.input, as_raw(value, spelling));
-        mapper.map(&raw, self.latest.night, &mut mapped);
-        let made = |field: usize| mapped.row.row().nth(field)?.value();
-        for field in (0..mapper.columns().len()).filter(|&field| mapper.direct_input(field) == Some(subject.input)) {
+        let mut mapped = Mapped::default();
+        mapper.map(&subject.place.alone(mapper.inputs(), as_raw(value, spelling)), self.latest.night, &mut mapped);
+        let own = (0..mapper.columns().len()).filter(|&field| mapper.direct_input(field) == Some(subject.place.input));
+        let own = own.map(|field| {
+            (mapper.columns()[field].name.clone(), mapped.row.row().nth(field), mapped.degraded.contains(&field))
+        });
+        let of_children = self.child_columns(subject).map(|(list, column, name)| {
+            let children = mapped.children.row().nth(list).and_then(Cell::value).unwrap_or_default();
+            let made = Children::new(children).next().and_then(|mut child| child.row.nth(column));
+            (name, made, mapped.degraded_children.contains(&(list, column)))
+        });
+        let mut delivered_as = Some(value);
+        for (field, made, is_degraded) in own.chain(of_children) {
             // The job's checks may read other fields too, which this record lacks.
-            let is_own = |problem: &&Problem| {
-                problem.field.as_ref() == Some(&mapper.columns()[field].name)
-                    && !matches!(&*problem.code, "check" | "expression")
-            };
+            let is_own =
+                |it: &&Problem| it.field.as_ref() == Some(&field) && !matches!(&*it.code, "check" | "expression");
             if let Some(problem) = mapped.problems.iter().find(is_own) {
-                return Err(problem.clone());
+                let message = problem.message.strip_prefix("child 1: ").unwrap_or(&problem.message);
+                return Err(Problem::new(problem.code.clone(), message));
             }
-            if mapped.degraded.contains(&field) {
+            if is_degraded {
                 return Err(Problem::new("unreadable", format!("{value:?} breaks its rules, and would become null")));
             }
-            if let Some(objection) =
-                self.fits.as_ref().zip(made(field)).and_then(|(fits, it)| fits.objection(field, it))
-            {
+            if let Some(objection) = made.and_then(|made| self.objection_of_target(&field, made.value()?)) {
                 return Err(Problem::new("does_not_fit", objection));
             }
+            if let Some(made) = made.filter(|_| field == subject.column.field) {
+                delivered_as = made.value();
+            }
         }
-        Ok(subject.field.map_or(Some(value), made).map(str::to_owned))
+        Ok(delivered_as.map(str::to_owned))
+    }
+
+    fn objection_of_target(&self, field: &str, value: &str) -> Option<String> {
+        let (writes, fits) = self.fits.as_ref()?;
+        fits.objection(writes.fields.iter().position(|it| it.name == field)?, value)
     }
 
     /// Refuses a value that a check of the job finds wrong beside the record's others, and notes what else is wrong.
     fn check_record(&self, overrides: &Overrides, record: &FoundRecord, draft: &mut Corrected) -> Result<()> {
         let mut mapped = Mapped::default();
         overrides.map(&record.raw, self.latest.night, &mut mapped, &mut Applied::default());
-        match mapped.problems.iter().find(|problem| problem.field.as_ref() == Some(&draft.correction.field)) {
+        // Another child may have had a problem in the same field all along.
+        let is_childs = self.intake.mapper.columns().iter().all(|it| it.name != draft.correction.field);
+        let is_old = |problem: &Problem| is_childs && record.mapped.problems.contains(problem);
+        match mapped.problems.iter().find(|it| it.field.as_ref() == Some(&draft.correction.field) && !is_old(it)) {
             Some(problem) => Err(refusal(&draft.correction, problem)),
             None => {
-                draft.other_problems = mapped.problems;
+                let is_blank = |it: &Problem| {
+                    mapped
+                        .blank
+                        .iter()
+                        .any(|&field| it.field.as_ref() == Some(&self.intake.mapper.columns()[field].name))
+                };
+                draft.other_problems = mapped.problems.iter().filter(|it| !is_blank(it)).cloned().collect();
                 Ok(())
             }
         }
@@ -355,15 +451,19 @@ impl<'a> Corrector<'a> {
     }
 }
 
-fn has_problem(record: &FoundRecord, subject: Subject<'_>) -> bool {
-    record.mapped.problems.iter().any(|problem| problem.field.as_ref() == Some(&subject.column.field))
+fn problems<'a>(record: &'a FoundRecord, subject: Subject<'a>) -> impl Iterator<Item = &'a Problem> {
+    record.mapped.problems.iter().filter(move |problem| problem.field.as_ref() == Some(&subject.column.field))
 }
 
-/// Whether an error of this record would show `seen` as the value: as it was sent, or if it was refused, as it was mapped.
-fn shows(record: &FoundRecord, subject: Subject<'_>, seen: &str) -> bool {
-    let mapped = subject.field.and_then(|field| record.mapped_value(field));
+fn part_of(record: &FoundRecord) -> (u64, u32) {
+    (record.origin.run, record.origin.part)
+}
+
+/// Whether an error would show `seen` for this value: as it was sent, or if it was refused, as it was mapped.
+fn shows(sent: &Sent<'_>, subject: Subject<'_>, seen: &str) -> bool {
+    let mapped = subject.field.and_then(|field| sent.record.mapped_value(field));
     let is_seen = |value: &str| Finding::shown(value, LONGEST_VALUE).trim() == seen.trim();
-    is_seen(record.sent(subject.input).unwrap_or_default()) || mapped.is_some_and(is_seen)
+    is_seen(sent.value.as_deref().unwrap_or_default()) || mapped.is_some_and(is_seen)
 }
 
 fn refusal(correction: &Correction, problem: &Problem) -> Error {

@@ -11,7 +11,6 @@ use jiff::civil::Date;
 use crate::job::{Feed, Intake};
 use crate::overrides::{Applied, Overrides};
 use crate::read::format_context;
-use crate::source_values::sent_text;
 
 /// Only so many of one key's records are looked at.
 const MOST_RECORDS: usize = 1000;
@@ -146,10 +145,6 @@ impl<'a> RecordSearch<'a> {
 }
 
 impl FoundRecord {
-    pub fn sent(&self, input: usize) -> Option<&str> {
-        sent_text(self.raw.get(input))
-    }
-
     pub fn mapped_value(&self, field: usize) -> Option<&str> {
         self.mapped.row.row().nth(field).and_then(Cell::value)
     }

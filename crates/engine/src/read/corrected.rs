@@ -14,6 +14,7 @@ pub(crate) struct CorrectionUse(Mutex<Tally>);
 #[derive(Default)]
 struct Tally {
     records: u64,
+    has_forgotten_key: bool,
     by_correction: BTreeMap<u64, LatestFeeds>,
 }
 
@@ -26,10 +27,11 @@ struct LatestFeeds {
 impl CorrectionUse {
     #[inline]
     pub(super) fn note(&self, record: &Head, applied: &Applied) {
-        if !applied.is_corrected && applied.met.is_empty() {
+        if !applied.is_corrected && !applied.is_forgotten && applied.met.is_empty() {
             return;
         }
         let tally = &mut *self.0.lock();
+        tally.has_forgotten_key |= applied.is_forgotten;
         tally.records += u64::from(applied.is_corrected && !record.is_filtered);
         for &(correction, has_applied) in applied.met.iter().filter(|(_, applied)| *applied || !record.is_waiting) {
             let feeds = tally.by_correction.entry(correction).or_default();
@@ -40,6 +42,11 @@ impl CorrectionUse {
 
     pub fn records(&self) -> u64 {
         self.0.lock().records
+    }
+
+    /// Whether any record had a key that is forgotten.
+    pub fn has_forgotten_key(&self) -> bool {
+        self.0.lock().has_forgotten_key
     }
 
     /// The corrections for whose field this run has fetched another value than the one that they stand in for.

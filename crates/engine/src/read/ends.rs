@@ -1,7 +1,7 @@
 //! The signs that a feed was cut short which show in its parts, and what earlier runs tell about them.
 
-use bydawn_core::Result;
 use bydawn_core::format::{Format, Splitter};
+use bydawn_core::{Result, rewritten};
 use bydawn_ledger::{Ledger, PartRecord, Parts, Run, Status};
 
 use crate::decide::{LineEnds, new_gap};
@@ -46,6 +46,10 @@ pub(super) fn is_one_of_files(part: &PartRecord) -> bool {
 pub(super) fn sign_of_cut(ledger: &Ledger, tonight: &Run, parts: &[PartRecord]) -> Result<Option<String>> {
     if let Some(part) = parts.iter().find(|part| part.needs_line_end && part.has_line_end == Some(false)) {
         return Ok(Some(format!("the last line of {} has no line end, so it may have been cut", part.part.name)));
+    }
+    if let Some(part) = parts.iter().find(|part| part.file_name == rewritten::FILE_NAME) {
+        // The key of an erased record may have been allowed and delivered again since.
+        return Ok(Some(format!("a forgotten record has been erased from {}", part.part.name)));
     }
     if !parts.iter().any(is_one_of_files) {
         return Ok(None);

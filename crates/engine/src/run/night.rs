@@ -42,6 +42,9 @@ impl Work {
     pub fn carry_out(&self, attempt: &Arc<Attempt>) -> Result<()> {
         let mut session = connect(attempt, &self.job, &self.state, &self.mode)?;
         let run = attempt.journal.run().clone();
+        if matches!(run.kind, RunKind::Repair | RunKind::Acceptance) {
+            session.log = session.log.of_keys(&run.notes.keys);
+        }
         match run.kind {
             RunKind::Approval => self.approve(attempt, &mut session, &run)?,
             RunKind::Repair => self.mend(attempt, &mut session, &Mending::Drift)?,
@@ -244,6 +247,7 @@ impl Work {
         }
         attempt.journal.update(|run| {
             run.corrected = reader.correction_use.records();
+            run.notes.has_clean_parts = run.notes.keys.is_empty() && !reader.correction_use.has_forgotten_key();
             run.missing_fields = missing_fields;
             // What is usual in an incremental job is known from its full reads.
             let usual_tonight = reading.census.usual_fields(job).filter(|_| !run.is_incremental());

@@ -7,6 +7,8 @@ use bydawn_ledger::{Destination, Index, Log, Run, State, fail};
 use jiff::civil::Date;
 
 use crate::job::{Feed, Job};
+use crate::overrides::Overrides;
+use crate::read::PartEraser;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(7 * 86_400);
 
@@ -19,6 +21,7 @@ pub(super) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
         if let Some(last) = last_expired(&runs, feed, tonight.night, job.retention.parts.0) {
             ledger.release_parts(destination.id, last, feed.retried_kinds())?;
         }
+        erase_forgotten_records(job, state, &destination, &runs)?;
         if let Some(last) = last_expired(&runs, feed, tonight.night, job.retention.history.0) {
             let log = Log::new(ledger, &destination);
             if log.is_worth_thinning(last)? {
@@ -32,6 +35,15 @@ pub(super) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
         }
     }
     state.parts.keep_only(&ledger.retained_files()?, state.lease().as_deref())
+}
+
+/// The source may go on sending a forgotten key, whose record must not stay in the retained parts.
+fn erase_forgotten_records(job: &Job, state: &State, destination: &Destination, runs: &[Run]) -> Result<()> {
+    let keys = destination.key_rules.for_item_columns(job.item.key.len());
+    let overrides = Overrides::load(&job.mapper, &job.item, &keys, &state.ledger)?;
+    let mut eraser = PartEraser::new(&job.format, state, &overrides, None);
+    let mut unclean = runs.iter().filter(|run| overrides.has_forgotten_keys() && !run.notes.has_clean_parts);
+    unclean.try_for_each(|run| eraser.erase_from(run).map(drop))
 }
 
 /// The newest run that, like all before it, is older than `period`. The latest complete night never expires, nor

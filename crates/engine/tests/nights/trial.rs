@@ -233,7 +233,7 @@ impl Trial {
             found.insert((usize::from(drift.to == "texts"), key_number(key), locale.to_owned()));
             Ok(())
         };
-        bydawn_engine::verify(&site.job(), &site.state, &Context::new(day(site.night)), each).unwrap();
+        bydawn_engine::verify(&site.job(), &site.state, &[], &Context::new(day(site.night)), each).unwrap();
         assert_eq!(found, self.model.drifted(), "the drift");
     }
 

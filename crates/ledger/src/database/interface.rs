@@ -52,6 +52,9 @@ pub trait Database: Send {
     /// Called in the transaction that has made or changed the tables, to suit them to this database. It also
     /// makes the index `findings_by_closer`, which begins with `destination` and `closed_by`.
     fn tune(&mut self) -> Result<()>;
+
+    /// Rewrites these tables' files without the bytes of what has been deleted. It is called outside a transaction.
+    fn compact(&mut self, tables: &[&str]) -> Result<()>;
 }
 
 pub type EachRow<'f> = dyn FnMut(&[Value<'_>]) -> Result<()> + 'f;

@@ -105,6 +105,15 @@ impl Database for Sqlite {
         )
     }
 
+    fn compact(&mut self, _: &[&str]) -> Result<()> {
+        self.connection.execute_batch("VACUUM").map_err(failure)?;
+        // The write-ahead log has old pages too, and can be emptied only once nobody reads them.
+        match self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).map_err(failure)? {
+            0 => Ok(()),
+            _ => Err(Error::lasting("another process is reading the ledger, so its old pages could not be removed")),
+        }
+    }
+
     fn integer_key(&self) -> &'static str {
         "INTEGER"
     }

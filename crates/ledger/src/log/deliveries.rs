@@ -12,7 +12,7 @@ use crate::database::{Database, Durability, Value, to_document, values};
 use crate::destination::Destination;
 use crate::encoding::damaged;
 use crate::id::Id;
-use crate::keys::KeyRules;
+use crate::keys::{KeyRules, KeySelection};
 use crate::ledger::Ledger;
 
 /// Every batch that was sent to one destination, in order, with what became of each change.
@@ -20,6 +20,8 @@ use crate::ledger::Ledger;
 pub struct Log {
     pub(crate) ledger: Ledger,
     pub(crate) destination: Destination,
+    /// The items to which [`rows`](Self::rows) keeps, if not all.
+    pub(super) chosen: Option<Arc<KeySelection>>,
 }
 
 /// A delivery as the log has it.
@@ -50,7 +52,13 @@ impl Ledger {
 
 impl Log {
     pub fn new(ledger: &Ledger, destination: &Destination) -> Self {
-        Self { ledger: ledger.clone(), destination: destination.clone() }
+        Self { ledger: ledger.clone(), destination: destination.clone(), chosen: None }
+    }
+
+    /// The same log, of which [`rows`](Self::rows) gives only the items with these keys. With no keys, it gives all.
+    pub fn of_keys(&self, keys: &[String]) -> Self {
+        let chosen = (!keys.is_empty()).then(|| Arc::new(KeySelection::new(self.key_rules(), keys)));
+        Self { chosen, ..self.clone() }
     }
 
     pub fn key_rules(&self) -> &KeyRules {
@@ -288,12 +296,20 @@ impl Log {
                 db.execute("DELETE FROM deliveries WHERE id = ?1", values![logged.id]).map(drop)
             });
         }
+        self.rewrite(logged, kept)
+    }
+
+    /// As [`keep_only`](Self::keep_only), but the delivery stays if it keeps nothing.
+    pub(super) fn rewrite(&self, logged: &Logged, kept: &[usize]) -> Result<()> {
         let packed = self.with_values(logged)?.subset(kept.iter().copied()).pack(false);
         let outcomes: Vec<_> = kept.iter().map(|&index| logged.outcomes[index]).collect();
         let before = self.before_images(logged.id)?.filter(|images| images.len() == logged.outcomes.len());
         let before = before.map(|images| pack_rows(kept.iter().map(|&index| images.get(index))));
         self.ledger.write(Durability::Later, |db| {
-            before.as_ref().map_or(Ok(()), |before| put(db, "delivery_undo", logged.id, before))?;
+            match &before {
+                Some(before) => put(db, "delivery_undo", logged.id, before)?,
+                None => db.queue("DELETE FROM delivery_undo WHERE delivery = ?1", values![logged.id])?,
+            }
             self.drop_index_from(db, logged.id)?;
             let sql = "UPDATE deliveries SET heads = ?2, block_rows = ?3 WHERE id = ?1";
             db.execute(sql, values![logged.id, &packed.heads[..], &packed.block_rows[..]])?;

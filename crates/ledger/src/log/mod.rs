@@ -3,6 +3,7 @@
 mod changes;
 mod deliveries;
 mod delivery;
+mod erase;
 mod fold;
 mod history;
 mod observations;
@@ -14,6 +15,7 @@ mod values;
 pub use changes::{ChangedRow, RowVersion};
 pub use deliveries::{Log, Logged};
 pub use delivery::{Delivery, Layout, Mark, Outcome, PackedDelivery};
+pub use erase::Traces;
 pub use fold::{DeliveredValues, Event, RowState};
 pub use observations::Observations;
 pub use rows::{DeliveredRow, RowOrder};

@@ -78,7 +78,8 @@ impl Log {
         let (mut place, mut payload) = (Vec::new(), Vec::new());
         self.histories(last, scratch, |history| {
             let state = history.state();
-            if !state.is_delivered() {
+            let is_left_out = self.chosen.as_ref().is_some_and(|chosen| !chosen.has_folded(&history.item));
+            if !state.is_delivered() || is_left_out {
                 return Ok(());
             }
             if history.item != item {

@@ -73,12 +73,15 @@ impl EntryDetails {
 
     /// `only` is the field, code and message of the entry itself.
     pub(super) fn faults(&self, only: [&str; 3], columns: &[SourceColumn]) -> Vec<Fault> {
-        let fault = |[field, code, message]: [&str; 3]| Fault {
+        // A child's field has a value for each of its faults.
+        let mut values: Vec<_> = self.values.iter().collect();
+        let mut next_value = |field: &str| Some(values.remove(values.iter().position(|it| it.0 == field)?).1.clone());
+        let mut fault = |[field, code, message]: [&str; 3]| Fault {
             field: field.to_owned(),
             column: SourceColumn::name_of(columns, field).to_owned(),
             code: code.to_owned(),
             message: message.to_owned(),
-            value: self.values.iter().find(|(name, _)| name == field).map(|(_, value)| value.clone()),
+            value: next_value(field),
             is_correctable: columns.iter().any(|column| column.field == field && !column.is_computed),
         };
         if self.faults.is_empty() {

@@ -39,7 +39,8 @@ const STAND_INS: [(&str, &str); 10] = [
 ];
 
 /// The options that take something back, each with a command that gives it something to take back.
-const TAKING_BACK: [(&str, &str); 2] = [
+const TAKING_BACK: [(&str, &str); 3] = [
+    (" --allow", "forget products.toml 100042 --yes"),
     (" --remove", "correct products.toml 100044 price=1 --reason test"),
     (" --reopen", "dismiss products.toml 100044 --reason test"),
 ];

@@ -1,0 +1,121 @@
+//! A person's value stands in for the source's, until the source sends another.
+
+use crate::one_table::{Job, OneTable, PLAIN, csv};
+
+const PRICED: Job<'static> = Job {
+    fields: "id = { from = 'MATNR', strip_zeros = true }\nprice = { from = 'PRICE', type = 'decimal', min = 0 }",
+    more: "[alerts]\ninvalid_rate = '100%'",
+    ..PLAIN
+};
+
+fn feed(rows: &str) -> String {
+    csv(&format!("MATNR,PRICE {rows}"))
+}
+
+/// Items 1 and 2 are invalid.
+fn asking(job: Job<'_>) -> OneTable {
+    let site = job.in_sqlite();
+    site.sync(1, &feed("001,ask 002,ask 003,3")).counts("created 1, invalid 2");
+    site
+}
+
+#[test]
+fn a_correction_holds_night_after_night_and_ends_for_good_with_another_value() {
+    let site = asking(PRICED);
+    site.bydawn("correct job.toml 001 PRICE=1.5 --reason list").exits(0).says(r#"PRICE of 1: "1.5" in place of "ask""#);
+    assert_eq!(site.night(2, "").counts("created 1, unchanged 1, invalid 1").json()["corrected"], 1);
+    assert_eq!(site.night(3, "").counts("unchanged 2, invalid 1").json()["corrected"], 1);
+    assert_eq!(site.rows("id, price"), ["1|1.5", "3|3"]);
+    site.bydawn("explain job.toml 1").says("A correction stands in").says("list");
+
+    assert_eq!(site.sync(4, &feed("001,7 003,3")).counts("updated 1, unchanged 1").json()["corrected"], 0);
+    site.bydawn("correct job.toml --list").exits(0).says("ended, since run 4");
+    site.sync(5, &feed("001,ask 003,3")).counts("unchanged 1, invalid 1");
+    assert_eq!(site.rows("id, price"), ["1|7", "3|3"]);
+}
+
+#[test]
+fn a_value_is_checked_at_once_and_a_refusal_stores_nothing() {
+    let site = asking(PRICED);
+    site.bydawn("correct job.toml 1 price=dear --reason x").exits(2).says(r#"PRICE: "dear" is not a number"#);
+    site.bydawn("correct job.toml 1 price=-1 --reason x").exits(2).says("PRICE");
+    site.bydawn("correct job.toml 1 prize=1 --reason x").exits(2).says("did you mean");
+    site.bydawn("correct job.toml 9 price=1 --reason x").exits(2).says("no record with this key");
+    site.bydawn("correct job.toml 1 price=1").exits(2).says("--reason");
+    site.bydawn("correct job.toml --list").exits(0).says("There are no corrections");
+}
+
+#[test]
+fn one_value_is_corrected_everywhere_until_that_is_removed() {
+    let site = asking(PRICED);
+    site.bydawn("correct job.toml price=0 --wherever ask --reason free").exits(0).says("2 open errors");
+    site.sync(2, &feed("001,ask 002,ask 003,3 004,ask")).counts("created 3, unchanged 1");
+    site.bydawn("correct job.toml --remove price --wherever ask").exits(0);
+    site.night(3, "").counts("unchanged 1, invalid 3");
+    site.bydawn("correct job.toml --remove 1").exits(2).says("no such correction");
+}
+
+#[test]
+fn a_waiting_change_is_corrected_though_the_source_never_sends_it_again() {
+    let site = asking(Job { item: "key = 'id'\nfeed = 'changes'", ..PRICED });
+    site.sync(2, &feed("004,4")).completes();
+    site.bydawn("correct job.toml 1 price=1 --reason list").exits(0);
+    site.sync(3, &feed("005,5")).completes();
+    assert_eq!(site.rows("id, price"), ["1|1", "3|3", "4|4", "5|5"]);
+    assert_eq!(site.errors("", &["key"]), ["2"]);
+}
+
+/// Writes the CSV export as `filled.csv`, with a value for each of its rows under `corrected PRICE`.
+fn fill_in(site: &OneTable, values: [&str; 2]) {
+    let export = site.bydawn("errors job.toml --format csv").exits(0).stdout;
+    let lines: Vec<_> = export.lines().collect();
+    assert!(lines[0].ends_with(",MATNR,PRICE,corrected PRICE") && lines[1].ends_with(",001,ask,"), "{export}");
+    site.write("filled.csv", format!("{}\n{}{}\n{}{}\n", lines[0], lines[1], values[0], lines[2], values[1]));
+}
+
+#[test]
+fn a_filled_in_export_is_taken_whole_or_not_at_all() {
+    let site = asking(PRICED);
+    let hand_back = || site.bydawn("correct job.toml --from filled.csv --reason purchasing");
+    fill_in(&site, ["", ""]);
+    hand_back().exits(2).says("nothing is filled in");
+    fill_in(&site, ["1.5", "dear"]);
+    hand_back().exits(2).says("nothing was corrected").says(r#"2: PRICE: "dear""#);
+    site.night(2, "").counts("unchanged 1, invalid 2");
+    fill_in(&site, ["1.5", ""]);
+    hand_back().exits(0);
+    site.night(3, "").counts("created 1, unchanged 1, invalid 1");
+    assert_eq!(site.rows("id, price"), ["1|1.5", "3|3"]);
+}
+
+#[test]
+fn an_export_that_the_source_has_overtaken_is_refused() {
+    let site = asking(PRICED);
+    fill_in(&site, ["1.5", ""]);
+    site.sync(2, &feed("001,soon 002,ask 003,3")).completes();
+    site.bydawn("correct job.toml --from filled.csv --reason late").exits(2).says(r#"now sends "soon""#);
+}
+
+#[test]
+fn a_workbook_keeps_leading_zeros_and_can_be_handed_back() {
+    use std::io::{Cursor, Read};
+
+    let site = asking(PRICED);
+    let workbook = site.command("errors job.toml --format xlsx").output().unwrap().stdout;
+    let mut sheet = String::new();
+    let mut archive = zip::ZipArchive::new(Cursor::new(&workbook)).unwrap();
+    archive.by_name("xl/worksheets/sheet1.xml").unwrap().read_to_string(&mut sheet).unwrap();
+    assert!(sheet.contains(">001</t>") && sheet.contains(">corrected PRICE</t>"), "{sheet}");
+
+    let mut filled = bydawn_tables::TableWriter::of_texts(
+        bydawn_tables::TableFormat::Xlsx,
+        Vec::new(),
+        &["key", "my remarks", "PRICE", "corrected PRICE"],
+    )
+    .unwrap();
+    filled.text_row(&["2", "asked Bob", "ask", "2.25"]).unwrap();
+    site.write("filled.xlsx", filled.finish().unwrap());
+    site.bydawn("correct job.toml --from filled.xlsx --reason purchasing").exits(0);
+    site.night(2, "").completes();
+    assert_eq!(site.rows("id, price"), ["2|2.25", "3|3"]);
+}

@@ -25,6 +25,7 @@ fn code_in_words(code: &str) -> Option<&'static str> {
         "expression" => "cannot be worked out",
         "duplicate" => "sent twice with different values",
         "duplicate_child" => "listed twice within the item",
+        "rows_differ" => "differs between the item's rows",
         "too_many_children" => "too many entries",
         "overtaken" => "older than what was delivered",
         "malformed" => "unreadable record",

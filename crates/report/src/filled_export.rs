@@ -4,13 +4,13 @@
 //! rewrites dates, and such a change must never pass for a correction.
 
 use std::collections::HashSet;
-use std::io::Read;
+use std::io::{Cursor, Read};
 
 use bydawn_core::format::{Input, Raw, RawRecord, Reader};
 use bydawn_core::settings::{Mistakes, suggestion};
 use bydawn_core::{Error, Result, grouped};
 use bydawn_engine::CorrectionRequest;
-use bydawn_formats::{FormatSettings, FormatType, HeaderRows};
+use bydawn_formats::{FormatSettings, FormatType, HeaderRows, ShortRows};
 use bydawn_ledger::{FindingKind, FindingQuery, Ledger, SourceColumn, Spelling};
 
 use crate::export::{CORRECTED, heading};
@@ -19,6 +19,7 @@ use crate::export::{CORRECTED, heading};
 const MOST_CORRECTIONS: usize = 10_000;
 /// Besides two for each of the source's: the export's own, and any that its reader has added.
 const MOST_OTHER_COLUMNS: usize = 100;
+const LONGEST_HEADER: u64 = 64 << 10;
 
 #[derive(Debug, Default)]
 pub struct FilledExport {
@@ -74,21 +75,38 @@ fn read_requests(
 }
 
 /// The headings may hold what a path gives a meaning to, so the header is read as a row like the others.
-fn open_by_position(file_name: &str, body: Box<dyn Read + Send>, width: usize) -> Result<Reader> {
-    if !matches!(FormatType::of_file(file_name), Some(FormatType::Csv | FormatType::Xlsx)) {
-        return Err(Error::usage("expected an error export that ends in .csv or .xlsx"));
+fn open_by_position(file_name: &str, mut body: Box<dyn Read + Send>, width: usize) -> Result<Reader> {
+    let mut settings = FormatSettings { header: Some(HeaderRows::Present(false)), ..FormatSettings::default() };
+    match FormatType::of_file(file_name) {
+        Some(FormatType::Xlsx) => {}
+        Some(FormatType::Csv) => {
+            let mut start = Vec::new();
+            body.by_ref().take(LONGEST_HEADER).read_to_end(&mut start)?;
+            settings.delimiter = Some(delimiter_of(&start).to_string());
+            settings.short_rows = Some(ShortRows::Pad);
+            body = Box::new(Cursor::new(start).chain(body));
+        }
+        _ => return Err(Error::usage("expected an error export that ends in .csv or .xlsx")),
     }
     let input = |number| Input { path: format!("#{number}"), optional: true, ..Input::default() };
     let inputs: Vec<_> = (1..=width).map(input).collect();
-    let settings = FormatSettings { header: Some(HeaderRows::Present(false)), ..FormatSettings::default() };
     let format = settings.load(&inputs, &mut Mistakes::default());
     Reader::open(&format.ok_or_else(|| Error::lasting("it cannot be read as a table"))?, file_name, body)
+}
+
+/// A spreadsheet saves with its country's delimiter, which is the commonest in the header.
+fn delimiter_of(start: &[u8]) -> char {
+    let header = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let count = |delimiter: &u8| header.iter().filter(|&byte| byte == delimiter).count();
+    [b'\t', b';', b','].into_iter().max_by_key(count).map_or(',', char::from)
 }
 
 /// Where the cells that count are.
 struct Layout {
     key: usize,
     locale: Option<usize>,
+    /// The first column after the last heading.
+    end: Option<usize>,
     /// Each field with the places of its correction and of the value that the export showed.
     corrections: Vec<(String, usize, Option<usize>)>,
 }
@@ -105,7 +123,8 @@ impl Layout {
             };
             corrections.push((column.field.clone(), at, place(&heading(&column.name))));
         }
-        Ok(Self { key, locale: place("locale"), corrections })
+        let end = headings.iter().rposition(|heading| !heading.is_empty()).map(|last| last + 1);
+        Ok(Self { key, locale: place("locale"), end: end.filter(|&end| end < headings.len()), corrections })
     }
 
     fn read(&self, row: &RawRecord, requests: &mut Vec<CorrectionRequest>) -> Result<(), String> {
@@ -113,6 +132,9 @@ impl Layout {
             return Err(fault.message.clone());
         }
         let cell = |place: usize| text(row.get(place)).to_owned();
+        if self.end.is_some_and(|end| !cell(end).trim().is_empty()) {
+            return Err("it has more values than there are headings; is a comma in a value not quoted?".to_owned());
+        }
         for (field, place, shown) in &self.corrections {
             let spelling = match row.get(*place) {
                 Raw::Unreadable(why) => return Err(why.to_owned()),

@@ -81,11 +81,15 @@ fn a_filled_in_export_is_taken_whole_or_not_at_all() {
     hand_back().exits(2).says("nothing is filled in");
     fill_in(&site, ["1.5", "dear"]);
     hand_back().exits(2).says("nothing was corrected").says(r#"2: PRICE: "dear""#);
+    fill_in(&site, ["1,5", ""]);
+    hand_back().exits(2).says("row 2: it has more values than there are headings");
     site.night(2, "").counts("unchanged 1, invalid 2");
     fill_in(&site, ["1.5", ""]);
     hand_back().exits(0);
     site.night(3, "").counts("created 1, unchanged 1, invalid 1");
     assert_eq!(site.rows("id, price"), ["1|1.5", "3|3"]);
+    site.write("filled.csv", "key;problem;corrected PRICE\r\n2;one, two, three;2\r\n");
+    hand_back().exits(0).says("PRICE of 2");
 }
 
 #[test]
@@ -118,4 +122,42 @@ fn a_workbook_keeps_leading_zeros_and_can_be_handed_back() {
     site.bydawn("correct job.toml --from filled.xlsx --reason purchasing").exits(0);
     site.night(2, "").completes();
     assert_eq!(site.rows("id, price"), ["2|2.25", "3|3"]);
+}
+
+const PLANTS: &str = "[[target.write]]\nto = 'plants'\neach = 'plants'\ncreate = true\n\
+    [children.plants]\nkey = 'plant'\nLISTING\n\
+    [children.plants.fields]\nplant = 'WERKS'\ndays = { from = 'PLIFZ', type = 'integer' }\n[alerts]\ninvalid_rate = '100%'";
+
+#[test]
+fn each_childs_bad_value_is_shown_corrected_and_forgotten() {
+    let nested = r#"{"id": "A", "v": "a", "MARC": [{"WERKS": "P1", "PLIFZ": "soon"}, {"WERKS": "P2", "PLIFZ": "late"},
+        {"WERKS": "P3", "PLIFZ": "7"}, {"WERKS": "P4", "PLIFZ": "7"}]}"#
+        .replace('\n', "");
+    let rows = csv("id,v,WERKS,PLIFZ A,a,P1,soon A,,P2,late A,,P3,7 A,,P4,7");
+    for (path, listing, feed) in [("feed.jsonl", "from = 'MARC'", nested + "\n"), ("feed.csv", "rows = true", rows)] {
+        let site = Job { path, more: &PLANTS.replace("LISTING", listing), ..PLAIN }.in_sqlite();
+        site.sync(1, &feed).completes();
+        site.bydawn("errors job.toml").says("PLIFZ: not a whole number").says(r#"plant "P1": "soon""#);
+        let faults = site.bydawn("errors job.toml --json").json()[0]["faults"].clone();
+        assert_eq!([&faults[0]["value"], &faults[1]["value"]], ["soon", "late"]);
+        let correct = |words: &str| site.bydawn(&format!("correct job.toml A {words} --reason asked"));
+        correct("plants.days=1").exits(2).says(r#"several values of PLIFZ: "late", "soon""#);
+        correct("plants.days=x --was soon").exits(2).says(r#"PLIFZ: "x" is not"#);
+        correct("plants.days=1 --was 7").exits(2).says("would change them all");
+        correct("plants.days=1 --was soon").exits(0);
+        correct("PLIFZ=2").exits(0).says(r#""2" in place of "late""#);
+        correct("v=b").exits(0);
+        for night in 2..=3 {
+            site.night(night, "").exits(0);
+            assert_eq!(site.sql("SELECT plant, days FROM plants ORDER BY 1"), ["P1|1", "P2|2", "P3|7", "P4|7"]);
+        }
+        assert_eq!(site.rows("v"), ["b"]);
+        site.has_no_errors();
+
+        site.bydawn("forget job.toml A --yes").exits(0).says("5 delivered changes").says("3 corrections");
+        assert!(!site.bydawn("export job.toml --format csv").exits(0).stdout.contains("P1"));
+        let night = site.night(4, "").completes();
+        assert_eq!(night.count("skipped"), night.count("read"));
+        assert_eq!(site.sql("SELECT count(*) FROM plants"), ["4"]);
+    }
 }

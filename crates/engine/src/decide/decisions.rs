@@ -112,7 +112,12 @@ impl Reason {
     pub fn for_further_row(&self) -> Self {
         let message = "it is one of the rows of an item, and another of them has an error";
         let own = self.kind.is_error().then(|| vec![Problem::new("invalid_sibling", message)]);
-        Self { problems: own.unwrap_or_else(|| self.problems.clone()), excerpt: String::new(), ..self.clone() }
+        Self {
+            problems: own.unwrap_or_else(|| self.problems.clone()),
+            excerpt: String::new(),
+            values: Vec::new(),
+            ..self.clone()
+        }
     }
 }
 

@@ -16,6 +16,8 @@ use crate::list::{List, push_list};
 use crate::record::{Details, FeedNumber, Head, Record, Records};
 use crate::writes::Writes;
 
+const MOST_WRONG_VALUES: usize = 20;
+
 /// Adds a last cell to a row, which says for each field and then for the filter whether the row leaves it blank.
 pub(super) fn add_blanks(writes: &Writes, mapped: &mut Mapped) {
     let blank = (0..writes.numbering().own.len()).map(|field| mapped.blank.contains(&field));
@@ -119,8 +121,10 @@ impl<'a> Joiner<'a> {
         let values = self.values(rows, &head);
         let mut leader = 0;
         let mut problems: Vec<Problem> = Vec::new();
+        let mut wrong_values = Vec::new();
         for (place, row) in rows.iter().enumerate() {
             let own = self.problems_of(row, place == 0, &head);
+            wrong_values.extend(row.details.values.iter().filter(|(field, _)| is_at_fault(&own, field)).cloned());
             leader = if problems.is_empty() && !own.is_empty() { place } else { leader };
             problems.extend(own);
         }
@@ -129,6 +133,9 @@ impl<'a> Joiner<'a> {
         );
         problems.extend(self.problems_of_whole(&first.key, &values.row()));
         let mut details = std::mem::take(&mut rows[leader].details);
+        // A fault must show the value of the row that has it, or a correction would go to a sound child.
+        details.values.retain(|(field, _)| !is_at_fault(&problems, field));
+        details.values.extend(wrong_values.into_iter().take(MOST_WRONG_VALUES));
         details.problems = problems;
         let joined = Head {
             content: xxh3_64(values.row().packed().as_bytes()).max(1),
@@ -221,6 +228,10 @@ impl<'a> Joiner<'a> {
         let lists = values.clone().skip(self.writes.numbering().list(0)).enumerate();
         lists.into_iter().find_map(|(list, cell)| repeated_child(self.writes, list, key, cell))
     }
+}
+
+fn is_at_fault(problems: &[Problem], field: &str) -> bool {
+    problems.iter().any(|problem| problem.field.as_deref() == Some(field))
 }
 
 /// What an item has in one of its cells.

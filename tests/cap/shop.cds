@@ -34,6 +34,20 @@ service Shop {
         name : String(40);
   }
 
+  entity Baskets {
+    key ID    : String(20);
+        name  : String(40);
+        tags  : many String(5);
+        notes : many { n : Integer; text : String(40); };
+        items : Composition of many BasketItems on items.basket = $self;
+  }
+
+  entity BasketItems {
+    key basket : Association to Baskets;
+    key n      : Integer;
+        text   : String(40);
+  }
+
   // It changes only through drafts.
   @odata.draft.enabled
   entity Orders {

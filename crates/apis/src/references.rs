@@ -39,10 +39,6 @@ pub struct Unmatched {
     pub has_no_row: bool,
 }
 
-fn member_path(nested: &Nested, member: &Column) -> String {
-    format!("{}.{}", nested.column, member.name)
-}
-
 /// A reference's column, as the service's own write has it. Text is how any id travels unchanged.
 fn as_text(column: &Column) -> Column {
     Column { kind: Kind::Text, ..column.clone() }
@@ -52,8 +48,7 @@ impl References {
     /// Adds the writes through which the references are searched to `writes`.
     pub fn new(write: Write, writes: &mut Vec<Write>) -> Self {
         let columns = write.key.iter().chain(&write.values).map(|column| (column.name.clone(), column.kind));
-        let members =
-            write.nested.iter().flat_map(|it| it.members.iter().map(move |one| (member_path(it, one), one.kind)));
+        let members = write.nested.iter().flat_map(|it| it.members.iter().map(move |one| (it.path_of(one), one.kind)));
         let kinds: HashMap<_, _> = columns.chain(members).collect();
         let resolver = |reference: &Reference| {
             Resolver::new(reference, kinds.get(&reference.column).copied().unwrap_or_default(), write.position, writes)
@@ -71,8 +66,7 @@ impl References {
 
     /// The lines that a column holds, if one of their members is a reference.
     fn lines_with_references(&self, column: &str) -> Option<&Nested> {
-        let has_one =
-            |nested: &&Nested| nested.members.iter().any(|it| self.place_of(&member_path(nested, it)).is_some());
+        let has_one = |nested: &&Nested| nested.members.iter().any(|it| self.place_of(&nested.path_of(it)).is_some());
         common::nested(&self.write, column).filter(has_one)
     }
 
@@ -113,7 +107,7 @@ impl References {
         value: &str,
         replace: &mut dyn FnMut(usize, &str) -> Result<String, E>,
     ) -> Result<String, E> {
-        let places: Vec<_> = nested.members.iter().map(|member| self.place_of(&member_path(nested, member))).collect();
+        let places: Vec<_> = nested.members.iter().map(|member| self.place_of(&nested.path_of(member))).collect();
         let mut rewrite = |cells: &[Cell<'_>]| {
             let mut line = Body::new();
             for ((member, place), &cell) in nested.members.iter().zip(&places).zip(cells) {
@@ -196,7 +190,7 @@ pub fn plain_columns(write: &Write, columns: &[Column]) -> Vec<Column> {
 /// A write's nested columns, as the service has them.
 pub fn plain_nested(write: &Write) -> Vec<Nested> {
     let plain = |nested: &Nested| {
-        let is_reference = |member: &Column| write.reference(&member_path(nested, member)).is_some();
+        let is_reference = |member: &Column| write.reference(&nested.path_of(member)).is_some();
         let members = nested.members.iter().map(|it| if is_reference(it) { as_text(it) } else { it.clone() });
         Nested { column: nested.column.clone(), members: members.collect() }
     };

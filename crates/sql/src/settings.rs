@@ -75,6 +75,13 @@ impl TargetSettings for SqlSettings {
                     Some(name) => Some(mistakes.take(&["timezone"], TimeZone::get(name).map_err(unknown))?),
                     None => implied_zone.clone(),
                 };
+                let is_single =
+                    |name: &str| write.key.iter().chain(&write.values).any(|it| it.name == name && !it.list);
+                if let Some(reference) = write.references.iter().find(|it| !is_single(&it.column)) {
+                    let why = "in a database, only a whole column is resolved; write children to a table with `each`";
+                    mistakes.note(&["resolve", &reference.column], why);
+                    return None;
+                }
                 Some(TableWrite { table, write, create: settings.create, zone })
             })
         };

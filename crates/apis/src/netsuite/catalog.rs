@@ -119,7 +119,7 @@ fn inspect_lines(
     let mut fields = LineFields::default();
     let mut all_fits = Vec::new();
     for member in &nested.members {
-        let (name, path) = (&member.name, format!("{}.{}", nested.column, member.name));
+        let (name, path) = (&member.name, nested.path_of(member));
         let property = known.iter().flatten().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|it| it.1);
         if let Some(known) = known.as_ref().filter(|_| property.is_none()) {
             objections

@@ -31,8 +31,8 @@ fn check(write: &Write, settings: &NetSuiteWrite, mistakes: &mut Mistakes) {
         mistakes.note(&["table"], "expected the name of a SuiteQL table");
     }
     let columns = common::all_columns(write);
-    let members = write.nested.iter().flat_map(|nested| nested.members.iter().map(move |member| (nested, member)));
-    let members: Vec<_> = members.map(|(nested, member)| format!("{}.{}", nested.column, member.name)).collect();
+    let members: Vec<_> =
+        write.nested.iter().flat_map(|it| it.members.iter().map(|member| it.path_of(member))).collect();
     let names = || columns.iter().map(|column| &column.name).chain(&members).map(String::as_str);
     let references = settings.references.iter().map(|name| ("references", name));
     let multi_selects = settings.multi_selects.iter().map(|name| ("multi_selects", name));

@@ -74,14 +74,20 @@ fn a_soql_result_that_ends_early_is_no_short_list() {
 #[test]
 fn a_cut_list_of_children_is_completed_and_an_absent_one_is_empty() {
     let query = "SELECT Id, (SELECT Name FROM Contacts) FROM Account";
-    let (org, site) = salesforce(query, "id = 'Id', contacts = { from = 'Contacts.totalSize', type = 'integer' }");
+    let (org, site) = salesforce(query, "id = 'Id'");
+    let children = "[[target.write]]\nto = 'contacts'\neach = 'contacts'\ncreate = true\n\
+                    [children.contacts]\nfrom = 'Contacts.records'\nfields.Name = {}\n";
+    site.write("job.toml", site.read("job.toml") + children);
     let next = "/services/data/v66.0/query/01g-1";
     let cut = json!({ "totalSize": 2, "done": false, "nextRecordsUrl": next, "records": [{ "Name": "Ann" }] });
     let records = json!([{ "Id": "A", "Contacts": cut }, { "Id": "B", "Contacts": null }]);
     org.fault("GET", "query", 1, answer(json!({ "totalSize": 2, "done": true, "records": records })));
     org.fault("GET", "query/01g-1", 1, answer(json!({ "totalSize": 2, "done": true, "records": [{ "Name": "Bo" }] })));
     site.night(1, "").exits(0);
-    assert_eq!(site.sql("SELECT id, contacts FROM t ORDER BY id"), ["A|2", "B|0"]);
+    assert_eq!(
+        site.sql("SELECT id, Name FROM t LEFT JOIN contacts USING (id) ORDER BY 1, 2"),
+        ["A|Ann", "A|Bo", "B|NULL"]
+    );
     assert_eq!(org.calls("GET", "query/01g-1").len(), 1);
 }
 

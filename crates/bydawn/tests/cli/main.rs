@@ -1,6 +1,7 @@
 //! The binary, used as its users use it.
 #![cfg(unix)]
 
+mod api_children;
 mod api_sources;
 mod api_undo;
 mod backups;

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Collation, Problem, shorten};
 
-/// One `resolve` of a write. The column may be part of its key.
+/// One `resolve` of a write. The column may be part of its key, a list whose elements are each resolved, or the
+/// [path](super::Nested::path_of) of a nested column's member.
 ///
 /// Only the target sees the `take`. Changes, keys, look-ups, fits and key rules are all about the job's own value,
 /// which is the `match`.

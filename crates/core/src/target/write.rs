@@ -83,6 +83,13 @@ pub struct Nested {
     pub members: Vec<Column>,
 }
 
+impl Nested {
+    /// How a job names one of the members, as in `item.location`.
+    pub fn path_of(&self, member: &Column) -> String {
+        format!("{}.{}", self.column, member.name)
+    }
+}
+
 /// Whether a write may create rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

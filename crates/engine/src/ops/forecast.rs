@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use bydawn_core::target::{Batch, Change, Reference, Resolved, Verdict};
-use bydawn_core::{Context, Problem, Result};
+use bydawn_core::target::{Batch, Change, Reference, Resolved, Verdict, Write};
+use bydawn_core::{Context, Problem, Result, list};
 use bydawn_ledger::Id;
 use bydawn_ledger::scratch::{Scratch, SpillMap};
+use serde_json::value::RawValue;
 
 use crate::deliver::Connected;
 
@@ -28,6 +29,22 @@ fn value_id(search: u64, value: &str) -> Id {
 
 fn value_at<'a>(change: &Change<'a>, place: usize) -> Option<&'a str> {
     change.key.clone().chain(change.values.clone()).nth(place)?.value()
+}
+
+/// A change's values for a reference: its column's, a list's elements, or one member of each nested child.
+fn referring_values(write: &Write, reference: &Reference, change: &Change<'_>) -> Vec<String> {
+    let value_of = |column: &str| value_at(change, write.place_of(column)?);
+    if let Some(value) = value_of(&reference.column) {
+        let is_list = write.values.iter().any(|column| column.name == reference.column && column.list);
+        return if is_list { list::elements(value).map(String::from).collect() } else { vec![value.to_owned()] };
+    }
+    let of_children = write.nested.iter().find_map(|nested| {
+        let member = nested.members.iter().find(|member| nested.path_of(member) == reference.column)?;
+        let children: Vec<HashMap<String, Option<&RawValue>>> = serde_json::from_str(value_of(&nested.column)?).ok()?;
+        let values = children.iter().filter_map(|child| *child.get(&member.name)?).map(RawValue::get);
+        Some(values.map(|json| serde_json::from_str(json).unwrap_or_else(|_| json.to_owned())).collect())
+    });
+    of_children.unwrap_or_default()
 }
 
 impl ReferenceForecast {
@@ -71,9 +88,10 @@ impl ReferenceForecast {
         for (write, route) in self.target.writes.routes.iter().enumerate() {
             for (number, reference) in route.write.references.iter().enumerate() {
                 let changes = batch.iter().enumerate().filter(|(_, it)| it.write == write && it.action.writes_values());
-                let place = route.write.place_of(&reference.column);
-                let used: Vec<_> = changes.filter_map(|(index, it)| Some((index, value_at(&it, place?)?))).collect();
-                let mut values: Vec<_> = used.iter().map(|it| it.1).collect();
+                let used: Vec<_> =
+                    changes.map(|(index, it)| (index, referring_values(&route.write, reference, &it))).collect();
+                let used = used.iter().flat_map(|(index, values)| values.iter().map(|value| (*index, value.as_str())));
+                let mut values: Vec<_> = used.clone().map(|it| it.1).collect();
                 values.sort_unstable();
                 values.dedup();
                 let found = if values.is_empty() {

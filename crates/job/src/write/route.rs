@@ -164,7 +164,10 @@ impl WriteSettings {
             let it = self.resolve.get(&column.name).or_else(|| self.resolve.get(plain_name))?.clone();
             Some(Reference { column: column.name.clone(), table: it.table, matched: it.matched, taken: it.taken })
         };
-        route.write.references = write.key.iter().chain(&write.values).zip(plain_names).filter_map(reference).collect();
+        let members = nested_members(write);
+        let columns = write.key.iter().chain(&write.values).zip(plain_names);
+        let columns = columns.chain(members.iter().map(|member| (member, member.name.as_str())));
+        route.write.references = columns.filter_map(reference).collect();
     }
 
     fn note_column_mistakes(&self, routes: &[Route], plain_names: &[&str], mistakes: &mut Mistakes) {
@@ -191,12 +194,17 @@ impl WriteSettings {
                     .for_each(|why| mistakes.note(&[setting, &place.to_string()], why));
             }
         }
+        let members: Vec<_> = routes.iter().flat_map(|route| nested_members(&route.write)).collect();
         for name in self.resolve.keys() {
-            let is_json = columns.iter().any(|it| it.name == *name && it.whole_kind() == Kind::Json);
-            let of_json = is_json.then(|| {
-                "only a single value can be resolved; make children of a list, and write them with `each`".to_owned()
-            });
-            unknown(name).or(of_json).into_iter().for_each(|why| mistakes.note(&["resolve", name], why));
+            let objection = match columns.iter().copied().chain(&members).find(|it| it.name == *name) {
+                Some(column) if column.kind == Kind::Json || (column.list && members.contains(column)) => Some(
+                    "only single values can be resolved; name a child's field, or write the children with `each`"
+                        .into(),
+                ),
+                Some(_) => None,
+                None => unknown(name),
+            };
+            objection.into_iter().for_each(|why| mistakes.note(&["resolve", name], why));
         }
         let also_sent = "the write also sends a field to this column; leave it out with `fields`";
         let flag = self.deactivate.as_ref().map(|it| it.field.as_str());
@@ -244,6 +252,12 @@ impl WriteSettings {
             }
         }
     }
+}
+
+/// The members of a write's nested columns, named by their paths.
+fn nested_members(write: &Write) -> Vec<Column> {
+    let members = write.nested.iter().flat_map(|nested| nested.members.iter().map(move |member| (nested, member)));
+    members.map(|(nested, member)| Column { name: nested.path_of(member), ..member.clone() }).collect()
 }
 
 impl DeactivateSettings {

@@ -171,6 +171,7 @@ impl Account {
         }
         let sql = (statement.replace("FETCH FIRST 1 ROWS ONLY", "LIMIT 1").replace("SYS_EXTRACT_UTC(", "datetime("))
             .replace("TO_CHAR(", "substr(")
+            .replace("TO_TIMESTAMP(", "substr(")
             .replace("'YYYY-MM-DD HH24:MI:SS')", "1, 19)")
             .replace("'YYYY-MM-DD')", "1, 10)");
         match self.tables.select(&sql) {

@@ -1,13 +1,18 @@
 //! The fields of the org's objects.
 
 /// Object, field, type, and length or scale.
-pub(super) const FIELDS: [(&str, &str, &str, usize); 33] = [
+pub(super) const FIELDS: [(&str, &str, &str, usize); 40] = [
     ("Account", "Id", "id", 18),
     ("Account", "Ext__c", "string", 40),
     ("Account", "Name", "string", 120),
     ("Account", "ParentId", "reference", 18),
+    ("Account", "OwnerId", "reference", 18),
+    ("Account", "SystemModstamp", "datetime", 0),
+    ("Product2", "Id", "id", 18),
+    ("Product2", "ProductCode", "string", 255),
     ("User", "Id", "id", 18),
     ("User", "Ext__c", "string", 40),
+    ("User", "Email", "email", 128),
     ("Opportunity", "Id", "id", 18),
     ("Opportunity", "External_Id__c", "string", 40),
     ("Opportunity", "Code__c", "string", 40),
@@ -33,6 +38,8 @@ pub(super) const FIELDS: [(&str, &str, &str, usize); 33] = [
     (LINE, "OpportunityId", "reference", 18),
     (LINE, "Position__c", "double", 0),
     (LINE, "Description", "string", 255),
+    (LINE, "Product2Id", "reference", 18),
+    (LINE, "Quantity", "double", 2),
     (LINE, "AccountId", "reference", 18),
     (LINE, "Seen__c", "datetime", 0),
 ];
@@ -53,6 +60,7 @@ pub(super) fn parents_of(field: &str) -> &'static [&'static str] {
     match field {
         "AccountId" | "ParentId" => &["Account"],
         "OpportunityId" => &["Opportunity"],
+        "Product2Id" => &["Product2"],
         "OwnerId" => &["User"],
         "WhatId" => &["Account", "User"],
         _ => &[],

@@ -11,7 +11,7 @@ use crate::http::Reply;
 
 pub struct Org {
     pub id: String,
-    /// `Account`, `User`, `Opportunity` and [`LINE`]. Text compares without case, as in SOQL.
+    /// `Account`, `User`, `Product2`, `Opportunity` and [`LINE`]. Text compares without case, as in SOQL.
     pub tables: Tables,
     pub jobs: Vec<Job>,
     /// How jobs end, by their number from 1. The others complete.
@@ -44,7 +44,7 @@ impl Default for Org {
         let indexes = "CREATE INDEX key ON Opportunity (External_Id__c); CREATE INDEX id ON Opportunity (Id);";
         Self {
             id: "00D000000000001EAA".into(),
-            tables: Tables::new(&(["Account", "User", "Opportunity", LINE].map(table).concat() + indexes)),
+            tables: Tables::new(&(["Account", "User", "Product2", "Opportunity", LINE].map(table).concat() + indexes)),
             jobs: Vec::new(),
             endings: HashMap::new(),
             row_errors: HashMap::new(),

@@ -9,11 +9,11 @@ use bydawn_testkit::sap::{self, Sap};
 use serde_json::json;
 use toml::Table;
 
-use super::Page;
+use super::{Page, api_jobs};
 use crate::site::Site;
 
 /// The job, with the `url` of one section leading to a fake.
-fn site(job: &Table, section: &str, url: String) -> Site {
+pub fn site(job: &Table, section: &str, url: String) -> Site {
     let mut job = job.clone();
     job[section].as_table_mut().unwrap().insert("url".into(), url.into());
     Site::new(&job.to_string())
@@ -134,6 +134,12 @@ fn every_whole_job_runs() {
                 ("sap.md", true, Some(request)) => sap_by_page(&job, request),
                 ("sap.md", false, Some(request)) => sap_by_cursor(&job, request),
                 ("items.md", ..) => items(&job),
+                ("salesforce.md", ..) if job.contains_key("incremental") => api_jobs::salesforce_source(&job),
+                ("salesforce.md", ..) if job.contains_key("children") => api_jobs::salesforce_children(&job),
+                ("netsuite.md", ..) if job.contains_key("incremental") => api_jobs::netsuite_source(&job),
+                ("netsuite.md", ..) if job.contains_key("children") => api_jobs::netsuite_children(&job),
+                ("odata.md", ..) if job.contains_key("children") => api_jobs::odata_children(&job),
+                ("rest.md", ..) if job.contains_key("children") => api_jobs::rest_children(&job, &page),
                 ("salesforce.md", ..) => salesforce(&job),
                 ("netsuite.md", ..) => netsuite(&job),
                 ("odata.md", ..) => odata(&job),

@@ -1,5 +1,6 @@
 //! What the README and the docs show must work.
 
+mod api_jobs;
 mod commands;
 mod fragments;
 mod jobs;

@@ -65,7 +65,7 @@ pub fn load(
 fn fingerprint<'a>(fields: impl Iterator<Item = &'a Field>) -> u128 {
     let mut hash = Xxh3::new();
     for field in fields {
-        field.translations().for_each(|row| hash.update(row.as_bytes()));
+        field.add_translations(&mut hash);
         hash.update(&[0xff]);
     }
     hash.digest128()

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use crate::cells::Cells;
 use crate::expr::{Expression, Failure, Record};
-use crate::field::{Field, Scratch, is_printable, trimmed};
+use crate::field::{Field, LOOKUP_FAILED, Scratch, is_printable, trimmed};
 use crate::program::Program;
 use crate::syntax::written;
 
@@ -225,7 +225,7 @@ impl RowMapping {
     /// Notes a field's problem, and gives the cell that stands in the row.
     #[cold]
     fn reject<'a>(&self, column: usize, problem: Problem, value: Raw<'a>, out: &mut Mapped) -> Cell<'a> {
-        if self.fields[column].degrades {
+        if self.fields[column].degrades && problem.code != LOOKUP_FAILED {
             out.degraded.push(column);
             return Cell::Null;
         }

@@ -6,6 +6,7 @@ use bydawn_core::children::MOST_CHILDREN;
 use bydawn_core::format::Markup;
 use bydawn_core::settings::Size;
 use bydawn_core::{Column, Kind};
+use bydawn_formats::FormatSettings;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -109,7 +110,7 @@ pub struct FieldTable {
     pub(crate) pad_zeros: Option<u8>,
     /// Values to replace, such as `{ ST = "EA" }`. Default: none.
     pub(crate) map: Option<IndexMap<String, Constant>>,
-    /// A CSV table in which the value is looked up. Default: none.
+    /// A file in which the value is looked up. Default: none.
     pub(crate) lookup: Option<LookupSettings>,
     /// What to do with a value that `map` or `lookup` does not list.
     /// Default: `pass` for a map, `invalid` for a look-up.
@@ -225,21 +226,19 @@ pub(crate) enum Rounding {
     Up,
 }
 
-/// A small CSV table that translates a field's values.
+/// A file that translates a field's values. It takes the keys of `[format]` too.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub(crate) struct LookupSettings {
-    /// The file, relative to the job file.
+    /// The file, relative to the job file. It is CSV unless its extension or `type` says otherwise.
     pub file: String,
-    /// The column in which the value is looked for.
+    /// The column or path in which the value is looked for.
     pub key: String,
-    /// The column that gives the result.
+    /// The column or path that gives the result.
     pub value: String,
-    /// The separator. Default: whichever of `,` `;` tab and `|` finds both columns.
-    pub delimiter: Option<String>,
-    /// The file's encoding, such as `windows-1252`. Default: UTF-8, or what a byte-order mark says.
-    pub encoding: Option<String>,
-    /// The largest file that is accepted, since it is held in memory. Default: `"2MB"`.
+    /// The largest file that is accepted. Default: no limit.
     pub max_size: Option<Size>,
+    #[serde(flatten)]
+    pub format: FormatSettings,
 }
 
 /// One name, or several.

@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
+use bydawn_core::Kind;
 use bydawn_core::format::Raw;
 use bydawn_core::mapper::same_locale;
 use bydawn_core::settings::Mistakes;
-use bydawn_core::{Cell, Kind, Rows};
 use jiff::tz::TimeZone;
 use regex::Regex;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::fallbacks::{Fallback, Fallbacks};
 use super::role::Role;
+use super::table::TableBuilder;
 use super::{Field, ListReader, Respell, Rules, Table, lookup};
 use crate::settings::{Constant, FieldTable, OnInvalid};
 use crate::syntax::dates::{Dates, Format};
@@ -18,7 +20,7 @@ use crate::syntax::language::Language;
 use crate::syntax::notation::Notation;
 use crate::syntax::number::Numbers;
 use crate::syntax::style::Style;
-use crate::syntax::{Booleans, Syntax, quoted, truth};
+use crate::syntax::{Booleans, Syntax, quoted, truth, written};
 
 /// What fields need of the rest of the job.
 pub(crate) struct JobContext<'a> {
@@ -89,9 +91,9 @@ impl Field {
         (field, value)
     }
 
-    /// What the field translates, for a fingerprint.
-    pub fn translations(&self) -> impl Iterator<Item = &str> {
-        self.table.iter().flat_map(Table::packed_rows)
+    /// Adds what the field translates to a fingerprint.
+    pub fn add_translations(&self, hash: &mut Xxh3) {
+        self.table.iter().for_each(|table| table.add_to(hash));
     }
 }
 
@@ -299,33 +301,33 @@ impl Loader<'_> {
     }
 
     fn map(&mut self, respell: &Respell, rules: &Rules) -> Option<Table> {
-        let mut pairs = Rows::default();
+        let mut table = TableBuilder::default();
         for (key, constant) in self.settings.map.as_ref()? {
             let value = match constant {
                 Constant::Text(text) if text.is_empty() => Some(String::new()),
                 _ => self.allowed(&["map", key], constant, rules),
             };
             let key = if self.settings.trim == Some(false) { key } else { key.trim() };
-            pairs.push_cells([respell.apply(key, &mut String::new()), &value.unwrap_or_default()].map(Cell::Value));
+            self.mistakes
+                .take(&["map"], table.push(respell.apply(key, &mut String::new()), &value.unwrap_or_default()));
         }
-        self.mistakes.take(&["map"], Table::new("`map`".into(), pairs, self.settings.kind))
+        self.mistakes.take(&["map"], table.finish("`map`".into(), self.settings.kind))
     }
 
     fn lookup(&mut self, respell: &Respell, syntax: &Syntax) -> Option<Table> {
         let settings = self.settings.lookup.as_ref()?;
-        let mut pairs = Rows::default();
+        let kind = self.settings.kind;
+        let mut table = TableBuilder::default();
         let mut respelt = String::new();
         let mut typed = String::new();
-        let read = lookup::read(settings, self.job.folder, |key, text| {
-            let value = if text.is_empty() { Ok("") } else { syntax.read(Raw::Text(text), text, &mut typed) };
+        let add = |key: Raw<'_>, result: Raw<'_>| {
+            let (key, text) = (written(key).trim(), written(result).trim());
+            let value = if text.is_empty() { Ok("") } else { syntax.read(result, text, &mut typed) };
             let value = value.map_err(|problem| problem.message)?;
             // A row without a key is a note or a total, and must not fill in for every empty value.
-            if !key.is_empty() {
-                pairs.push_cells([respell.apply(key, &mut respelt), value].map(Cell::Value));
-            }
-            Ok(())
-        });
-        read.map_err(|(key, why)| self.mistakes.note(&["lookup", key], why)).ok()?;
-        self.mistakes.take(&["lookup", "file"], Table::new(settings.file.clone(), pairs, self.settings.kind))
+            if key.is_empty() { Ok(()) } else { table.push(respell.apply(key, &mut respelt), value) }
+        };
+        self.mistakes.within(&["lookup"], |mistakes| lookup::read(settings, kind, self.job.folder, mistakes, add))?;
+        self.mistakes.take(&["lookup", "file"], table.finish(settings.file.clone(), kind))
     }
 }

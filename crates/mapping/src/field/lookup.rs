@@ -1,95 +1,101 @@
-//! Reads the CSV file of a `lookup`.
+//! Reads the file of a `lookup`, with the readers that feeds have.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
-use bydawn_core::settings::Size;
-use bydawn_core::text::{Encoding, UTF_8, decode};
-use csv::{Reader, ReaderBuilder, StringRecord};
+use bydawn_core::format::{Format, Input, Raw, RawRecord, Reader, Shape};
+use bydawn_core::settings::Mistakes;
+use bydawn_core::{Error, Kind};
+use bydawn_formats::FormatType;
 
+use crate::inputs::Inputs;
 use crate::settings::LookupSettings;
-use crate::syntax::same_letters;
 
-/// The rows among which the header is looked for, below any title or `sep=` line.
-const HEADER_ROWS: usize = 20;
+/// The places of the two columns in a raw record.
+const KEY: usize = 0;
+const VALUE: usize = 1;
 
 /// The key of `lookup` that is at fault, and why.
 type Objection = (&'static str, String);
 
-/// Gives each row's key and value to `each`.
+/// Gives each record's key and result to `each`. `mistakes` is at the field's `lookup`.
 pub(super) fn read(
     settings: &LookupSettings,
+    kind: Kind,
     folder: &Path,
-    mut each: impl FnMut(&str, &str) -> Result<(), String>,
+    mistakes: &mut Mistakes,
+    each: impl FnMut(Raw<'_>, Raw<'_>) -> Result<(), String>,
+) -> Option<()> {
+    let format = format(settings, kind, mistakes)?;
+    read_records(settings, &format, folder, each).map_err(|(key, why)| mistakes.note(&[key], why)).ok()
+}
+
+fn format(settings: &LookupSettings, kind: Kind, mistakes: &mut Mistakes) -> Option<Arc<dyn Format>> {
+    let shape = if kind == Kind::Json { Shape::Json } else { Shape::Value };
+    let inputs =
+        [Inputs::plain(&settings.key, &["key"]), Input { shape, ..Inputs::plain(&settings.value, &["value"]) }];
+    let mut format = settings.format.clone();
+    if FormatType::of_file(&settings.file).is_none() {
+        format.kind.get_or_insert(FormatType::Csv);
+    }
+    let mut found = Mistakes::default();
+    let format = format.load(&inputs, &mut found);
+    for mistake in found.found() {
+        // The keys that a feed has under `[format]` stand in the `lookup` itself.
+        let path: Vec<_> = mistake.path.iter().map(String::as_str).skip_while(|key| *key == "format").collect();
+        mistakes.note(&path, &mistake.message);
+    }
+    format
+}
+
+/// The readers' advice names the settings of a feed, and a look-up has its own.
+fn reworded(message: &str) -> String {
+    let words = [
+        ("under [format]", "in `lookup`"),
+        ("Under [format]", "In `lookup`"),
+        ("its field's `from`", "`key` or `value`"),
+        ("the fields' `from`", "`key` and `value`"),
+    ];
+    words.iter().fold(message.to_owned(), |message, (feeds, own)| message.replace(feeds, own))
+}
+
+fn read_records(
+    settings: &LookupSettings,
+    format: &Arc<dyn Format>,
+    folder: &Path,
+    mut each: impl FnMut(Raw<'_>, Raw<'_>) -> Result<(), String>,
 ) -> Result<(), Objection> {
-    let (text, file) = (text(settings, folder)?, &settings.file);
-    let delimiters = match settings.delimiter.as_deref() {
-        None => b",;\t|",
-        Some(delimiter) if delimiter.len() == 1 => delimiter.as_bytes(),
-        Some(_) => return Err(("delimiter", r#"the delimiter is one character, such as ";" or "\t""#.into())),
-    };
-    let found = delimiters.iter().find_map(|&delimiter| {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(delimiter).has_headers(false).flexible(true);
-        let mut reader = builder.from_reader(text.as_bytes());
-        header(&mut reader, settings).map(|header| (reader, header))
-    });
-    let absent =
-        || ("key", format!("{file} has no header with the columns `{}` and `{}`", settings.key, settings.value));
-    let (mut reader, header) = found.ok_or_else(absent)?;
-    let [key, value] = [&settings.key, &settings.value].map(|name| match places(&header, name)[..] {
-        [place] => Ok(place),
-        _ => Err(("file", format!("{file} has several columns named `{name}`"))),
-    });
-    let (key, value) = (key?, value?);
-    for row in reader.records() {
-        let row = row.map_err(|error| ("file", format!("cannot read {file}: {error}")))?;
-        let outcome = if row.iter().all(|cell| cell.trim().is_empty()) {
-            Ok(())
-        } else if row.iter().any(|cell| cell.contains(['\n', '\r'])) {
-            Err("a cell runs past the end of its line; is a quote not closed?".into())
-        } else if row.len() < header.len() || row.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
-            Err(format!("it has {} cells, and the header has {}", row.len(), header.len()))
-        } else {
-            each(row[key].trim(), row[value].trim())
+    let name = &settings.file;
+    let unreadable = |error: Error| ("file", format!("cannot read {name}: {}", reworded(&error.to_string())));
+    let file = File::open(folder.join(name)).map_err(|error| unreadable(error.into()))?;
+    if let Some(limit) = settings.max_size
+        && file.metadata().is_ok_and(|facts| facts.len() > limit.0)
+    {
+        return Err(("max_size", format!("{name} is over {limit}")));
+    }
+    let mut reader = Reader::open(format, name, Box::new(file)).map_err(unreadable)?;
+    let mut record = RawRecord::default();
+    let mut count = 0u64;
+    let mut is_found = [false; 2];
+    while reader.next(&mut record).map_err(unreadable)? {
+        count += 1;
+        let outcome = match (&record.fault, record.get(KEY), record.get(VALUE)) {
+            (Some(fault), ..) => Err(reworded(&fault.message)),
+            (_, Raw::Unreadable(why), _) | (_, _, Raw::Unreadable(why)) => Err(reworded(why)),
+            (_, key, value) => each(key, value),
         };
-        outcome.map_err(|why| ("file", format!("line {} of {file}: {why}", line(&text, &row))))?;
+        if let Err(why) = outcome {
+            let place = record.line.map_or(format!("record {count}"), |line| format!("line {line}"));
+            return Err(("file", format!("{place} of {name}: {why}")));
+        }
+        is_found[KEY] |= !record.is_missing(KEY);
+        is_found[VALUE] |= !record.is_missing(VALUE);
+    }
+    for (input, key, path) in [(KEY, "key", &settings.key), (VALUE, "value", &settings.value)] {
+        if count > 0 && !is_found[input] {
+            return Err((key, format!("no record of {name} has `{path}`")));
+        }
     }
     Ok(())
-}
-
-/// The line on which a row starts. The reader's own count lags after CRLF and empty lines.
-fn line(text: &str, row: &StringRecord) -> usize {
-    let (before, rest) = text.as_bytes().split_at(row.position().map_or(0, |position| position.byte() as usize));
-    let skipped = rest.iter().take_while(|byte| matches!(byte, b'\r' | b'\n'));
-    1 + before.iter().chain(skipped).filter(|&&byte| byte == b'\n').count()
-}
-
-fn text(settings: &LookupSettings, folder: &Path) -> Result<String, Objection> {
-    let (file, limit) = (&settings.file, settings.max_size.unwrap_or(Size::megabytes(2)));
-    let encoding =
-        settings.encoding.as_ref().map_or(Some(UTF_8), |label| Encoding::for_label_no_replacement(label.as_bytes()));
-    let encoding = encoding.ok_or(("encoding", r#"expected an encoding such as "utf-8" or "windows-1252""#.into()))?;
-    let mut bytes = Vec::new();
-    let read =
-        File::open(folder.join(file)).and_then(|file| file.take(limit.0.saturating_add(1)).read_to_end(&mut bytes));
-    if read.map_err(|error| ("file", format!("cannot read {file}: {error}")))? as u64 > limit.0 {
-        return Err((
-            "max_size",
-            format!("{file} is over {limit}; it is held in memory, and `max_size` sets the limit"),
-        ));
-    }
-    decode(&bytes, encoding)
-        .map_err(|error| ("encoding", format!("cannot read {file}: {error}; set `encoding`, such as \"windows-1252\"")))
-}
-
-fn header(reader: &mut Reader<&[u8]>, settings: &LookupSettings) -> Option<StringRecord> {
-    let names_both =
-        |row: &StringRecord| [&settings.key, &settings.value].iter().all(|name| !places(row, name).is_empty());
-    reader.records().take(HEADER_ROWS).flatten().find(names_both)
-}
-
-fn places(header: &StringRecord, name: &str) -> Vec<usize> {
-    (0..header.len()).filter(|&place| same_letters(header[place].trim(), name.trim())).collect()
 }

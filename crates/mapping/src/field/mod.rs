@@ -2,6 +2,7 @@
 //!
 //! The order is: trim, blanks, respell, translate or read as the type, then the rules.
 
+mod disk_table;
 mod fallbacks;
 mod invisible;
 mod list;
@@ -26,6 +27,7 @@ pub(crate) use load::JobContext;
 use respell::Respell;
 pub(crate) use role::Role;
 use rules::Rules;
+pub(crate) use table::LOOKUP_FAILED;
 use table::Table;
 
 #[derive(Debug)]
@@ -60,6 +62,7 @@ pub(crate) struct Scratch {
 struct Steps {
     visible: String,
     respelt: String,
+    listed: String,
     typed: String,
     rounded: String,
 }
@@ -111,11 +114,15 @@ impl Field {
             return self.fallbacks.null.cell(refusal);
         }
         let empty = || self.fallbacks.empty.cell(|| invalid("required", "is required, but empty"));
-        if text.is_empty() && self.table.as_ref().is_none_or(|table| table.get("").is_none()) {
+        if text.is_empty() && self.table.as_ref().is_none_or(|table| !table.lists_empty) {
             return empty();
         }
         let text = self.respell.apply(text, &mut scratch.respelt);
-        let value = match (self.table.as_ref().map(|table| (table, table.get(text))), &self.fallbacks.unlisted) {
+        let listed = match &self.table {
+            Some(table) => Some((table, table.get(text, &mut scratch.listed)?)),
+            None => None,
+        };
+        let value = match (listed, &self.fallbacks.unlisted) {
             (Some((_, Some(""))), _) => return empty(),
             (Some((_, Some(value))), _) => value,
             (Some((table, None)), Some(fallback)) => return fallback.cell(|| table.refuse(text)),

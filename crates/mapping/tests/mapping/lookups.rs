@@ -1,9 +1,13 @@
 use crate::job::{Job, assert_mistake};
 
 fn load(table: impl AsRef<[u8]>, lookup: &str, field: &str) -> Result<Job, Vec<String>> {
+    load_file("owners.csv", table, lookup, field)
+}
+
+fn load_file(name: &str, table: impl AsRef<[u8]>, lookup: &str, field: &str) -> Result<Job, Vec<String>> {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("owners.csv"), table).unwrap();
-    let lookup = format!("file = 'owners.csv', key = 'region', value = 'owner' {lookup}");
+    std::fs::write(folder.path().join(name), table).unwrap();
+    let lookup = format!("file = '{name}', key = 'region', value = 'owner' {lookup}");
     Job::load_in(folder.path(), &format!("x = {{ lookup = {{ {lookup} }} {field} }}"))
 }
 
@@ -43,13 +47,40 @@ fn values_are_read_as_the_field_spells_them() {
 fn a_doubtful_table_is_a_mistake() {
     for (table, lookup, key, words) in [
         (&b"region,owner\nEU,a\nEU,b\n"[..], "", "file", r#"lists "EU" twice, as "a" and as "b""#),
-        (b"region,owner\r\n\r\nEU,\"a\r\nUS,b\r\n", "", "file", "line 3 of owners.csv: a cell runs past"),
-        (b"region,owner\nEU,\"a\n", "", "file", "a cell runs past"),
-        (b"region,owner\nEU,a,b\n", "", "file", "line 2 of owners.csv: it has 3 cells"),
-        (b"region,boss\nEU,a\n", "", "key", "no header with the columns `region` and `owner`"),
-        (b"region,owner\nEU,\xc9\n", "", "encoding", "line 2 is not UTF-8 text; set `encoding`"),
+        (b"region,owner\r\n\r\nEU,\"a\r\nUS,b\r\n", "", "file", "line 3"),
+        (b"region,owner\nEU,\"a\n", "", "file", "quote"),
+        (b"region,owner\nEU,a,b\n", "", "file", "line 2 of owners.csv"),
+        (b"region,boss\nEU,a\n", "", "file", "`owner` is missing"),
+        (b"region,owner\nEU,\xc9\n", "", "file", "in `lookup`"),
+        (CLEAN.as_bytes(), ", encoding = 'klingon'", "encoding", "encoding"),
         (CLEAN.as_bytes(), ", max_size = '10B'", "max_size", "is over 10B"),
     ] {
         assert_mistake(&load(table, lookup, "").err().unwrap(), &format!("fields.x.lookup.{key}"), words);
     }
+}
+
+#[test]
+fn a_table_may_have_any_format_of_a_feed() {
+    let clean = load(CLEAN, "", "").unwrap().0.fingerprint();
+    let json = r#"[{"region": "EU", "owner": "Équipe 1", "more": [1]}, {"owner": "Team 2", "region": "US"}]"#;
+    let xml = "<a><r><region>EU</region><owner>Équipe 1</owner></r><r><region>US</region><owner>Team 2</owner></r></a>";
+    for (name, table, lookup) in [("a.json", json, ""), ("a.xml", xml, ", records = 'r'"), ("a.dat", CLEAN, "")] {
+        assert_eq!(load_file(name, table, lookup, "").unwrap().0.fingerprint(), clean, "{name}");
+    }
+    load("region,owner\nEU,\"Team 1\nMain Street\"\n", "", "").unwrap().reads(&[("EU", "Team 1\nMain Street")]);
+    let misspelt = load_file("a.json", json.replace("owner", "Owner"), "", "").err().unwrap();
+    assert_mistake(&misspelt, "fields.x.lookup.value", "no record of a.json has `owner`");
+}
+
+#[test]
+fn a_table_too_large_for_memory_works_as_a_small_one_does() {
+    let padding = "x".repeat(1000);
+    let rows: Vec<_> = (0..5000).map(|n| format!("r{n},{n}{padding}\n")).collect();
+    let table = |rows: &[String], more: &str| load(format!("region,owner\n{}{more}", rows.concat()), "", "");
+    let job = table(&rows, "").unwrap();
+    job.reads(&[("r0", &format!("0{padding}")), ("r4999", &format!("4999{padding}")), ("R1", "!unlisted")]);
+    let reversed: Vec<_> = rows.iter().rev().cloned().collect();
+    assert_eq!(table(&reversed, &rows[7]).unwrap().0.fingerprint(), job.0.fingerprint());
+    assert_ne!(table(&rows, "s,1\n").unwrap().0.fingerprint(), job.0.fingerprint());
+    assert_mistake(&table(&rows, "r7,other\n").err().unwrap(), "fields.x.lookup.file", r#"lists "r7" twice"#);
 }

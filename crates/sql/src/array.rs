@@ -16,7 +16,7 @@ pub fn elements_fit(storage: Storage) -> Option<Fit> {
     };
     let of_element = fit(storage, kind)?;
     Some(Fit::new(move |array| {
-        elements(array).iter().find_map(|element| {
+        elements(array).iter().flatten().find_map(|element| {
             let objection = match kind {
                 Kind::Decimal => of_element.objection(&plain_number(element.trim().trim_start_matches('+'))?),
                 _ => of_element.objection(element),
@@ -26,8 +26,8 @@ pub fn elements_fit(storage: Storage) -> Option<Fit> {
     }))
 }
 
-/// The elements that are not null, at any depth. The server judges whether the array is well-formed.
-fn elements(array: &str) -> Vec<String> {
+/// The elements at any depth, with `None` for a null. The server judges whether the array is well-formed.
+pub fn elements(array: &str) -> Vec<Option<String>> {
     let mut elements = Vec::new();
     let mut element = String::new();
     let mut is_in_quotes = false;
@@ -44,9 +44,9 @@ fn elements(array: &str) -> Vec<String> {
             '{' | '}' | ',' => {
                 let bare = element.trim_end();
                 if was_quoted {
-                    elements.push(element.clone());
-                } else if !bare.is_empty() && !bare.eq_ignore_ascii_case("null") {
-                    elements.push(bare.to_owned());
+                    elements.push(Some(element.clone()));
+                } else if !bare.is_empty() {
+                    elements.push((!bare.eq_ignore_ascii_case("null")).then(|| bare.to_owned()));
                 }
                 element.clear();
                 was_quoted = false;
@@ -64,7 +64,8 @@ mod tests {
 
     #[test]
     fn elements_are_found_within_quotes_and_dimensions() {
-        assert_eq!(elements(r#"[0:1][1:2]={{ a b , "c,\"} "},{NULL,"null"}}"#), ["a b", "c,\"} ", "null"]);
+        let expected = [Some("a b"), Some("c,\"} "), None, Some("null")].map(|element| element.map(String::from));
+        assert_eq!(elements(r#"[0:1][1:2]={{ a b , "c,\"} "},{NULL,"null"}}"#), expected);
     }
 
     #[test]

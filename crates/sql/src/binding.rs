@@ -10,7 +10,7 @@ use crate::fit::{self, takes};
 use crate::name::{Name, TableName, join};
 use crate::schema::{ColumnDefault, Comparison, Index, IndexColumn, LocalInput, Origin, Storage, Table, TableColumn};
 use crate::wall_clock::{WallClock, needs_zone};
-use crate::{key, local_input};
+use crate::{key, lists, local_input};
 
 /// A write as the job states it.
 #[derive(Clone)]
@@ -107,7 +107,7 @@ impl Binding {
         table: Table,
         exists: bool,
         references: Vec<Referenced>,
-        new_column: impl Fn(&str, Kind) -> Result<TableColumn>,
+        new_column: impl Fn(&str, &Column) -> Result<TableColumn>,
     ) -> Result<Self> {
         let write = &own.write;
         let mut misfits = Vec::from_iter(table.unwritable.clone());
@@ -116,7 +116,7 @@ impl Binding {
             let found = Field::find(&table, wanted).map_err(|misfit| misfits.push(misfit)).ok();
             if found.is_none()
                 && own.create
-                && let Ok(new) = new_column(&Name::parse(&wanted.name).text, wanted.kind)
+                && let Ok(new) = new_column(&Name::parse(&wanted.name).text, wanted)
             {
                 remedies.push(format!(
                     "ALTER TABLE {} ADD COLUMN {} {};",
@@ -227,9 +227,12 @@ impl Binding {
     pub fn facts(&self) -> WriteFacts {
         let of_column = |field: &Field, is_key| {
             let of_zone = self.clock_of(field).map(|clock| clock.fit(is_key));
-            let of_elements = field.column.element.and_then(elements_fit);
+            let (of_whole, of_elements) = match &field.element {
+                Some(element) => (None, lists::elements_fit(element)),
+                None => (fit::of_field(field), field.column.element.and_then(elements_fit)),
+            };
             let of_settings = field.column.local_input.and_then(local_input::fit);
-            fit::of_field(field).into_iter().chain(of_zone).chain(of_settings).chain(of_elements)
+            of_whole.into_iter().chain(of_zone).chain(of_settings).chain(of_elements)
         };
         let of_value = |field: &Field| of_column(field, false).reduce(Fit::and);
         let of_key = |field: &Field| of_column(field, true).chain(key::fit(field)).reduce(Fit::and);
@@ -314,6 +317,9 @@ fn misfit(field: &Field, is_written: bool, earlier: &[&Field], flag: Option<&Act
     if !takes(*storage, field.kind) {
         return Some(format!("column `{name}` is {declared}, and cannot take a field of type {}", field.kind.name()));
     }
+    if let Some(why) = array_misfit(field) {
+        return Some(format!("column `{name}` is {declared}, {why}"));
+    }
     if field.column.local_input == Some(LocalInput::NestedMoney) {
         return Some(format!(
             "column `{name}` is {declared}, and the server would read the `money` within it by its `lc_monetary`"
@@ -330,6 +336,20 @@ fn indexed(table: &Table, column: &TableColumn) -> String {
     let is_long = matches!(column.storage, Storage::Text { length: None, keeps_nul: true, .. })
         && !column.base.contains("binary");
     format!("{}{}", table.quote(&column.name), if is_long { "(255)" } else { "" })
+}
+
+/// Why an array column cannot take the field.
+fn array_misfit(field: &Field) -> Option<String> {
+    match &field.element {
+        Some(element) if !takes(element.column.storage, element.kind) => {
+            Some(format!("and cannot take a list of type {}", element.kind.name()))
+        }
+        Some(element) if needs_zone(element) => Some("and a list of times needs a `timestamptz[]`".into()),
+        None if field.column.element.is_some() && field.kind == Kind::Json => {
+            Some("and takes a field with `list = true` but not JSON".into())
+        }
+        _ => None,
+    }
 }
 
 /// Why the column cannot be part of the write's key.

@@ -16,7 +16,7 @@ use crate::matches::Match;
 use crate::references::Resolver;
 use crate::session::{Access, Database, Lock, Search, Session};
 use crate::undo::Rollback;
-use crate::{key, stamps, stored, transaction, wall_rows};
+use crate::{key, lists, stamps, stored, transaction, wall_rows};
 
 const KEYS_PER_PAGE: usize = 10_000;
 
@@ -47,12 +47,13 @@ impl SqlConnection {
         Ok(session)
     }
 
-    /// The batch with its stamps, and with wall times where its columns keep no zone.
+    /// The batch with its stamps, with wall times where its columns keep no zone, and with arrays for its lists.
     fn for_tables<'a>(&self, cx: &Context, batch: &'a Batch) -> Cow<'a, Batch> {
-        match stamps::stamped(&self.bindings, batch, cx) {
+        let batch = match stamps::stamped(&self.bindings, batch, cx) {
             Cow::Borrowed(batch) => wall_rows::batch(&self.bindings, batch),
             Cow::Owned(batch) => Cow::Owned(wall_rows::batch(&self.bindings, &batch).into_owned()),
-        }
+        };
+        lists::with_arrays(self.bindings.iter().map(|binding| &binding.values[..]), batch)
     }
 
     /// Does `work` in a transaction that only reads, and leaves no lock behind.
@@ -173,6 +174,11 @@ impl Lookup for SqlConnection {
                 return Resolver { session }.respell(referenced, values);
             }
             let field = Field::find(&binding.table, column).map_err(Error::lasting)?;
+            if let Some(element) = &field.element {
+                let arrays = values.iter().map(|list| lists::as_array(element, list)).collect();
+                let arrays = session.respell(&field, arrays)?;
+                return Ok(arrays.iter().map(|array| stored::canonical_list(element, array)).collect());
+            }
             match binding.clock_of(&field) {
                 Some(clock) => Ok(values.into_iter().map(|value| clock.read_back(&value).unwrap_or(value)).collect()),
                 None => session.respell(&field, values),

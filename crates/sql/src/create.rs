@@ -18,7 +18,7 @@ pub fn design(sql: String, creator: &TableWrite, all: &[TableWrite], database: &
         let name = Name::parse(&wanted.name);
         if !columns.iter().any(|column| name.matches(&column.name)) {
             let context = |error: Error| error.context(format_args!("cannot create table `{}`", creator.table));
-            columns.push(database.column_for(&name.text, wanted.kind).map_err(context)?);
+            columns.push(database.new_column(&name.text, &wanted).map_err(context)?);
         }
     }
     let key_length = creator.write.key.len().min(columns.len());

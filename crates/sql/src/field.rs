@@ -10,7 +10,10 @@ use crate::schema::{Storage, Table, TableColumn};
 pub struct Field {
     /// As the job spells it.
     pub name: String,
+    /// That of a whole value, which for a list is JSON.
     pub kind: Kind,
+    /// Set if a list goes into an array or a `set`: one element, as if it had a column of its own.
+    pub element: Option<Box<Field>>,
     pub column: TableColumn,
     /// The column's quoted name.
     pub sql: String,
@@ -26,13 +29,25 @@ impl Field {
             let hint = suggestion(&name.text, table.columns.iter().map(|column| column.name.as_str()));
             return Err(format!("it has no column `{}`{hint}", name.text));
         };
-        Ok(Self { name: wanted.name.clone(), kind: wanted.kind, ..Self::of(column) })
+        let element = column.element.or(column.is_set().then_some(column.storage));
+        let element = element.filter(|_| wanted.list).map(|storage| {
+            let column = TableColumn { storage, element: None, ..column.clone() };
+            Box::new(Self { kind: wanted.kind, ..Self::of(&column) })
+        });
+        Ok(Self { name: wanted.name.clone(), kind: wanted.whole_kind(), element, ..Self::of(column) })
     }
 
     /// A column that the job need not name.
     pub fn of(column: &TableColumn) -> Self {
         let sql = quote(&column.name);
-        Self { name: column.name.clone(), kind: Kind::Text, column: column.clone(), sql, collate: String::new() }
+        Self {
+            name: column.name.clone(),
+            kind: Kind::Text,
+            element: None,
+            column: column.clone(),
+            sql,
+            collate: String::new(),
+        }
     }
 
     /// A canonical value, as the column's type parses it.

@@ -32,6 +32,10 @@ pub fn fit(storage: Storage, kind: Kind) -> Option<Fit> {
     let numeric = matches!(kind, Kind::Text | Kind::Integer | Kind::Decimal);
     Some(match storage {
         Storage::Affinity { integers } if numeric => objecting(move |value| affinity(value, kind, integers)),
+        // SQLite gives a column declared as `JSON` a numeric affinity, which a bare number would meet.
+        Storage::Affinity { integers } if kind == Kind::Json => {
+            objecting(move |value| affinity(value, Kind::Text, integers))
+        }
         Storage::Text { length: None, padded: false, keeps_nul: true } => return None,
         Storage::Text { length, padded, keeps_nul } if length.is_some() || kind == Kind::Text => {
             text(length, padded, keeps_nul)

@@ -16,6 +16,7 @@ mod fit;
 mod handovers;
 mod items;
 mod key;
+mod lists;
 mod local_input;
 mod location;
 mod matches;

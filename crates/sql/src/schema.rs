@@ -87,6 +87,13 @@ impl fmt::Debug for Limit {
     }
 }
 
+impl TableColumn {
+    /// Whether it is MySQL's `set`, which holds several of its labels with commas between them.
+    pub fn is_set(&self) -> bool {
+        self.base == "set"
+    }
+}
+
 /// What a column's type holds that the database reads by its own settings, alone or inside an array or a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LocalInput {

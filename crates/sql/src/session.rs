@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bydawn_core::settings::Period;
 use bydawn_core::target::{Address, ServerFacts};
-use bydawn_core::{Context, Error, Kind, Problem, Result, Row, Rows, Stop};
+use bydawn_core::{Column, Context, Error, Kind, Problem, Result, Row, Rows, Stop};
 
 use crate::binding::Binding;
 use crate::field::Field;
@@ -60,6 +60,11 @@ pub trait Database: Send + Sync {
 
     /// A column that keeps every value of `kind` exactly.
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn>;
+
+    /// The same for a field that may be a list. A database without arrays keeps a list as JSON.
+    fn new_column(&self, name: &str, field: &Column) -> Result<TableColumn> {
+        self.column_for(name, field.whole_kind())
+    }
 
     /// Changes columns that `column_for` gave, so that together they can be a new table's primary key.
     fn adapt_key(&self, _key: &mut [TableColumn]) {}

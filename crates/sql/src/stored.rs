@@ -4,10 +4,11 @@
 
 use std::borrow::Cow;
 
-use bydawn_core::{Cell, Kind, Row, RowBuf, utc_time};
+use bydawn_core::{Cell, Kind, Row, RowBuf, json, utc_time};
 use jiff::civil::{DateTime, Time};
 
 use crate::field::Field;
+use crate::lists;
 
 pub const TEXT: char = 't';
 pub const INTEGER: char = 'i';
@@ -31,7 +32,11 @@ pub fn canonical(kind: Kind, stored: &str) -> Cow<'_, str> {
         (is_true || is_among(["0", "false", "f", "no", "n"])).then_some(is_true)
     };
     let respelt = match kind {
-        Kind::Text | Kind::Json => None,
+        Kind::Text => None,
+        Kind::Json => {
+            let mut compact = String::new();
+            json::compact(text, &mut compact).ok().map(|()| compact.into())
+        }
         Kind::Boolean => truth().map(|truth| Cow::Borrowed(if truth { "true" } else { "false" })),
         Kind::Integer if matches!(text, "true" | "false") => Some(if text == "true" { "1" } else { "0" }.into()),
         Kind::Integer => Some(kind.essence(text)).filter(|whole| whole.parse::<i64>().is_ok()).map(Cow::Borrowed),
@@ -59,9 +64,18 @@ fn instant(text: &str) -> Option<DateTime> {
     utc_time(text).or_else(|| text.parse().ok())
 }
 
+/// The list in an array as the server prints it, or else that text.
+pub fn canonical_list(element: &Field, array: &str) -> String {
+    let canonical = |text: &str| canonical(element.kind, &format!("{TEXT}{text}")).into_owned();
+    lists::of_array(element, array, canonical).unwrap_or_else(|| array.to_owned())
+}
+
 pub fn canonical_row(fields: &[Field], stored: Row<'_>, out: &mut RowBuf) {
     for (field, cell) in fields.iter().zip(stored) {
-        let value = cell.value().map(|stored| canonical(field.kind, stored));
+        let value = cell.value().map(|stored| match &field.element {
+            Some(element) => canonical_list(element, split(stored).1).into(),
+            None => canonical(field.kind, stored),
+        });
         out.push(value.as_deref().map_or(Cell::Null, Cell::Value));
     }
 }

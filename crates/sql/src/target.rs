@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bydawn_core::settings::suggestion;
 use bydawn_core::target::{Abilities, Address, Connection, Mode, Pace, Schema, ServerFacts, Target};
-use bydawn_core::{Context, Error, Kind, Result};
+use bydawn_core::{Column, Context, Error, Kind, Result};
 use parking_lot::Mutex;
 
 use crate::binding::{Binding, Referenced, TableWrite};
@@ -102,7 +102,7 @@ impl SqlTarget {
         let mut bindings = Vec::new();
         let mut errors = Vec::new();
         for ((own, table), references) in writes.iter().zip(tables).zip(references) {
-            let new_column = |name: &str, kind| self.database.column_for(name, kind);
+            let new_column = |name: &str, wanted: &Column| self.database.new_column(name, wanted);
             let table =
                 self.present_or_designed(&own.table, table, &writes).map_err(|error| match self.creator_of(own) {
                     Some(_) => error,

@@ -36,6 +36,7 @@ mod incremental;
 mod keys;
 mod late_changes;
 mod limits;
+mod list_columns;
 mod locale_columns;
 mod mail;
 mod manual;

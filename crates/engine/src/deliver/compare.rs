@@ -42,7 +42,7 @@ pub(crate) fn differences(columns: &[Column], old: Row<'_>, new: Row<'_>) -> Vec
     let cells = columns.iter().zip(old.chain(std::iter::repeat(Cell::Null))).zip(new);
     let differing = cells.filter(|((column, old), new)| match (old.value(), new) {
         (_, Cell::Keep) => false,
-        (Some(old), Cell::Value(new)) => !column.kind.same(old, new),
+        (Some(old), Cell::Value(new)) => !column.whole_kind().same(old, new),
         (old, new) => old != new.value(),
     });
     let owned = |cell: Cell<'_>| cell.value().map(str::to_owned);

@@ -11,7 +11,7 @@ mod link;
 mod read;
 mod sequence;
 
-use bydawn_core::{Error, Kind, Result, Stop, target};
+use bydawn_core::{Column, Error, Kind, Result, Stop, target};
 use bydawn_net::postgres::Address;
 
 use self::catalog::LONGEST_NAME;
@@ -53,12 +53,13 @@ impl Database for Postgres {
     fn column_for(&self, name: &str, kind: Kind) -> Result<TableColumn> {
         check_length(name)?;
         let (declared, storage) = match kind {
-            Kind::Text | Kind::Json => ("text", Storage::Text { length: None, padded: false, keeps_nul: false }),
+            Kind::Text => ("text", Storage::Text { length: None, padded: false, keeps_nul: false }),
             Kind::Integer => ("bigint", Storage::Integer { bits: 64 }),
             Kind::Decimal => ("numeric", Storage::Numeric(None)),
             Kind::Boolean => ("boolean", Storage::Boolean),
             Kind::Date => ("date", Storage::Date),
             Kind::Datetime => ("timestamptz", Storage::Timestamp { places: 6, zoned: true }),
+            Kind::Json => ("jsonb", Storage::Other),
         };
         Ok(TableColumn {
             name: name.into(),
@@ -76,6 +77,15 @@ impl Database for Postgres {
             time_spellings: Vec::new(),
             limits: Vec::new(),
         })
+    }
+
+    fn new_column(&self, name: &str, field: &Column) -> Result<TableColumn> {
+        let one = self.column_for(name, field.kind)?;
+        if !field.list {
+            return Ok(one);
+        }
+        let declared = format!("{}[]", one.declared);
+        Ok(TableColumn { base: declared.clone(), declared, storage: Storage::Other, element: Some(one.storage), ..one })
     }
 }
 

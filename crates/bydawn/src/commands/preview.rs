@@ -6,7 +6,7 @@ use bydawn_core::children::{ChildList, Children};
 use bydawn_core::format::{Format, Raw, RawRecord, Reader, Survey};
 use bydawn_core::mapper::{Mapped, Mapper};
 use bydawn_core::source::{Earlier, Spool};
-use bydawn_core::{Cell, Column, Problem, Result};
+use bydawn_core::{Cell, Column, Kind, Problem, Result};
 use bydawn_report::one_line;
 use bydawn_service::GlobalOptions;
 use jiff::civil::Date;
@@ -108,6 +108,14 @@ fn as_written(value: Raw<'_>) -> String {
     }
 }
 
+/// A list or a subtree is JSON, which has its own quotes.
+fn as_mapped(column: &Column, cell: Cell<'_>) -> String {
+    match cell.value() {
+        Some(json) if column.whole_kind() == Kind::Json => one_line(json).to_string(),
+        value => quoted(value),
+    }
+}
+
 fn write_record(out: &mut impl Write, mapper: &dyn Mapper, raw: &RawRecord, mapped: &Mapped) -> Result<()> {
     let width = mapper.columns().iter().map(|column| column.name.chars().count()).max().unwrap_or(0);
     for (index, (column, cell)) in mapper.columns().iter().zip(mapped.row.row()).enumerate() {
@@ -118,7 +126,7 @@ fn write_record(out: &mut impl Write, mapper: &dyn Mapper, raw: &RawRecord, mapp
         let result = match mapped.problems.iter().find(|it| it.field.as_ref() == Some(&column.name)) {
             Some(problem) => format!("INVALID: {}", one_line(&problem.message)),
             None if cell == Cell::Keep => "(the target's value is kept)".to_owned(),
-            None => quoted(cell.value()),
+            None => as_mapped(column, cell),
         };
         writeln!(out, "  {:width$}  {:28} → {result}", column.name, written.unwrap_or_default())?;
     }
@@ -153,7 +161,7 @@ fn write_children(out: &mut impl Write, list: &ChildList, cell: Cell<'_>, mapped
     for child in children.take(MOST_CHILDREN_SHOWN) {
         let shown = |(column, cell): (&Column, Cell<'_>)| match cell {
             Cell::Keep => format!("{} (kept)", column.name),
-            _ => format!("{} {}", column.name, quoted(cell.value())),
+            _ => format!("{} {}", column.name, as_mapped(column, cell)),
         };
         let values: Vec<_> = list.columns.iter().zip(child.row).map(shown).collect();
         writeln!(out, "    {}{}", values.join("  "), if child.removed { "  (to be removed)" } else { "" })?;

@@ -58,6 +58,27 @@ fn nested_samples_give_jobs_that_run() {
 }
 
 #[test]
+fn what_repeats_in_a_record_is_drafted_as_children_or_a_list() {
+    let xml = "<r><p><id>1</id><tag>a</tag><tag>b</tag><note lang='en'>x</note><note lang='de'>x</note>\
+               <plant><id>N</id><bin><code>A</code></bin><bin><code>B</code></bin></plant>\
+               <plant><id>S</id><bin><code>A</code></bin></plant></p><p><id>2</id></p></r>";
+    let json = r#"[{"id": 1, "tag": ["a", "b"], "note": [{"value": "x", "lang": "en"}, {"value": "x", "lang": "de"}],
+        "plant": [{"id": "N", "bin": [{"code": "A"}, {"code": "B"}]}, {"id": "S", "bin": {"code": "A"}}]}, {"id": 2}]"#;
+    for site in [drafted("shop.xml", xml), drafted("shop.json", json)] {
+        let job = site.read("job.toml");
+        assert!(job.contains(r#"key = ["plant_id", "code"]"#) && !job.contains("# CHECK"), "{job}");
+        site.night(1, "").exits(0).counts("created 2");
+        assert_eq!(site.sql("SELECT tag FROM shop WHERE id = '1'"), [r#"["a","b"]"#]);
+        assert_eq!(site.sql("SELECT id, lang, value FROM shop_note ORDER BY 2"), ["1|de|x", "1|en|x"]);
+        assert_eq!(site.sql("SELECT * FROM shop_bin ORDER BY 2, 3"), ["1|N|A", "1|N|B", "1|S|A"]);
+    }
+    let site = drafted("shop.json", r#"[{"id": 1, "l": [{"position": 7, "n": 1}, {"position": 7, "n": 2}]}]"#);
+    assert!(site.read("job.toml").contains("# CHECK: no field tells these children apart"));
+    site.night(1, "").exits(0);
+    assert_eq!(site.sql("SELECT position, l_position, n FROM shop_l ORDER BY 1"), ["1|7|1", "2|7|2"]);
+}
+
+#[test]
 fn a_draft_says_which_records_it_may_have_lost() {
     let job = |sample| drafted("a.csv", sample).read("job.toml");
     assert!(job("0041,Valve\n0042,Hose\n").contains("# CHECK: the first row looks like a record"));
@@ -117,7 +138,7 @@ fn a_draft_finds_the_records_of_a_document() {
     let idoc = format!(
         "<M><IDOC><EDI_DC40><DOCNUM>7</DOCNUM></EDI_DC40><E1MARAM><MATNR>M1</MATNR>{plants}</E1MARAM></IDOC></M>"
     );
-    drafts("shop.xml", &idoc, "IDOC/E1MARAM", &["M1|A"]);
+    drafts("shop.xml", &idoc, "IDOC/E1MARAM", &["M1"]);
     let lists = "<r><a id='1'/><a id='2'/><a id='3'/><b id='4'/><b id='5'/></r>";
     drafts("shop.xml", lists, "# CHECK: `r/b` repeats too", &["1", "2", "3"]);
     let mixed = "<r xmlns:m='m'><p><id>1</id><m:id>x</m:id><d>A <b>c</b></d></p><p><id>2</id><m:id>y</m:id><d><b>e</b></d></p></r>";

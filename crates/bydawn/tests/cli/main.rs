@@ -9,6 +9,7 @@ mod brake;
 mod cap;
 mod change_feeds;
 mod changing;
+mod child_fields;
 mod clocks;
 mod command_source;
 mod console;

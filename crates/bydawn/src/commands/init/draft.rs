@@ -4,9 +4,9 @@ use std::path::MAIN_SEPARATOR;
 
 use bydawn_core::Kind;
 use bydawn_formats::{FormatSettings, HeaderRows};
-use bydawn_mapping::Proposal;
 use bydawn_report::{counted, one_line};
 
+use super::children::{self, ChildDraft};
 use super::key::{Key, is_locale};
 use super::sample::{Field, Sample, plain_name};
 
@@ -26,9 +26,11 @@ pub fn job(sample: &Sample, key: &Key) -> String {
     let format = format(sample);
     let path = quoted(&sample.path.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
     let url = quoted(&format!("sqlite:{table}.db"));
-    let line =
-        |(place, it): (usize, &Field)| field(it, if key.fields.contains(&place) { &it.as_key } else { &it.proposal });
+    let line = |(place, it): (usize, &Field)| field(&it.name, it, key.fields.contains(&place));
     let fields: String = sample.fields.iter().enumerate().map(line).collect();
+    let lists = children::draft(sample, key);
+    let writes: String = lists.iter().map(|list| write_of_list(&table, &list.name)).collect();
+    let lists: String = lists.iter().map(list).collect();
     format!(
         r#"# Drafted from a sample of {records}. Settle any line marked CHECK, then try `bydawn preview` and `bydawn plan`.
 # Paths are relative to this file, so save it in the folder where `init` was run.
@@ -48,11 +50,33 @@ url = {url}
 [[target.write]]
 to = "{table}"
 create = true
-
+{writes}
 # A field without a type is text. Add `required = true` where a record without a value is wrong.
 [fields]
-{fields}"#
+{fields}{lists}"#
     )
+}
+
+/// A TOML key.
+fn bare(name: &str) -> String {
+    if name.is_ascii() { name.to_owned() } else { quoted(name) }
+}
+
+fn write_of_list(table: &str, list: &str) -> String {
+    format!("\n[[target.write]]\nto = \"{table}_{list}\"\neach = \"{list}\"\ncreate = true\n")
+}
+
+fn list(ChildDraft { name, path, fields, doubts }: &ChildDraft<'_>) -> String {
+    let section = format!("children.{}", bare(name));
+    let mut text = format!("\n[{section}]\nfrom = {}\n", quoted(path));
+    text.extend(doubts.iter().map(|it| doubt(it)));
+    let key: Vec<_> = fields.iter().filter(|(.., is_key)| *is_key).map(|(name, ..)| quoted(name)).collect();
+    if !key.is_empty() {
+        text += &format!("key = [{}]\n", key.join(", "));
+    }
+    text += &format!("\n[{section}.fields]\n");
+    text.extend(fields.iter().map(|(name, it, is_key)| field(name, it, *is_key)));
+    text
 }
 
 fn item(sample: &Sample, key: &Key) -> String {
@@ -123,7 +147,8 @@ fn format(sample: &Sample) -> String {
     text
 }
 
-fn field(Field { name, leaf, .. }: &Field, proposal: &Proposal) -> String {
+fn field(name: &str, Field { leaf, is_list, proposal, as_key, .. }: &Field, is_key: bool) -> String {
+    let proposal = if is_key { as_key } else { proposal };
     let mut text = proposal.doubt.as_deref().map(doubt).unwrap_or_default();
     if leaf.repeats {
         text += &doubt("a record may have several of these, and this takes the first");
@@ -132,14 +157,15 @@ fn field(Field { name, leaf, .. }: &Field, proposal: &Proposal) -> String {
         let records = counted(proposal.invalid, "record");
         text += &doubt(&format!("this is invalid in {records} of the sample; see `bydawn preview --invalid`"));
     }
-    let mut settings = Vec::from_iter((*name != leaf.path).then(|| format!("from = {}", quoted(&leaf.path))));
+    let mut settings = Vec::from_iter((name != leaf.path).then(|| format!("from = {}", quoted(&leaf.path))));
+    settings.extend(is_list.then(|| "list = true".to_owned()));
     if leaf.has_markup {
         text += &doubt(r#"this text has tags in it; markup = "strip" would leave them out"#);
         settings.push(r#"markup = "keep""#.into());
     }
     settings.extend((proposal.kind != Kind::Text).then(|| format!("type = \"{}\"", proposal.kind.name())));
     settings.extend(proposal.settings.iter().map(|(key, value)| format!("{key} = {value}")));
-    text += &if name.is_ascii() { name.clone() } else { quoted(name) };
+    text += &bare(name);
     text += &if settings.is_empty() { " = {}".to_owned() } else { format!(" = {{ {} }}", settings.join(", ")) };
     text + "\n"
 }

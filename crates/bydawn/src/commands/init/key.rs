@@ -28,15 +28,19 @@ pub struct Key {
     pub may_be_chance: bool,
 }
 
-fn is_called(field: &Field, words: &[&str]) -> bool {
+pub fn is_called(field: &Field, words: &[&str]) -> bool {
     field.name.split('_').any(|word| words.contains(&word))
+}
+
+pub fn is_named_as_key(field: &Field) -> bool {
+    is_called(field, &ID_WORDS)
 }
 
 pub fn is_locale(field: &Field) -> bool {
     is_called(field, &LOCALE_WORDS)
 }
 
-fn combine(hashes: impl Iterator<Item = u64>) -> u64 {
+pub fn combine(hashes: impl Iterator<Item = u64>) -> u64 {
     hashes.fold(0, |all, hash| xxhash_rust::xxh3::xxh3_64_with_seed(&hash.to_le_bytes(), all))
 }
 
@@ -49,14 +53,15 @@ pub fn find(sample: &Sample) -> Result<Key> {
         let keys = (0..rows).map(|row| combine(key.iter().map(|&field| fields[field].hashes[row])));
         rows - keys.collect::<HashSet<_>>().len()
     };
-    let is_named = |field: usize| is_called(&fields[field], &ID_WORDS);
+    let is_named = |field: usize| is_named_as_key(&fields[field]);
     let blanks = |field: usize| fields[field].hashes.iter().filter(|hash| **hash == BLANK).count();
     let mut usable: Vec<_> = (0..fields.len())
         .filter(|&it| is_named(it) || !matches!(fields[it].proposal.kind, Kind::Decimal | Kind::Boolean))
         .filter(|&it| is_rare(blanks(it)) || (is_named(it) && blanks(it) * 10 <= rows))
         .collect();
     let named: Vec<_> = usable.iter().copied().filter(|&it| is_named(it)).collect();
-    let first = named.first().or(usable.first()).copied().unwrap_or(0);
+    let first = named.first().or(usable.first()).copied();
+    let first = first.or_else(|| fields.iter().position(|field| !field.is_list)).unwrap_or(0);
     let alone = |among: &[usize]| among.iter().take(MOST_TRIED).map(|&it| vec![it]).find(|key| is_rare(repeats(key)));
     let unnamed = alone(&usable);
 

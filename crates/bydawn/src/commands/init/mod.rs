@@ -1,6 +1,8 @@
+mod children;
 mod draft;
 mod example;
 mod key;
+mod nesting;
 mod sample;
 
 use std::io::Write;

@@ -6,7 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input, Markup, Raw, RawRecord, Reader};
+use bydawn_core::children::MOST_CHILDREN;
+use bydawn_core::format::{Format, Input, Markup, Raw, RawRecord, Reader, Shape};
 use bydawn_core::settings::Mistakes;
 use bydawn_core::{Error, OrFail, Result};
 use bydawn_formats::{Doubt, FormatSettings, Leaf, Outline, outline};
@@ -14,6 +15,8 @@ use bydawn_mapping::{Guess, Proposal, key_text};
 use bydawn_sources::read_unpacked;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
+
+use super::nesting::{self, Group, Value};
 
 /// How many values' hashes are kept, over all fields, for choosing the key.
 const KEPT_HASHES: usize = 2 << 20;
@@ -24,6 +27,7 @@ pub const BLANK: u64 = 0;
 pub struct Field {
     pub name: String,
     pub leaf: Leaf,
+    pub is_list: bool,
     pub proposal: Proposal,
     /// What is proposed if the field is part of the key.
     pub as_key: Proposal,
@@ -31,12 +35,26 @@ pub struct Field {
     pub hashes: Vec<u64>,
 }
 
+/// What the sample has in one list of children.
+pub struct ChildSample {
+    pub path: String,
+    /// The list that this one lies within.
+    pub parent: Option<usize>,
+    pub fields: Vec<Field>,
+    /// How many of the first `fields` are the parent's, read with `../`.
+    pub inherited: usize,
+    /// For each child that the fields have a hash of, the number of its record.
+    pub records: Vec<u64>,
+}
+
 pub struct Sample {
     /// The path as the user typed it.
     pub path: PathBuf,
     pub content: Content,
     pub settings: FormatSettings,
+    /// The item's own, in the order of a raw record.
     pub fields: Vec<Field>,
+    pub lists: Vec<ChildSample>,
     pub doubts: Vec<Doubt>,
     pub records: u64,
     /// How many records cannot be read. They are not counted in `records`.
@@ -71,49 +89,42 @@ impl Sample {
     pub fn study(path: &Path, given: &FormatSettings) -> Result<Self> {
         let content = Content::of(path)?;
         let Outline { settings, leaves, doubts, .. } = outline(given, &content.path)?;
-        let input = |leaf: &Leaf| Input {
-            path: leaf.path.clone(),
-            markup: leaf.has_markup.then_some(Markup::Keep),
-            ..Input::default()
-        };
-        let inputs: Vec<_> = leaves.iter().map(input).collect();
+        let (own, groups) = nesting::sort(settings.kind, &leaves);
+        let mut inputs: Vec<_> = own.iter().map(|value| input(value, None)).collect();
+        let mut own: Vec<_> = own.into_iter().map(Tally::new).collect();
+        let mut lists: Vec<ListTally> = Vec::new();
+        for group in groups {
+            lists.push(ListTally::new(group, &lists, &mut inputs));
+        }
         let mut mistakes = Mistakes::default();
         let format = settings.clone().load(&inputs, &mut mistakes).ok_or_else(|| {
             Error::usage(mistakes.found().iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("; "))
         })?;
-        let path = path.to_owned();
-        let mut sample = Self { path, content, settings, fields: Vec::new(), doubts, records: 0, broken: 0, format };
+        let mut sample = Self {
+            path: path.to_owned(),
+            content,
+            settings,
+            fields: Vec::new(),
+            lists: Vec::new(),
+            doubts,
+            records: 0,
+            broken: 0,
+            format,
+        };
 
-        let mut tallies: Vec<(Guess, Vec<u64>)> = leaves.iter().map(|_| Default::default()).collect();
+        let most_hashes = KEPT_HASHES / inputs.len().max(1);
+        let mut number = 0;
         (sample.records, sample.broken) = sample.read(|record| {
-            for (input, (guess, hashes)) in tallies.iter_mut().enumerate() {
-                guess.see(record.get(input));
-                if hashes.len() < KEPT_HASHES / leaves.len() {
-                    hashes.push(hash(record.get(input)));
-                }
-            }
+            own.iter_mut().enumerate().for_each(|(input, tally)| tally.see(record.get(input), most_hashes));
+            lists.iter_mut().for_each(|list| list.see(record, number, most_hashes));
+            number += 1;
         })?;
         if sample.records == 0 || leaves.is_empty() {
             return Err(Error::usage("it has no records to learn from"));
         }
-        let mut taken = HashSet::new();
-        let mut last_numbers = HashMap::new();
-        for (leaf, (guess, hashes)) in leaves.into_iter().zip(tallies) {
-            let plain = field_name(&leaf.path);
-            let number = last_numbers.entry(plain.clone()).or_insert(1);
-            let mut name = plain.clone();
-            while !taken.insert(name.clone()) {
-                *number += 1;
-                name = format!("{plain}_{number}");
-            }
-            sample.fields.push(Field {
-                name,
-                leaf,
-                proposal: guess.proposal(),
-                as_key: guess.proposal_for_key(),
-                hashes,
-            });
-        }
+        sample.fields = named(own);
+        sample.lists =
+            lists.into_iter().map(|list| ChildSample { fields: named(list.tallies), ..list.sample }).collect();
         Ok(sample)
     }
 
@@ -134,6 +145,106 @@ impl Sample {
         }
         Ok((count, broken))
     }
+}
+
+fn input(Value { leaf, is_list }: &Value, within: Option<usize>) -> Input {
+    Input {
+        path: leaf.path.clone(),
+        markup: leaf.has_markup.then_some(Markup::Keep),
+        shape: if *is_list { Shape::List } else { Shape::Value },
+        within,
+        ..Input::default()
+    }
+}
+
+/// What has been seen of one value so far.
+struct Tally {
+    value: Value,
+    guess: Guess,
+    hashes: Vec<u64>,
+    /// How many lists had a null or an empty text among their elements, which makes them invalid.
+    lists_with_gaps: u64,
+}
+
+impl Tally {
+    fn new(value: Value) -> Self {
+        Self { value, guess: Guess::default(), hashes: Vec::new(), lists_with_gaps: 0 }
+    }
+
+    fn see(&mut self, value: Raw<'_>, most_hashes: usize) {
+        if let Raw::List(list) = value {
+            list.elements().for_each(|element| self.guess.see(element));
+            let is_gap = |element| matches!(element, Raw::Null | Raw::Text(_)) && hash(element) == BLANK;
+            self.lists_with_gaps += u64::from(list.elements().nth(1).is_some() && list.elements().any(is_gap));
+        } else {
+            self.guess.see(value);
+        }
+        if self.hashes.len() < most_hashes {
+            self.hashes.push(hash(value));
+        }
+    }
+}
+
+/// What has been seen of one list of children so far.
+struct ListTally {
+    input: usize,
+    tallies: Vec<Tally>,
+    /// Without its fields.
+    sample: ChildSample,
+}
+
+impl ListTally {
+    /// Adds what it reads to `inputs`.
+    fn new(group: Group, earlier: &[ListTally], inputs: &mut Vec<Input>) -> Self {
+        let mut values = Vec::new();
+        if let Some((parent, ups)) = &group.parent {
+            for Tally { value, .. } in &earlier[*parent].tallies {
+                let mut value = value.clone();
+                value.leaf.path.insert_str(0, ups);
+                values.push(value);
+            }
+        }
+        let inherited = values.len();
+        values.extend(group.values);
+        let list = inputs.len();
+        inputs.push(Input {
+            path: group.path.clone(),
+            shape: Shape::Children { most: MOST_CHILDREN },
+            ..Input::default()
+        });
+        inputs.extend(values.iter().map(|value| input(value, Some(list))));
+        let parent = group.parent.map(|(parent, _)| parent);
+        let sample = ChildSample { path: group.path, parent, fields: Vec::new(), inherited, records: Vec::new() };
+        Self { input: list, tallies: values.into_iter().map(Tally::new).collect(), sample }
+    }
+
+    fn see(&mut self, record: &RawRecord, number: u64, most_hashes: usize) {
+        for child in record.children(self.input).into_iter().flatten() {
+            self.tallies.iter_mut().enumerate().for_each(|(place, tally)| tally.see(child.get(place), most_hashes));
+            if self.sample.records.len() < most_hashes {
+                self.sample.records.push(number);
+            }
+        }
+    }
+}
+
+/// The fields, each with a name of its own.
+fn named(tallies: Vec<Tally>) -> Vec<Field> {
+    let mut taken = HashSet::new();
+    let mut last_numbers = HashMap::new();
+    let field = |Tally { value: Value { leaf, is_list }, guess, hashes, lists_with_gaps }| {
+        let plain = field_name(&leaf.path);
+        let number = last_numbers.entry(plain.clone()).or_insert(1);
+        let mut name = plain.clone();
+        while !taken.insert(name.clone()) {
+            *number += 1;
+            name = format!("{plain}_{number}");
+        }
+        let mut proposal = guess.proposal();
+        proposal.invalid += lists_with_gaps;
+        Field { name, leaf, is_list, proposal, as_key: guess.proposal_for_key(), hashes }
+    };
+    tallies.into_iter().map(field).collect()
 }
 
 pub fn hash(value: Raw<'_>) -> u64 {

@@ -3,9 +3,11 @@
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use bydawn_core::format::{Format, Input, Markup, RawRecord, Reader};
+use bydawn_core::format::{Format, Input, Markup, Raw, RawRecord, Reader, Shape, inputs_within};
 use bydawn_core::settings::Mistakes;
 use bydawn_formats::{FormatSettings, FormatType};
+
+const MOST_CHILDREN: usize = 8;
 
 struct Trickle(Cursor<Vec<u8>>, usize);
 
@@ -28,26 +30,53 @@ pub fn settings(kind: FormatType) -> FormatSettings {
 
 pub struct Job {
     format: Arc<dyn Format>,
-    paths: Vec<String>,
+    inputs: Vec<Input>,
 }
 
 impl Job {
-    /// A path that ends in `?` is optional, and one that ends in `+` or `-` keeps or strips its markup.
+    /// A path that ends in `?` is optional, and one that ends in `+` or `-` keeps or strips its markup. One that starts
+    /// with `&` is a list of values, with `%` a subtree, with `>` a list of children and with `~` a pattern of columns.
+    /// The paths after a list of children are read within it.
     pub fn load(settings: FormatSettings, paths: &[&str]) -> Option<Self> {
-        let input = |path: &&str| Input {
-            path: path.trim_end_matches(['?', '+', '-']).into(),
-            optional: path.ends_with('?'),
-            markup: match path.chars().last() {
-                Some('+') => Some(Markup::Keep),
-                Some('-') => Some(Markup::Strip),
-                _ => None,
-            },
-            setting: vec!["fields".into()],
-            ..Input::default()
-        };
-        let inputs: Vec<_> = paths.iter().map(input).collect();
+        let mut inputs = Vec::new();
+        let mut list = None;
+        for path in paths {
+            let shape = match path.chars().next() {
+                Some('&') => Shape::List,
+                Some('%') => Shape::Json,
+                Some('>') => Shape::Children { most: MOST_CHILDREN },
+                Some('~') => Shape::Columns { most: MOST_CHILDREN },
+                _ => Shape::Value,
+            };
+            let is_children = shape.most_children().is_some();
+            inputs.push(Input {
+                path: path[usize::from(shape != Shape::Value)..].trim_end_matches(['?', '+', '-']).into(),
+                optional: path.ends_with('?'),
+                markup: match path.chars().last() {
+                    Some('+') => Some(Markup::Keep),
+                    Some('-') => Some(Markup::Strip),
+                    _ => None,
+                },
+                setting: vec!["fields".into()],
+                shape,
+                is_split: shape != Shape::Value,
+                within: list.filter(|_| !is_children),
+            });
+            if is_children {
+                list = Some(inputs.len() - 1);
+            }
+        }
         let format = settings.load(&inputs, &mut Mistakes::default())?;
-        Some(Self { format, paths: inputs.into_iter().map(|input| input.path).collect() })
+        Some(Self { format, inputs })
+    }
+
+    /// The values of each of an input's children. A reader may give one child too many, to show that it met the limit.
+    fn children<'a>(&self, record: &'a RawRecord, input: usize) -> Vec<Vec<Raw<'a>>> {
+        let width = inputs_within(&self.inputs, input).len();
+        let children = record.children(input).into_iter().flatten();
+        let children: Vec<_> = children.map(|child| (0..width).map(|place| child.get(place)).collect()).collect();
+        assert!(children.len() <= MOST_CHILDREN + 1, "a list went past its limit");
+        children
     }
 
     pub fn read(&self, bytes: &[u8]) -> bydawn_core::Result<Vec<RawRecord>> {
@@ -58,14 +87,16 @@ impl Job {
     pub fn check(&self, bytes: &[u8]) {
         let [whole, trickled] = [usize::MAX, 1 + bytes.len() % 7].map(|piece| {
             let show = |(record, original): (RawRecord, String)| {
-                let values: Vec<_> = (0..self.paths.len()).map(|input| record.get(input)).collect();
+                let values: Vec<_> =
+                    (0..self.inputs.len()).map(|input| (record.get(input), self.children(&record, input))).collect();
                 format!("{values:?} {:?} {:?} {original}", record.line, record.fault)
             };
             let records = self.read_in_pieces(bytes, piece).map_err(|error| error.to_string());
             records.map(|records| records.into_iter().map(show).collect::<Vec<_>>())
         });
         assert_eq!(whole, trickled, "the size of the reads mattered");
-        if let (Ok(records), Ok(survey)) = (whole, self.format.survey("part", &mut &*bytes, &self.paths)) {
+        let paths: Vec<_> = self.inputs.iter().map(|input| input.path.clone()).collect();
+        if let (Ok(records), Ok(survey)) = (whole, self.format.survey("part", &mut &*bytes, &paths)) {
             assert_eq!(records.len() as u64, survey.records, "the survey counts other records");
         }
     }

@@ -1,5 +1,7 @@
 //! One list of children: from a record's raw children to a packed list of checked ones.
 
+use std::fmt::Write;
+
 use bydawn_core::children::{ChildList, ChildrenBuf};
 use bydawn_core::format::{Raw, RawChild, RawRecord};
 use bydawn_core::mapper::Mapped;
@@ -59,6 +61,7 @@ pub(crate) struct ListBuffers {
     list: ChildrenBuf,
     keys: Rows,
     order: Vec<usize>,
+    number: String,
 }
 
 /// One list of one record, while it is being mapped.
@@ -140,7 +143,7 @@ impl ListRun<'_> {
 
     /// `piece` stands in for the text that was split.
     fn map_child(&mut self, child: Option<RawChild<'_>>, piece: Option<&str>) -> Result<(), Problem> {
-        let ListBuffers { row, raw, child: mapped, list, keys, .. } = &mut *self.buffers;
+        let ListBuffers { row, raw, child: mapped, list, keys, number, .. } = &mut *self.buffers;
         let split_place = match &self.mapping.listing {
             Listing::Input { split: Some(split), .. } => Some(split.text),
             _ => None,
@@ -154,7 +157,12 @@ impl ListRun<'_> {
                 }
                 (Supply::Child(place), Some(child), _) => raw.set(input, child.get(place)),
                 (Supply::Record(own), ..) => raw.set(input, self.record.get(own)),
-                (Supply::Position, ..) => raw.set(input, Raw::Number(&position.to_string())),
+                (Supply::Position, ..) => {
+                    number.clear();
+                    // Writing to a string cannot fail.
+                    let _ = write!(number, "{position}");
+                    raw.set(input, Raw::Number(number));
+                }
                 (Supply::Child(_) | Supply::Later, ..) => {}
             }
         }

@@ -50,7 +50,8 @@ def sql(url: str, statement: str) -> str:
 
 
 def create(url: str, name: str) -> None:
-    sql(url, f"DROP TABLE IF EXISTS {name}")
+    quiet = "SET client_min_messages = warning;" if url.startswith("postgres") else ""
+    sql(url, f"{quiet} DROP TABLE IF EXISTS {name}")
     sql(url, CREATE.format(name=name, time="datetime(6)" if "mysql:" in url else "timestamptz"))
 
 

@@ -11,7 +11,7 @@ use crate::binding::{Binding, Referenced, TableWrite};
 use crate::connection::SqlConnection;
 use crate::name::{Name, TableName, join, quote};
 use crate::schema::Table;
-use crate::session::{Access, Database, Described, Session};
+use crate::session::{Access, Database, Described, Fault, Session};
 use crate::{create, order, references, sequence};
 
 /// What the batches that are under way may hold together.
@@ -244,8 +244,13 @@ impl Target for SqlTarget {
         for (own, binding) in self.writes.iter().zip(inspection.bindings.iter()) {
             if !binding.exists && self.creator_of(own).is_some_and(|creator| std::ptr::eq(creator, own)) {
                 log::info!("creating table {}", own.table);
-                let context = |fault| Error::from(fault).context(format_args!("cannot create `{}`", own.table));
-                session.run(&create::statement(&binding.table)).map_err(context)?;
+                // The statement has no values, so the reason for a refusal can be shown.
+                let error = |fault| match fault {
+                    Fault::Refusal(problem) => Error::lasting(problem.message),
+                    Fault::Error(error) => error,
+                };
+                let created = session.run(&create::statement(&binding.table));
+                created.map_err(|fault| error(fault).context(format_args!("cannot create `{}`", own.table)))?;
             }
         }
         session.run("COMMIT")?;

@@ -49,6 +49,15 @@ fn a_table_that_cannot_roll_back_is_refused() {
 
 #[test]
 #[ignore = "needs MariaDB"]
+fn a_table_that_is_too_wide_to_create_comes_with_the_servers_reason() {
+    let names: Vec<String> = (0..500).map(|n| format!("c{n}")).collect();
+    let wide = write("t", &names.iter().map(String::as_str).collect::<Vec<_>>());
+    let error = Site::mysql().load(&[wide], true).prepare(&context()).unwrap_err();
+    assert!(error.message().contains("Row size too large"), "{error}");
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
 fn a_word_is_not_the_number_zero() {
     let site = Site::mysql();
     site.sql("CREATE TABLE t (id int PRIMARY KEY, a text); INSERT INTO t VALUES (0, 'zero')");

@@ -270,6 +270,7 @@ fn mysql_values_keep_every_digit_and_their_meaning() {
          INSERT INTO t VALUES (1, '2027-07-01 11:00'), (2, '2027-07-01 12:00')",
     );
     assert_eq!(ids(&site, &since("2027-07-01T12:00:00Z", "Europe/Berlin"), "stamp >= {{since}}"), "2");
+    assert_eq!(ids(&site, &since("2027-07-01T12:00:00Z", "UTC"), "date(stamp) >= date({{since}})"), "12");
 }
 
 #[test]

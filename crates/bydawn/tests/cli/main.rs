@@ -45,6 +45,7 @@ mod messages;
 mod mishaps;
 mod missing_fields;
 mod moves;
+mod mysql_shop;
 mod nights;
 mod old_values;
 mod one_table;

@@ -9,6 +9,7 @@ use super::link::Link;
 use super::types::is_timestamp;
 use super::values::{push_stored, push_value};
 use crate::name::join;
+use crate::refusal::naming_child;
 use crate::schema::ColumnDefault;
 use crate::script::{Item, Script, Shape, Step, Verb};
 use crate::session::Fault;
@@ -22,13 +23,37 @@ const CHANGED_VALUE: [u16; 7] = [1048, 1263, 1264, 1265, 1292, 1366, 1406];
 
 /// Takes all the steps, or else none of them and says why.
 pub fn whole(link: &mut Link, script: &Script<'_>, steps: &[&Step<'_>]) -> Result<Option<Problem>> {
+    let refusal = first_refusal(link, script, steps.chunk_by(|a, b| a.shape == b.shape))?;
+    Ok(refusal.map(|(_, problem)| problem))
+}
+
+/// Takes groups of steps that each have one shape. If one is refused, it takes back all, and gives that one's position.
+fn first_refusal<'a>(
+    link: &mut Link,
+    script: &Script<'_>,
+    groups: impl Iterator<Item = &'a [&'a Step<'a>]>,
+) -> Result<Option<(usize, Problem)>> {
     link.execute("SAVEPOINT steps")?;
-    let take = |alike: &[&Step<'_>]| Writer { link, shape: &script.shapes[alike[0].shape] }.take(alike);
-    let problem = Fault::refusal(steps.chunk_by(|a, b| a.shape == b.shape).try_for_each(take))?;
-    if problem.is_some() {
-        link.execute("ROLLBACK TO SAVEPOINT steps")?;
+    for (position, alike) in groups.enumerate() {
+        let mut writer = Writer { link, shape: &script.shapes[alike[0].shape] };
+        if let Some(problem) = Fault::refusal(writer.take(alike))? {
+            link.execute("ROLLBACK TO SAVEPOINT steps")?;
+            return Ok(Some((position, problem)));
+        }
     }
-    Ok(problem)
+    Ok(None)
+}
+
+/// Takes one item whole, or says why not. To name a refused child, it tries the rows again one by one.
+fn alone(link: &mut Link, script: &Script<'_>, item: Item<'_>) -> Result<Option<Problem>> {
+    let steps: Vec<_> = item.iter().collect();
+    let binding = |step: &Step<'_>| script.shapes[step.shape].binding;
+    let problem = whole(link, script, &steps)?;
+    if problem.is_none() || item.iter().all(|step| binding(step).each.is_none()) {
+        return Ok(problem);
+    }
+    let refusal = first_refusal(link, script, steps.chunks(1))?;
+    Ok(refusal.map(|(position, problem)| naming_child(binding(&item[position]), &item[position].key, problem)))
 }
 
 /// The items keep their order, so one that needs an earlier one finds it there.
@@ -39,8 +64,7 @@ pub fn isolate(link: &mut Link, script: &Script<'_>, items: &[Item<'_>]) -> Resu
             continue;
         }
         for item in part {
-            let problem = whole(link, script, &item.iter().collect::<Vec<_>>())?;
-            refusals.extend(problem.map(|problem| (item[0].item, problem)));
+            refusals.extend(alone(link, script, item)?.map(|problem| (item[0].item, problem)));
         }
     }
     Ok(refusals)

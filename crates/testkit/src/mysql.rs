@@ -96,8 +96,12 @@ impl Mysql {
 
     /// Ends every connection that the user `sync` has to this database.
     pub fn cut_connections(&self) {
-        for id in self.sql("SELECT ID FROM information_schema.PROCESSLIST WHERE USER = 'sync' AND DB = DATABASE()") {
-            let _ = self.server.sql(&self.name, &format!("KILL {id}"));
+        for process in self.sql("SHOW PROCESSLIST") {
+            if let [id, "sync", _, database, ..] = process.split('|').collect::<Vec<_>>()[..]
+                && database == self.name
+            {
+                let _ = self.server.sql(&self.name, &format!("KILL {id}"));
+            }
         }
     }
 }

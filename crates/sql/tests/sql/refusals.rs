@@ -1,3 +1,5 @@
+use bydawn_testkit::mysql::Mysql;
+
 use crate::site::{Site, localised, send, write};
 
 on_all!(
@@ -36,7 +38,9 @@ fn a_refusal_names_the_column(site: &Site) {
     site.sql("CREATE TABLE t (id text PRIMARY KEY, a text NOT NULL, b text UNIQUE, c text CHECK (c <> 'no'))");
     let lines = ["0 1 = x|x|x", "0 2 = NULL|y|x", "0 3 = x|x|x", "0 4 = x|z|no"];
     let sent = send(site.target(&[write("t", &["A", "b", "c"])]).as_ref(), lines);
-    assert_eq!([1, 2, 3].map(|n| sent.problem(n).field.clone().unwrap()), ["A", "b", "c"]);
+    // MySQL, unlike MariaDB, does not name a check after its column.
+    let checked = (site.mysql.is_none() || Mysql::is_mariadb()).then_some("c");
+    assert_eq!([1, 2, 3].map(|n| sent.problem(n).field.as_deref()), [Some("A"), Some("b"), checked]);
 }
 
 fn of_two_rows_that_clash_the_first_lands(site: &Site) {

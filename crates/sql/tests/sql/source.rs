@@ -10,6 +10,7 @@ use bydawn_core::settings::Mistakes;
 use bydawn_core::source::{Earlier, Source, Spool};
 use bydawn_core::{Context, ErrorKind, Result, Since, Stop};
 use bydawn_sql::QuerySettings;
+use bydawn_testkit::mysql::Mysql;
 use bydawn_testkit::pgbouncer::PgBouncer;
 use bydawn_testkit::replay::context;
 use serde_json::json;
@@ -116,7 +117,8 @@ fn a_query_can_change_nothing(site: &Site) {
         "with gone as (delete from t returning id) select * from gone",
         "select 1 into @x",
     );
-    for query in ["delete from t", "delete from t returning id", "drop table t", "commit", own] {
+    let returning = (site.mysql.is_none() || Mysql::is_mariadb()).then_some("delete from t returning id");
+    for query in ["delete from t", "drop table t", "commit", own].into_iter().chain(returning) {
         let error = rows(site, &context(), query).unwrap_err();
         assert!(error.kind() == ErrorKind::Lasting && error.message().contains("only reads"), "{query}: {error}");
     }

@@ -83,3 +83,38 @@ fn a_field_that_a_record_keeps_has_its_last_delivered_value() {
     assert_eq!(printed(&site, "export job.toml")[1..], ["A,Pump,2"]);
     assert_eq!(printed(&site, "changes job.toml --format csv")[1..], ["A,t,update,price,1,2"]);
 }
+
+/// Products with their plants, for a `[target]` whose writes go to `products` and `plants` with this extension.
+pub fn with_children(target: &str, extension: &str, write: &str) -> Site {
+    Site::new(&format!(
+        "item.key = 'id'\nsource = {{ type = 'file', path = 'feed.jsonl' }}\nfields = {{ id = {{}}, name = {{}} }}\n\
+         [children.plants]\nfrom = 'plants'\nkey = ['plant']\nfields = {{ plant = {{}}, days.type = 'integer' }}\n\
+         [target]\n{target}\n\
+         [[target.write]]\nto = 'products{extension}'\ndelete.at_most = '100%'\n{write}\n\
+         [[target.write]]\nto = 'plants{extension}'\neach = 'plants'\n{write}"
+    ))
+}
+
+/// On the second night a child changes, one goes and one comes, and another item goes with its child.
+pub fn night_with_children(site: &Site, day: u32) {
+    let first = r#"{"id": "A", "name": "Pump", "plants": [{"plant": "X", "days": 1}, {"plant": "Y", "days": 2}]}
+                   {"id": "B", "name": "Valve", "plants": [{"plant": "X", "days": 3}]}"#;
+    let second = r#"{"id": "A", "name": "Pump", "plants": [{"plant": "Z", "days": 4}, {"plant": "X", "days": 5}]}"#;
+    site.write("feed.jsonl", format!("{}\n", if day == 1 { first } else { second }));
+    site.night(day, "").exits(0);
+}
+
+#[test]
+fn children_are_listed_with_their_item() {
+    let site = with_children("type = 'sql'\nurl = 'sqlite:shop.db'", "", "create = true");
+    (1..=2).for_each(|day| night_with_children(&site, day));
+    let expected = [
+        "A|X,plants,update,days,1,5",
+        "A|Y,plants,delete,days,2,",
+        "A|Z,plants,create,days,,4",
+        "B,products,delete,name,Valve,",
+        "B|X,plants,delete,days,3,",
+    ];
+    assert_eq!(printed(&site, "changes job.toml --format csv")[1..], expected);
+    assert_eq!(printed(&site, "export job.toml --write plants"), ["id,plant,days", "A,X,5", "A,Z,4"]);
+}

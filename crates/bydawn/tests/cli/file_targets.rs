@@ -5,6 +5,7 @@ use std::io::Read;
 use bydawn_testkit::sshd::Sshd;
 
 use crate::crashes::crashes_at;
+use crate::exports::{night_with_children, with_children};
 use crate::one_table::{csv, feed, rows};
 use crate::site::{Outcome, Site, night};
 
@@ -153,6 +154,29 @@ fn an_undo_writes_the_files_again() {
 }
 
 #[test]
+fn children_have_a_file_of_their_own_which_tells_of_those_that_went() {
+    let changes = ["B,,true", "A,X,5,false A,Y,,true A,Z,4,false B,X,,true"];
+    for (content, expected) in [("all", ["A,Pump", "A,X,5 A,Z,4"]), ("changes", changes)] {
+        let site = with_children(FOLDER, ".csv", &format!("content = '{content}'"));
+        (1..=2).for_each(|day| night_with_children(&site, day));
+        assert_eq!([rows_of(&site, "products.csv"), rows_of(&site, "plants.csv")], expected);
+        site.bydawn("undo job.toml --yes").exits(0);
+        let restored = rows_of(&site, "plants.csv").replace(",false", "").replace(" A,Z,,true", "");
+        assert_eq!(restored, "A,X,1 A,Y,2 B,X,3");
+    }
+}
+
+#[test]
+fn children_can_be_nested_in_their_items_row() {
+    let site = with_children(FOLDER, ".jsonl", "");
+    let nest = "nest.sites = { each = 'plants', fields = { code = 'plant', days = 'days' } }";
+    site.replace("job.toml", "delete.at_most", &format!("stamps.run = 'run'\n{nest}\ndelete.at_most"));
+    (1..=2).for_each(|day| night_with_children(&site, day));
+    let row = r#"{"id":"A","name":"Pump","sites":[{"code":"X","days":5},{"code":"Z","days":4}],"run":2}"#;
+    assert_eq!(site.read("out/products.jsonl").trim_end(), row);
+}
+
+#[test]
 fn formula_signs_are_kept_in_csv_and_marked_as_text_in_a_workbook_unless_the_write_says_otherwise() {
     let writes = "{ to = 'a.csv' }, { to = 'b.csv', formula_signs = 'escape', delimiter = ';', line_end = 'crlf' }, \
                   { to = 'c.xlsx' }, { to = 'd.jsonl' }";
@@ -179,6 +203,8 @@ fn check_names_what_a_file_cannot_do() {
         ("to = '../a.csv'", "within the target's folder"),
         ("to = 'a.csv', mode = 'update'", "none to update"),
         ("to = 'a.csv', skip_if.v = 'x'", "not read back"),
+        ("to = 'a.csv', resolve.v = { in = 'b', match = 'c', take = 'd' }", "cannot be read"),
+        ("to = 'a.csv', stamps.at = 'time'", "but not its time"),
         ("to = 'a.xlsx', delimiter = ';'", "only for a CSV file"),
         ("to = 'a.csv', keep_unread = true", "needs `content = \"changes\"`"),
         ("to = 'a.csv' }, { to = 'A.csv', fields = ['id']", "give each its own"),

@@ -194,3 +194,15 @@ fn a_target_of_files_gets_its_log_as_files() {
     assert_eq!(site.read("out/runs.csv"), csv("job,run,status,invalid job,1,complete,1 job,2,complete,0"));
     assert!(site.read("out/errors.jsonl").ends_with("\"key\":\"A\",\"open\":false}\n"));
 }
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mysql_gets_both_tables_made() {
+    let server = bydawn_testkit::mysql::Mysql::start();
+    let site = site(&format!("type = 'sql'\nurl = '{}'\nwrite = [{{ to = 't', create = true }}]\n{LOG}", server.url()));
+    site.night(1, "").exits(0);
+    site.write("feed.csv", csv("id,v A,1 B,1 C,1"));
+    site.night(2, "").exits(0);
+    assert_eq!(server.sql("SELECT run, `read`, invalid FROM runs ORDER BY run"), ["1|3|1", "2|3|0"]);
+    assert_eq!(server.sql("SELECT `key`, open FROM errors"), ["A|0"]);
+}

@@ -76,6 +76,10 @@ impl Sender<'_> {
         if edits.is_empty() {
             return Ok(());
         }
+        if edits[0].hash.is_none() && !self.write.deletes {
+            // The target keeps its old rows, and the ledger has no more use for its notes on them.
+            return self.notes.note(edits.iter().map(|edit| (&*edit.id, None)), Durability::Later);
+        }
         // After a kill, nothing else would tell that these rows may have changed.
         self.notes.note(edits.iter().map(|edit| (&*edit.id, Some(MirroredRows::IN_DOUBT))), Durability::Now)?;
         let mut failures = 0;

@@ -127,9 +127,9 @@ fn find_edits<T: Logged>(
         Ok(())
     })?;
     known.freeze()?;
-    notes.list(|id, _| match write.deletes && !known.contains(Id::of(id))? {
-        true => edits.push(&u64::MAX.to_be_bytes(), &encode(id, None, &Row::default())),
-        false => Ok(()),
+    notes.list(|id, _| match known.contains(Id::of(id))? {
+        true => Ok(()),
+        false => edits.push(&u64::MAX.to_be_bytes(), &encode(id, None, &Row::default())),
     })?;
     Ok(edits)
 }

@@ -13,7 +13,7 @@ use super::table_args::TableArgs;
 #[command(after_help = "\
 Examples:
   bydawn export products.toml > products.csv
-  bydawn export products.toml --write prices --format xlsx > prices.xlsx")]
+  bydawn export products.toml --write products --format xlsx > products.xlsx")]
 pub struct ExportCommand {
     /// The job file
     job: PathBuf,

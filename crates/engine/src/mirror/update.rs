@@ -49,8 +49,8 @@ pub(crate) fn log_undo(job: &Job, state: &State, run: &Run, cx: &Context) {
 }
 
 fn in_words(failures: &[Error]) -> String {
-    let messages: Vec<_> = failures.iter().map(Error::message).collect();
-    redact(&format!("{}. The next run catches up", messages.join("; ").trim_end_matches('.')))
+    let messages: Vec<_> = failures.iter().map(Error::to_string).collect();
+    redact(&messages.join("; "))
 }
 
 struct Mirror<'a> {
@@ -71,7 +71,7 @@ impl Mirror<'_> {
 
     fn failure_of<T: Logged>(&self, table: &LogTable<T>) -> Option<Error> {
         let error = self.update_table(table).err()?;
-        Some(error.context(format_args!("the log `{}` is not up to date", table.write.to)))
+        Some(error.context(format_args!("the log `{}` is out of date until a later run can write it", table.write.to)))
     }
 
     fn update_table<T: Logged>(&self, table: &LogTable<T>) -> Result<()> {

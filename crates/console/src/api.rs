@@ -2,7 +2,7 @@
 
 use bydawn_core::Result;
 use bydawn_engine::Summary;
-use bydawn_ledger::FindingKind;
+use bydawn_ledger::{Correction, FindingKind};
 use serde_json::{Value, json};
 
 use crate::context::RequestContext;
@@ -59,6 +59,17 @@ pub fn errors(cx: &RequestContext, job: &Job) -> HttpResult<Value> {
     let total = ledger.count_findings(&filter.query())?;
     let entries: Value = entries.collect();
     Ok(json!({ "total": total, "page": page, "page_size": PAGE_SIZE, "groups": groups, "entries": entries }))
+}
+
+pub fn corrections(_: &RequestContext, job: &Job) -> HttpResult<Value> {
+    let object = |it: Correction| {
+        json!({
+            "key": it.key, "locale": it.locale, "field": it.field, "column": it.column, "was": it.was.shown,
+            "value": it.value, "reason": it.reason, "by": it.by, "at": it.at,
+            "lapsed_by": it.lapsed_by.map(|run| run.to_string()),
+        })
+    };
+    Ok(job.state.ledger.corrections()?.into_iter().map(object).collect())
 }
 
 pub fn explain(cx: &RequestContext, job: &Job) -> HttpResult<Value> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bydawn_core::Result;
-use bydawn_engine::ItemHistory;
+use bydawn_engine::{Intake, ItemHistory};
 use bydawn_job::{Environment, JobFile};
 use bydawn_store::{Access, StateStore};
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use crate::access::{Authenticator, Login};
 use crate::job::Job;
 use crate::job_state::JobState;
+use crate::messages::Messages;
 use crate::planner::Planner;
 use crate::scheduler::{Scheduler, ServedJob};
 use crate::state_cache::StateCache;
@@ -37,11 +38,12 @@ pub struct Console {
     pub scheduler: Arc<dyn Scheduler>,
     pub authenticator: Authenticator,
     pub planner: Planner,
+    pub messages: Messages,
     /// Held while a request decides whether to start something, so that a second tap sees what the first has done.
     pub starting: Mutex<()>,
     states: StateCache,
-    /// Explaining a key reads a whole feed. Only one is explained at a time, so that memory stays bounded.
-    explaining: Mutex<()>,
+    /// Held while a key is explained or corrected. Either reads a whole feed, and memory must stay bounded.
+    pub reading_feed: Mutex<()>,
 }
 
 impl Console {
@@ -53,7 +55,8 @@ impl Console {
             planner: Planner::default(),
             starting: Mutex::default(),
             states: StateCache::default(),
-            explaining: Mutex::default(),
+            reading_feed: Mutex::default(),
+            messages: Messages::default(),
         }
     }
 
@@ -89,9 +92,18 @@ impl Console {
         Ok(())
     }
 
+    pub fn intake(&self, job: &Job) -> Result<Intake> {
+        Ok(JobFile::load(&job.info.path, &self.options.environment, JobFile::intake)?.1)
+    }
+
+    /// Spaces around the key may be part of it, or may have been pasted along with it.
     pub fn explain(&self, job: &Job, key: &str) -> Result<ItemHistory> {
-        let _alone = self.explaining.lock();
-        let (_, intake) = JobFile::load(&job.info.path, &self.options.environment, JobFile::intake)?;
-        bydawn_engine::explain(&intake, &job.state, key)
+        let _alone = self.reading_feed.lock();
+        let intake = self.intake(job)?;
+        let history = bydawn_engine::explain(&intake, &job.state, key)?;
+        if history.is_empty() && key.trim() != key {
+            return bydawn_engine::explain(&intake, &job.state, key.trim());
+        }
+        Ok(history)
     }
 }

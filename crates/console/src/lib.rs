@@ -1,16 +1,18 @@
 //! bydawn's web console, JSON API and metrics. Pages are rendered on the server, from the ledger.
 //!
 //! `routes` is the axum router. It hands each request, as a `RequestContext` that says who sent it, to a blocking function
-//! of `pages`, `api`, `metrics` or `actions`.
+//! of `pages`, `api`, `downloads`, `metrics` or `actions`.
 
 mod access;
 mod actions;
 mod api;
 mod console;
 mod context;
+mod downloads;
 mod http;
 mod job;
 mod job_state;
+mod messages;
 mod metrics;
 mod nights;
 mod pages;

@@ -1,10 +1,8 @@
-//! The part of the error queue that a request asks for. It is the same for the page, the CSV file and the API.
+//! The part of the error queue that a request asks for. It is the same for the page, its downloads and the API.
 
 use bydawn_ledger::{FindingKind, FindingQuery};
-use bydawn_report::{Excerpts, write_findings_csv};
 
-use crate::context::RequestContext;
-use crate::http::{HttpError, HttpResult, Params, download};
+use crate::http::{HttpError, HttpResult, Params};
 use crate::job::Job;
 
 pub const PAGE_SIZE: u64 = 50;
@@ -14,32 +12,44 @@ pub struct List {
     pub title: &'static str,
     pub meaning: &'static str,
     pub kinds: &'static [FindingKind],
+    pub is_of_dismissed: bool,
 }
 
-pub const LISTS: [List; 4] = [
+pub const LISTS: [List; 5] = [
     List {
         name: "errors",
         title: "To mend",
-        meaning: "These records did not arrive. Mend one at its source, and the next run takes it off this list.",
+        meaning: "These records did not arrive. Mend one at its source or correct it here, and the next run sends it.",
         kinds: FindingKind::ERRORS,
+        is_of_dismissed: false,
     },
     List {
         name: "held",
         title: "Held back",
         meaning: "These records wait: for an approval after an abnormal night, or for the main record of their item.",
         kinds: FindingKind::HELD,
+        is_of_dismissed: false,
     },
     List {
         name: "pending",
         title: "Dated later",
         meaning: "These records go live on their date.",
         kinds: &[FindingKind::Pending],
+        is_of_dismissed: false,
     },
     List {
         name: "blocked",
         title: "Awaiting approval",
         meaning: "These are no longer in the feed. They stay active until someone approves their deactivation.",
         kinds: &[FindingKind::Absent],
+        is_of_dismissed: false,
+    },
+    List {
+        name: "dismissed",
+        title: "Dismissed",
+        meaning: "These records did not arrive, and someone has decided that they need not.",
+        kinds: FindingKind::ERRORS,
+        is_of_dismissed: true,
     },
 ];
 
@@ -51,7 +61,7 @@ pub struct Filter {
     pub list: &'static List,
     pub run: Option<u64>,
     destination: u64,
-    escalation_night: u32,
+    pub escalation_night: u32,
     values: Vec<(&'static str, String)>,
 }
 
@@ -61,7 +71,7 @@ impl Filter {
         let list = LISTS.iter().find(|list| list.name == name);
         let run = params.text("run").map(|id| job.run(id)).transpose()?;
         Ok(Self {
-            list: list.ok_or_else(|| HttpError::bad("`list` must be errors, held, pending or blocked."))?,
+            list: list.ok_or_else(|| HttpError::bad("`list` must be errors, held, pending, blocked or dismissed."))?,
             run: run.as_ref().map(|run| run.id),
             destination: run.map_or(job.destination(), |run| run.destination),
             escalation_night: job.info.alerts.escalation_night(),
@@ -73,9 +83,14 @@ impl Filter {
         self.values.iter().find(|it| it.0 == name).map(|it| it.1.as_str())
     }
 
+    pub fn values(&self) -> &[(&'static str, String)] {
+        &self.values
+    }
+
     pub fn query(&self) -> FindingQuery<'_> {
         FindingQuery {
             run: self.run,
+            dismissed: self.list.is_of_dismissed,
             key_holds: self.get("q"),
             owner: self.get("owner"),
             nights_at_least: self.get("escalated").map(|_| self.escalation_night),
@@ -90,13 +105,4 @@ impl Filter {
         let pairs = kept.map(|it| (it.0, it.1.as_str())).chain(changes.iter().copied()).filter(|it| !it.1.is_empty());
         format!("?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
     }
-}
-
-pub fn download_csv(cx: &RequestContext, job: &Job) -> HttpResult {
-    let filter = Filter::of(job, &cx.params)?;
-    let file_name = format!("{}-{}.csv", job.name(), filter.list.name);
-    let ledger = job.state.ledger.clone();
-    Ok(download(&file_name, "text/csv; charset=utf-8", move |out| {
-        write_findings_csv(&ledger, &filter.query(), filter.escalation_night, Excerpts::All, out)
-    }))
 }

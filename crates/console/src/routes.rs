@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{DefaultBodyLimit, Multipart, Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::{Html, IntoResponse, Redirect, Response};
@@ -12,12 +12,12 @@ use maud::Markup;
 use serde_json::{Value, json};
 
 use crate::access::{Role, check_host, check_origin};
-use crate::actions::{remarks, runs};
+use crate::actions::{corrections, dismissals, remarks, runs};
 use crate::console::Console;
 use crate::context::{RequestContext, RequestHead};
-use crate::http::{HttpError, HttpResult, Params, blocking, encoded};
+use crate::http::{HttpError, HttpResult, LARGEST_UPLOAD, Params, UploadedFile, blocking, encoded, read_upload};
 use crate::job::Job;
-use crate::{api, metrics, pages, queue, sessions};
+use crate::{api, downloads, metrics, pages, sessions};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
@@ -32,11 +32,24 @@ pub fn router(console: Arc<Console>) -> Router {
         .route("/logout", post(sessions::log_out))
         .route("/jobs/{job}", page(pages::job))
         .route("/jobs/{job}/runs/{run}", page(pages::run))
+        .route("/jobs/{job}/runs/{run}/changes", page(pages::run_changes))
+        .route("/jobs/{job}/runs/{run}/changes.csv", file(downloads::changes))
+        .route("/jobs/{job}/runs/{run}/changes.xlsx", file(downloads::changes))
         .route("/jobs/{job}/errors", page(pages::queue))
-        .route("/jobs/{job}/errors.csv", file(queue::download_csv))
+        .route("/jobs/{job}/errors.csv", file(downloads::errors))
+        .route("/jobs/{job}/errors.xlsx", file(downloads::errors))
+        .route("/jobs/{job}/rows.csv", file(downloads::delivered_rows))
+        .route("/jobs/{job}/rows.xlsx", file(downloads::delivered_rows))
+        .route("/jobs/{job}/corrections", page(pages::corrections))
         .route("/jobs/{job}/explain", page(pages::explain))
         .route("/jobs/{job}/activity", page(pages::activity))
         .route("/jobs/{job}/note", form(Role::Viewer, remarks::note))
+        .route("/jobs/{job}/assign", form(Role::Viewer, remarks::assign))
+        .route("/jobs/{job}/correct", form(Role::Editor, corrections::correct))
+        .route("/jobs/{job}/corrections/upload", upload(Role::Editor, corrections::hand_back))
+        .route("/jobs/{job}/corrections/remove", form(Role::Editor, corrections::remove))
+        .route("/jobs/{job}/dismiss", form(Role::Editor, dismissals::dismiss))
+        .route("/jobs/{job}/reopen", form(Role::Editor, dismissals::reopen))
         .route("/jobs/{job}/run", form(Role::Operator, runs::run))
         .route("/jobs/{job}/retry", form(Role::Operator, runs::retry))
         .route("/jobs/{job}/stop", form(Role::Operator, runs::stop))
@@ -54,6 +67,7 @@ pub fn router(console: Arc<Console>) -> Router {
         .route("/api/jobs/{job}/runs", data(api::runs))
         .route("/api/jobs/{job}/runs/{run}", data(api::run))
         .route("/api/jobs/{job}/errors", data(api::errors))
+        .route("/api/jobs/{job}/corrections", data(api::corrections))
         .route("/api/jobs/{job}/explain", data(api::explain))
         .route("/api/jobs/{job}/activity", data(api::activity))
         .route("/api/{*rest}", get(nothing_here))
@@ -98,22 +112,37 @@ fn file(handler: JobHandler<Response>) -> Route {
 
 /// A POST about a job, by someone with at least this role.
 fn form(role: Role, handler: JobHandler<Response>) -> Route {
-    post(move |head: RequestHead, params: Params| {
-        blocking(move || {
-            if head.visitor.is_none() {
-                return Ok(sessions::ask_to_log_in(&head, &params));
-            }
-            let cx = head.with(params)?;
-            if !cx.console.authenticator.has_form_token(&cx.params, &cx.visitor) {
-                return sessions::ask_to_send_again(&cx);
-            }
-            let job = cx.job()?;
-            if cx.visitor.role < role {
-                return Err(HttpError::forbidden(format!("Only an {} may do this.", role.name())));
-            }
-            handler(&cx, &job)
-        })
-    })
+    post(move |head: RequestHead, params: Params| blocking(move || take_form(head, params, role, handler)))
+}
+
+/// A [`form`] with a file.
+fn upload(role: Role, handler: fn(&RequestContext, &Job, UploadedFile) -> HttpResult) -> Route {
+    let take = move |head: RequestHead, form: Multipart| async move {
+        let is_allowed = head.visitor.as_ref().is_some_and(|visitor| visitor.role >= role);
+        let (params, file) = read_upload(form, is_allowed).await?;
+        blocking(move || take_form(head, params, role, |cx, job| handler(cx, job, file))).await
+    };
+    post(take).layer(DefaultBodyLimit::max(LARGEST_UPLOAD))
+}
+
+fn take_form(
+    head: RequestHead,
+    params: Params,
+    role: Role,
+    handler: impl FnOnce(&RequestContext, &Job) -> HttpResult,
+) -> HttpResult {
+    if head.visitor.is_none() {
+        return Ok(sessions::ask_to_log_in(&head, &params));
+    }
+    let cx = head.with(params)?;
+    let job = cx.job()?;
+    if cx.visitor.role < role {
+        return Err(HttpError::forbidden(format!("Only an {} may do this.", role.name())));
+    }
+    if !cx.console.authenticator.has_form_token(&cx.params, &cx.visitor) {
+        return sessions::ask_to_send_again(&cx);
+    }
+    handler(&cx, &job)
 }
 
 /// An address that ends in a slash leads to the one without.

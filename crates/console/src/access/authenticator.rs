@@ -36,6 +36,10 @@ impl Visitor {
         self.role == Role::Operator
     }
 
+    pub fn is_editor(&self) -> bool {
+        self.role >= Role::Editor
+    }
+
     pub fn may_see(&self, job: &str) -> bool {
         self.jobs.is_empty() || self.jobs.iter().any(|own| own == job)
     }

@@ -45,7 +45,7 @@ function update(old, fresh) {
 
 // What the address says about a form's outcome is shown once, and not again by a refresh.
 const address = new URL(location.href);
-for (const name of ["once", "done", "n"]) address.searchParams.delete(name);
-if (address.href !== location.href) history.replaceState(null, "", address);
+address.searchParams.delete("once");
+if (location.search.includes("once=")) history.replaceState(null, "", address);
 
 refresh();

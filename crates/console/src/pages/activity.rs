@@ -19,7 +19,7 @@ pub fn activity(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
             @if entries.is_empty() {
                 (components::empty(
                     "No activity yet",
-                    "Runs, stops, approvals and notes from this console are listed here, with who asked.",
+                    "Runs, approvals, notes, corrections and dismissals are listed here, each with who asked.",
                 ))
             } @else {
                 section.card {
@@ -29,7 +29,10 @@ pub fn activity(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
                             tr {
                                 td { time datetime=(entry.at) title=(entry.at) { (words::moment(&job.info, entry.at)) } }
                                 td.whole { (entry.by) }
-                                td { (entry.detail) }
+                                td.lines {
+                                    @if entry.action == "undo" { (words::code_spans(&entry.detail)) }
+                                    @else { (entry.detail) }
+                                }
                             }
                         }
                     }

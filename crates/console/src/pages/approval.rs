@@ -83,7 +83,7 @@ fn buttons(cx: &RequestContext, job: &Job, waiting: &AwaitingApproval) -> Markup
                 @for field in &fields { (approve(&[field], html! { button { "Approve all but " (field) } })) }
                 @if fields.len() > 1 { (approve(&fields, html! { button { "Approve all but these fields" } })) }
             }
-            a.button href=(job.url(&format!("/errors.csv?list={list}"))) { "Download CSV" }
+            (components::downloads(&job.url("/errors"), &format!("?list={list}")))
         }
     }
 }

@@ -1,12 +1,17 @@
 //! Components that several pages share.
 
 use bydawn_engine::Summary;
+use bydawn_job::JobInfo;
 use bydawn_ledger::{Counts, FindingGroup, Run};
 use bydawn_report::{counted, grouped};
+use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::charts::Extent;
 use super::{charts, words};
+use crate::job::Job;
+use crate::messages::Message;
+use crate::queue::LISTS;
 use crate::text_diff::{Excerpt, FieldDiff};
 
 pub const MOST_GROUPS: usize = 30;
@@ -21,6 +26,41 @@ pub fn empty(title: &str, advice: &str) -> Markup {
 
 pub fn fact(label: &str, value: impl maud::Render) -> Markup {
     html! { div { dt { (label) } dd { (value) } } }
+}
+
+pub fn chip(address: &str, label: &str, is_current: bool) -> Markup {
+    html! { a.chip href=(address) aria-current=[is_current.then_some("true")] { (label) } }
+}
+
+/// The links to each list of the queue. `current` is the name of one.
+pub fn lists(job: &Job, current: &str) -> Markup {
+    html! {
+        nav.row aria-label="Lists" {
+            @for list in &LISTS {
+                (chip(&job.url(&format!("/errors?list={}", list.name)), list.title, list.name == current))
+            }
+            (chip(&job.url("/corrections"), "Corrections", current == "corrections"))
+        }
+    }
+}
+
+/// `path` lacks the extension.
+pub fn downloads(path: &str, query: &str) -> Markup {
+    html! {
+        div.row {
+            a.button href={ (path) ".xlsx" (query) } { "Download Excel" }
+            a.button href={ (path) ".csv" (query) } { "Download CSV" }
+        }
+    }
+}
+
+pub fn message(message: &Message) -> Markup {
+    html! { p.notice.(message.tone) role="status" { (message.text) } }
+}
+
+/// What a person has written.
+pub fn quote(job: &JobInfo, text: &str, by: &str, at: Timestamp) -> Markup {
+    html! { blockquote { p.lines { (text) } p.hint { (by) ", " (words::moment(job, at)) } } }
 }
 
 /// Why a run failed, and its alerts.
@@ -90,7 +130,7 @@ pub fn groups(
                 @let is_chosen = chosen == Some((&group.code, &group.field));
                 li {
                     a href=[link(group)] aria-current=[is_chosen.then_some("true")] {
-                        span { (words::problem(&group.code, &group.field)) } b { (grouped(group.count)) }
+                        span { (words::fault_title(&group.code, &group.column)) } b { (grouped(group.count)) }
                     }
                 }
             }
@@ -106,7 +146,9 @@ pub fn value(value: Option<&str>) -> Markup {
 pub fn excerpt(text: Option<&Excerpt>) -> Markup {
     html! {
         @match text.filter(|text| **text != Excerpt::default()) {
-            Some(Excerpt { before, marked, after }) => bdi.lines { (before) @if !marked.is_empty() { mark { (marked) } } (after) },
+            Some(Excerpt { before, marked, after }) => bdi.lines {
+                (before) @if !marked.is_empty() { mark { (marked) } } (after)
+            },
             None => em.soft { "empty" },
         }
     }

@@ -1,21 +1,20 @@
 //! One item's history: what was delivered, where it came from, and what each night changed.
 
-use bydawn_engine::{ItemHistory, RunHistory};
+use bydawn_engine::{DeliveredRow, ItemHistory, RunHistory};
 use bydawn_report::counted;
 use maud::{Markup, html};
 
-use super::{components, words};
+use super::{components, corrections, entry, words};
 use crate::context::RequestContext;
 use crate::http::HttpResult;
 use crate::job::Job;
 use crate::text_diff::FieldDiff;
 
+const ROWS_UNFOLDED: usize = 4;
+
 pub fn explain(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
-    let key = cx.params.text("key");
+    let key = cx.params.field("key").filter(|key| !key.is_empty());
     let history = key.map(|key| cx.console.explain(job, key)).transpose()?;
-    let is_known = |it: &ItemHistory| {
-        !(it.rows.is_empty() && it.records.is_empty() && it.runs.iter().all(|it| it.findings.is_empty()))
-    };
     Ok(cx.job_page(
         job,
         "/explain",
@@ -27,10 +26,10 @@ pub fn explain(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
                 button.primary { "Look up" }
             }
             @match &history {
-                Some(history) if is_known(history) => (timeline(job, history)),
+                Some(history) if !history.is_empty() => (timeline(job, history)),
                 Some(_) => (components::empty(
                     "Nothing is known of this key",
-                    "Write it as the target has it, with any leading zeros. Join the parts of a key with |.",
+                    "Write it as the source or the target has it. Join the parts of a key with |.",
                 )),
                 None => (components::empty(
                     "Why does it show that?",
@@ -46,7 +45,11 @@ fn is_quiet(run: &RunHistory) -> bool {
 }
 
 fn timeline(job: &Job, history: &ItemHistory) -> Markup {
+    let label = history.runs.iter().flat_map(|run| &run.findings).map(|it| &it.label).find(|label| !label.is_empty());
     html! {
+        h2.name { bdi.lines { (history.key) } @if let Some(label) = label { " " bdi.soft { (label) } } }
+        @if history.forgotten { p.notice.idle { "This item has been erased on request, and runs leave it out." } }
+        @for correction in &history.corrections { div.notice.live { (corrections::described(job, correction)) } }
         section.card {
             h2 { "Night by night" }
             @for runs in history.runs.chunk_by(|a, b| is_quiet(a) && is_quiet(b)) {
@@ -61,26 +64,37 @@ fn timeline(job: &Job, history: &ItemHistory) -> Markup {
                 }
             }
         }
-        @for row in &history.rows {
-            section.card {
-                div.spread {
-                    h2 { "As delivered to " (row.to) ": " bdi { (row.key) } }
-                    div.row {
-                        @if row.deactivated { span.badge.warn { "Deactivated since" } }
-                        a href=(job.run_url(&row.run)) { "Run " (row.run) }
-                    }
-                }
-                table.diff {
-                    @for (field, value) in &row.values { tr { td { (field) } td { (components::value(value.as_str())) } } }
-                }
-            }
-        }
+        @for rows in history.rows.chunk_by(|a, b| a.to == b.to) { (delivered(job, rows)) }
         @for record in &history.records {
             section.card {
                 h2 { "In the feed of " (words::day(record.as_of)) }
                 p.hint { @if !record.position.starts_with(&record.part) { (record.part) ", " } (record.position) }
                 pre { (record.text) }
+                @if record.corrected { p.hint { "A correction stands in for one of its values." } }
                 @if let Some(why) = record.skipped { p.hint { "Skipped: " (why) "." } }
+            }
+        }
+    }
+}
+
+/// The item's rows in one write: one, or one for each locale or child.
+fn delivered(job: &Job, rows: &[DeliveredRow]) -> Markup {
+    html! {
+        section.card {
+            h2 { "As delivered to " (rows[0].to) }
+            @for row in rows {
+                details.entry open[rows.len() <= ROWS_UNFOLDED] {
+                    summary {
+                        b { bdi.lines { (row.key) } } " "
+                        @if row.deactivated { span.badge.warn { "Deactivated since" } }
+                    }
+                    table.diff {
+                        @for (field, value) in &row.values {
+                            tr { td { (field) } td { (components::value(value.as_str())) } }
+                        }
+                    }
+                    p.hint { "From " a href=(job.run_url(&row.run)) { "run " (row.run) } }
+                }
             }
         }
     }
@@ -99,19 +113,26 @@ fn run_entry(job: &Job, run: &RunHistory) -> Markup {
             }
             @for write in &run.writes {
                 p {
-                    span.badge.(if write.outcome == "in_doubt" { "warn" } else { "good" }) {
+                    @let stands_out = matches!(write.outcome, "in_doubt" | "deactivated" | "deleted");
+                    span.badge.(if stands_out { "warn" } else { "good" }) {
                         @if write.outcome == "in_doubt" { "Sent, not confirmed" } @else {
                             (words::capitalised(words::outcome(write.outcome).0))
                         }
                     }
                     " " (write.to) ": " bdi { (write.key) }
                 }
-                @if write.outcome != "created" { (components::changes(&write.fields.iter().map(FieldDiff::from).collect::<Vec<_>>())) }
+                @if write.outcome != "created" {
+                    (components::changes(&write.fields.iter().map(FieldDiff::from).collect::<Vec<_>>()))
+                }
             }
             @for it in &run.findings {
-                p.notice.(if it.kind.is_error() { "bad" } else { "idle" }) {
-                    b { (words::problem(&it.code, &it.field)) } @if !it.locale.is_empty() { " (" (it.locale) ")" } ". "
-                    (it.message)
+                div.notice.(if it.kind.is_error() && it.dismissal.is_none() { "bad" } else { "idle" }) {
+                    @for fault in &it.faults {
+                        p { @if !it.locale.is_empty() { span.tag { (it.locale) } " " } (entry::fault(fault)) }
+                    }
+                    @if let Some(dismissal) = &it.dismissal {
+                        p.hint { "Dismissed by " (dismissal.by) ": " (dismissal.reason) }
+                    }
                 }
             }
         }

@@ -52,7 +52,13 @@ pub fn job(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
 fn history(job: &Job) -> Markup {
     html! {
         section.card {
-            h2 { "Recent runs" }
+            div.spread {
+                h2 { "Recent runs" }
+                span.soft {
+                    "Every delivered row: " a href=(job.url("/rows.xlsx")) { "Excel" } " · "
+                    a href=(job.url("/rows.csv")) { "CSV" }
+                }
+            }
             table {
                 thead { tr {
                     th { "Night" } th { "Outcome" } th.wide { "Run" } th.wide { "Began" }
@@ -65,7 +71,7 @@ fn history(job: &Job) -> Markup {
                         td.wide { (run.id) " · " (words::kind(run)) }
                         td.wide { (words::moment(&job.info, run.started)) }
                         td.number.wide { (grouped(run.counts.read)) }
-                        td.number.wide { (grouped(run.counts.written())) }
+                        td.number.wide { a href={ (job.run_url(run.id)) "/changes" } { (grouped(run.counts.written())) } }
                         td.number.wide { (duration(run.effort.seconds)) }
                     }
                 }

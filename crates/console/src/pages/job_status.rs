@@ -190,7 +190,9 @@ impl JobStatus<'_> {
                     }))
                 }
                 @match self.next_moment() {
-                    Some((label, time)) => div { dt { (label) } dd { "in " (words::time_until(time)) } dd.hint { (when(time)) } },
+                    Some((label, time)) => div {
+                        dt { (label) } dd { "in " (words::time_until(time)) } dd.hint { (when(time)) }
+                    },
                     None => (components::fact("Next start", "Not scheduled")),
                 }
             }

@@ -2,6 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::words;
 use crate::context::RequestContext;
 use crate::http::HttpError;
 use crate::job::Job;
@@ -112,7 +113,11 @@ pub fn error_page(error: &HttpError) -> Markup {
         title,
         html! {},
         html! {
-            main.narrow #main { div.card.stack { h1 { (title) } p.lines { (error.message) } a href="/" { "← All jobs" } } }
+            main.narrow #main {
+                div.card.stack {
+                    h1 { (title) } p.lines { (words::with_code(&error.message)) } a href="/" { "← All jobs" }
+                }
+            }
         },
     )
 }

@@ -21,7 +21,8 @@ impl KeptForm {
     /// `None` if the form was only a button, which is best pressed again on a fresh page.
     pub fn of(action: &str, form: &Params) -> Option<Self> {
         let is_ours = action.starts_with("/jobs/") && action.bytes().all(|it| it.is_ascii_graphic());
-        let is_typed = TYPED.iter().any(|(name, _)| form.field(name).is_some());
+        // A file cannot be kept.
+        let is_typed = TYPED.iter().any(|(name, _)| form.field(name).is_some()) && !action.ends_with("/upload");
         let fields = Params(form.0.iter().filter(|(name, _)| name != "token").cloned().collect());
         (is_ours && is_typed).then(|| Self { action: action.to_owned(), fields })
     }

@@ -101,7 +101,9 @@ fn card(job: &Listed<'_>) -> Markup {
             @if let Some(Err(why)) = &job.status { (broken_file(why)) }
             @if let Some(status) = status {
                 (status.notices())
-                @if let Some(run) = ended.filter(|run| run.counts.read > 0) { (charts::stacked(&run.counts, Extent::of(run))) }
+                @if let Some(run) = ended.filter(|run| run.counts.read > 0) {
+                    (charts::stacked(&run.counts, Extent::of(run)))
+                }
                 (status.facts())
             }
         }

@@ -52,6 +52,7 @@ pub fn plan(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
 fn outcome_of(job: &Job, preview: &Preview, outcome: &Outcome) -> Markup {
     let Outcome { summary, write_calls: calls, .. } = outcome;
     let is_whole = summary.status == Status::Complete;
+    let extent = if is_whole { Extent::Whole } else { Extent::Unknown };
     html! {
         p.soft {
             "Made " (words::moment(&job.info, summary.started)) " for the night of " (words::day(summary.as_of)) ". "
@@ -59,7 +60,7 @@ fn outcome_of(job: &Job, preview: &Preview, outcome: &Outcome) -> Markup {
             "What the target would refuse cannot be foreseen."
         }
         (components::notices(summary))
-        @if summary.counts.read > 0 { (components::outcomes("Where the records would go", &summary.counts, if is_whole { Extent::Whole } else { Extent::Unknown })) }
+        @if summary.counts.read > 0 { (components::outcomes("Where the records would go", &summary.counts, extent)) }
         (changes::by_field(summary, None))
         @if !summary.errors.is_empty() {
             section.card { h2 { "What would be wrong" } (components::groups(&summary.errors, None, |_| None)) }
@@ -96,9 +97,12 @@ fn planned_rows(rows: &PlannedRows) -> Markup {
         section.card {
             (heading(format!("Would {verb} {}", counted(rows.count, "row")), rows.count))
             @for row in &rows.shown {
-                details.entry open[rows.action == PlannedAction::Update] {
-                    summary { b { bdi { (row.key) } } " in " (row.to) }
-                    (components::changes(&row.fields))
+                @let name = html! { b { bdi { (row.key) } } " in " (row.to) };
+                @if row.fields.is_empty() { p.entry { (name) } } @else {
+                    details.entry open[rows.action == PlannedAction::Update] {
+                        summary { (name) }
+                        (components::changes(&row.fields))
+                    }
                 }
             }
         }

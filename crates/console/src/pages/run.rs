@@ -4,12 +4,13 @@ use bydawn_core::{Error, Result};
 use bydawn_engine::{PartSummary, Summary};
 use bydawn_job::JobInfo;
 use bydawn_ledger::{FindingKind, FindingQuery, PartStatus, Run, State, Status};
-use bydawn_report::{counted, duration, grouped};
+use bydawn_report::{counted, duration, grouped, interventions_in_words};
 use maud::{Markup, html};
 
 use super::charts::Extent;
 use super::components::{self, fact};
-use super::{buttons, changes, charts, layout, queue, words};
+use super::entry::{EntryControls, entry};
+use super::{buttons, changes, charts, layout, words};
 use crate::context::RequestContext;
 use crate::http::{HttpResult, encoded};
 use crate::job::{Job, find_run, page_of};
@@ -41,6 +42,9 @@ pub fn run(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
     let controls = Controls {
         buttons: html! {
             @if run.status == Status::Running { (buttons::stop(cx, job)) }
+            @else if run.counts.written() + run.counts.deactivated > 0 {
+                a.button href={ (job.run_url(run.id)) "/changes" } { "See what it changed" }
+            }
             @if may_undo { a.button href={ (job.run_url(run.id)) "/undo" } { "Undo…" } }
         },
         next_step: buttons::next_step(cx, job, &run),
@@ -68,7 +72,7 @@ pub fn run_report(job: &JobInfo, state: &State, run: Option<u64>) -> Result<Stri
             @if total > 0 {
                 section.card {
                     div.spread { h2 { "Records to mend" } span.soft { (entries.len()) " of " (grouped(total)) } }
-                    @for it in &entries { (queue::entry(job, it, None, html! {})) }
+                    @for it in &entries { (entry(job, it, EntryControls::default())) }
                 }
             }
         },
@@ -88,6 +92,7 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup, contr
             @if run.status == Status::Running { (components::progress(run)) }
             (components::notices(summary))
             (controls.next_step)
+            @if let Some(by_people) = interventions_in_words(summary) { p.notice.idle { (by_people) "." } }
             @for (field, count) in &run.warnings {
                 p.notice.idle { (field) ": " (counted(*count, "invalid value")) " left empty, as the job allows" }
             }
@@ -116,7 +121,9 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup, contr
                 p.soft { "Saved up to " (place) "." }
             }
         }
-        @if run.counts.read + run.counts.deactivated > 0 { (components::outcomes("Where the records went", &run.counts, Extent::of(run))) }
+        @if run.counts.read + run.counts.deactivated > 0 {
+            (components::outcomes("Where the records went", &run.counts, Extent::of(run)))
+        }
         (changes::by_field(summary, controls.approval))
         @if !summary.errors.is_empty() { section.card { h2 { "What was wrong" } (errors) } }
         (timeline(summary))

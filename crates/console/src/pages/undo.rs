@@ -24,14 +24,17 @@ pub fn undo(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
                 p.notice.bad { (words::with_code(objection.message())) "." }
             } @else {
                 ul.bullets {
-                    @if counts.updated > 0 { li { "Gives " (counted(counts.updated, "updated record")) " the earlier values again." } }
+                    @if counts.updated > 0 {
+                        li { "Gives " (counted(counts.updated, "updated record")) " the earlier values again." }
+                    }
                     @if counts.created > 0 { li { "Takes back " (counted(counts.created, "added record")) "." } }
                     @if counts.deactivated > 0 { li { "Brings back " (counted(counts.deactivated, "deactivated row")) "." } }
                     li { "Leaves alone, and names, what has been edited in " (run.destination_name) " since." }
                 }
                 @if let Some(earlier) = earlier {
                     p.notice.idle {
-                        "This run wrote nothing. The latest that did is " a href=(job.run_url(earlier.id)) { "run " (earlier.id) }
+                        "This run wrote nothing. The latest that did is "
+                        a href=(job.run_url(earlier.id)) { "run " (earlier.id) }
                         ". To reach it, undo each run back to it in turn."
                     }
                 } @else {

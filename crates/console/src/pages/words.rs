@@ -16,37 +16,23 @@ pub fn outcome(name: &str) -> (&str, &'static str) {
         "pending" => ("Dated later", "Goes live on its date"),
         "held" => ("Held back", "Waits for an approval, or for its item's main record"),
         "skipped" => ("Left out", "By a rule of the job"),
-        "invalid" => ("Invalid", "To be mended at the source"),
+        "invalid" => ("Invalid", "To be mended"),
         "failed" => ("Refused", "The target did not take it"),
         other => (other, ""),
     }
 }
 
-/// `unit_of_measure: missing`.
-pub fn problem(code: &str, field: &str) -> String {
-    let words = match code {
-        "required" => "missing",
-        "range" => "out of range",
-        "not_decimal" => "not a number",
-        "not_integer" => "not a whole number",
-        "not_date" => "not a date",
-        "one_of" => "not an allowed value",
-        "refused" => "refused by the target",
-        "unavailable" => "the target did not answer",
-        "no_match" => "not found in the target",
-        "does_not_fit" => "does not fit the target",
-        "malformed" => "unreadable record",
-        "ragged_row" => "wrong number of columns",
-        "deactivation_blocked" => "no longer in the feed",
-        "abnormal" => "unlike a normal night",
-        other => &other.replace('_', " "),
-    };
-    if field.is_empty() { capitalised(words) } else { format!("{field}: {words}") }
+/// `PRICE: not a number`, or `Wrong number of columns`.
+pub fn fault_title(code: &str, column: &str) -> String {
+    let title = bydawn_report::fault_title(code, column);
+    if column.is_empty() { capitalised(&title) } else { title }
 }
 
 /// A message as a sentence, with what it has between backticks as code.
 pub fn with_code(message: &str) -> Markup {
-    code_spans(&capitalised(message))
+    // One that begins with a name and a colon keeps that name as it is spelt.
+    let is_named = message.split(' ').next().is_some_and(|word| word.ends_with(':'));
+    code_spans(&if is_named { message.to_owned() } else { capitalised(message) })
 }
 
 /// A text with what it has between backticks as code. A backtick that is left over stays.

@@ -2,7 +2,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bydawn_console::{Options, StartRequest};
 
-use crate::site::{Client, Site, TOKEN};
+use crate::site::{Client, JOB, Site, TOKEN};
 
 /// The password is `open sesame`. Hashed by Python's hashlib, in few rounds to be quick.
 const HASH: &str = "pbkdf2-sha256.10.c2FsdHNhbHQ.LwhcGmplgO8rHFWC2HVpgcjHmpfzi2Ftrpfx-qtgQFk";
@@ -167,4 +167,56 @@ fn a_note_that_is_sent_after_the_login_has_lapsed_is_kept_until_it_is_saved() {
     browser.get("/jobs/shop/errors").lacks("Asked");
     browser.send("POST", "/jobs/shop/note", &format!("token={}&{typed}", again.field("token"))).is(303);
     browser.get("/jobs/shop/errors").has("Asked &lt;them&gt;");
+}
+
+#[test]
+fn only_an_editor_corrects_and_dismisses_and_only_an_operator_undoes() {
+    let site = Site::new();
+    users(&site, &["ann:editor", "bob:viewer"]);
+    site.night(1, "a,x\nb,1");
+    let client = site.serve();
+    let (editor, viewer) = (log_in(&client, "ann"), log_in(&client, "bob"));
+    viewer.get("/jobs/shop/errors").lacks("Correct price").lacks("Dismiss<");
+    for action in ["correct", "dismiss", "reopen", "corrections/remove"] {
+        viewer.post(&format!("/jobs/shop/{action}"), "key=a&reason=r").is(403).has("Only an editor");
+    }
+    viewer.upload("filled.csv", "key,corrected price\na,1\n").is(403).has("Only an editor");
+    editor.get("/jobs/shop/errors").has("Correct price").lacks("Run now");
+    editor.post("/jobs/shop/runs/1/undo", "").is(403).has("Only an operator");
+    editor.post("/jobs/shop/correct", "key=a&column=price&value=1&reason=r").is(303);
+    let trail = viewer.get("/api/jobs/shop/activity").json();
+    assert_eq!((trail.as_array().unwrap().len(), &trail[0]["by"]), (1, &"ann".into()));
+}
+
+#[test]
+fn a_user_who_is_limited_to_some_jobs_sees_nothing_of_the_others() {
+    let site = Site::new();
+    site.write("prices.toml", JOB);
+    site.write("users", &format!("ann:operator:{HASH}:prices\n"));
+    site.night(1, "a,x");
+    let ann = log_in(&site.serve(), "ann");
+    for path in ["/", "/api/jobs", "/metrics"] {
+        ann.get(path).is(200).has("prices").lacks("shop");
+    }
+    for path in ["/jobs/shop", "/jobs/shop/errors.xlsx", "/jobs/shop/runs/1/changes", "/api/jobs/shop/errors"] {
+        ann.get(path).is(404);
+    }
+    ann.post("/jobs/shop/run", "").is(404);
+    ann.post("/jobs/prices/run", "").is(303);
+}
+
+#[test]
+fn two_people_who_edit_one_entry_lose_nothing_of_each_other() {
+    let site = Site::new();
+    users(&site, &["ann:viewer", "bob:viewer"]);
+    site.night(1, "a,x");
+    let client = site.serve();
+    let (ann, bob) = (log_in(&client, "ann"), log_in(&client, "bob"));
+    let opened =
+        format!("found_by=1&entry={}&key=a&old_assignee=&old_note=", ann.get("/jobs/shop/errors").field("entry"));
+    ann.post("/jobs/shop/note", &format!("{opened}&assignee=&note=Asked")).is(303);
+    bob.post("/jobs/shop/note", &format!("{opened}&assignee=Pricing&note=")).is(303);
+    bob.post("/jobs/shop/note", &format!("{opened}&assignee=&note=Phoned")).is(422).has("Asked (ann)\nPhoned");
+    let page = ann.get("/jobs/shop/errors").has("Owner: Pricing").has("Assigned by bob");
+    page.has(r#"Asked</p><p class="hint">ann, "#);
 }

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod access;
+mod mending;
 mod morning;
 mod site;
 mod status;

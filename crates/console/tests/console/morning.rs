@@ -2,9 +2,10 @@ use bydawn_console::StartRequest;
 
 use crate::site::{Client, JOB, Site};
 
-const PAGES: [&str; 7] = ["", "/errors", "/errors?list=held", "/approve", "/explain", "/plan", "/activity"];
+const PAGES: [&str; 8] =
+    ["", "/corrections", "/errors", "/errors?list=held", "/approve", "/explain", "/plan", "/activity"];
 
-fn keys(client: &Client, query: &str) -> Vec<String> {
+pub fn keys(client: &Client, query: &str) -> Vec<String> {
     let entries = client.get(&format!("/api/jobs/shop/errors?{query}")).is(200).json()["entries"].take();
     entries.as_array().unwrap().iter().map(|entry| entry["key"].as_str().unwrap().to_owned()).collect()
 }
@@ -84,7 +85,7 @@ fn a_note_stays_until_its_record_is_mended() {
     site.night(3, "b,x\na,y");
     assert_eq!(keys(&client, "owner=Pricing"), ["a"]);
     assert_eq!(keys(&client, "escalated=1"), ["a"]);
-    client.get("/jobs/shop/errors.csv").has(",Pricing,Asked\n");
+    client.get("/jobs/shop/errors.csv").has(",Pricing,Asked,");
     site.night(4, "a,1\nb,1");
     site.night(5, "a,x\nb,1");
     assert_eq!(keys(&client, ""), ["a"]);

@@ -159,24 +159,37 @@ impl Client {
     }
 
     pub fn send(&self, method: &str, path: &str, form: &str) -> Reply {
-        let (mut stream, mut reply) = (TcpStream::connect(self.address).unwrap(), String::new());
+        let (mut stream, mut reply) = (TcpStream::connect(self.address).unwrap(), Vec::new());
         let Self { host, headers, .. } = self;
         let request = format!(
             "{method} {path} HTTP/1.0\r\nHost: {host}\r\n{headers}Content-Length: {}\r\n\r\n{form}",
             form.len()
         );
         stream.write_all(request.as_bytes()).unwrap();
-        stream.read_to_string(&mut reply).unwrap();
-        Reply(reply)
+        stream.read_to_end(&mut reply).unwrap();
+        Reply(String::from_utf8_lossy(&reply).into_owned())
     }
 
     pub fn get(&self, path: &str) -> Reply {
         self.send("GET", path, "")
     }
 
+    /// Hands back a filled-in export.
+    pub fn upload(&self, file_name: &str, content: &str) -> Reply {
+        let part =
+            |name: &str, value: &str| format!("--edge\r\nContent-Disposition: form-data; {name}\r\n\r\n{value}\r\n");
+        let form = [
+            part(r#"name="token""#, self.get("/").field("token")),
+            part(&format!(r#"name="file"; filename="{file_name}""#), content),
+            part(r#"name="reason""#, "Filled in"),
+        ];
+        let client = self.with("Content-Type: multipart/form-data; boundary=edge");
+        client.send("POST", "/jobs/shop/corrections/upload", &(form.concat() + "--edge--\r\n"))
+    }
+
     /// Sends a form as a page of the console would.
     pub fn post(&self, path: &str, form: &str) -> Reply {
-        self.send("POST", path, &format!("token={}&{form}", self.get("/jobs/shop").field("token")))
+        self.send("POST", path, &format!("token={}&{form}", self.get("/").field("token")))
     }
 }
 
@@ -211,7 +224,11 @@ impl Reply {
         self.between(&format!(r#"name="{name}" value=""#), '"')
     }
 
+    pub fn body(&self) -> &str {
+        self.0.split_once("\r\n\r\n").unwrap().1
+    }
+
     pub fn json(&self) -> serde_json::Value {
-        serde_json::from_str(self.0.split_once("\r\n\r\n").unwrap().1).unwrap()
+        serde_json::from_str(self.body()).unwrap()
     }
 }

@@ -159,3 +159,33 @@ fn only_the_latest_run_is_undone_and_only_after_a_question() {
     assert_eq!(*site.orders.lock(), [StartRequest::Undo { run: 2 }]);
     client.get("/jobs/shop/activity").has("Asked to undo run 2");
 }
+
+#[test]
+fn previews_stories_and_changes_show_child_rows() {
+    let site = Site::new();
+    let job = r#"
+        item = { key = ["sku"] }
+        source = { type = "file", path = "feed.csv" }
+        fields = { sku = {} }
+        children.prices = { columns = "price-{currency}", key = ["currency"], fields = {
+            currency = "$currency", amount = { from = ".", type = "decimal" } } }
+        [target]
+        type = "sql"
+        url = "sqlite:shop.db"
+        write = [{ to = "products", create = true }, { to = "prices", each = "prices", create = true }]
+    "#;
+    site.write("shop.toml", &job.replace("{\n", "{"));
+    let feed = |prices: &str| format!("#sku,price-EUR,price-USD,price-CHF\na,{prices}\nb,1,2,3");
+    site.night_of(jiff::civil::date(2020, 1, 1), &feed("1.10,2.20,"));
+    let client = site.serve();
+    site.publish(&feed("1.15,,3.30"));
+    let page = preview(&client).has("Would update 1 row<").has("Would delete 1 row<").has("Would add 1 row<");
+    page.has("a|USD</bdi></b> in prices").has("1.15");
+
+    site.night_of(jiff::civil::date(2020, 1, 2), &feed("1.15,,3.30"));
+    let changes = client.get("/jobs/shop/runs/2/changes").has("Updated 1").has("Added 1").has("Deleted 1");
+    changes.has(r#"explain?key=a"><bdi class="lines">a|USD"#);
+    let story = client.get("/jobs/shop/explain?key=a").has("Deleted</span> prices: <bdi>a|USD");
+    let (_, delivered) = story.0.split_once("As delivered to prices").unwrap();
+    assert!(delivered.contains("a|EUR") && delivered.contains("a|CHF") && !delivered.contains("a|USD"), "{delivered}");
+}

@@ -145,7 +145,7 @@ fn each_childs_bad_value_is_shown_corrected_and_forgotten() {
         correct("plants.days=x --was soon").exits(2).says(r#"PLIFZ: "x" is not"#);
         correct("plants.days=1 --was 7").exits(2).says("would change them all");
         correct("plants.days=1 --was soon").exits(0);
-        correct("PLIFZ=2").exits(0).says(r#""2" in place of "late""#);
+        correct("PLIFZ=2 --was late").exits(0).says(r#""2" in place of "late""#);
         correct("v=b").exits(0);
         for night in 2..=3 {
             site.night(night, "").exits(0);

@@ -232,7 +232,9 @@ fn every_other_command_works() {
         blocks.extend(scripts(&page).into_iter().filter(|script| !starts_afresh(&page) && !needs_tools(script)));
         alone.extend(page.spans().filter_map(|span| command_in_prose(&span, &names)));
         let examples = page.blocks_of("text").flat_map(str::lines).map(str::trim);
-        alone.extend(examples.filter(|line| line.starts_with("bydawn ")).map(String::from));
+        // A command with several forms has a line of usage for each, with placeholders.
+        let is_example = |line: &&str| line.starts_with("bydawn ") && !line.contains(" <JOB>");
+        alone.extend(examples.filter(is_example).map(String::from));
     }
     for file in ["bydawn.cron", "bydawn.service"] {
         let text = fs::read_to_string(root().join("deploy").join(file)).unwrap().replace("\\\n", "");

@@ -75,11 +75,20 @@ pub struct ItemRules {
     pub effective_from: Option<usize>,
     /// The field that errors show beside the key.
     pub label: Option<usize>,
+    /// The field that orders the records of a key.
+    pub version: Option<usize>,
     pub duplicates: Duplicates,
     pub feed: Feed,
     pub limits: ItemLimits,
     /// The mapper's lists of children.
     pub lists: Vec<ChildList>,
+}
+
+impl ItemRules {
+    /// Whether a key's partial records are applied one after another. Otherwise one record stands for all.
+    pub(crate) fn merges_partial_records(&self) -> bool {
+        self.feed == Feed::Changes || self.version.is_some()
+    }
 }
 
 /// An item is delivered whole, so its due rows are held in memory together. These bound them.

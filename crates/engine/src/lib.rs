@@ -30,6 +30,7 @@ mod stages;
 mod summary;
 mod tables;
 mod target_log;
+mod version;
 mod writes;
 
 pub use approval::AwaitingApproval;

@@ -7,6 +7,8 @@ use bydawn_ledger::encoding::{Decoder, damaged, put_bytes, put_number};
 use bydawn_ledger::{Day, Id, Origin};
 use serde::{Deserialize, Serialize};
 
+use crate::version::RecordVersion;
+
 /// Where a record arrived.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Place {
@@ -67,6 +69,7 @@ pub(crate) struct Head {
     pub place: Place,
     /// Zero if the job has no dates, or if this one could not be read.
     pub effective: Day,
+    pub version: RecordVersion,
     pub repeat: Repeat,
     /// Whether the record before it belongs to another item.
     pub starts_item: bool,
@@ -92,6 +95,13 @@ pub(crate) struct Head {
     pub stays_held: bool,
     /// The values that it lacks, as [`AllowedGaps`](crate::allowed_gaps::AllowedGaps) has them.
     pub allowed_gaps: u64,
+}
+
+impl Head {
+    /// What a record has in common with those that it may repeat. Records of different versions do not compete.
+    pub fn rival_id(&self) -> Id {
+        if self.version.is_known() { self.id.within(Id::of(self.version.value.0).0) } else { self.id }
+    }
 }
 
 /// What only an invalid or a waiting record has.
@@ -162,6 +172,7 @@ impl Record<'_> {
         self.place.encode(out);
         put_number(out, self.allowed_gaps);
         put_number(out, self.effective.0.into());
+        self.version.encode(out);
         match self.repeat {
             Repeat::No => out.push(0),
             Repeat::Exact => out.push(1),
@@ -205,6 +216,7 @@ fn decode_head(from: &mut Decoder<'_>) -> Result<Head> {
         place: Place::decode(from)?,
         allowed_gaps: from.number()?,
         effective: Day(from.number()? as u32),
+        version: RecordVersion::decode(from)?,
         repeat: match from.array()? {
             [0] => Repeat::No,
             [1] => Repeat::Exact,

@@ -18,7 +18,10 @@ pub(crate) struct ItemSettings {
     /// A date field: the night from which a row counts. Of an item's rows for one locale, the latest that is due
     /// wins. Default: rows are not dated.
     effective_from: Option<String>,
-    /// Which of two records with one key (and locale, and date) is used. With `"first"`, a later one that differs is
+    /// An `integer`, `decimal`, `date` or `datetime` field that orders the records of a key, within a feed and across
+    /// nights. A record with a lower version than the delivered one is skipped. Default: the order of arrival.
+    version: Option<String>,
+    /// Which of two records with one key (and locale, date and version) is used. With `"first"`, a later one that differs is
     /// invalid; with `"last"`, earlier ones are skipped. Default: `"first"`.
     #[serde(default)]
     duplicates: Duplicates,
@@ -54,6 +57,17 @@ pub(crate) fn find_field(columns: &[Column], name: &str, path: &[&str], mistakes
         mistakes.note(path, format!("`{name}` is not one of the job's [fields]{advice}"));
     }
     found
+}
+
+fn find_version(columns: &[Column], name: &str, key: &[Option<usize>], mistakes: &mut Mistakes) -> Option<usize> {
+    let field = find_field(columns, name, &["version"], mistakes)?;
+    if key.contains(&Some(field)) {
+        mistakes.note(&["version"], format!("`{name}` is part of the key, so each version would be another item"));
+    } else if !matches!(columns[field].kind, Kind::Integer | Kind::Decimal | Kind::Date | Kind::Datetime) {
+        let types = r#""integer", "decimal", "date" or "datetime""#;
+        mistakes.note(&["version"], format!("the field `{name}` must have type = {types}, which give it an order"));
+    }
+    Some(field)
 }
 
 impl ItemSettings {
@@ -102,11 +116,13 @@ impl ItemSettings {
             .map(|it| Some((role(&it.field, &["locale", "field"], Some(Kind::Text))?, it.default.clone())));
         let effective_from = self.effective_from.as_ref().map(|name| role(name, &["effective_from"], Some(Kind::Date)));
         let label = self.label.as_ref().and_then(|name| find_field(columns, name, &["label"], mistakes));
+        let version = self.version.as_ref().map(|name| find_version(columns, name, &key, mistakes));
         Some(ItemRules {
             key: key.into_iter().collect::<Option<_>>()?,
             locale: locale.map_or(Some(None), |locale| locale.map(Some))?,
             effective_from: effective_from.map_or(Some(None), |field| field.map(Some))?,
             label,
+            version: version.map_or(Some(None), |field| field.map(Some))?,
             duplicates: self.duplicates,
             feed: self.feed,
             limits: self.limits(),

@@ -7,6 +7,7 @@ use crate::encoding::put_number;
 use crate::ledger::Ledger;
 use crate::queue::{self, QueueChanges};
 use crate::run::{PartRecord, Run, Status};
+use crate::versions::{self, Version, VersionKey};
 use crate::{corrections, run_counts};
 
 /// What is stored in one transaction with a run.
@@ -18,6 +19,8 @@ pub struct Commit {
     pub queue: QueueChanges,
     /// The positions of the items that wait for the deferred pass, in order.
     pub deferred: Vec<u64>,
+    /// The new versions of the records that have been delivered.
+    pub versions: Vec<(VersionKey, Version)>,
 }
 
 impl Ledger {
@@ -31,6 +34,7 @@ impl Ledger {
                 }
             }
             save_deferred(db, run, &commit.deferred)?;
+            versions::save(db, run, &commit.versions)?;
             queue::apply(db, run, &commit.queue)
         })
     }
@@ -40,6 +44,7 @@ impl Ledger {
         self.write(Durability::Now, |db| {
             queue::take_back(db, run)?;
             corrections::take_back(db, run.id)?;
+            versions::take_back(db, run)?;
             save_run(db, run)
         })
     }

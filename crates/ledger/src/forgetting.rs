@@ -15,6 +15,7 @@ use crate::migrations::TABLES;
 use crate::pruning::free_blocked_pages;
 use crate::queue;
 use crate::run::{PartRecord, Run, Status};
+use crate::versions;
 
 /// Every run holds the forgotten keys in memory.
 const MOST_KEYS: u64 = 100_000;
@@ -85,6 +86,7 @@ impl Ledger {
         self.write(Durability::Now, |db| {
             erased.corrections += corrections::erase(db, item, key_fields)?;
             audit::erase(db, |key| item.is_shown_as(key))?;
+            versions::erase(db, destination.id, item.rules.item_id(&item.key().row()))?;
             free_blocked_pages(db)?;
             let mut was_sampled = false;
             for run in runs {

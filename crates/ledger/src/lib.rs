@@ -35,6 +35,7 @@ mod run_counts;
 mod runs;
 pub mod scratch;
 mod state;
+mod versions;
 mod watermark;
 pub mod workers;
 
@@ -77,4 +78,5 @@ pub use run::{
 };
 pub use run_counts::RunCounts;
 pub use state::{IncomingPart, Moved, Parts, State};
+pub use versions::{DeliveredVersion, Version, VersionKey};
 pub use watermark::{IncrementalRead, Stamp, Watermark};

@@ -6,7 +6,8 @@ use bydawn_testkit::http::{Reply, Server};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::site::{Outcome, Site};
+use crate::crashes::crashes_at;
+use crate::site::{Outcome, Site, night};
 
 const START: &str = "2000-01-01T00:00:00Z";
 const JOB: &str = r#"
@@ -126,6 +127,33 @@ fn only_a_complete_run_that_stands_moves_the_watermark() {
     erp.delete("wrong");
     since(erp.site.night(5, "").exits(0).counts("updated 1, unchanged 1"), hour(7));
     since(erp.site.night(6, "").exits(0), hour(11));
+}
+
+#[test]
+fn a_crash_moves_no_watermark_whether_its_night_is_resumed_or_left() {
+    for point in ["part stored", "doubt noted", "target written", "committed", "watermark noted", "indexing"] {
+        for next_day in [2, 3] {
+            println!("{point}, then night {next_day}");
+            let erp = Erp::loaded();
+            erp.set("a", "new", 12);
+            assert!(crashes_at(&erp.site, &night(2, ""), &format!("{point}:1")), "no run came to {point}");
+            erp.set("b", "late", 11);
+            since(erp.site.night(next_day, "").exits(0), hour(7));
+            since(erp.site.night(4, "").exits(0), hour(11));
+            assert_eq!(erp.table(), "a|new|1 b|late|1 c|old|1 d|old|1");
+        }
+    }
+}
+
+#[test]
+fn a_full_read_that_crashes_is_made_up_for() {
+    for point in ["part stored", "watermark noted", "deactivated"] {
+        let erp = Erp::loaded();
+        erp.delete("a");
+        assert!(crashes_at(&erp.site, &night(2, "--full"), &format!("{point}:1")), "no run came to {point}");
+        since(erp.site.night(3, "").exits(0), START);
+        assert_eq!(erp.table(), "a|old|0 b|old|1 c|old|1 d|old|1", "{point}");
+    }
 }
 
 #[test]

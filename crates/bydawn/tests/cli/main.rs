@@ -73,3 +73,4 @@ mod two_jobs;
 mod unique_values;
 mod upgrades;
 mod vendor_rules;
+mod versions;

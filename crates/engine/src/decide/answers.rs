@@ -37,7 +37,7 @@ pub(crate) fn needs_answer(
 
 /// Whether what the record sends is known only once it has met the others of its item.
 pub(crate) fn may_be_merged(rules: &Rules, record: &Record<'_>) -> bool {
-    record.is_waiting || (rules.is_feed_of_changes() && (record.is_partial || !record.is_valid))
+    record.is_waiting || (rules.writes.item.merges_partial_records() && (record.is_partial || !record.is_valid))
 }
 
 /// The target's answers for a batch of records.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bydawn_core::target::{Change, Presence};
 use bydawn_core::{Problem, Row, RowBuf, Rows};
-use bydawn_ledger::{Delivery, FindingKind, Id, Mark};
+use bydawn_ledger::{Delivery, FindingKind, Id, Mark, Version, VersionKey};
 
 use super::edits::Edits;
 use crate::record::{OwnEntry, Place, Record, Repeat};
@@ -28,6 +28,8 @@ pub(crate) struct Subject {
     /// As in the record's [`Head`](crate::record::Head).
     pub stays_held: bool,
     pub allowed_gaps: u64,
+    /// Its version, if that is to be noted once it has been delivered.
+    pub version: Option<Version>,
     /// Set for a record from the backlog.
     pub entry: Option<Box<OwnEntry>>,
     /// The fields that it must not set if it is read again, since later records have.
@@ -53,6 +55,7 @@ impl Subject {
             is_withheld: record.is_withheld,
             stays_held: record.stays_held,
             allowed_gaps: record.allowed_gaps,
+            version: record.version.if_new(),
             overtaken: entry.as_ref().map(|entry| entry.overtaken.clone()).unwrap_or_default(),
             overtaken_children: entry.as_ref().map(|entry| entry.overtaken_children.clone()).unwrap_or_default(),
             is_removed: record.is_removed,
@@ -77,6 +80,11 @@ impl Subject {
             overtaken_children: self.overtaken_children.clone(),
             ..row.clone()
         })
+    }
+
+    /// What the ledger is to note once the record has been delivered.
+    pub fn new_version(&self) -> Option<(VersionKey, Version)> {
+        self.version.map(|version| (VersionKey::new(self.item, self.record), version))
     }
 }
 

@@ -14,6 +14,7 @@ use super::versions::{Versions, remaining_problems};
 use crate::excerpt::describe;
 use crate::record::{Details, FeedNumber, Head, Item, Record, Repeat};
 use crate::source_values::mapped_values;
+use crate::version::Standing;
 
 /// The code for a waiting record that later ones may have overtaken in fields that nobody noted.
 pub(crate) const OVERTAKEN: &str = "overtaken";
@@ -170,7 +171,7 @@ struct Judge<'a> {
 impl Judge<'_> {
     fn without_overtaken_children(&mut self, record: &Record<'_>, subject: &mut Subject) -> Option<RowBuf> {
         let writes = &self.rules.writes;
-        if writes.item.lists.is_empty() || !self.rules.is_feed_of_changes() {
+        if writes.item.lists.is_empty() || !writes.item.merges_partial_records() {
             return None;
         }
         self.progress.child_versions.own_values(writes, record, &mut subject.overtaken_children)
@@ -188,6 +189,7 @@ impl Judge<'_> {
             self.send_merged();
         }
         let is_replaced = is_mended(rules, item, record, &subject.overtaken)
+            || self.skips_lower_version(record, &mut subject)
             || self.progress.versions.replace(rules, record, &mut subject.overtaken);
         subject.label =
             rules.writes.item.label.and_then(|field| record.values.clone().nth(field)?.value()).map(Box::from);
@@ -198,7 +200,7 @@ impl Judge<'_> {
         let counts =
             || matches!(record.repeat, Repeat::No) && remaining_problems(rules, record, &subject.overtaken).is_none();
         if record.is_partial
-            && rules.is_feed_of_changes()
+            && rules.writes.item.merges_partial_records()
             && !rules.writes.item.lists.is_empty()
             && !record.is_withheld
             && counts()
@@ -237,6 +239,22 @@ impl Judge<'_> {
                 self.out.settled.push((subject, Fate::Waits(Box::new(reason))));
             }
         }
+    }
+
+    /// Whether a higher version of the record has been delivered.
+    fn skips_lower_version(&mut self, record: &Record<'_>, subject: &mut Subject) -> bool {
+        let is_outdated = record.version.standing == Standing::Outdated;
+        if !is_outdated || self.rules.is_feed_of_changes() {
+            return is_outdated;
+        }
+        // Only a full list can fill a table that was lost, with whichever version it has.
+        if !self.known.rows.iter().any(|row| row.state.is_delivered()) {
+            subject.version = Some(record.version.value);
+            return false;
+        }
+        // The delivered version stands, so no row of an earlier date takes its place.
+        self.locale(record).is_won |= record.effective <= self.rules.night;
+        true
     }
 
     /// Whether a waiting record turns out to belong to a row that has been written since it arrived.
@@ -406,7 +424,8 @@ impl Judge<'_> {
     fn send(&mut self, index: usize, record: &Record<'_>, subject: Subject) {
         self.progress.sent_date = record.effective;
         self.progress.buffers.note_due(self.rules, record.locale);
-        let is_whole = subject.overtaken.is_empty() && !(record.is_partial && self.rules.is_feed_of_changes());
+        let is_merged = record.is_partial && self.rules.writes.item.merges_partial_records();
+        let is_whole = subject.overtaken.is_empty() && !is_merged;
         if is_whole && (record.is_removed || !self.progress.buffers.lacks_flag(self.rules, record.locale)) {
             return self.progress.buffers.diff(
                 self.rules,

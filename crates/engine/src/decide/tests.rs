@@ -25,6 +25,7 @@ fn rules(feed: Feed) -> Rules {
     let write = Write { to: "t".into(), position: 0, mode: Mode::Upsert, key, values, ..Write::default() };
     let route = Route { write, fields: vec![3, 4], locales: Locales::Each, ..Route::default() };
     let item = ItemRules {
+        version: None,
         key: vec![0],
         locale: Some((1, "en".into())),
         effective_from: Some(2),

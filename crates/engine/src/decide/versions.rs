@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use bydawn_core::mapper::locale_letters;
 use bydawn_core::{Cell, Problem, Row};
-use bydawn_ledger::Id;
+use bydawn_ledger::{Id, Version};
 
 use super::rules::Rules;
 use crate::fields::FieldOf;
@@ -18,7 +18,8 @@ use crate::writes::Writes;
 /// Adds the bytes that put an item's records in the order that `decide` expects.
 ///
 /// The default locale comes first. Within a locale come the dates that could not be read, and then the newest date.
-/// Within a date comes the latest feed, and within a feed the record that wins: the first if `first_wins`.
+/// Within a date comes the highest version, then the latest feed, and within a feed the record that wins: the first if
+/// `first_wins`.
 pub(crate) fn sort_key(writes: &Writes, record: &Record<'_>, first_wins: bool, out: &mut Vec<u8>) {
     if writes.item.locale.is_some() || writes.item.effective_from.is_some() {
         out.push(u8::from(!writes.is_default_locale(record.locale)));
@@ -26,12 +27,22 @@ pub(crate) fn sort_key(writes: &Writes, record: &Record<'_>, first_wins: bool, o
         out.extend_from_slice(&record.effective.0.wrapping_neg().to_be_bytes());
         out.extend_from_slice(&record.id.0.to_be_bytes());
     }
+    if writes.item.version.is_some() {
+        out.extend(record.version.value.0.map(|byte| !byte));
+    }
     let FeedNumber(run, file) = record.place.feed();
     out.extend_from_slice(&(!(run as u32)).to_be_bytes());
     out.extend_from_slice(&(!file).to_be_bytes());
     let flip = if first_wins { 0 } else { u64::MAX };
     out.extend_from_slice(&(record.place.origin.part ^ flip as u32).to_be_bytes());
     out.extend_from_slice(&(record.place.origin.ordinal ^ flip).to_be_bytes()[2..]);
+}
+
+/// Of two records, the one with the higher rank is the later change. Those of one rank follow `duplicates`.
+type Rank = (Version, FeedNumber);
+
+fn rank_of(record: &Record<'_>) -> Rank {
+    (record.version.value, record.place.feed())
 }
 
 /// The fields that some records set.
@@ -79,12 +90,14 @@ pub(super) struct Versions {
     set_by_any: Fields,
     /// The hashes of the invalid records' values.
     invalid_contents: HashSet<u64>,
-    /// The feed of the first record that the filter lets through.
-    latest_feed: Option<FeedNumber>,
-    /// The latest feed in which a whole record has won over the others.
-    won_feed: Option<FeedNumber>,
-    /// The latest feed with a whole record that the filter leaves out.
-    filtered_feed: Option<FeedNumber>,
+    /// The rank of the first record that the filter lets through.
+    highest_rank: Option<Rank>,
+    /// The rank of the last whole record that has won over the others of its feed.
+    won_rank: Option<Rank>,
+    /// The highest rank of a whole record that the filter leaves out.
+    filtered_rank: Option<Rank>,
+    /// The latest feed with a valid record.
+    valid_feed: Option<FeedNumber>,
 }
 
 impl Versions {
@@ -94,22 +107,29 @@ impl Versions {
         if self.id != record.id {
             *self = Self { id: record.id, ..Self::default() };
         }
-        let feed = record.place.feed();
-        let is_whole = !rules.is_feed_of_changes() || (!record.is_partial && overtaken.is_empty());
+        let (rank, feed) = (rank_of(record), record.place.feed());
+        let is_whole = !rules.writes.item.merges_partial_records() || (!record.is_partial && overtaken.is_empty());
         if record.is_filtered {
-            self.filtered_feed = self.filtered_feed.or(is_whole.then_some(feed));
+            self.filtered_rank = self.filtered_rank.or(is_whole.then_some(rank));
             return false;
+        }
+        // A record whose version cannot be read comes last, but may be the newest. Only a later feed replaces it.
+        if rules.writes.item.version.is_some() && !record.version.is_known() {
+            let is_mended = self.valid_feed > Some(feed) && self.set_by_valid.hide(record.values.clone(), overtaken);
+            return is_mended || !self.invalid_contents.insert(record.content);
         }
         // The source has taken back what still waits. What is only late would have been delivered on its night.
         let waits = record.is_waiting || !record.is_valid || record.effective > rules.night || record.is_withheld;
-        if waits && self.filtered_feed > Some(feed) {
+        if waits && self.filtered_rank > Some(rank) {
             return true;
         }
-        let is_in_latest_feed = *self.latest_feed.get_or_insert(feed) == feed;
+        let has_highest_rank = *self.highest_rank.get_or_insert(rank) == rank;
         if !matches!(record.repeat, Repeat::No) {
-            return !is_in_latest_feed;
+            return !has_highest_rank;
         }
-        if self.won_feed == Some(feed) || matches!(self.set_by_valid, Fields::All) {
+        // In a full list, no lower version stands in for the winner, even if that is invalid.
+        let has_lost = |won: Rank| won == rank || (won.1 == feed && !rules.is_feed_of_changes());
+        if self.won_rank.is_some_and(has_lost) || matches!(self.set_by_valid, Fields::All) {
             return true;
         }
         if !matches!(self.set_by_valid, Fields::Nothing) {
@@ -132,6 +152,7 @@ impl Versions {
 
     fn note(&mut self, rules: &Rules, record: &Record<'_>, is_valid: bool, is_whole: bool, overtaken: &[usize]) {
         self.invalid_contents.extend((!is_valid).then_some(record.content));
+        self.valid_feed = self.valid_feed.max(is_valid.then(|| record.place.feed()));
         let sets = [Some(&mut self.set_by_any), is_valid.then_some(&mut self.set_by_valid)];
         for fields in sets.into_iter().flatten() {
             if is_whole {
@@ -141,7 +162,7 @@ impl Versions {
             }
         }
         if is_whole && (rules.writes.item.duplicates == Duplicates::Last || !rules.is_feed_of_changes()) {
-            self.won_feed = Some(record.place.feed());
+            self.won_rank = Some(rank_of(record));
         }
     }
 }

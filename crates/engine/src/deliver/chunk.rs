@@ -77,8 +77,9 @@ impl Chunk {
 
     /// Stores the chunk's counts, entries and checkpoint as one. Its tally must include those of its batches.
     pub fn commit(self, attempt: &Attempt) -> Result<()> {
-        let Tally { counts, queue, newly_sent, newly_refused, half_written, changes, known_listed } = self.tally;
-        let commit = Commit { parts: self.parts, takes_files: false, queue, deferred: self.deferred };
+        let Tally { counts, queue, newly_sent, newly_refused, half_written, changes, known_listed, versions } =
+            self.tally;
+        let commit = Commit { parts: self.parts, takes_files: false, queue, deferred: self.deferred, versions };
         let stage = &attempt.stages.commit;
         stage.time(|| {
             attempt.journal.commit(&commit, |run| {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bydawn_core::settings::redact;
 use bydawn_core::target::Verdict;
 use bydawn_core::{Problem, Result};
-use bydawn_ledger::{ChangeCounts, Counts, FindingKind, QueueChanges};
+use bydawn_ledger::{ChangeCounts, Counts, FindingKind, QueueChanges, Version, VersionKey};
 
 use super::queue::{DEACTIVATION_REFUSED, OpenQueue};
 use crate::decide::{Changes, EditCounts, Fate, Reason, Sender, Subject};
@@ -27,6 +27,8 @@ pub(crate) struct Tally {
     pub changes: ChangeCounts,
     /// The items that had been delivered before.
     pub known_listed: u64,
+    /// The new versions of the records that have landed, or were unchanged.
+    pub versions: Vec<(VersionKey, Version)>,
 }
 
 impl Tally {
@@ -38,6 +40,7 @@ impl Tally {
         self.half_written += other.half_written;
         self.changes.add(&other.changes);
         self.known_listed += other.known_listed;
+        self.versions.extend(other.versions);
     }
 
     /// Counts a record that needs no answer from the target. Of a feed that `is_withheld` only the errors are kept.
@@ -63,6 +66,9 @@ impl Tally {
             Fate::Waits(_) => &mut counts.invalid,
         };
         *count += 1;
+        if matches!(fate, Fate::Unchanged | Fate::DeliveredEarlier { .. }) {
+            self.versions.extend(subject.new_version());
+        }
         match fate {
             Fate::Waits(reason) if reason.kind.is_error() || !is_withheld => {
                 open.report(subject, reason, false, &mut self.queue)
@@ -147,6 +153,7 @@ pub(crate) fn tally(writes: &Writes, open: &OpenQueue, changes: &Changes, verdic
             sender.changes.clone().find_map(|index| Some((index, problem_of(&verdicts[index])?)))
         else {
             count_landed(writes, changes, sender, verdicts, &mut tally.counts);
+            tally.versions.extend(subject.new_version());
             open.resolve(subject, &mut tally.queue)?;
             subject.rows_after_first().try_for_each(|row| open.resolve(&row, &mut tally.queue))?;
             continue;

@@ -13,8 +13,9 @@ use crossbeam_channel::Sender;
 
 use super::census::{Census, Gaps};
 use super::dependencies::Dependencies;
-use super::join::Joiner;
+use super::join::{Joiner, RowVersions};
 use super::listed::{First, Listed};
+use super::standings::Standings;
 use crate::attempt::neighbour_stopped;
 use crate::decide::sort_key;
 use crate::job::Duplicates;
@@ -63,6 +64,8 @@ pub(super) struct Assembler {
     batch: Records,
     sorting: Option<Sorting>,
     pub listed: Listed,
+    /// Set if the job has versions.
+    pub standings: Option<Standings>,
     /// Whether a key, locale and date came in two parts.
     pub repeat_across_parts: bool,
     /// Whether the feed comes a page at a time.
@@ -79,6 +82,8 @@ struct Sorting {
     dependencies: Option<Dependencies>,
     /// The feeds that have a record whose key cannot be read.
     doubtful_feeds: BTreeSet<FeedNumber>,
+    /// Set if rows are joined, and have versions.
+    row_versions: Option<RowVersions>,
     items: u64,
     records: u64,
     key: Vec<u8>,
@@ -95,6 +100,7 @@ impl Assembler {
             batch: Records::default(),
             sorting: None,
             listed,
+            standings: None,
             repeat_across_parts: false,
             is_paged: false,
             waited: Duration::ZERO,
@@ -115,6 +121,7 @@ impl Assembler {
                 arrivals,
                 dependencies,
                 doubtful_feeds: BTreeSet::new(),
+                row_versions: RowVersions::new(&self.writes, &self.scratch),
                 items: 0,
                 records: 0,
                 key: Vec::new(),
@@ -140,6 +147,9 @@ impl Assembler {
             if !self.writes.joins_rows() {
                 let first = claim_whole(&self.writes, &self.ordering, &mut self.listed, &records.get(index))?;
                 mark_repeat(records.head_mut(index), first);
+            }
+            if let Some(versions) = &mut sorting.row_versions {
+                versions.fill_in(records.head_mut(index))?;
             }
             sorting.push(&self.writes, &self.ordering, &records.get(index))?;
         }
@@ -193,10 +203,11 @@ impl Assembler {
             head.starts_item = item.replace(head.item) != Some(head.item);
             head.is_withheld |= is_withheld;
             if can_repeat(&head) {
-                let first = leader.filter(|(id, first)| *id == head.id && first.place.feed() == head.place.feed());
+                let first =
+                    leader.filter(|(id, first)| *id == head.rival_id() && first.place.feed() == head.place.feed());
                 self.repeat_across_parts |= is_in_another_part(&head, first.map(|it| it.1));
                 match first {
-                    None => leader = Some((head.id, First { content: head.content, place: head.place })),
+                    None => leader = Some((head.rival_id(), First { content: head.content, place: head.place })),
                     Some((_, first)) if marks_repeats => mark_repeat(&mut head, Some(first)),
                     Some(_) => {}
                 }
@@ -204,12 +215,8 @@ impl Assembler {
             let record = Record { head: &head, ..record.clone() };
             if !record.is_further_row {
                 self.listed.list(&record, false)?;
-                self.listed.note_unmet(&record)?;
             }
-            match batch.push_or_cut(&record) {
-                Some(records) => self.send(Flow::Batch(Batch { records, gaps: gaps.clone(), is_page: false })),
-                None => Ok(()),
-            }
+            batch.push_or_cut(&record).map_or(Ok(()), |records| self.send_sorted(records, &gaps))
         };
         let mut head = Head::default();
         sorter.drain(|encoded| {
@@ -221,9 +228,19 @@ impl Assembler {
         })?;
         joiner.map_or(Ok(()), |mut joiner| joiner.flush(&mut take))?;
         if !batch.is_empty() {
-            self.send(Flow::Batch(Batch { records: batch, gaps, is_page: false }))?;
+            self.send_sorted(batch, &gaps)?;
         }
         Ok(count)
+    }
+
+    fn send_sorted(&mut self, mut records: Records, gaps: &Arc<Gaps>) -> Result<()> {
+        if let Some(standings) = &mut self.standings {
+            standings.mark(&mut records)?;
+        }
+        for record in records.iter().filter(|record| !record.is_further_row) {
+            self.listed.note_unmet(&record)?;
+        }
+        self.send(Flow::Batch(Batch { records, gaps: gaps.clone(), is_page: false }))
     }
 }
 
@@ -279,7 +296,7 @@ fn claim_whole(
         return Ok(None);
     }
     let FeedNumber(run, file) = record.place.feed();
-    let first = listed.claim(record.id.within(run << 32 | u64::from(file)), record)?;
+    let first = listed.claim(record.rival_id().within(run << 32 | u64::from(file)), record)?;
     // An exact repeat is no mere copy here: it takes back what partial records have set in between.
     Ok(first.filter(|first| first.content != record.content))
 }

@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use bydawn_core::children::{ChildrenBuf, POSITION};
 use bydawn_core::mapper::Mapped;
 use bydawn_core::{Cell, OrFail, Problem, Result, Row, RowBuf, shorten};
+use bydawn_ledger::Version;
+use bydawn_ledger::scratch::{Scratch, SpillMap};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::children::{has_partial_list, repeated_child};
@@ -24,6 +26,28 @@ pub(super) fn add_blanks(writes: &Writes, mapped: &mut Mapped) {
     let marks: String =
         blank.chain([mapped.filter_is_blank]).map(|is_blank| if is_blank { '1' } else { '0' }).collect();
     mapped.row.push(Cell::Value(&marks));
+}
+
+/// The version of each item's latest row so far. Rows are sorted by version, and a later one may leave its own blank.
+pub(super) struct RowVersions(SpillMap<2>);
+
+impl RowVersions {
+    pub fn new(writes: &Writes, scratch: &Scratch) -> Option<Self> {
+        (writes.joins_rows() && writes.item.version.is_some()).then(|| Self(SpillMap::new(scratch)))
+    }
+
+    /// Takes rows as they arrive. One with no version that can be read belongs with its item's row before it.
+    pub fn fill_in(&mut self, row: &mut Head) -> Result<()> {
+        let FeedNumber(run, file) = row.place.feed();
+        let id = row.id.within(run << 32 | u64::from(file));
+        if row.version.is_known() {
+            let version = u128::from_be_bytes(row.version.value.0);
+            self.0.insert(id, [(version >> 64) as u64, version as u64])?;
+        } else if let Some([high, low]) = self.0.get(id)? {
+            row.version.value = Version((u128::from(high) << 64 | u128::from(low)).to_be_bytes());
+        }
+        Ok(())
+    }
 }
 
 /// One of the rows that are being joined.
@@ -57,7 +81,7 @@ impl<'a> SourceRow<'a> {
 /// Takes records in their sorted order.
 pub(super) struct Joiner<'a> {
     writes: &'a Writes,
-    /// The rows so far of one key, locale, date and feed.
+    /// The rows so far of one key, locale, date, version and feed.
     rows: Records,
     /// Whether earlier rows of those have been given out, since the item is too large.
     is_too_large: bool,
@@ -74,7 +98,10 @@ impl<'a> Joiner<'a> {
 
     pub fn push(&mut self, record: &Record<'_>, take: &mut Take<'_>) -> Result<()> {
         let limits = self.writes.item.limits;
-        let is_alike = |first: Record<'_>| (first.id, first.place.feed()) == (record.id, record.place.feed());
+        let is_alike = |first: Record<'_>| {
+            let has_same_version = first.version.value == record.version.value || !record.version.is_known();
+            has_same_version && (first.id, first.place.feed()) == (record.id, record.place.feed())
+        };
         if !self.rows.iter().next().is_some_and(is_alike) {
             self.flush(take)?;
             self.is_too_large = false;
@@ -142,6 +169,7 @@ impl<'a> Joiner<'a> {
             is_valid: details.problems.is_empty(),
             is_filtered: false,
             is_removed: first.is_removed,
+            version: rows.iter().map(|row| row.record.version).max_by_key(|it| it.value).unwrap_or_default(),
             is_partial: !first.is_removed
                 && (values.row().any(|cell| cell == Cell::Keep) || has_partial_list(self.writes, &values.row())),
             ..*rows[leader].record.head
@@ -154,7 +182,7 @@ impl<'a> Joiner<'a> {
         };
         take(&Record { head: &joined, values: values.row(), details: &details, ..first })?;
         for (place, row) in rows.iter().enumerate().filter(|(place, _)| *place != leader) {
-            let head = Head { id: joined.id.within(place as u64), is_further_row: true, ..*row.record.head };
+            let head = Head { id: joined.rival_id().within(place as u64), is_further_row: true, ..*row.record.head };
             take(&Record { head: &head, values: Row::default(), ..row.record.clone() })?;
         }
         Ok(())

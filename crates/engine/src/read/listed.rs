@@ -8,6 +8,7 @@ use bydawn_ledger::scratch::{Scratch, SpillMap};
 use bydawn_ledger::{Day, Id, Origin};
 
 use crate::record::{Place, Record};
+use crate::version::Standing;
 use crate::writes::Writes;
 
 /// The first record with some key, locale and date.
@@ -100,6 +101,9 @@ impl Listed {
             return Ok(());
         }
         self.last_due = Some((record.item, record.locale.to_owned()));
+        if record.version.standing == Standing::Outdated {
+            return Ok(());
+        }
         for write in
             conditional.filter(|&write| record.is_valid && !record.is_removed && writes.takes(write, record.locale))
         {

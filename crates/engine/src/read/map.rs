@@ -23,6 +23,7 @@ use crate::overrides::{Applied, Overrides};
 use crate::projection::CellIndex;
 use crate::record::{Details, Head, OwnEntry, Place, Record, Records, Repeat};
 use crate::source_values::SourceColumns;
+use crate::version::read_version;
 use crate::writes::Writes;
 
 const MOST_PROBLEMS: usize = 200;
@@ -282,6 +283,12 @@ impl RecordMapper {
         head.key_in_doubt = !head.has_key || item.key.iter().any(|&field| is_broken(problems, field));
         if item.effective_from.is_some_and(|field| !is_broken(problems, field)) {
             head.effective = Day::parse(date).max(Day::UNDATED);
+        }
+        if let Some(field) = item.version.filter(|&field| !is_broken(problems, field)) {
+            match read_version(&writes.fields, field, values.clone()) {
+                Ok(version) => head.version = version,
+                Err(problem) => problems.push(problem),
+            }
         }
         // The writes that have no row for the record, since it does not meet their `when`.
         let mut unmet = Vec::new();

@@ -17,6 +17,7 @@ mod missing;
 mod nearest;
 mod reader;
 mod spool;
+mod standings;
 
 pub(crate) use assemble::{Batch, Flow};
 pub(crate) use backlog::{fill_backlog, format_context};

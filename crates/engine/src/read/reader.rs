@@ -20,6 +20,7 @@ use super::ends::{is_one_of_files, sign_of_cut, split_part};
 use super::fetch::OwnParts;
 use super::listed::Listed;
 use super::map::{BlockMapper, BlockSource, Fits, MapTask, MappedBlock};
+use super::standings::Standings;
 use crate::attempt::Attempt;
 use crate::incremental::{StampSearch, Stamps};
 use crate::job::{Duplicates, Feed, Job};
@@ -64,6 +65,8 @@ pub(crate) struct Reading {
     /// Whether records may have moved past the reader between two pages.
     pub may_have_shifted: bool,
     pub stamps: Stamps,
+    /// How many records had a lower version than the delivered one, if that is worth a warning.
+    pub outdated: u64,
     /// Why nothing was written.
     pub withheld: Option<String>,
     /// Whether the run's own parts have records, and the job's filter leaves them all out.
@@ -80,6 +83,7 @@ impl Reader<'_> {
         let run = self.attempt.journal.run().clone();
         let carries = self.job.relies_on_retained_parts() && run.kind == RunKind::Night;
         let mut pass = Pass::new(self, &run, out);
+        pass.assembler.standings = Standings::new(self.job, &self.state.ledger, run.destination, self.options.rewind);
         if self.must_sort() || (carries && self.has_parts_to_carry(&run)?) {
             pass.assembler.start_sorting()?;
         }
@@ -110,6 +114,7 @@ impl Reader<'_> {
         let item = &self.job.item;
         item.locale.is_some()
             || item.effective_from.is_some()
+            || item.version.is_some()
             || item.duplicates == Duplicates::Last
             || self.has_partial_records()
             || self.writes.joins_rows()
@@ -120,7 +125,7 @@ impl Reader<'_> {
     }
 
     fn has_partial_records(&self) -> bool {
-        self.job.item.feed == Feed::Changes && self.job.may_keep()
+        self.job.item.merges_partial_records() && self.job.may_keep()
     }
 
     fn has_parts_to_carry(&self, run: &Run) -> Result<bool> {
@@ -411,6 +416,7 @@ impl<'a> Pass<'a> {
         Ok(Reading {
             is_all_filtered: self.records > 0 && self.filtered == self.records,
             unmet_keys: unmet.map(|(key, _)| key.clone()).collect(),
+            outdated: self.assembler.standings.map_or(0, |standings| standings.suspiciously_outdated()),
             census: self.census,
             parts: self.parts,
             listed: self.assembler.listed,

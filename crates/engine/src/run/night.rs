@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bydawn_core::{Error, Result, shorten};
+use bydawn_core::{Error, Result, counted, shorten};
 use bydawn_ledger::{BrakeRule, Commit, FindingKind, Index, Queue, QueueChanges, Run, RunKind, State, fail};
 
 use super::braking;
@@ -154,6 +154,7 @@ impl Work {
         }
         if is_night && !own.is_replay {
             attempt.journal.update(|run| move_watermark(&self.job, run, &reading))?;
+            fail::point("watermark noted");
         }
         if self.job.incremental.is_some() && self.job.item.feed == Feed::Changes && run.kind != RunKind::Approval {
             // The next full read may be far off, so the blocked rows of the last one go on waiting for approval.
@@ -357,6 +358,13 @@ fn note_reading(job: &Job, run: &mut Run, reading: &Reading) {
     }
     if reading.is_all_filtered {
         run.notice("the filter leaves out every record of the feed".to_owned());
+    }
+    if reading.outdated > 0 {
+        let records = counted(reading.outdated, "record");
+        run.notice(format!(
+            "{records} had a lower version than was delivered before; if the source's versions have started again, \
+             use `run --rewind`"
+        ));
     }
     if !reading.unmet_keys.is_empty() {
         let keys = shorten(&reading.unmet_keys.join(", "), 1000).into_owned();

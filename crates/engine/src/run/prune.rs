@@ -31,6 +31,7 @@ pub(super) fn prune(job: &Job, state: &State, tonight: &Run) -> Result<()> {
                 Index::update(&log, &state.scratch())?;
             }
             fail::point("pruning");
+            ledger.forget_replaced_versions(destination.id, last)?;
             ledger.forget_runs(destination.id, last, feed.retried_kinds())?;
         }
     }

@@ -21,3 +21,4 @@ mod site;
 mod sorting;
 mod store;
 mod trial;
+mod watermarks;

@@ -136,6 +136,7 @@ impl Site {
             format: Arc::new(Lines::default()),
             mapper: Arc::new(Mapping::new(setup.edition, setup.keeps, setup.is_strict)),
             item: ItemRules {
+                version: None,
                 key: vec![0],
                 locale: setup.locales.then(|| (1, DEFAULT_LOCALE.into())),
                 effective_from: setup.dates.then_some(2),
@@ -177,21 +178,29 @@ impl Site {
     }
 
     pub fn run(&self, task: Task, options: &Options, fault: Option<(usize, Fault)>) -> Run {
+        self.run_job(&self.job(), task, options, fault)
+    }
+
+    fn run_job(&self, job: &Job, task: Task, options: &Options, fault: Option<(usize, Fault)>) -> Run {
         let mut options = Options { signal: Arc::default(), ..options.clone() };
         if let Some((_, Fault::TimeLimit(micros))) = fault {
             options.deadline = Some(Instant::now() + Duration::from_micros(micros));
         }
         self.target().signal = options.signal.clone();
         self.target().fault = fault.filter(|fault| !matches!(fault.1, Fault::SourceDown | Fault::TimeLimit(_)));
-        bydawn_engine::run(&self.job(), &self.state, task, &options, &mut |_| {}).unwrap()
+        bydawn_engine::run(job, &self.state, task, &options, &mut |_| {}).unwrap()
     }
 
     /// As [`run`](Self::run). After a [`Fault::Kill`], the site goes on with the ledger as it was at that moment.
     pub fn run_or_die(&mut self, task: Task, options: &Options, fault: Option<(usize, Fault)>) -> Run {
-        let Some((_, Fault::Kill(_))) = fault else { return self.run(task, options, fault) };
+        self.run_job_or_die(&self.job(), task, options, fault)
+    }
+
+    pub fn run_job_or_die(&mut self, job: &Job, task: Task, options: &Options, fault: Option<(usize, Fault)>) -> Run {
+        let Some((_, Fault::Kill(_))) = fault else { return self.run_job(job, task, options, fault) };
         let (kill, remains) = self.keeping.prepare_kill();
         self.target().on_kill = Some(kill);
-        let run = self.run(task, options, fault);
+        let run = self.run_job(job, task, options, fault);
         if self.target().on_kill.take().is_some() {
             return run;
         }

@@ -14,6 +14,7 @@ use crate::run::{PartRecord, Run, RunKind};
 
 pub(super) fn migrate(db: &mut dyn Database) -> Result<()> {
     db.execute_script(&include_str!("2.sql").replace("INTEGER_KEY", db.integer_key()))?;
+    db.execute_script(crate::versions::TABLES)?;
     copy_entries(db)?;
     copy_blocked_lists(db)?;
     note_taken_files(db)?;

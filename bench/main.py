@@ -9,6 +9,7 @@ import databases
 import floors
 import growth
 import ledger
+import objects
 import race
 import serve
 import slow_source
@@ -18,6 +19,7 @@ CHOICES = {
     "growth": [*growth.TENTHS, "nights"],
     "changes": changes.PARTS,
     "databases": databases.PARTS,
+    "objects": objects.PARTS,
     "brake": ["year", "million"],
 }
 
@@ -36,6 +38,7 @@ def arguments() -> argparse.Namespace:
         "growth": add("growth", parents=[feed], help=growth.__doc__),
         "changes": add("changes", parents=[feed, rounds], help=changes.__doc__),
         "databases": add("databases", parents=[feed, rounds], help=databases.__doc__),
+        "objects": add("objects", parents=[feed, rounds], help=objects.__doc__),
         "brake": add("brake", parents=[feed], help=brake.__doc__),
         "slow-source": add("slow-source", parents=[feed], help=slow_source.__doc__),
         "floors": add("floors", parents=[feed, rounds], help=floors.__doc__),
@@ -73,6 +76,8 @@ def goals_met(args: argparse.Namespace) -> bool:
         return changes.run(args.parts, args.rounds, args.scale, args.seed)
     if args.command == "databases":
         return databases.run(args.parts, args.rounds, args.scale)
+    if args.command == "objects":
+        return objects.run(args.parts, args.rounds, args.scale, args.seed)
     if args.command == "brake":
         return brake.run(args.parts, args.scale, args.seed)
     if args.command == "slow-source":

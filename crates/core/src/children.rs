@@ -8,6 +8,9 @@ use crate::{Cell, Column, Row, RowBuf};
 /// The most children that one list of one item may have, unless the job sets another limit.
 pub const MOST_CHILDREN: usize = 10_000;
 
+/// Once a list has this many problems, the mapping leaves its further children out.
+pub const MOST_PROBLEMS: usize = 50;
+
 /// The column that is the key of a list for which the job names none. It counts from 1.
 pub const POSITION: &str = "position";
 

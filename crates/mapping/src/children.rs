@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use bydawn_core::children::{ChildList, ChildrenBuf};
+use bydawn_core::children::{ChildList, ChildrenBuf, MOST_PROBLEMS};
 use bydawn_core::format::{Raw, RawChild, RawRecord};
 use bydawn_core::mapper::Mapped;
 use bydawn_core::settings::Size;
@@ -13,9 +13,6 @@ use crate::field::pieces;
 use crate::row::{RowBuffers, RowMapping, is_blank};
 use crate::settings::OnMissingList;
 use crate::syntax::quoted;
-
-/// Past this many, a list's further problems are not looked for.
-const MOST_PROBLEMS: usize = 50;
 
 /// Where one of a child's inputs gets its value.
 #[derive(Clone, Copy)]

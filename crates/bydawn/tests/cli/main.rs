@@ -47,6 +47,7 @@ mod missing_fields;
 mod moves;
 mod mysql_shop;
 mod nights;
+mod objects;
 mod old_values;
 mod one_table;
 mod partial_records;

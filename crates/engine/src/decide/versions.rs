@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use bydawn_core::children::MOST_PROBLEMS;
 use bydawn_core::mapper::locale_letters;
 use bydawn_core::{Cell, Problem, Row};
 use bydawn_ledger::{Id, Version};
@@ -174,12 +175,14 @@ pub(super) fn remaining_problems(rules: &Rules, record: &Record<'_>, overtaken: 
     }
     let mut problems = record.details().problems;
     let had_any = !problems.is_empty();
-    // A list that has been replaced takes the problems of its children with it.
+    // A list takes the problems of its children with it once it, or each of those children, has been replaced.
     let numbering = rules.writes.numbering();
+    let has_all_children = problems.len() < MOST_PROBLEMS;
+    let is_used_up = |list: usize| has_all_children && record.values.clone().nth(list) == Some(Cell::Keep);
     let is_overtaken = |name: &String| {
         let field = rules.writes.fields.iter().position(|field| field.name == *name);
         field.is_some_and(|field| match numbering.locate(field) {
-            FieldOf::Child(list, _) => overtaken.contains(&numbering.list(list)),
+            FieldOf::Child(list, _) => overtaken.contains(&numbering.list(list)) || is_used_up(numbering.list(list)),
             _ => overtaken.contains(&field),
         })
     };

@@ -11,6 +11,7 @@ pub enum Example {
     Pim,
     Crm,
     Erp,
+    Materials,
     Brake,
 }
 
@@ -27,6 +28,9 @@ impl Example {
             Self::Pim => files!("pim": "job.toml", "products.csv"),
             Self::Crm => files!("crm": "job.toml", "job.examples.toml", "opportunities.json", "owners.csv"),
             Self::Erp => files!("erp": "job.toml", "erp.toml", "articles-2025-01-10.csv", "articles-2025-01-11.csv"),
+            Self::Materials => {
+                files!("materials": "job.toml", "categories.toml", "categories.csv", "matmas-2027-01-10.xml", "matmas-2027-01-11.xml")
+            }
             Self::Brake => files!("brake": "job.toml", "prices-2027-01-10.csv", "prices-2027-01-11.csv"),
         }
     }
@@ -36,6 +40,7 @@ impl Example {
         match self {
             Self::Brake => &["job.toml --as-of 2027-01-10", "job.toml --as-of 2027-01-11"],
             Self::Erp => &["erp.toml --as-of 2025-01-10", "job.toml --as-of 2025-01-10"],
+            Self::Materials => &["categories.toml", "job.toml --as-of 2027-01-10"],
             _ => &["job.toml"],
         }
     }

@@ -99,7 +99,9 @@ fn retry_and_commit(lane: &Lane, waiting: &mut Vec<Answered>) -> Result<()> {
 
 /// The latest batch goes first, since it is a later row that an earlier one waits for.
 fn retry_conflicts(lane: &Lane, waiting: &mut [Answered]) -> Result<()> {
-    for _ in 0..MOST_CONFLICT_ROUNDS {
+    // A tree is deleted a level at a time.
+    let deletes = waiting.iter().flat_map(|answered| &answered.in_conflict).any(PendingBatch::waits_to_delete);
+    for _ in 0..if deletes { MOST_LEVELS } else { MOST_CONFLICT_ROUNDS } {
         // Items come after those that they refer to, so here the earliest batch goes first.
         let mut has_progressed = false;
         for batch in waiting.iter_mut().flat_map(|answered| &mut answered.in_conflict) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use bydawn_core::target::{Change, Verdict};
+use bydawn_core::target::{Action, Change, Verdict};
 use bydawn_core::{Problem, Result};
 use bydawn_ledger::{Counts, Log, PackedDelivery};
 use parking_lot::Mutex;
@@ -46,6 +46,11 @@ impl PendingBatch {
 
     fn conflicts(&self) -> Vec<usize> {
         (0..self.verdicts.len()).filter(|&index| matches!(self.verdicts[index], Verdict::Conflict(_))).collect()
+    }
+
+    /// Whether it has a row to delete that others still refer to.
+    pub fn waits_to_delete(&self) -> bool {
+        self.conflicts().into_iter().any(|index| self.changes.delivery.batch.action(index) == Action::Delete)
     }
 
     fn unresolved(&self) -> usize {

@@ -85,6 +85,8 @@ pub(super) struct Joiner<'a> {
     rows: Records,
     /// Whether earlier rows of those have been given out, since the item is too large.
     is_too_large: bool,
+    /// Whether that is by their number.
+    has_too_many_rows: bool,
     /// The feeds with a row whose key cannot be read. It may be any item's child, so their lists remove none.
     doubtful_feeds: BTreeSet<FeedNumber>,
 }
@@ -93,7 +95,7 @@ type Take<'a> = dyn FnMut(&Record<'_>) -> Result<()> + 'a;
 
 impl<'a> Joiner<'a> {
     pub fn new(writes: &'a Writes, doubtful_feeds: BTreeSet<FeedNumber>) -> Self {
-        Self { writes, rows: Records::default(), is_too_large: false, doubtful_feeds }
+        Self { writes, rows: Records::default(), is_too_large: false, has_too_many_rows: false, doubtful_feeds }
     }
 
     pub fn push(&mut self, record: &Record<'_>, take: &mut Take<'_>) -> Result<()> {
@@ -104,9 +106,10 @@ impl<'a> Joiner<'a> {
         };
         if !self.rows.iter().next().is_some_and(is_alike) {
             self.flush(take)?;
-            self.is_too_large = false;
+            (self.is_too_large, self.has_too_many_rows) = (false, false);
         } else if self.rows.len() >= limits.children as usize || self.rows.bytes() as u64 >= 2 * limits.size.0 {
             self.is_too_large = true;
+            self.has_too_many_rows |= self.rows.len() >= limits.children as usize;
             self.flush(take)?;
         }
         self.rows.push(record);
@@ -247,10 +250,12 @@ impl<'a> Joiner<'a> {
 
     fn problems_of_whole(&self, key: &Row<'_>, values: &Row<'_>) -> Option<Problem> {
         let ItemLimits { children, size, .. } = self.writes.item.limits;
+        if self.has_too_many_rows {
+            let message = format!("the item has more than {children} rows; `max_children` under [item] sets the limit");
+            return Some(Problem::new("too_many_children", message));
+        }
         if self.is_too_large || values.packed().len() as u64 > size.0 {
-            let message = format!(
-                "the item has more than {children} rows or {size} of values; `item.max_children` and `item.max_size` set those limits"
-            );
+            let message = format!("with its rows the item is over {size}; `max_size` under [item] sets the limit");
             return Some(Problem::new("item_too_large", message));
         }
         let lists = values.clone().skip(self.writes.numbering().list(0)).enumerate();

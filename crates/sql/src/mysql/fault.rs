@@ -8,6 +8,7 @@ use crate::script::Shape;
 use crate::session::Fault;
 
 const DUPLICATE: u16 = 1062;
+const STILL_REFERRED_TO: u16 = 1451;
 const SYNTAX: u16 = 1064;
 
 /// `shape` is that of the failed statement, if it wrote rows.
@@ -28,7 +29,7 @@ pub fn refusal(code: u16, message: &str, shape: Option<&Shape<'_>>) -> Problem {
     let Some(shape) = shape else { return Problem::new("refused", message) };
     let column = column_at_fault(code, message, shape);
     let problem = shape.refusal(message, |_, field| column == Some(&field.column.name));
-    if code == DUPLICATE { as_conflict(problem) } else { problem }
+    if matches!(code, DUPLICATE | STILL_REFERRED_TO) { as_conflict(problem) } else { problem }
 }
 
 /// The server names a column, an index or a constraint only in its text, each maybe after its table and a dot.

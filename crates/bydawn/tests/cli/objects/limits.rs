@@ -24,7 +24,7 @@ fn an_item_of_too_many_rows_is_invalid_in_all_of_them() {
     shop.write("orders.csv", format!("number,customer,note,line,product,quantity\n{}{}", rows("A", 7), rows("B", 3)));
     shop.night(1, "").completes().counts("created 3, invalid 7");
     assert_eq!(shop.lines(), ["B|0|1", "B|1|1", "B|2|1"]);
-    assert!(shop.errors("", &["code"]).contains(&"item_too_large".to_owned()));
+    assert!(shop.errors("", &["code"]).contains(&"too_many_children".to_owned()));
 }
 
 #[test]

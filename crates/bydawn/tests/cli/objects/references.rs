@@ -63,11 +63,12 @@ on_targets!(a_tree_is_deleted_from_its_leaves_up: sqlite);
 fn a_tree_is_deleted_from_its_leaves_up(target: fn() -> Target) {
     let tree = tree(target());
     tree.write("job.toml", format!("{TREE}{}", super::DELETE));
-    let rows = ["a,", "b,a", "c,b", "d,c", "z,"].map(String::from);
-    publish(&tree, rows.to_vec());
+    let chain = (11..40).map(|n| format!("c{n},c{}", n - 1));
+    let rows = sorted(chain.chain(["c10,", "z,"].map(String::from)).collect());
+    publish(&tree, rows.clone());
     tree.night(1, "").exits(0);
     publish(&tree, vec!["z,".into()]);
-    tree.night(2, "").exits(0).counts("unchanged 1, deactivated 4");
+    tree.night(2, "").exits(0).counts("unchanged 1, deactivated 30");
     assert_eq!(stored(&tree), ["z,"]);
     tree.bydawn("undo job.toml --yes").exits(0);
     assert_eq!(stored(&tree), rows);

@@ -29,7 +29,7 @@ Examples:
 pub struct ErrorsCommand {
     /// The job file
     job: PathBuf,
-    /// Text groups them by type; the others list every one. CSV and xlsx can be filled in for `correct --from`
+    /// Text groups them by type; the others list every one. CSV and xlsx can be filled in, and handed to `correct`
     #[arg(long, default_value = "text")]
     format: Format,
     /// Short for --format json

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bydawn_core::{Result, RowBuf, Stop, shorten};
-use bydawn_ledger::{BrakeRule, HeldSample, Hold, Index, Run, ValueReader};
+use bydawn_ledger::{BrakeRule, Finding, HeldSample, Hold, Index, Run, ValueReader};
 
 use super::before::ItemStatus;
 use super::compare::{Comparison, DecidedItem, Difference, ItemNote, OldValue};
@@ -185,7 +185,8 @@ impl ChangeCounter {
 fn add_sample(samples: &mut Vec<(u64, HeldSample)>, it: &Difference<'_>) {
     let Err(place) = samples.binary_search_by_key(&it.position, |sample| sample.0) else { return };
     if place < SAMPLES {
-        let sample = HeldSample { key: shown(&it.key.to_string()), old: it.old.map(shown), new: it.new.map(shown) };
+        let sample =
+            HeldSample { key: Finding::shown_key(&it.key.to_string()), old: it.old.map(shown), new: it.new.map(shown) };
         samples.insert(place, (it.position, sample));
         samples.truncate(SAMPLES);
     }

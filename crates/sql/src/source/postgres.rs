@@ -62,7 +62,8 @@ impl PostgresReader {
             let error = failure(error, str::to_owned);
             if is_about_types && !values.is_empty() {
                 return error
-                    .with_hint("If that is about a placeholder, give it a type, as in `{{since}}::timestamptz`");
+                    .with_hint("If that is about a placeholder, cast it to the very type of the column that it is compared with, as in \
+                     `{{since}}::timestamp`");
             }
             error
         })?;
@@ -70,7 +71,8 @@ impl PostgresReader {
         let names: Vec<_> = statement.columns().iter().map(|column| column.name().to_owned()).collect();
         check_names(&names)?;
         let types: Vec<_> = statement.columns().iter().map(|column| column.type_().clone()).collect();
-        let parameters = values.iter().zip(statement.params()).map(|(value, of)| spell(value, of)).collect();
+        let parameters =
+            values.iter().zip(statement.params()).map(|(value, of)| spell(value, of)).collect::<Result<_>>()?;
         let has_own_types = types.iter().chain(statement.params()).any(|of| Type::from_oid(of.oid()).is_none());
         drop(statement);
         if has_own_types {
@@ -91,16 +93,23 @@ fn close_own_statements(connection: &Connection) -> Result<()> {
 }
 
 /// A type that keeps no zone gets the wall time, since the job reads such a column's values as wall times too.
-fn spell(parameter: &Parameter, of: &Type) -> String {
+fn spell(parameter: &Parameter, of: &Type) -> Result<String> {
     if let tokio_postgres::types::Kind::Domain(beneath) = of.kind() {
         return spell(parameter, beneath);
     }
-    match parameter {
+    Ok(match parameter {
+        // As text, `2027-01-09 12:00` is before `2027-01-09T11:00Z`, and `100` before `99`.
+        Parameter::Instant(_) | Parameter::Integer(_) if matches!(*of, Type::TEXT | Type::VARCHAR | Type::BPCHAR) => {
+            return Err(Error::lasting("the query compares `{{since}}` as text, which would miss changes").with_hint(
+                "Cast the column to a time or a number, as in `changed_at::timestamp >= {{since}}`; or give the \
+                 column's spelling, as in `{{since.local:yyyy-MM-dd HH:mm:ss}}`",
+            ));
+        }
         Parameter::Instant(instant) if matches!(*of, Type::TIMESTAMP | Type::DATE) => instant.wall_time().to_string(),
         Parameter::Instant(instant) => format!("{}Z", instant.utc()),
         Parameter::Integer(number) => number.to_string(),
         Parameter::Text(text) => text.clone(),
-    }
+    })
 }
 
 impl Reader for PostgresReader {

@@ -66,6 +66,34 @@ enum Token {
     Other,
 }
 
+/// The tokens that are in no brackets, and so belong to the query itself.
+#[derive(Default)]
+struct OuterWords<'a> {
+    words: Vec<&'a str>,
+    depth: usize,
+}
+
+impl<'a> OuterWords<'a> {
+    fn push(&mut self, token: &'a str) {
+        match token {
+            "(" => self.depth += 1,
+            ")" => self.depth = self.depth.saturating_sub(1),
+            _ if self.depth == 0 => self.words.push(token),
+            _ => {}
+        }
+    }
+
+    /// The keyword that keeps the query to a number of rows. After a dot or `AS`, such a word is a name.
+    fn row_limit(&self) -> Option<&'static str> {
+        let is = |word: &str, any: &[&str]| any.iter().any(|other| other.eq_ignore_ascii_case(word));
+        self.words.windows(2).find_map(|pair| match *pair {
+            [before, word] if is(word, &["limit"]) && !is(before, &[".", "as"]) => Some("LIMIT"),
+            [word, after] if is(word, &["fetch"]) && is(after, &["first", "next"]) => Some("FETCH"),
+            _ => None,
+        })
+    }
+}
+
 impl Query {
     /// A placeholder in a comment stays there, unused. One that is a whole string, as `'{{since}}'` is, is bound in
     /// place of that string.
@@ -75,12 +103,16 @@ impl Query {
         let mut text = String::new();
         let mut has_begun = false;
         let mut has_ended = false;
+        let mut words = OuterWords::default();
         let mut rest = sql;
         while !rest.is_empty() {
             let (token, length) = next_token(rest, dialect)?;
             let (written, after) = rest.split_at(length);
             rest = after;
-            has_begun |= !matches!(token, Token::Blank | Token::Semicolon);
+            if !matches!(token, Token::Blank | Token::Semicolon) {
+                has_begun = true;
+                words.push(written);
+            }
             let placeholder = match token {
                 Token::Semicolon => {
                     has_ended = true;
@@ -101,6 +133,9 @@ impl Query {
             }
         }
         query.texts.push(text);
+        if let Some(word) = words.row_limit().filter(|_| query.since_use() != SinceUse::None) {
+            return Err(format!("with `{word}`, changes beyond it would be skipped for good; leave it out"));
+        }
         if has_begun { Ok(query) } else { Err("expected a query, such as `select * from customers`".into()) }
     }
 
@@ -252,6 +287,8 @@ mod tests {
             (Sqlite, "[it's]='\\'||{{since:yyyy'T'}}", "[it's]='\\'||<0> "),
             (Postgres, "-- it's {{since}}\n/* /* ; */ {{since}} */ä€", "-- it's {{since}}\n/* /* ; */ {{since}} */ä€"),
             (Postgres, "'{{1,2},{3,4}}',E'\\';',$a$';$a$,a$b${{night}}", "'{{1,2},{3,4}}',E'\\';',$a$';$a$,a$b$<0> "),
+            (Postgres, "t.limit as limit,(x limit 1),{{since}}", "t.limit as limit,(x limit 1),<0> "),
+            (Postgres, "{{night}}limit 1", "<0> limit 1"),
             (Postgres, "date'\\'{{night}}", "date'\\'<0> "),
             (Mysql, "1--{{since}}# {{since}}\n'\\';'=\"{{night}}\"", "1--<0> # {{since}}\n'\\';'=<1> "),
         ];
@@ -268,6 +305,8 @@ mod tests {
             ("select * from \"t_{{night}}\"", "or of a name"),
             ("select 1; delete from t", "expected one statement"),
             ("select {{snice}}", "did you mean `since`"),
+            ("select * from t where a >= {{since}} Limit 9", "with `LIMIT`"),
+            ("select * from t where (a >= {{since}}) fetch first 9 rows only", "with `FETCH`"),
             ("select 'a", "is not closed"),
             ("select /* a", "is not closed"),
             (" ; -- nothing", "expected a query"),

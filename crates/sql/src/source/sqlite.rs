@@ -80,7 +80,9 @@ fn prepare<'a>(file: &'a File, cx: &Context, query: &Query) -> Result<(Statement
     file.check(file.db.create_collation(TIME_COLLATION, move |a, b| compare_times(a, b, &zone)))?;
     let sql = query.sql(|n| match parameters[n] {
         Parameter::Instant(_) => format!("(? COLLATE {TIME_COLLATION})"),
-        _ => "(?)".into(),
+        // The cast has a column of text compared as numbers. As text, `100` is before `99`.
+        Parameter::Integer(_) => "CAST(? AS INTEGER)".into(),
+        Parameter::Text(_) => "(?)".into(),
     });
     let mut statement = file.check(file.db.prepare(&sql)).map_err(of_source)?;
     if !statement.readonly() {

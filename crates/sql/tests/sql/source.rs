@@ -297,3 +297,25 @@ fn mysql_gives_one_whole_snapshot_or_an_error() {
     let change = || drop(site.sql("DELETE FROM t WHERE id > 1900"));
     assert_eq!(fetch(source(), &context(), &change).unwrap().len(), 2000);
 }
+
+#[test]
+fn sqlite_compares_a_column_of_text_with_an_integer_as_numbers() {
+    let site = Site::sqlite();
+    site.sql("CREATE TABLE t (id integer, version text); INSERT INTO t VALUES (1, '98'), (2, '99'), (3, '100')");
+    let cx = Context { since: Some(Since::Integer(99)), ..context() };
+    assert_eq!(ids(&site, &cx, "version >= {{since}}"), "23");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_does_not_compare_since_as_text() {
+    let site = Site::postgres();
+    site.sql("CREATE TABLE t (id integer, stamp varchar(30)); INSERT INTO t VALUES (1, '2027-07-01 13:00:00')");
+    let cx = since("2027-07-01T12:00:00Z", "UTC");
+    for cx in [&cx, &Context { since: Some(Since::Integer(99)), ..context() }] {
+        let error = rows(&site, cx, "select id from t where stamp >= {{since}}").unwrap_err();
+        assert!(error.message().contains("as text"), "{error}");
+    }
+    assert_eq!(ids(&site, &cx, "stamp::timestamp >= {{since}}"), "1");
+    assert_eq!(ids(&site, &cx, "stamp >= {{since.local:yyyy-MM-dd HH:mm:ss}}"), "1");
+}

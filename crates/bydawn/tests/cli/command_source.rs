@@ -82,6 +82,13 @@ fn an_error_hides_the_secrets_that_the_program_repeats() {
     );
 }
 
+#[test]
+fn a_secret_is_also_hidden_in_an_address_or_in_json() {
+    let script = r#"printf '%s\n' '401 for /?key=k%2Fe%2By%22%3D with {"key":"k/e+y\"="}' >&2; exit 1"#;
+    let site = site_with(script, "").env("API_TOKEN", "k/e+y\"=");
+    site.bydawn("run job.toml").exits(1).says(r#"401 for /?key=[secret] with {"key":"[secret]"}"#);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn the_program_and_its_children_end_with_the_run_however_that_ends() {

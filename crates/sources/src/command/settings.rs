@@ -6,7 +6,7 @@ use std::time::Duration;
 use bydawn_core::Retry;
 use bydawn_core::settings::{Mistakes, Period, Size};
 use bydawn_core::template::Template;
-use bydawn_net::http::{Url, names_a_credential};
+use bydawn_net::http::{Url, names_a_credential, percent_encode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -117,7 +117,16 @@ impl CommandSettings {
         // A log is shown line by line, so a key of several lines is hidden in the same way.
         let mut lines: Vec<_> = secrets.iter().flat_map(|it| it.lines()).map(|line| line.trim().to_owned()).collect();
         lines.retain(|line| line.len() >= SHORTEST_SECRET);
-        lines.sort_by_key(|line| Reverse(line.len()));
-        lines
+        let mut spellings: Vec<_> = lines.iter().flat_map(|line| spellings(line)).collect();
+        spellings.sort_by_key(|text| Reverse(text.len()));
+        spellings.dedup();
+        spellings
     }
+}
+
+/// A secret as it is, and as a program that quotes its failed request shows it: in an address, in a form or in JSON.
+fn spellings(secret: &str) -> [String; 5] {
+    let (encoded, json) = (percent_encode(secret), Value::from(secret).to_string());
+    let in_path = encoded.replace("%2F", "/");
+    [secret.to_owned(), json[1..json.len() - 1].to_owned(), encoded.replace("%20", "+"), in_path, encoded]
 }

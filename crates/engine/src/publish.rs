@@ -4,8 +4,11 @@
 //! stretch only after the file is in place, so a kill or a failed upload repeats rows and never loses one.
 
 use bydawn_core::target::{Content, Draft, OutputFile};
-use bydawn_core::{Cell, Column, Context, Kind, Result, counted};
+use bydawn_core::{Cell, Column, Context, Error, Kind, Result, counted};
 use bydawn_ledger::{Destination, Ledger, Log, PublishedFile, RowOrder, Run, RunKind, State, Status, fail};
+use jiff::civil::Date;
+use jiff::tz::Offset;
+use jiff::{Timestamp, ToSpan};
 
 use crate::job::Job;
 use crate::tables::{RowPart, Table, TableRow, Tables};
@@ -76,6 +79,27 @@ pub(crate) fn publish_files(job: &Job, state: &State, run: &Run, cx: &Context) -
     Ok(warnings)
 }
 
+/// Fails if another job of the same state writes one of this job's files, since each would replace the other's rows.
+pub(crate) fn check_files_are_own(job: &Job, state: &State) -> Result<()> {
+    if job.target.output_file(0).is_none() {
+        return Ok(());
+    }
+    let address = job.target.address();
+    // A state that cannot be read must not keep this job from running.
+    for other in state.others()?.flatten() {
+        let Ok(Some(owner)) = other.owner() else { continue };
+        let Ok(theirs) = other.destination_at(&address) else { continue };
+        let is_theirs = |to: &&String| theirs.files.contains_key(*to) && theirs.key_rules.has_write_to(to);
+        if let Some(to) = job.routes.iter().map(|route| &route.write.to).find(is_theirs).filter(|_| owner.exists()) {
+            let message = format!("{} writes `{to}` too, and each job would replace the other's rows", owner.display());
+            return Err(Error::lasting(message).with_hint(
+                "Give each job a file of its own. If the other job has been changed already, run it first",
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// Whether the log is free of the rows of a night that stopped half way.
 fn is_after_complete_read(ledger: &Ledger, log: &Log, destination: &Destination, run: &Run) -> Result<bool> {
     if run.kind == RunKind::Night && run.undo.is_none() {
@@ -111,9 +135,11 @@ impl Planner<'_> {
         last: Option<&PublishedFile>,
     ) -> Result<Option<Edition<'f>>> {
         let (run, rules) = (self.run, file.rules());
-        let cx = &Context { night: run.night, ..self.cx.clone() };
+        let night = self.night_of_file(last.filter(|_| rules.content == Content::Changes));
+        let cx = &Context { night, ..self.cx.clone() };
         let name = file.name(cx, &if run.undo.is_some() { format!("{}-undo", run.id) } else { run.id.to_string() });
-        let mut record = PublishedFile { name, run: run.id, after: 0, through: self.log.last_delivery()? };
+        let through = self.log.last_delivery()?;
+        let mut record = PublishedFile { name, night: Some(night), run: run.id, after: 0, through };
         if let Some(last) = last.filter(|_| rules.content == Content::Changes) {
             let is_spent = self.is_spent(last)?;
             if !is_spent && last.through == record.through {
@@ -127,6 +153,15 @@ impl Planner<'_> {
         let columns: Vec<_> = table.columns.iter().cloned().chain(deleted).collect();
         let draft = file.draft(&columns, self.state.scratch().file()?).map_err(|error| error.context(&record.name))?;
         Ok(Some(Edition { table: table.clone(), file, record, draft, rows: 0, untold: 0 }))
+    }
+
+    /// Files of changes are applied in the order of their nights, so an undo or a rewind must not write an earlier one
+    /// than the last: that would replace unread changes, and be overruled by the later file.
+    fn night_of_file(&self, last: Option<&PublishedFile>) -> Date {
+        // A night that is yet to come was mistyped, and must not name the files until then.
+        let tomorrow = Offset::UTC.to_datetime(Timestamp::now()).date().saturating_add(1.day());
+        let earliest = last.and_then(|last| last.night).filter(|&night| self.run.undo.is_some() || night <= tomorrow);
+        earliest.map_or(self.run.night, |night| night.max(self.run.night))
     }
 
     /// Whether the last file's reader has had its turn: a later night is ending, and the file's own run ended well.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use bydawn_core::Result;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::database::{Database, Durability, Value, to_document, values};
@@ -59,6 +60,8 @@ impl Destination {
 #[serde(default)]
 pub struct PublishedFile {
     pub name: String,
+    /// The night that it is named for.
+    pub night: Option<Date>,
     /// The run that wrote it, or whose undo did.
     pub run: u64,
     /// It has the rows that were touched by the deliveries with ids above `after`, up to `through`.

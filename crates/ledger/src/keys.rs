@@ -46,6 +46,10 @@ impl KeyRules {
         &self.writes[write].0
     }
 
+    pub fn has_write_to(&self, to: &str) -> bool {
+        self.writes.iter().any(|(name, _)| name.strip_prefix(to).is_some_and(|key| key.starts_with('(')))
+    }
+
     /// A write's name is its `to`, and then its key in brackets.
     pub fn write_named(&self, name: &str) -> Option<usize> {
         let position = |name: &str| self.writes.iter().position(|(other, _)| other == name);

@@ -154,6 +154,37 @@ fn an_undo_writes_the_files_again() {
 }
 
 #[test]
+fn going_back_some_nights_leaves_their_files_of_changes_and_tells_in_the_latest() {
+    for way_back in ["undo job.toml --yes --run 2", "run job.toml --rewind --as-of 2024-01-01"] {
+        let site = site(FOLDER, "{ to = '{{night}}.csv', content = 'changes' }", "");
+        for day in 1..=3 {
+            site.write("feed.csv", csv(&format!("id,v A,{day} B,b")));
+            site.bydawn(&format!("run job.toml --as-of 2024-01-0{day}")).exits(0);
+        }
+        site.bydawn("undo job.toml --yes").exits(0);
+        site.write("feed.csv", csv("id,v A,1 B,b"));
+        site.bydawn(way_back).exits(0);
+        let files = [1, 2, 3].map(|day| rows_of(&site, &format!("2024-01-0{day}.csv")));
+        assert_eq!(files, ["A,1 B,b", "A,2", "A,1"], "{way_back}");
+    }
+}
+
+#[test]
+fn a_job_does_not_replace_the_file_of_another() {
+    let site = site(FOLDER, "{ to = 'all.csv' }", "");
+    sync(&site, 1, "id,v A,a").exits(0);
+    site.write("other.toml", site.read("job.toml").replace("feed*.csv", "other.csv"));
+    site.write("other.csv", csv("id,v B,b"));
+    site.bydawn("run other.toml").exits(1).says("job.toml writes `all.csv` too");
+    assert_eq!(rows_of(&site, "all.csv"), "A,a");
+
+    site.replace("job.toml", "all.csv", "first.csv");
+    site.night(2, "").exits(0);
+    site.bydawn("run other.toml").exits(0);
+    assert_eq!([rows_of(&site, "first.csv"), rows_of(&site, "all.csv")], ["A,a", "B,b"]);
+}
+
+#[test]
 fn children_have_a_file_of_their_own_which_tells_of_those_that_went() {
     let changes = ["B,,true", "A,X,5,false A,Y,,true A,Z,4,false B,X,,true"];
     for (content, expected) in [("all", ["A,Pump", "A,X,5 A,Z,4"]), ("changes", changes)] {

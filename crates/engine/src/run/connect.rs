@@ -10,6 +10,7 @@ use super::destination::{confirm, warn_of_records_left_behind};
 use crate::attempt::{Attempt, start_over};
 use crate::deliver::{Adjuster, Connected, Lanes, OpenQueue, OtherJobs, Sink, settle_jobs_of_dead_runs};
 use crate::job::{Feed, Job};
+use crate::publish::check_files_are_own;
 use crate::read::{UNREADABLE_PART, fill_backlog, unreadable_alert};
 use crate::writes::layout;
 
@@ -41,6 +42,7 @@ pub(super) fn connect(attempt: &Arc<Attempt>, job: &Job, state: &State, mode: &M
     let (target, facts) = Connected::inspect(job, cx)?;
     let mut destination = target.destination(job, state)?;
     confirm(attempt, &destination, target.label(job))?;
+    check_files_are_own(job, state)?;
     if job.item.feed == Feed::Changes {
         warn_of_records_left_behind(attempt, &state.ledger, &destination)?;
     }

@@ -23,6 +23,8 @@ pub struct Incremental {
     pub zone: TimeZone,
     /// Whether a read from `start` lists each item as it stands. Otherwise that too is a feed of changes.
     pub full_read_is_list: bool,
+    /// Stands for the settings that decide which rows a record has. If they change, every record is read again.
+    pub row_rules: String,
 }
 
 impl Incremental {
@@ -55,6 +57,8 @@ pub(crate) struct Stamps {
     pub lacking: u64,
     /// How many stamps were later than the moment at which they were read.
     pub in_future: u64,
+    /// Whether a record changed after the read had begun.
+    pub has_fresh_change: bool,
 }
 
 /// Goes through a feed's records for their [`Stamps`].
@@ -82,7 +86,9 @@ impl StampSearch {
         match record.values.clone().nth(self.field).and_then(Cell::value).and_then(|value| self.parse(value)) {
             None => self.found.lacking += 1,
             Some(Stamp::Instant(instant)) if instant > self.began => {
-                self.found.in_future += u64::from(instant > Timestamp::now());
+                let is_in_future = instant > Timestamp::now();
+                self.found.in_future += u64::from(is_in_future);
+                self.found.has_fresh_change |= !is_in_future;
             }
             stamp if stamp > self.found.highest && self.is_sound(record) => self.found.highest = stamp,
             Some(_) => {}

@@ -10,7 +10,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::item::find_field;
 
@@ -69,8 +69,22 @@ impl IncrementalSettings {
             full_every: self.full_every.map(|period| period.0),
             zone,
             full_read_is_list: job["item"]["feed"] != "changes",
+            row_rules: row_rules(job),
         })
     }
+}
+
+/// The filters, and what else can give a row to a record that had none, or take one away.
+fn row_rules(job: &Value) -> String {
+    let pick = |section: &Value, keys: &[&str]| keys.iter().map(|&key| section[key].clone()).collect::<Value>();
+    let lists = job["children"].as_object().into_iter().flatten();
+    let lists = lists.map(|(name, list)| (name, pick(list, &["from", "columns", "key", "filter", "remove_if"])));
+    let writes = job["target"]["write"].as_array().into_iter().flatten();
+    let writes = writes.map(|write| pick(write, &["to", "each", "when", "mode", "locales", "skip_if"]));
+    let item = pick(&job["item"], &["key", "locale", "effective_from", "remove_if"]);
+    let mut all = json!([job["rules"]["filter"], item, lists.collect::<Value>(), writes.collect::<Value>()]);
+    all.sort_all_objects();
+    all.to_string()
 }
 
 const EXPECTED_NUMBER: &str = "expected a whole number without quotes, since the field is an integer";

@@ -114,6 +114,32 @@ fn a_night_reads_from_the_highest_stamp_less_the_overlap_and_deactivates_nothing
 }
 
 #[test]
+fn a_run_warns_if_the_source_leaves_out_the_record_that_set_the_watermark() {
+    const WARNING: &str = "the record with `at` 2024-03-01T08:00:00Z was not listed again";
+    let erp = Erp::loaded();
+    assert!(!erp.site.night(2, "").exits(0).to_string().contains(WARNING));
+    erp.delete("d");
+    erp.site.night(3, "").exits(0).says(WARNING);
+}
+
+#[test]
+fn a_change_in_which_rows_the_records_have_makes_a_full_read() {
+    let erp = Erp::loaded();
+    let edits = [
+        ("[fields]", "rules = { filter = 'id != \"z\"' }\n[fields]"),
+        ("create = true", "create = true\nwhen = 'id != \"y\"'"),
+        ("id = {}", "id = { strip_zeros = true }"),
+        ("[[target.write]]", "[[target.write]]\nto = 'ids'\ncreate = true\nfields = ['id']\n[[target.write]]"),
+    ];
+    for (day, (old, new)) in (2..).zip(edits) {
+        erp.edit(old, new);
+        since(erp.site.night(day, "").exits(0), START);
+    }
+    assert_eq!(erp.site.sql("SELECT count(*) FROM ids"), ["4"]);
+    since(erp.site.night(6, "").exits(0), hour(7));
+}
+
+#[test]
 fn only_a_complete_run_that_stands_moves_the_watermark() {
     let erp = Erp::loaded();
     erp.set("a", "new", 12);

@@ -6,6 +6,7 @@ use bydawn_core::{Result, counted};
 use bydawn_ledger::{BrakeRule, Id, IncrementalRead, Ledger, Run, RunKind, Stamp, Watermark};
 
 use crate::approval::AwaitingApproval;
+use crate::fields::Fields;
 use crate::incremental::Incremental;
 use crate::job::{Feed, Job};
 use crate::options::{Options, Task};
@@ -47,7 +48,7 @@ pub(super) fn plan_read(
     let Some(last) = last.filter(|_| run.kind == RunKind::Night && !options.full) else { return Ok(Some(full)) };
     let age = Duration::try_from(run.night.duration_since(last.full_night)).unwrap_or_default();
     let reason = if last.basis != full.basis {
-        "the source's request, the field, `start` or the writes have changed"
+        "the source's request, the field, `start`, the key, a filter or the writes have changed"
     } else if settings.full_every.is_some_and(|period| age >= period) {
         "`full_every` has passed"
     } else if has_unfinished_full_read(ledger, run)? {
@@ -74,14 +75,16 @@ fn read_of_replay(replayed: IncrementalRead, last: Option<IncrementalRead>) -> I
     }
 }
 
-/// A new table or column needs every record, as another request does.
+/// A new table, column or filter needs every record, as another request does. So does a key that is spelt anew, since
+/// only a full list shows that the old keys are gone.
 fn basis(job: &Job, settings: &Incremental, source: &str) -> String {
     let field = settings.field.map(|field| &job.definitions[field]);
     let writes = layout(&job.routes).writes;
     let columns = writes.iter().flat_map(|write| write.values.iter().map(|column| (&write.to, &column.name)));
     let mut columns: Vec<_> = columns.collect();
     columns.sort();
-    Id::of(serde_json::json!([source, field, settings.start, columns]).to_string()).to_string()
+    let key: Vec<_> = job.item.key.iter().map(|&field| &job.definitions[field]).collect();
+    Id::of(serde_json::json!([source, field, settings.start, columns, key, settings.row_rules]).to_string()).to_string()
 }
 
 /// Such a run may have had the ledger forget rows, which only a full read sends again.
@@ -120,11 +123,20 @@ pub(super) fn move_watermark(job: &Job, run: &mut Run, reading: &Reading) {
     // After a shift, only the stretch that two runs have read counts. Both would have to miss a record to lose it.
     let reached = if reading.may_have_shifted { read.before.highest } else { highest };
     read.after = Watermark { reached, highest };
+    // The record that set the watermark lies within the overlap, so a source that compares rightly lists it again.
+    let unlisted = read.before.reached.filter(|&mark| read.since < mark && seen < Some(mark));
     if reading.may_have_shifted {
         run.notice("the pages may have shifted during the read, so the next run asks for these changes again".into());
     }
 
     let Some(name) = settings.field.map(|field| &job.mapper.columns()[field].name) else { return };
+    if let Some(mark) = unlisted.filter(|_| !stamps.has_fresh_change && stamps.lacking == 0) {
+        run.notice(format!(
+            "the record with `{name}` {mark} was not listed again, though it lies within `overlap`; unless it is gone \
+             from the source, changes are being missed: check the time zone and spelling of `{{{{since}}}}`, and then \
+             use `run --full`"
+        ));
+    }
     if stamps.in_future > 0 {
         let records = counted(stamps.in_future, "record");
         run.notice(format!(
@@ -138,7 +150,8 @@ pub(super) fn move_watermark(job: &Job, run: &mut Run, reading: &Reading) {
 
 /// Warns of fields whose definition has changed, since only tonight's records get their new values.
 pub(super) fn warn_of_redefined_fields(job: &Job, run: &mut Run) {
-    let columns = job.mapper.columns().iter().zip(&job.definitions);
+    let fields = Fields::of(&*job.mapper).all();
+    let columns = fields.iter().zip(&job.definitions);
     let is_redefined = |name: &String, now: &String| run.notes.definitions.get(name).is_some_and(|then| then != now);
     let names: Vec<_> =
         columns.filter(|(column, now)| is_redefined(&column.name, now)).map(|it| format!("`{}`", it.0.name)).collect();

@@ -183,6 +183,7 @@ impl History {
         job.mapper = Arc::new(Stamped(Mapping::new(0, false, false), columns));
         job.item.version = random.bool().then_some(STAMP);
         job.incremental = Some(Incremental {
+            row_rules: String::new(),
             field: Some(STAMP),
             start: Stamp::Integer(0),
             overlap,

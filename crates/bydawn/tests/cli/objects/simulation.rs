@@ -109,7 +109,7 @@ struct History {
 impl History {
     fn new(seed: u64, target: Target) -> Self {
         let mut random = Rng::with_seed(seed);
-        let is_full = seed % 2 == 0;
+        let is_full = seed.is_multiple_of(2);
         let setup = Setup { is_full, deletes: random.bool(), keeps_unlisted: random.u8(..3) < 1 + u8::from(!is_full) };
         println!("seed {seed}: {setup:?}");
         let keys = [

@@ -46,7 +46,7 @@ impl ErasedItem {
         })
     }
 
-    /// Whether a record that is too broken to tell its key seems to be this item's.
+    /// Whether a message, or a record that is too broken to tell its key, seems to be this item's.
     pub fn seems_to_own(&self, broken_record: &str) -> bool {
         let length: usize = self.key.row().filter_map(|cell| cell.value()).map(|value| value.chars().count()).sum();
         length >= SHORTEST_TELLING_KEY && self.is_named_in(broken_record)

@@ -19,6 +19,7 @@ use crate::versions;
 
 /// Every run holds the forgotten keys in memory.
 const MOST_KEYS: u64 = 100_000;
+const ERASED_TEXT: &str = "this message is erased, since it quoted an item that has been forgotten";
 
 /// What has been erased from the ledger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,11 +89,11 @@ impl Ledger {
             audit::erase(db, |key| item.is_shown_as(key))?;
             versions::erase(db, destination.id, item.rules.item_id(&item.key().row()))?;
             free_blocked_pages(db)?;
-            let mut was_sampled = false;
+            let mut was_quoted = false;
             for run in runs {
-                was_sampled |= erase_from_run(db, run, item)?;
+                was_quoted |= erase_from_run(db, run, item)?;
             }
-            if was_sampled {
+            if was_quoted {
                 erased.messages += drop_messages(db, item)?;
             }
             Ok(())
@@ -133,11 +134,16 @@ fn update_run(db: &mut dyn Database, run: &Run) -> Result<()> {
     db.queue("UPDATE runs SET document = ?2 WHERE id = ?1", values![run.id, &to_document(run)?])
 }
 
-/// Returns whether the item was among the samples of the run's held changes.
+/// Returns whether the run quoted the item: among the samples of its held changes, or in its error, alerts or warnings.
 fn erase_from_run(db: &mut dyn Database, mut run: Run, item: &ErasedItem) -> Result<bool> {
-    let (before, mut was_sampled) = (to_document(&run)?, false);
+    let (before, mut was_quoted) = (to_document(&run)?, false);
     for hold in &mut run.holds {
-        was_sampled |= hold.samples.extract_if(.., |sample| item.is_shown_as(&sample.key)).count() > 0;
+        was_quoted |= hold.samples.extract_if(.., |sample| item.is_shown_as(&sample.key)).count() > 0;
+    }
+    let alerts = run.alerts.iter_mut().map(|alert| &mut alert.message);
+    for text in alerts.chain(&mut run.error).chain(&mut run.notices).filter(|text| item.seems_to_own(text)) {
+        ERASED_TEXT.clone_into(text);
+        was_quoted = true;
     }
     run.effort.slowest.retain(|call| !item.is_shown_as(&call.what));
     if run.status != Status::Complete {
@@ -147,7 +153,7 @@ fn erase_from_run(db: &mut dyn Database, mut run: Run, item: &ErasedItem) -> Res
     if to_document(&run)? != before {
         update_run(db, &run)?;
     }
-    Ok(was_sampled)
+    Ok(was_quoted)
 }
 
 fn drop_messages(db: &mut dyn Database, item: &ErasedItem) -> Result<u64> {

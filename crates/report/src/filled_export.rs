@@ -39,11 +39,21 @@ pub fn read_filled_export(
     let mut requests = read_requests(&source, file_name, body)
         .map_err(|error| error.context(file_name).with_kind(bydawn_core::ErrorKind::Usage))?;
     let mut closed: HashSet<_> = requests.iter().map(|request| request.key.clone()).collect();
+    let cell_of = |it: &CorrectionRequest| (it.key.clone(), it.locale.clone().unwrap_or_default(), it.field.clone());
+    // An export leaves some of a long record's values out. So an empty cell says that the source sent no value only if
+    // an export would now show one there.
+    let mut left_out: HashSet<_> = requests.iter().filter(|it| it.was.as_deref() == Some("")).map(cell_of).collect();
     ledger.findings(&FindingQuery::open(destination, FindingKind::ERRORS), |finding| {
         closed.remove(&finding.key);
+        for value in finding.values {
+            left_out.remove(&(finding.key.clone(), finding.locale.clone(), value.field));
+        }
         Ok(())
     })?;
     requests.retain(|request| !closed.contains(&request.key));
+    for request in requests.iter_mut().filter(|request| left_out.contains(&cell_of(request))) {
+        request.was.take_if(|was| was.is_empty());
+    }
     let mut closed_keys = Vec::from_iter(closed);
     closed_keys.sort_unstable();
     Ok(FilledExport { requests, closed_keys })
@@ -149,8 +159,7 @@ impl Layout {
                     field: field.clone(),
                     value: cell(*place),
                     spelling,
-                    // An export leaves some of a long record's values out.
-                    was: shown.map(cell).filter(|was| !was.is_empty()),
+                    was: shown.map(cell),
                     everywhere: false,
                 });
             }

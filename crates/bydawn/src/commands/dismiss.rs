@@ -43,11 +43,12 @@ impl DismissCommand {
             Err(error) if error.kind() == ErrorKind::Usage => act(&spell_key(&intake, &self.key)).map_err(|_| error)?,
             outcome => outcome?,
         };
-        let (errors, key, mut out) = (counted(count, "error"), one_line(&self.key), stdout());
+        let whose = if self.key.is_empty() { "without a key".into() } else { format!("of {}", one_line(&self.key)) };
+        let (errors, mut out) = (counted(count, "error"), stdout());
         if self.reopen {
-            writeln!(out, "Opened {errors} of {key} again.")?;
+            writeln!(out, "Opened {errors} {whose} again.")?;
         } else {
-            writeln!(out, "Dismissed {errors} of {key}. It is delivered once it is mended.")?;
+            writeln!(out, "Dismissed {errors} {whose}. It is delivered once it is mended.")?;
         }
         out.flush()?;
         Ok(0)

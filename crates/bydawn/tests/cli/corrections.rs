@@ -161,3 +161,31 @@ fn each_childs_bad_value_is_shown_corrected_and_forgotten() {
         assert_eq!(site.sql("SELECT count(*) FROM plants"), ["4"]);
     }
 }
+
+#[test]
+fn an_export_does_not_replace_a_value_that_the_source_has_since_filled_in() {
+    let site = Job { fields: "id = {}\nv.required = true\nn.type = 'integer'", ..PRICED }.in_sqlite();
+    site.sync(1, &csv("id,v,n 1,,x 2,,2")).counts("invalid 2");
+    site.sync(2, &csv("id,v,n 1,real,x 2,,2")).counts("invalid 2");
+    site.write("filled.csv", "key,v,corrected v\n1,,guess\n");
+    site.bydawn("correct job.toml --from filled.csv --reason late").exits(2).says(r#"now sends "real""#);
+    site.write("filled.csv", "key,v,corrected v\n2,,guess\n");
+    site.bydawn("correct job.toml --from filled.csv --reason late").exits(0);
+}
+
+#[test]
+fn two_values_in_place_of_one_are_refused() {
+    let site = asking(PRICED);
+    site.write("filled.csv", "key,PRICE,corrected PRICE\n1,ask,1.5\n1,ask,2.5\n");
+    site.bydawn("correct job.toml --from filled.csv --reason x").exits(2).says(r#"both "1.5" and "2.5""#);
+    site.bydawn("correct job.toml --list").exits(0).says("There are no corrections");
+    site.write("filled.csv", "key,PRICE,corrected PRICE\n1,ask,1.5\n1,ask,1.5\n");
+    site.bydawn("correct job.toml --from filled.csv --reason x").exits(0);
+}
+
+#[test]
+fn a_missing_part_of_a_key_is_not_filled_in_since_any_other_record_may_lack_it_too() {
+    let site = Job { item: "key = ['shop', 'id']", fields: "shop = {}\nid = {}\nv = {}", ..PRICED }.in_sqlite();
+    site.sync(1, &csv("shop,id,v DE,1,a DE,,b")).counts("created 1, invalid 1");
+    site.bydawn("correct job.toml DE| id=2 --reason x").exits(2).says("must be mended at the source");
+}

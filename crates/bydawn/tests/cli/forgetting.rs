@@ -185,3 +185,39 @@ fn a_forgotten_item_is_in_no_file_of_a_shared_states_tables() {
     assert_eq!((stored_secrets(), traces(&site.path("parts")).len()), (0, 0));
     site.night(4, "").counts("unchanged 1, skipped 1, invalid 1");
 }
+
+#[test]
+fn a_key_with_a_bar_in_its_first_value_is_forgotten_unless_it_is_another_items_too() {
+    let job =
+        Job { item: "key = ['id', 'name']", fields: &format!("{}\nv = {{}}", PEOPLE.fields), write: "", ..PEOPLE };
+    let site = job.in_sqlite().with_state_in_its_folder();
+    site.sync(1, &csv(&format!("id,name,age,v A|B,c,old,{} D|E,f,1,x D,E|f,2,y", SECRETS[0])))
+        .counts("created 2, invalid 1");
+    site.bydawn("forget job.toml A|B|c --yes").exits(0);
+    has_no_traces(&site);
+    site.bydawn("forget job.toml D|E|f --yes").exits(2).says("several items");
+    site.night(2, "").counts("unchanged 2, skipped 1");
+}
+
+#[test]
+fn a_runs_error_that_quotes_the_item_is_erased() {
+    let site = PEOPLE.in_sqlite().with_state_in_its_folder();
+    site.sync(1, &people("Ann", "40")).completes();
+    // The header has run into the first record.
+    site.sync(2, &csv(&format!("id,name,C-002,{},40 C-001,Bob,30", SECRETS[0]))).exits(1).says(SECRETS[0]);
+    site.bydawn("forget job.toml C-002 --yes").exits(0);
+    has_no_traces(&site);
+}
+
+#[test]
+fn a_dismissal_neither_hides_an_unreadable_part_nor_lets_forget_drop_it() {
+    let site = Job { path: "feed-*.csv", item: "key = 'id'\nfeed = 'changes'", write: "", ..PEOPLE }.in_sqlite();
+    site.sync(1, &people("Ann", "40")).completes();
+    site.sync(2, &csv("id,name,years C-004,Dan,4")).exits(1);
+    fs::remove_file(site.path("feed-2.csv")).unwrap();
+    site.sync(3, &csv("id,name,age ,Eve,5")).alerts(&["unreadable_part"]);
+    let dismissal = site.command("dismiss job.toml --reason nameless").arg("").output().unwrap();
+    assert!(dismissal.stdout.starts_with(b"Dismissed 1 error without a key."), "{dismissal:?}");
+    site.bydawn("errors job.toml").says("unreadable file or page");
+    site.bydawn("forget job.toml C-002 --yes").exits(3).says("in which changes wait");
+}

@@ -161,3 +161,16 @@ fn verify_keeps_to_the_keys_that_it_is_given() {
     assert_eq!(site.bydawn("verify job.toml --json").exits(3).json()["drift"][0]["key"], "3");
     site.night(2, "").counts("unchanged 4");
 }
+
+#[test]
+fn a_dismissal_does_not_hide_that_another_child_lacks_the_value() {
+    let more = "[children.lines]\nrows = true\nkey = 'pos'\nfields = { pos = {}, qty.required = true }\n\
+        [[target.write]]\nto = 'lines'\neach = 'lines'\ncreate = true\n[alerts]\ninvalid_rate = '100%'";
+    let site = Job { more, ..PLAIN }.in_sqlite();
+    site.sync(1, &csv("id,v,pos,qty A,a,1, A,a,2,5")).completes();
+    site.bydawn("dismiss job.toml A --reason sample").exits(0);
+    site.sync(2, &csv("id,v,pos,qty B,b,1,1 A,a,1, A,a,2,5")).completes();
+    site.has_no_errors();
+    site.sync(3, &csv("id,v,pos,qty B,b,1,1 A,a,1,4 A,a,2,")).completes();
+    site.bydawn("errors job.toml").says(r#"pos "2""#);
+}

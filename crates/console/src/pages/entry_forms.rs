@@ -2,7 +2,8 @@
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse};
-use bydawn_ledger::{Fault, Finding, Remark};
+use bydawn_core::shorten;
+use bydawn_ledger::{Fault, Finding, FindingKind, Remark};
 use bydawn_report::{advice, key_and_label};
 use maud::{Markup, html};
 
@@ -33,15 +34,16 @@ pub fn entry_forms(cx: &RequestContext, job: &Job, it: &Finding, place: &Markup)
         (place) (hidden("found_by", it.run)) (hidden("entry", it.entry())) (hidden("key", &it.key))
         (hidden("locale", &it.locale)) (hidden("title", key_and_label(it)))
     };
-    let may_mend = cx.visitor.is_editor() && it.kind.is_error();
+    let may_mend = cx.visitor.is_editor() && it.kind.is_error() && it.code != Finding::UNREADABLE_PART;
+    let drafts = correction_drafts(it);
     let remark = it.remark.clone().unwrap_or_default();
     let settings: Vec<_> = it.faults.iter().filter_map(advice).filter(|_| cx.visitor.is_operator()).collect();
     html! {
         @if may_mend && it.dismissal.is_none() {
-            @for draft in correction_drafts(it) {
+            @for draft in &drafts {
                 details {
-                    summary { "Correct " (if let [column] = draft.columns[..] { column } else { "a value" }) }
-                    (correction_form(cx, job, &subject, &draft))
+                    summary { "Correct " (name_among(draft, &drafts)) }
+                    (correction_form(cx, job, &subject, draft))
                 }
             }
         }
@@ -60,16 +62,29 @@ pub fn entry_forms(cx: &RequestContext, job: &Job, it: &Finding, place: &Markup)
     }
 }
 
+/// Where several children are at fault in one column, their values tell the forms apart.
+fn name_among(draft: &CorrectionDraft<'_>, all: &[CorrectionDraft<'_>]) -> String {
+    let [column] = draft.columns[..] else { return "a value".to_owned() };
+    let is_one_of_several = all.iter().filter(|other| other.columns == draft.columns).count() > 1;
+    match draft.was.filter(|was| is_one_of_several && !was.is_empty()) {
+        Some(was) => format!("{column} “{}”", shorten(was, 20)),
+        None => column.to_owned(),
+    }
+}
+
 /// One for each column that is at fault. If the faults name none, as a target's refusal may not, one for any column.
 fn correction_drafts(it: &Finding) -> Vec<CorrectionDraft<'_>> {
-    if it.key.is_empty() {
+    let lacks_a_value = it.faults.iter().any(|fault| fault.code == "required");
+    if it.key.is_empty() || (lacks_a_value && it.key.split('|').any(str::is_empty)) {
         return Vec::new();
     }
     let mut faults: Vec<&Fault> = it.faults.iter().filter(|fault| fault.is_correctable).collect();
     faults.dedup_by_key(|fault| (&fault.column, &fault.value));
     let mut drafts = Vec::new();
     for fault in faults {
-        let was = fault.value.as_deref();
+        // The form is refused if the source has meanwhile sent the value that was missing. A child's may be there, unshown.
+        let is_missing = it.kind == FindingKind::Invalid && fault.code == "required" && !fault.field.contains('.');
+        let was = fault.value.as_deref().or(is_missing.then_some(""));
         // A long value is kept shortened, and a text input drops line ends.
         let value = was.filter(|was| !was.ends_with('…') && !was.contains(['\n', '\r'])).unwrap_or_default();
         drafts.push(CorrectionDraft { columns: vec![&fault.column], was, value, ..CorrectionDraft::default() });

@@ -180,3 +180,42 @@ fn a_runs_changes_are_listed_by_kind_and_downloaded() {
     client.get("/jobs/shop/runs/2/changes.xlsx").has("spreadsheetml").has("xl/workbook.xml");
     assert_eq!(client.get("/jobs/shop/runs/1/changes?page=2").0.matches("<article").count(), 12);
 }
+
+#[test]
+fn each_childs_value_has_a_form_of_its_own() {
+    let site = Site::new();
+    let job = r#"
+        item = { key = ["sku"] }
+        source = { type = "file", path = "feed.csv" }
+        fields = { sku = {} }
+        children.lines = { rows = true, key = ["pos"], fields = { pos = {}, qty = { from = "QTY", type = "integer" } } }
+        [target]
+        type = "sql"
+        url = "sqlite:shop.db"
+        write = [{ to = "orders", create = true }, { to = "lines", each = "lines", create = true }]
+    "#;
+    site.write("shop.toml", job);
+    let feed = "#sku,pos,QTY\na,1,many\na,2,few\nb,1,3";
+    site.night(1, feed);
+    let client = site.serve();
+    client.get("/jobs/shop/errors").has("Correct QTY “many”").has("Correct QTY “few”");
+    for (was, value) in [("few", 2), ("many", 90)] {
+        client.post("/jobs/shop/correct", &format!("key=a&column=QTY&was={was}&value={value}&reason=Asked")).is(303);
+    }
+    site.night(2, feed);
+    client.get("/jobs/shop/rows.csv").has(",1,90").has(",2,2");
+}
+
+#[test]
+fn the_form_for_a_missing_value_is_refused_once_the_source_has_sent_one() {
+    let site = Site::new();
+    let fields = r#"sku = {}, name = { required = true }, price = { type = "decimal" }"#;
+    let job = JOB.replace(r#"sku = {}, price = { type = "decimal" }"#, fields);
+    site.write("shop.toml", &format!("format = {{ type = 'jsonl' }}{job}"));
+    let feed = |valve: &str| format!("#{valve}\n{}", r#"{"sku": "2", "price": "2", "name": "Pump"}"#);
+    site.night(1, &feed(r#"{"sku": "1", "price": "1"}"#));
+    let client = site.serve();
+    assert_eq!(client.get("/jobs/shop/errors").field("was"), "");
+    site.night(2, &feed(r#"{"sku": "1", "price": "1", "name": "Valve"}"#));
+    client.post("/jobs/shop/correct", "key=1&column=name&was=&value=Guess&reason=Late").is(422).has("Valve");
+}

@@ -353,7 +353,8 @@ fn details(subject: &Subject, reason: &Reason, problems: &[Problem]) -> EntryDet
 
 /// Stands for what is wrong with a record: each fault with its field's value, or with the whole record if it has none.
 ///
-/// Messages do not count, since they may quote a line's number or a target's id for a request.
+/// Most messages do not count, since they may quote a line's number or a target's id for a request. But only the message
+/// tells which child lacks a value, or which of the job's checks has failed.
 fn signature(subject: &Subject, reason: &Reason, problems: &[Problem]) -> Id {
     let mut text = format!("{} {} {}", subject.item, reason.kind.is_error(), reason.locale);
     for problem in problems {
@@ -362,6 +363,7 @@ fn signature(subject: &Subject, reason: &Reason, problems: &[Problem]) -> Id {
         if values.is_empty() && problem.code != "required" {
             values.push(&reason.excerpt);
         }
+        values.extend(matches!(&*problem.code, "required" | "check").then_some(problem.message.as_str()));
         text.extend(["\0", field, "\0", &problem.code, "\0", &values.join("\0")]);
     }
     Id::of(text)

@@ -1,6 +1,7 @@
 //! Checks a person's values against the job's rules and the source's records, and stores them as corrections.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use bydawn_core::children::{ChildList, Children};
 use bydawn_core::mapper::{Mapped, same_locale};
@@ -130,6 +131,12 @@ impl<'a> Corrector<'a> {
                 Err(error) => refusals.push((request, error)),
             }
         }
+        let mut given = HashMap::new();
+        for (request, Corrected { correction, .. }, _) in &drafts {
+            let place = (&correction.key_values, &correction.locale, &correction.field, &correction.was.digest);
+            let first = *given.entry(place).or_insert(correction);
+            refusals.extend((first.value != correction.value).then(|| (*request, contradiction(first, correction))));
+        }
         // Rules that compare fields are judged with all of the new values in place.
         drafts.iter().for_each(|(_, draft, _)| overrides.add(&self.columns, &draft.correction));
         for (request, draft, record) in &mut drafts {
@@ -212,6 +219,11 @@ impl<'a> Corrector<'a> {
                     Err(Error::usage(format!("the record has no {}, so there is no value to look for", request.field)))
                 }
             };
+        }
+        // Any other record that lacks the same part of its key would get the value too, and overwrite this one's row.
+        let lacks_key = chosen[0].key.row().any(|cell| cell.value().is_none_or(str::is_empty));
+        if lacks_key && was.is_none_or(str::is_empty) {
+            return Err(Error::usage("a part of the record's key is missing, so it must be mended at the source"));
         }
         chosen.sort_by_key(|record| (&record.locale, !record.is_waiting));
         chosen.dedup_by_key(|record| &record.locale);
@@ -469,6 +481,11 @@ fn shows(sent: &Sent<'_>, subject: Subject<'_>, seen: &str) -> bool {
 fn refusal(correction: &Correction, problem: &Problem) -> Error {
     let words = PlainWords::of(&problem.code, &problem.message).about(Some(&correction.value));
     Error::usage(format!("{}: {words}", correction.column))
+}
+
+fn contradiction(first: &Correction, second: &Correction) -> Error {
+    let [one, other] = [first, second].map(|it| SentValue::new(Some(&it.value)));
+    Error::usage(format!("{}: both {one} and {other} are given in place of {}", first.column, first.was))
 }
 
 /// Names the key of each refused request, where there were several `requests`.

@@ -86,6 +86,17 @@ impl<'a> RecordSearch<'a> {
         Ok(self.found)
     }
 
+    /// Gives each name's records from the backlog and from every retained part.
+    pub fn run_through_all(mut self, state: &State, latest: &Run) -> Result<Vec<Vec<FoundRecord>>> {
+        self.night = latest.night;
+        let next = Run { id: latest.id + 1, ..latest.clone() };
+        self.search_backlog(&Queue::new(&state.ledger, &next))?;
+        for run in state.ledger.runs_before(&next) {
+            self.search_parts(state, &run?, &[])?;
+        }
+        Ok(self.found)
+    }
+
     fn search_backlog(&mut self, queue: &Queue) -> Result<()> {
         let mut parsers: HashMap<String, Box<dyn Parser>> = HashMap::new();
         let mut raw = RawRecord::default();

@@ -7,6 +7,7 @@ use bydawn_ledger::{
 };
 
 use super::explain::explain;
+use super::find::RecordSearch;
 use super::spell::spell_key;
 use crate::job::{Feed, Intake};
 use crate::overrides::Overrides;
@@ -69,7 +70,7 @@ pub fn allow(intake: &Intake, state: &State, typed: &str, by: &str) -> Result<St
     Err(Error::usage(format!("the key {typed:?} is not forgotten")).with_hint("See those that are with --list"))
 }
 
-/// The key's values. The log tells where they part, if one of them has a `|` of its own.
+/// The key's values. The log and the retained records tell where they part, if one of them has a `|` of its own.
 fn exact_key(intake: &Intake, state: &State, destinations: &[Destination], name: &str) -> Result<RowBuf> {
     let columns = intake.item.key.len();
     let mut key: RowBuf = name.splitn(columns, '|').map(Cell::Value).collect();
@@ -77,7 +78,11 @@ fn exact_key(intake: &Intake, state: &State, destinations: &[Destination], name:
         let fields: Vec<_> = intake.item.key.iter().map(|&field| &*intake.mapper.columns()[field].name).collect();
         return Err(Error::usage(format!("expected a key as {}, found {name:?}", fields.join("|"))));
     }
-    let present = state.latest_run()?.map(|run| run.destination);
+    let latest = state.latest_run()?;
+    if let Some(latest) = latest.as_ref().filter(|_| columns > 1 && name.split('|').count() > columns) {
+        key = key_of_records(intake, state, latest, name)?.unwrap_or(key);
+    }
+    let present = latest.map(|run| run.destination);
     for destination in destinations {
         let item = ErasedItem::new(&destination.key_rules, &key.row(), &[name.to_owned()]);
         let traces = Log::new(&state.ledger, destination).traces_of(&item)?;
@@ -88,6 +93,27 @@ fn exact_key(intake: &Intake, state: &State, destinations: &[Destination], name:
         key = traces.key.unwrap_or(key);
     }
     Ok(key)
+}
+
+/// The key that is shown as `name`, among the retained records and the keys that are forgotten already.
+fn key_of_records(intake: &Intake, state: &State, latest: &Run, name: &str) -> Result<Option<RowBuf>> {
+    let rules = state.ledger.destination_by_id(latest.destination)?.key_rules.for_item_columns(intake.item.key.len());
+    let overrides = Overrides::load(&intake.mapper, &intake.item, &rules, &state.ledger)?;
+    let selection = KeySelection::new(&rules, &[name.to_owned()]);
+    let mut keys = Vec::new();
+    state.ledger.forgotten_keys(|key| keys.extend(selection.contains(&key).then(|| key.to_buf())))?;
+    let records = RecordSearch::new(intake, &overrides, &selection, 1).run_through_all(state, latest)?;
+    for record in records.into_iter().flatten() {
+        let mut corrected = RowBuf::default();
+        overrides.read_key(&record.mapped, &mut corrected);
+        keys.extend([record.key, corrected].into_iter().filter(|key| selection.contains(&key.row())));
+    }
+    keys.dedup_by_key(|key| rules.item_id(&key.row()));
+    if keys.len() > 1 {
+        let why = "since their values have a | in different places";
+        return Err(Error::usage(format!("nothing was erased: {name:?} is the key of several items, {why}")));
+    }
+    Ok(keys.pop())
 }
 
 /// Gives the keys that the item's records had before a correction of their key.

@@ -11,7 +11,7 @@ use super::census::PartId;
 use crate::job::Job;
 
 /// The code of the entry, and the kind of the alert, for a retained part that is needed and cannot be read.
-pub(crate) const UNREADABLE_PART: &str = "unreadable_part";
+pub(crate) const UNREADABLE_PART: &str = bydawn_ledger::Finding::UNREADABLE_PART;
 
 pub(super) struct CarriedPart {
     pub run: u64,

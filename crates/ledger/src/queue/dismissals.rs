@@ -6,7 +6,7 @@
 use bydawn_core::{Error, Result, counted};
 use jiff::Timestamp;
 
-use super::finding::{Dismissal, FindingKind};
+use super::finding::{Dismissal, Finding, FindingKind};
 use crate::audit::{self, checked_reason};
 use crate::database::{Database, Durability, to_document, values};
 use crate::keys::KeySelection;
@@ -24,7 +24,10 @@ impl Ledger {
         self.write(Durability::Now, |db| {
             let entries = errors_of(db, destination, &selection, "NOT EXISTS")?;
             if entries.is_empty() {
-                return Err(Error::usage(format!("the key {key:?} has no open error")));
+                return Err(Error::usage(match key {
+                    "" => "no record without a key has an open error".to_owned(),
+                    _ => format!("the key {key:?} has no open error"),
+                }));
             }
             let sql = "INSERT INTO dismissals SELECT destination, signature, first_seen, ?2 FROM findings WHERE id = ?1
                 ON CONFLICT DO NOTHING";
@@ -35,7 +38,7 @@ impl Ledger {
                 by,
                 "dismiss",
                 key,
-                format!("Dismissed {} of {key}: “{reason}”", counted(count, "error")),
+                format!("Dismissed {} {}: “{reason}”", counted(count, "error"), of_key(key)),
             )?;
             Ok(count)
         })
@@ -51,7 +54,7 @@ impl Ledger {
             }
             entries.iter().try_for_each(|&entry| remove_dismissal_of(db, entry))?;
             let count = entries.len() as u64;
-            audit::add(db, by, "reopen", format!("Opened {} of {key} again", counted(count, "error")))?;
+            audit::add(db, by, "reopen", format!("Opened {} {} again", counted(count, "error"), of_key(key)))?;
             Ok(count)
         })
     }
@@ -65,6 +68,10 @@ impl Ledger {
     }
 }
 
+fn of_key(key: &str) -> String {
+    if key.is_empty() { "without a key".to_owned() } else { format!("of {key}") }
+}
+
 pub(crate) fn remove_dismissal_of(db: &mut dyn Database, entry: u64) -> Result<()> {
     let sql = "DELETE FROM dismissals WHERE (destination, signature) IN
         (SELECT destination, signature FROM findings WHERE id = ?1)";
@@ -75,8 +82,9 @@ pub(crate) fn remove_dismissal_of(db: &mut dyn Database, entry: u64) -> Result<(
 fn errors_of(db: &mut dyn Database, destination: u64, item: &KeySelection, exists: &str) -> Result<Vec<u64>> {
     let sql = format!(
         "SELECT id, key FROM findings WHERE destination = ?1 AND closed_by IS NULL AND kind IN ({})
-         AND {exists} (SELECT 1 {ITS_DISMISSAL})",
-        FindingKind::list(FindingKind::ERRORS)
+         AND code <> '{}' AND {exists} (SELECT 1 {ITS_DISMISSAL})",
+        FindingKind::list(FindingKind::ERRORS),
+        Finding::UNREADABLE_PART
     );
     let mut entries = Vec::new();
     db.query(&sql, values![destination], &mut |row| {

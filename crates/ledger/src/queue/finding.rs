@@ -94,6 +94,9 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The code of the entry for a whole part that cannot be read. It cannot be dismissed, since changes wait in it.
+    pub const UNREADABLE_PART: &str = "unreadable_part";
+
     /// At most so many characters of a text, without the NUL on which PostgreSQL, terminals and spreadsheets stumble.
     pub fn shown(text: &str, most: usize) -> String {
         shorten(text, most).replace('\0', "␀")

@@ -21,6 +21,8 @@ pub struct ChildList {
     pub columns: Vec<Column>,
     /// The columns that tell a child from the others of its item.
     pub key: Vec<usize>,
+    /// For each column of the key, the value that it has in every child, if the job gives it as a constant.
+    pub key_constants: Vec<Option<String>>,
     /// Whether a child stays although its item no longer lists it.
     pub keeps_unlisted: bool,
     /// Whether each record of the item is one child. The mapping then leaves an added [`POSITION`] null.

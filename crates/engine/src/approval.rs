@@ -1,7 +1,7 @@
 //! What waits for a person.
 
 use bydawn_core::{Error, Result};
-use bydawn_ledger::{Finding, FindingKind, FindingQuery, Hold, Ledger, Run};
+use bydawn_ledger::{Finding, FindingKind, FindingQuery, Hold, Ledger, Removal, Run};
 use jiff::civil::Date;
 
 /// All that an approval would carry out.
@@ -15,6 +15,8 @@ pub struct AwaitingApproval {
     pub holds: Vec<Hold>,
     /// How many rows are not deactivated yet.
     pub blocked_rows: u64,
+    /// What an approval would do with those.
+    pub removal: Removal,
 }
 
 impl AwaitingApproval {
@@ -24,7 +26,9 @@ impl AwaitingApproval {
         let blocked = FindingQuery::open(destination, &[FindingKind::Absent]);
         let held_records = ledger.count_findings(&held)?;
         let first_held = if held_records > 0 { first(ledger, &held)? } else { None };
-        let firsts = first_held.into_iter().chain(first(ledger, &blocked)?);
+        let first_blocked = first(ledger, &blocked)?;
+        let blocking_run = first_blocked.as_ref().map(|finding| ledger.run(finding.run)).transpose()?.flatten();
+        let firsts = first_held.into_iter().chain(first_blocked);
         let Some(latest) = firsts.max_by_key(|finding| finding.run) else { return Ok(None) };
         let mut waiting = Self {
             run: latest.run,
@@ -32,6 +36,7 @@ impl AwaitingApproval {
             held_records,
             holds: Vec::new(),
             blocked_rows: ledger.count_findings(&blocked)?,
+            removal: blocking_run.map(|run| run.notes.removal).unwrap_or_default(),
         };
         if held_records > 0 {
             let (run, holds) = latest_holds(ledger, destination, u64::MAX)?;

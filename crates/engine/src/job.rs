@@ -146,6 +146,8 @@ pub struct Route {
     pub skip_if: Vec<Literal>,
     pub sweep: Option<Sweep>,
     pub each: Option<EachChild>,
+    /// With `each`, for each column of the child's key, its value if that is a constant.
+    pub child_constants: Vec<Option<String>>,
     /// The write whose row for the item this one's rows belong to. They are deleted with it, and share its `when`.
     pub parent: Option<usize>,
     pub when: Option<Arc<dyn Condition>>,

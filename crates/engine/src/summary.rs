@@ -3,8 +3,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bydawn_core::Result;
 use bydawn_ledger::{
-    Alert, Counts, Effort, FindingGroup, FindingKind, FindingQuery, Hold, Ledger, MissingField, PartStatus, Run,
-    RunKind, Stamp, Status,
+    Alert, Counts, Effort, FindingGroup, FindingKind, FindingQuery, Hold, Ledger, MissingField, PartStatus, Removal,
+    Run, RunKind, Stamp, Status,
 };
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -25,6 +25,9 @@ pub struct Summary {
     pub status: Status,
     pub alerts: Vec<Alert>,
     pub counts: Counts,
+    /// What became of the rows that `counts` has as deactivated.
+    #[serde(skip)]
+    pub removal: Removal,
     /// The records in which a correction stood in for a value, whatever count they ended under.
     pub corrected: u64,
     /// Those of the invalid and failed records whose errors a person had dismissed.
@@ -107,6 +110,7 @@ impl Summary {
             status: run.status,
             alerts: run.alerts.clone(),
             counts: run.counts,
+            removal: run.notes.removal,
             corrected: run.corrected,
             dismissed: run.dismissed,
             kind: run.kind,

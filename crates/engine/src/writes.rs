@@ -3,7 +3,7 @@
 use bydawn_core::mapper::same_locale;
 use bydawn_core::target::Action;
 use bydawn_core::{Cell, Column, KeyRule, Row, RowBuf};
-use bydawn_ledger::{Day, Id, KeyRules, Layout};
+use bydawn_ledger::{Day, Id, KeyRules, Layout, Removal};
 
 use crate::fields::{FieldOf, Fields};
 use crate::job::{ItemRules, Locales, Route};
@@ -35,7 +35,8 @@ pub(crate) struct Link {
     pub provides: usize,
 }
 
-/// A write keeps its name, and so what the ledger knows of it, while its table, key and locale stay the same.
+/// A write keeps its name, and so what the ledger knows of it, while its table, key and locale stay the same. The
+/// constants in a child's key are part of the name, as they alone may tell two writes apart.
 pub(crate) fn layout(routes: &[Route]) -> Layout {
     let mut names: Vec<String> = Vec::new();
     for route in routes {
@@ -43,6 +44,9 @@ pub(crate) fn layout(routes: &[Route]) -> Layout {
         let mut name = format!("{}({})", route.write.to, key.join(","));
         if let Locales::Only(locale) = &route.locales {
             name += &locale.to_lowercase().replace('_', "-");
+        }
+        for constant in route.child_constants.iter().flatten() {
+            name += &format!("[{constant}]");
         }
         while names.contains(&name) {
             name.push('+');
@@ -119,9 +123,25 @@ impl Writes {
         self.routes[write].parent.or(self.deleting_write.filter(|&other| other != write))
     }
 
+    /// Whether the rows of any other write [may vanish](Self::may_vanish_with) with this one's.
+    pub fn has_dependents(&self, write: usize) -> bool {
+        (0..self.routes.len()).any(|other| self.may_vanish_with(other) == Some(write))
+    }
+
     /// Whether the write removes, on its own account, the rows of an item that is gone.
     pub fn sweeps(&self, write: usize) -> bool {
         self.routes[write].sweep.is_some() && self.leader_of(write).is_none()
+    }
+
+    /// What the writes that [sweep](Self::sweeps) do with a row.
+    pub fn removal(&self) -> Removal {
+        let any =
+            |action| (0..self.routes.len()).any(|write| self.sweeps(write) && self.routes[write].removal() == action);
+        match (any(Action::Deactivate), any(Action::Delete)) {
+            (true, true) => Removal::Both,
+            (false, true) => Removal::Delete,
+            (_, false) => Removal::Deactivate,
+        }
     }
 
     /// Whether a valid record meets the write's own `when`. `None` if it keeps the fields that would tell.

@@ -299,7 +299,8 @@ impl JobFile {
         let loaded =
             self.mistakes.within(&["target"], |mistakes| section.load(&outline, &self.info.folder, mistakes))?;
         let Intake { format, mapper, item, .. } = intake?;
-        let constants = item.key.iter().map(|&field| mapper.constant(field)).collect();
+        let constants: Vec<_> = item.key.iter().map(|&field| mapper.constant(field)).collect();
+        let target = OwnRows::wrap(loaded.target, &constants, &loaded.routes);
         let root = &self.document.root;
         let decisive =
             ["timezone", "incremental", "item", "format", "fields", "rules", "brake"].map(|name| &root[name]);
@@ -318,7 +319,7 @@ impl JobFile {
             mapper,
             item,
             routes: loaded.routes,
-            target: OwnRows::wrap(loaded.target, constants).into(),
+            target: target.into(),
             target_retry: loaded.retry,
             log: loaded.log,
             alerts: self.info.alerts.clone(),

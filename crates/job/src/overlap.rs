@@ -2,6 +2,7 @@
 
 use bydawn_core::Column;
 use bydawn_core::settings::Mistakes;
+use bydawn_core::target::Reference;
 use bydawn_engine::job::Route;
 
 /// The scope of `mistakes` is `[target]`.
@@ -28,7 +29,7 @@ pub(crate) fn note_overlaps(routes: &[Route], mistakes: &mut Mistakes) {
 /// Each list would overwrite and remove the other's rows.
 fn note_shared_children(earlier: &Route, route: &Route, mistakes: &mut Mistakes) {
     let message = format!(
-        "write {} puts other children into `{}` under the same key; read both in one list, or give them a table each",
+        "write {} puts other children into `{}` under the same key; add a field with a constant `value` to the `key` of each list, or give them a table each",
         earlier.write.position + 1,
         route.write.to
     );
@@ -43,7 +44,13 @@ fn same_name(a: &str, b: &str) -> bool {
 fn share_rows(a: &Route, b: &Route) -> bool {
     let same_column = |(a, b): (&Column, &Column)| same_name(&a.name, &b.name);
     let same_key = a.write.key.len() == b.write.key.len() && a.write.key.iter().zip(&b.write.key).all(same_column);
-    same_key && same_name(&a.write.to, &b.write.to)
+    same_key && same_name(&a.write.to, &b.write.to) && !have_other_constants(a, b)
+}
+
+/// Whether the children of two writes differ in a constant of their key, however loosely the target compares it.
+fn have_other_constants(a: &Route, b: &Route) -> bool {
+    let mut pairs = a.child_constants.iter().zip(&b.child_constants).filter_map(|(a, b)| a.as_ref().zip(b.as_ref()));
+    pairs.any(|(a, b)| Reference::loosely(a) != Reference::loosely(b))
 }
 
 /// A column that both set, unless both send it the same field of the same record.

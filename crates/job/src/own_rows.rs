@@ -10,6 +10,7 @@ use bydawn_core::target::{
     Target, Undo, Verdict,
 };
 use bydawn_core::{Column, Context, Error, KeyRule, Result, Row, Rows};
+use bydawn_engine::job::Route;
 use parking_lot::Mutex;
 
 /// A target that lists only those of its active keys which the job could have delivered.
@@ -20,15 +21,15 @@ pub(crate) struct OwnRows {
 
 #[derive(Clone)]
 struct KeyFilter {
-    /// For each column of the item's key, its value if that is a constant. Every write's key starts with those columns.
-    constants: Arc<[Option<String>]>,
+    /// For each write and each column of its key, the value if that is a constant.
+    constants: Arc<[Vec<Option<String>>]>,
     /// For each write, as the last inspection gave it.
     rules: Vec<KeyRule>,
 }
 
 impl KeyFilter {
     fn admits(&self, write: usize, key: &Row<'_>) -> bool {
-        key.clone().zip(self.constants.iter()).enumerate().all(|(column, (cell, constant))| {
+        key.clone().zip(&self.constants[write]).enumerate().all(|(column, (cell, constant))| {
             let Some(constant) = constant else { return true };
             let collation = self.rules[write].column(column);
             cell.value().is_some_and(|value| collation.fold(value) == collation.fold(constant))
@@ -37,9 +38,10 @@ impl KeyFilter {
 }
 
 impl OwnRows {
-    /// `constants` has an entry for each column of the item's key.
-    pub fn wrap(inner: Box<dyn Target>, constants: Vec<Option<String>>) -> Box<dyn Target> {
-        if constants.iter().all(Option::is_none) {
+    /// `of_item` has the constant, if any, in each column of the item's key.
+    pub fn wrap(inner: Box<dyn Target>, of_item: &[Option<String>], routes: &[Route]) -> Box<dyn Target> {
+        let constants: Vec<_> = routes.iter().map(|route| [of_item, &route.child_constants].concat()).collect();
+        if constants.iter().flatten().all(Option::is_none) {
             return inner;
         }
         Box::new(Self { inner, filter: Mutex::new(KeyFilter { constants: constants.into(), rules: Vec::new() }) })

@@ -73,8 +73,8 @@ pub use queue::{
     SourceColumn, Standing, Streak, Waiting, WaitingText,
 };
 pub use run::{
-    Alert, Checkpoint, Counts, Effort, JobPath, MissingField, PartRecord, PartStatus, Pass, Run, RunKind, RunNotes,
-    SlowCall, StageEffort, Status, StopCause, UndoState,
+    Alert, Checkpoint, Counts, Effort, JobPath, MissingField, PartRecord, PartStatus, Pass, Removal, Run, RunKind,
+    RunNotes, SlowCall, StageEffort, Status, StopCause, UndoState,
 };
 pub use run_counts::RunCounts;
 pub use state::{IncomingPart, Moved, Parts, State};

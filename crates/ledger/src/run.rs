@@ -148,6 +148,44 @@ pub struct RunNotes {
     pub unapproved_fields: Vec<String>,
     /// Whether it is an approval that found no deactivation waiting.
     pub approves_only_changes: bool,
+    pub removal: Removal,
+}
+
+/// What a job does with the rows that are no longer listed, so that messages can call it by its name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Removal {
+    #[default]
+    Deactivate,
+    Delete,
+    /// Some of its writes do the one, and some the other.
+    Both,
+}
+
+impl Removal {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Deactivate => "deactivate",
+            Self::Delete => "delete",
+            Self::Both => "deactivate or delete",
+        }
+    }
+
+    pub fn participle(self) -> &'static str {
+        match self {
+            Self::Deactivate => "deactivated",
+            Self::Delete => "deleted",
+            Self::Both => "deactivated or deleted",
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Deactivate => "deactivation",
+            Self::Delete => "deletion",
+            Self::Both => "removal",
+        }
+    }
 }
 
 /// Where a resumed run goes on. The run's retained parts and its job fix the order of the records.

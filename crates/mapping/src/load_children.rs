@@ -1,16 +1,18 @@
 //! From a `[children.NAME]` section to the mapping of that list.
 
-use bydawn_core::Kind;
 use bydawn_core::children::{ChildList, POSITION};
-use bydawn_core::format::{Input, Shape, inputs_within};
+use bydawn_core::format::{Input, RawRecord, Shape, inputs_within};
+use bydawn_core::mapper::Mapped;
 use bydawn_core::settings::{Mistakes, suggestion};
+use bydawn_core::{Cell, Kind};
+use jiff::civil::Date;
 
 use crate::children::{ListMapping, Listing, Split, Supply};
 use crate::field::{JobContext, Role};
 use crate::inputs::Inputs;
 use crate::load_row::RowSettings;
 use crate::program::Tests;
-use crate::row::{Origin, RowMapping};
+use crate::row::{Origin, RowBuffers, RowMapping};
 use crate::settings::{ChildSettings, FieldSettings, FieldTable, OnMissingList, Roles, Unlisted};
 
 /// The path that reads a child's number within its list.
@@ -80,9 +82,13 @@ impl ListLoader<'_> {
         let shared = |own: &[usize]| own.iter().filter_map(|&input| shared[input]).collect::<Vec<_>>();
         self.removal_inputs.extend(shared(&row.removal_inputs));
         let needed_list = list_input.filter(|_| settings.on_missing.is_none());
+        // A row that has mistakes cannot be mapped.
+        let constant =
+            |&column: &usize| mistakes.found().is_empty().then(|| self.constant(&row, column, supplies.len()))?;
         let list = ChildList {
             name: name.clone(),
             columns: row.columns.clone(),
+            key_constants: key.iter().map(constant).collect(),
             key,
             keeps_unlisted: settings.unlisted == Some(Unlisted::Keep),
             from_rows,
@@ -92,6 +98,23 @@ impl ListLoader<'_> {
         };
         let Roles { most_children, most_bytes, .. } = *self.roles;
         Some((list, ListMapping { row, supplies, listing, most_children, most_bytes }))
+    }
+
+    /// The value that a column has in every child, if the job gives it as a constant. A child has so many `inputs`.
+    fn constant(&self, row: &RowMapping, column: usize, inputs: usize) -> Option<String> {
+        if let Origin::Constant(value) = row.origins.get(column)? {
+            return Some(value.to_string());
+        }
+        if !row.expression(column)?.is_literal() {
+            return None;
+        }
+        // The field may respell the literal, and does so alike for every child.
+        let item = Mapped { row: self.item.columns.iter().map(|_| Cell::Null).collect(), ..Mapped::default() };
+        let mut raw = RawRecord::default();
+        raw.reset(inputs);
+        let mut child = Mapped::default();
+        row.map(&raw, Date::default(), Some(&item), &mut RowBuffers::default(), &mut child);
+        child.row.row().nth(column)?.value().map(str::to_owned)
     }
 
     fn add_input(&mut self, input: Input, name: String) -> usize {

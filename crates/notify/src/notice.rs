@@ -64,7 +64,7 @@ impl Notice {
         let took = duration(summary.effort.seconds);
         notice.add(
             &format!("Run {}, in {took}", summary.run),
-            [counts_in_words(&summary.counts)]
+            [counts_in_words(&summary.counts, summary.removal)]
                 .into_iter()
                 .chain(interventions_in_words(summary))
                 .chain([format!("Into {}", summary.destination)]),

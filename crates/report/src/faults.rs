@@ -40,7 +40,7 @@ fn code_in_words(code: &str) -> Option<&'static str> {
         "unavailable" => "the target did not answer",
         "no_match" | "unresolved" => "not found in the target",
         "several_in_target" | "ambiguous_reference" => "found several times in the target",
-        "deactivation_refused" => "the target refused to deactivate it",
+        "deactivation_refused" => "the target refused to deactivate or delete it",
         "deactivation_blocked" => "no longer in the feed",
         "invalid_sibling" => "waits for another row of its item to be mended",
         "no_default_locale" => "waits for its item's main language",

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 pub use bydawn_core::{counted, grouped};
 use bydawn_engine::{AwaitingApproval, Summary};
-use bydawn_ledger::{Counts, FindingKind, RunKind, Status};
+use bydawn_ledger::{Counts, FindingKind, Removal, RunKind, Status};
 
 /// `0.4 s`, `12 min 5 s`, `3 h 20 min`.
 pub fn duration(seconds: f64) -> String {
@@ -43,7 +43,7 @@ pub fn headline(summary: &Summary) -> String {
 }
 
 /// `45,000 read: 900 updated, 42,750 unchanged, 1,350 invalid; 12 deactivated`.
-pub fn counts_in_words(counts: &Counts) -> String {
+pub fn counts_in_words(counts: &Counts, removal: Removal) -> String {
     let outcomes = counts.outcomes().into_iter().filter(|(_, count)| *count > 0);
     let outcomes: Vec<_> = outcomes.map(|(name, count)| format!("{} {name}", grouped(count))).collect();
     let mut words = format!("{} read", grouped(counts.read));
@@ -51,7 +51,7 @@ pub fn counts_in_words(counts: &Counts) -> String {
         words += &format!(": {}", outcomes.join(", "));
     }
     if counts.deactivated > 0 {
-        words += &format!("; {} deactivated", grouped(counts.deactivated));
+        words += &format!("; {} {}", grouped(counts.deactivated), removal.participle());
     }
     words
 }
@@ -112,10 +112,11 @@ fn shell_word(text: &str) -> String {
 pub fn approval_in_words(waiting: &AwaitingApproval, except: &[String], row: &str) -> String {
     let without = if except.is_empty() { String::new() } else { format!(" without {}", except.join(", ")) };
     let deliver = format!("Deliver {}{without}", counted(waiting.held_records, "held record"));
+    let verb = waiting.removal.verb();
     match (waiting.held_records, counted(waiting.blocked_rows, row)) {
-        (0, rows) => format!("Deactivate {rows}"),
+        (0, rows) => format!("{}{} {rows}", verb[..1].to_uppercase(), &verb[1..]),
         _ if waiting.blocked_rows == 0 => deliver,
-        (_, rows) => format!("{deliver}, and deactivate {rows}"),
+        (_, rows) => format!("{deliver}, and {verb} {rows}"),
     }
 }
 

@@ -96,7 +96,8 @@ impl Child {
         let has_summary = !self.output.join().unwrap_or_default().is_empty();
         if let Some(run) = &run {
             let outcome = headline(&bydawn_engine::Summary::brief(name, run));
-            log::info!("{name}: run {}, night of {}: {outcome}. {}", run.id, run.night, counts_in_words(&run.counts));
+            let counts = counts_in_words(&run.counts, run.notes.removal);
+            log::info!("{name}: run {}, night of {}: {outcome}. {counts}", run.id, run.night);
         }
         match status.code() {
             Some(0 | 3 | 4) => ChildOutcome::Ran(Ending::Settled),

@@ -11,7 +11,7 @@ use crate::current::Fetcher;
 use crate::field::Field;
 use crate::fit::{fit, takes};
 use crate::matches::Match;
-use crate::schema::{Storage, Table};
+use crate::schema::{Referrer, Storage, Table};
 use crate::session::{Lock, Search, Session};
 use crate::wall_clock::needs_zone;
 use crate::{key, stored};
@@ -35,7 +35,7 @@ pub fn bind(write: &Write, reference: &Reference, table: &Table, exists: bool) -
         )));
     }
     let mut taken = Field::find(table, &Column::new(&reference.taken, Kind::Text)).map_err(misfit)?;
-    if matches!(taken.column.storage, Storage::Integer { .. } | Storage::Affinity { integers: true }) {
+    if holds_integers(&taken) {
         taken.kind = Kind::Integer;
     }
     Ok(Referenced {
@@ -44,6 +44,36 @@ pub fn bind(write: &Write, reference: &Reference, table: &Table, exists: bool) -
         by_match: Binding::for_search(table, exists, matched),
         by_take: Binding::for_search(table, exists, taken),
     })
+}
+
+/// Has each reference to another item's row keep that row from being deleted, though no foreign key says so.
+pub fn add_referrers(bindings: &mut [Binding]) {
+    for searched in 0..bindings.len() {
+        let mut referrers = Vec::new();
+        for binding in bindings.iter().filter(|binding| binding.exists) {
+            let undeclared = binding.references.iter().filter(|it| {
+                it.searches(&bindings[searched]) && !binding.table.references.contains(&it.by_take.table.sql)
+            });
+            referrers.extend(undeclared.filter_map(|it| as_referrer(binding, it, &bindings[searched])));
+        }
+        bindings[searched].table.referrers.extend(referrers);
+    }
+}
+
+/// `None` if the reference stays within its item, whose rows go together, or if SQL cannot compare its two columns.
+fn as_referrer(binding: &Binding, referenced: &Referenced, searched: &Binding) -> Option<Referrer> {
+    let is_item_key =
+        referenced.place < searched.key.len() && referenced.matched_place_in(searched) == Some(referenced.place);
+    let own = binding.key.iter().chain(&binding.values).nth(referenced.place)?;
+    let taken = &referenced.by_take.key[0];
+    let is_alike = (&own.column.base, &own.column.comparison) == (&taken.column.base, &taken.column.comparison);
+    let is_comparable = is_alike || (holds_integers(own) && holds_integers(taken));
+    let referrer = Referrer { table: binding.table.sql.clone(), pairs: vec![(own.sql.clone(), taken.sql.clone())] };
+    (!is_item_key && searched.each.is_none() && is_comparable).then_some(referrer)
+}
+
+fn holds_integers(field: &Field) -> bool {
+    matches!(field.column.storage, Storage::Integer { .. } | Storage::Affinity { integers: true })
 }
 
 /// The searches that would read a whole table for each value.

@@ -4,11 +4,11 @@
 //! looks up the ids that are due and writes the rows that have all of theirs. If an item fails after some of its rows
 //! were written, the transaction is begun again without it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use bydawn_core::target::{Batch, Change, Reference, Resolved, Verdict};
-use bydawn_core::{Cell, Problem, Result, RowBuf};
+use bydawn_core::{Cell, Problem, Result, Row, RowBuf};
 
 use crate::before;
 use crate::binding::{Binding, Referenced};
@@ -292,21 +292,45 @@ impl<'a> Attempt<'a> {
                 }
             }
         }
+        for n in origins.chunk_by(|a, b| a.0 == b.0).flat_map(|it| self.overruled_removals(it)).collect::<Vec<_>>() {
+            self.progress[n] = Progress::Done;
+        }
+        origins.retain(|&(_, n, _)| self.progress[n] != Progress::Done);
         let mut batch = Batch::default();
         let mut key = RowBuf::default();
         let mut values = RowBuf::default();
         for change in origins.iter().map(|&(_, n, _)| self.batch.get(n)) {
-            let binding = &self.bindings[change.write];
-            let take = |number: usize, value| match self.searches[self.search_of[change.write][number]].found.get(value)
-            {
-                Some(Resolved::One(take)) => Cell::Value(take),
-                _ => Cell::Keep,
-            };
-            replace_in(binding, 0, change.key.clone(), &mut key, take);
-            replace_in(binding, binding.key.len(), change.values.clone(), &mut values, take);
+            self.put_ids(change.write, 0, change.key.clone(), &mut key);
+            self.put_ids(change.write, self.bindings[change.write].key.len(), change.values.clone(), &mut values);
             batch.push(&Change { key: key.row(), values: values.row(), ..change });
         }
         (batch, origins)
+    }
+
+    /// Copies the cells that start at the place `first` among a write's key and values, with the ids that were found.
+    fn put_ids(&self, write: usize, first: usize, cells: Row<'_>, out: &mut RowBuf) {
+        replace_in(&self.bindings[write], first, cells, out, |number, value| {
+            match self.searches[self.search_of[write][number]].found.get(value) {
+                Some(Resolved::One(take)) => Cell::Value(take),
+                _ => Cell::Keep,
+            }
+        });
+    }
+
+    /// Of one item's ready changes, the removals of rows that it also writes, since two values stand for one id.
+    fn overruled_removals(&self, ready: &[(usize, usize, Progress)]) -> Vec<usize> {
+        let with =
+            |writes: bool| ready.iter().map(|it| it.1).filter(move |&n| self.batch.action(n).writes_values() == writes);
+        if with(false).next().is_none() {
+            return Vec::new();
+        }
+        let row = |n: usize| {
+            let (change, mut key) = (self.batch.get(n), RowBuf::default());
+            self.put_ids(change.write, 0, change.key, &mut key);
+            (change.write, key.row().packed().to_owned())
+        };
+        let written: HashSet<_> = with(true).map(row).collect();
+        with(false).filter(|&n| written.contains(&row(n))).collect()
     }
 
     /// Notes what a round has written, and says whether the attempt can go on.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bydawn_core::Collation;
 
-use crate::name::{backticked, quote};
+use crate::name::{backticked, join, quote};
 use crate::time_spelling::TimeSpelling;
 
 #[derive(Clone, Debug, Default)]
@@ -16,7 +16,7 @@ pub struct Table {
     pub columns: Vec<TableColumn>,
     /// Those that cover every row and can be read in order.
     pub indexes: Vec<Index>,
-    /// The foreign keys that point at this table.
+    /// The foreign keys that point at this table, and the job's references that stand for such keys.
     pub referrers: Vec<Referrer>,
     /// The tables that this one's foreign keys point at, each spelt as its own `sql`.
     pub references: Vec<String>,
@@ -221,4 +221,16 @@ pub struct Referrer {
     pub table: String,
     /// Its column, and ours.
     pub pairs: Vec<(String, String)>,
+}
+
+impl Referrer {
+    /// The condition that its row `r` refers to the row `t` of `table`, and is not that row itself.
+    pub fn condition(&self, table: &Table) -> String {
+        let refers_to = |row| join(self.pairs.iter().map(|(its, ours)| format!("{row}.{ours} = r.{its}")), " AND ");
+        if self.table == table.sql {
+            format!("{} AND ({}) IS NOT TRUE", refers_to("t"), refers_to("r"))
+        } else {
+            refers_to("t")
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The statements that a batch comes down to, in terms that all databases share.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::iter::once;
 
 use bydawn_core::{Cell, Problem, Row};
@@ -191,7 +191,7 @@ impl Shape<'_> {
             // A delete must not cascade to rows that are not ours.
             Verb::Delete => {
                 let unreferenced = self.binding.table.referrers.iter().map(|referrer| {
-                    let pairs = join(referrer.pairs.iter().map(|(its, ours)| format!("t.{ours} = r.{its}")), " AND ");
+                    let pairs = referrer.condition(&self.binding.table);
                     format!(" AND NOT EXISTS (SELECT 1 FROM {} AS r WHERE {pairs})", referrer.table)
                 });
                 format!("DELETE FROM {table} AS t{} WHERE {}{}", from("USING"), found(), join(unreferenced, ""))
@@ -203,7 +203,8 @@ impl Shape<'_> {
     pub fn skipped(&self) -> Problem {
         let referrers = &self.binding.table.referrers;
         if self.verb == Verb::Delete && !referrers.is_empty() {
-            let tables = join(referrers.iter().map(|referrer| &referrer.table), " or ");
+            let tables: BTreeSet<_> = referrers.iter().map(|referrer| &referrer.table).collect();
+            let tables = join(tables, " or ");
             // A later change may delete those rows, as in a tree.
             return as_conflict(Problem::new("refused", format!("rows of {tables} refer to it")));
         }

@@ -118,6 +118,7 @@ impl SqlTarget {
         if errors.len() > 1 {
             return Err(Error::lasting(join(errors.iter().map(Error::to_string), "\n")));
         }
+        references::add_referrers(&mut bindings);
         errors.pop().map_or(Ok(bindings.into()), Err)
     }
 

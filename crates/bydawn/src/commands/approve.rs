@@ -83,7 +83,7 @@ fn show(
     }
     if waiting.blocked_rows > 0 {
         let blocked = FindingQuery::open(destination, &[FindingKind::Absent]);
-        write_groups(&mut out, ledger, &blocked, job, "blocked deactivation")?;
+        write_groups(&mut out, ledger, &blocked, job, &format!("blocked {}", waiting.removal.noun()))?;
         writeln!(out, "\nAll of them: {}", global.command_line("errors JOB --blocked --format csv", job))?;
     }
     Ok(out.flush()?)

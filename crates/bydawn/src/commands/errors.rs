@@ -70,10 +70,11 @@ impl ErrorsCommand {
             Some(id) => Some(state.ledger.run(id)?.ok_or_else(|| Error::usage(format!("there is no run {id}")))?),
             None => state.latest_run()?,
         };
+        let blocked = format!("blocked {}", run.as_ref().map(|run| run.notes.removal).unwrap_or_default().noun());
         let (kinds, noun, flag): (&[_], _, _) = match self {
             Self { held: true, .. } => (FindingKind::HELD, "held record", " --held"),
             Self { pending: true, .. } => (&[FindingKind::Pending], "pending record", " --pending"),
-            Self { blocked: true, .. } => (&[FindingKind::Absent], "blocked deactivation", " --blocked"),
+            Self { blocked: true, .. } => (&[FindingKind::Absent], blocked.as_str(), " --blocked"),
             Self { dismissed: true, .. } => (FindingKind::ERRORS, "dismissed error", " --dismissed"),
             Self { run: Some(_), .. } => (FindingKind::ERRORS, "error", ""),
             _ => (FindingKind::ERRORS, "open error", ""),

@@ -147,7 +147,8 @@ impl PlanCommand {
             writeln!(out)?;
         }
         if !blocked.is_empty() {
-            writeln!(out, "Would wait for approval to deactivate, among others: {}\n", one_line(&blocked.join(", ")))?;
+            let verb = summary.removal.verb();
+            writeln!(out, "Would wait for approval to {verb}, among others: {}\n", one_line(&blocked.join(", ")))?;
         }
         writeln!(out, "{}, plan for the night of {}. Nothing was written.", summary.job, summary.as_of)?;
         write_outcome(&mut out, summary)?;

@@ -49,7 +49,7 @@ impl RunsCommand {
                 "{:>5}  {}  {started}  {took:>11}  {outcome}. {}",
                 run.id,
                 run.night,
-                counts_in_words(&run.counts)
+                counts_in_words(&run.counts, run.notes.removal)
             )?;
             for alert in &run.alerts {
                 writeln!(out, "{:50}{}: {}", "", alert.kind, one_line(&alert.message))?;

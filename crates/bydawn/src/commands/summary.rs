@@ -53,7 +53,7 @@ pub fn no_runs_in_words(job: &JobInfo, state: &State) -> Result<String> {
 
 /// The counts, destination, changes by field, errors and alerts.
 pub fn write_outcome(out: &mut impl Write, summary: &Summary) -> Result<()> {
-    writeln!(out, "  {}", counts_in_words(&summary.counts))?;
+    writeln!(out, "  {}", counts_in_words(&summary.counts, summary.removal))?;
     if let Some(since) = summary.since {
         writeln!(out, "  {} since {since}", if summary.full == Some(true) { "Everything" } else { "Changes" })?;
     }

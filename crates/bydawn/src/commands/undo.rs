@@ -37,6 +37,9 @@ impl UndoCommand {
             let others =
                 [(counts.removed, "removed"), (counts.reactivated, "active again"), (counts.left_alone, "left alone")];
             let mut others = others.map(|(count, words)| format!("{} {words}", grouped(count))).to_vec();
+            if counts.put_back > 0 {
+                others.insert(1, format!("{} put back", grouped(counts.put_back)));
+            }
             if counts.deactivated > 0 {
                 others.insert(1, format!("{} deactivated", grouped(counts.deactivated)));
             }

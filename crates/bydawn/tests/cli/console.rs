@@ -102,7 +102,7 @@ fn a_refused_deactivation_is_retried_from_the_list_to_mend() {
     );
     let served = Served::start(&site, "");
     served.post("/jobs/job/approve", "run=2");
-    served.shows("/jobs/job/errors", &["refused to deactivate it", "Retry 2 refused"]);
+    served.shows("/jobs/job/errors", &["refused to deactivate or delete it", "Retry 2 refused"]);
     served.post("/jobs/job/retry", "");
     served.shows("/jobs/job", &["Retried: 1 record delivered", "Retry 1 refused"]);
     site.sql("DROP TRIGGER used");

@@ -1,6 +1,6 @@
 //! Charts as inline SVG. Shapes stretch to any width, and labels are HTML, so that they stay legible on a phone.
 
-use bydawn_ledger::{Counts, Run, Status};
+use bydawn_ledger::{Counts, Removal, Run, Status};
 use bydawn_report::{counts_in_words, duration, grouped};
 use maud::{Markup, html};
 
@@ -53,8 +53,10 @@ pub fn stacked(counts: &Counts, extent: Extent) -> Markup {
         let start = std::mem::replace(before, *before + count);
         Some((name, words::percent(start, counts.read), words::percent(count, counts.read)))
     });
+    // The bar has only the records that were read.
+    let outcomes = Counts { deactivated: 0, ..*counts };
     html! {
-        svg.bar.unfinished[extent != Extent::Whole] role="img" aria-label=(counts_in_words(counts)) {
+        svg.bar.unfinished[extent != Extent::Whole] role="img" aria-label=(counts_in_words(&outcomes, Removal::default())) {
             @for (name, start, width) in shares {
                 rect.(name) x=(percent(start * filled)) width=(percent(width * filled)) height="100%" {
                     title { (words::outcome(name).0) ": " (words::share(width)) }

@@ -2,7 +2,7 @@
 
 use bydawn_engine::Summary;
 use bydawn_job::JobInfo;
-use bydawn_ledger::{Counts, FindingGroup, Run};
+use bydawn_ledger::{Counts, FindingGroup, Removal, Run};
 use bydawn_report::{counted, grouped};
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -94,7 +94,12 @@ pub fn progress(run: &Run) -> Markup {
 }
 
 /// Where the records went.
-pub fn outcomes(title: &str, counts: &Counts, extent: Extent) -> Markup {
+pub fn outcomes(title: &str, counts: &Counts, removal: Removal, extent: Extent) -> Markup {
+    let removed = match removal {
+        Removal::Deactivate => "Deactivated",
+        Removal::Delete => "Deleted",
+        Removal::Both => "Deactivated or deleted",
+    };
     html! {
         section.card {
             div.spread { h2 { (title) } span.soft { (extent.in_words(counts.read)) } }
@@ -110,7 +115,7 @@ pub fn outcomes(title: &str, counts: &Counts, extent: Extent) -> Markup {
                 }
                 @if counts.deactivated > 0 {
                     div {
-                        dt { "Deactivated" } dd { (grouped(counts.deactivated)) } dd.hint { "No longer in the feed" }
+                        dt { (removed) } dd { (grouped(counts.deactivated)) } dd.hint { "No longer in the feed" }
                     }
                 }
             }

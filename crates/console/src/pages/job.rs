@@ -38,7 +38,9 @@ pub fn job(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
             (status.facts())
         }
         @if let Some(run) = job.last_night() {
-            @if run.counts.read > 0 { (components::outcomes("Where the records went", &run.counts, Extent::of(run))) }
+            @if run.counts.read > 0 {
+                (components::outcomes("Where the records went", &run.counts, run.notes.removal, Extent::of(run)))
+            }
             (charts::trends(&state.nights))
             (history(job))
         } @else {

@@ -221,7 +221,11 @@ pub fn broken_file(problem: &str) -> Markup {
 /// What an approval or a retry has done.
 fn outcome_of_request(run: &Run) -> Markup {
     let counts = run.counts;
-    let done = [(counts.written(), "delivered"), (counts.deactivated, "deactivated"), (counts.failed, "refused")];
+    let done = [
+        (counts.written(), "delivered"),
+        (counts.deactivated, run.notes.removal.participle()),
+        (counts.failed, "refused"),
+    ];
     let done = done.into_iter().filter(|it| it.0 > 0).map(|(count, how)| format!("{} {how}", counted(count, "record")));
     let done = Some(done.collect::<Vec<_>>().join(", ")).filter(|words| !words.is_empty());
     let what = match run.kind {

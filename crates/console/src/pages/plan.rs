@@ -1,6 +1,7 @@
 //! What a run would do now.
 
 use bydawn_engine::PlannedAction;
+use bydawn_ledger::Removal;
 use bydawn_ledger::Status;
 use bydawn_report::{counted, grouped};
 use maud::{Markup, html};
@@ -60,7 +61,9 @@ fn outcome_of(job: &Job, preview: &Preview, outcome: &Outcome) -> Markup {
             "What the target would refuse cannot be foreseen."
         }
         (components::notices(summary))
-        @if summary.counts.read > 0 { (components::outcomes("Where the records would go", &summary.counts, extent)) }
+        @if summary.counts.read > 0 {
+            (components::outcomes("Where the records would go", &summary.counts, summary.removal, extent))
+        }
         (changes::by_field(summary, None))
         @if !summary.errors.is_empty() {
             section.card { h2 { "What would be wrong" } (components::groups(&summary.errors, None, |_| None)) }
@@ -83,9 +86,10 @@ fn heading(title: String, count: u64) -> Markup {
 }
 
 fn blocked_rows(job: &Job, outcome: &Outcome) -> Markup {
+    let removing = if outcome.summary.removal == Removal::Deactivate { "deactivating" } else { "removing" };
     html! {
         section.card {
-            (heading(format!("Would ask before deactivating {}", counted(outcome.blocked, "row")), outcome.blocked))
+            (heading(format!("Would ask before {removing} {}", counted(outcome.blocked, "row")), outcome.blocked))
             ul.keys { @for key in &outcome.blocked_keys { li { a href=(job.story_url(key)) { bdi { (key) } } } } }
         }
     }

@@ -122,7 +122,7 @@ fn details_of(job: &JobInfo, run: &Run, summary: &Summary, errors: Markup, contr
             }
         }
         @if run.counts.read + run.counts.deactivated > 0 {
-            (components::outcomes("Where the records went", &run.counts, Extent::of(run)))
+            (components::outcomes("Where the records went", &run.counts, run.notes.removal, Extent::of(run)))
         }
         (changes::by_field(summary, controls.approval))
         @if !summary.errors.is_empty() { section.card { h2 { "What was wrong" } (errors) } }

@@ -28,7 +28,7 @@ pub fn undo(cx: &RequestContext, job: &Job) -> HttpResult<Markup> {
                         li { "Gives " (counted(counts.updated, "updated record")) " the earlier values again." }
                     }
                     @if counts.created > 0 { li { "Takes back " (counted(counts.created, "added record")) "." } }
-                    @if counts.deactivated > 0 { li { "Brings back " (counted(counts.deactivated, "deactivated row")) "." } }
+                    @if counts.deactivated > 0 { li { "Brings back " (counted(counts.deactivated, &format!("{} row", run.notes.removal.participle()))) "." } }
                     li { "Leaves alone, and names, what has been edited in " (run.destination_name) " since." }
                 }
                 @if let Some(earlier) = earlier {

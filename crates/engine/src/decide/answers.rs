@@ -8,11 +8,12 @@ use crate::job::Route;
 use crate::record::Record;
 
 /// Whether the target must be asked about the record's row in a write. `would_send` says if the ledger alone calls
-/// for a change to that row.
+/// for a change to that row, and `is_known` if the ledger has any row of the item.
 pub(crate) fn needs_answer(
     rules: &Rules,
     write: usize,
     record: &Record<'_>,
+    is_known: bool,
     would_send: impl FnOnce() -> bool,
 ) -> bool {
     let route = &rules.writes.routes[write];
@@ -30,9 +31,10 @@ pub(crate) fn needs_answer(
         // An invalid record is otherwise looked up only to learn whether it is to be skipped.
         return has_row && (record.is_valid || may_be_merged || !route.skip_if.is_empty());
     }
-    rules.needs_presence[write]
+    let is_wanted = rules.needs_presence[write] || (is_known && rules.asks_for_dependents(write));
+    is_wanted
         && rules.writes.may_change(write, record.locale)
-        && (may_be_merged || (record.is_valid && would_send()))
+        && ((may_be_merged && rules.needs_presence[write]) || (record.is_valid && would_send()))
 }
 
 /// Whether what the record sends is known only once it has met the others of its item.

@@ -37,7 +37,15 @@ impl Rules {
 
     /// Whether the target is asked about any row of a write before its item is decided. Children are asked about later.
     pub fn may_ask(&self, write: usize) -> bool {
-        (self.needs_presence[write] && !self.writes.has_row_per_child(write)) || self.answer_decides_fate(write)
+        (self.needs_presence[write] && !self.writes.has_row_per_child(write))
+            || self.answer_decides_fate(write)
+            || self.asks_for_dependents(write)
+    }
+
+    /// Whether a known item's row is looked for before it is changed. If someone has deleted it, the change makes it
+    /// anew, and its unchanged children must be sent too.
+    pub fn asks_for_dependents(&self, write: usize) -> bool {
+        self.target_is_readable && self.writes.has_dependents(write)
     }
 
     /// Whether the target is known to hold a row with this hash, so that nothing need be sent.

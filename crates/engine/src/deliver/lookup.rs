@@ -195,7 +195,8 @@ impl<'a> Lookups<'a> {
             let asks = if defers_presence { rules.answer_decides_fate(write) } else { rules.may_ask(write) };
             for (item, _, known) in open.take_while(|_| asks) {
                 for (index, record) in item.records() {
-                    if needs_answer(rules, write, &record, || self.buffers.would_send(rules, write, &record, known)) {
+                    let would_send = || self.buffers.would_send(rules, write, &record, known);
+                    if needs_answer(rules, write, &record, !known.is_empty(), would_send) {
                         let row = rules.row_id(write, &record, record.locale, &mut buffer);
                         by_record.resize(index, None);
                         by_record.push(Some(*asked.entry(row).or_insert_with(|| {

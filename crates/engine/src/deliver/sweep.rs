@@ -123,6 +123,7 @@ impl<'a> Sweep<'a> {
         attempt.journal.update(|run| {
             let counted = writes.routes.iter().zip(&self.writes).filter(|(route, _)| route.each.is_none());
             run.counts.deactivated = counted.map(|(_, it)| it.gone).sum();
+            run.notes.removal = writes.removal();
             run.notes.active_rows = unlisted.iter().map(|write| (write.to.to_owned(), write.active_now())).collect();
         })?;
         let blocked = match absence {

@@ -20,6 +20,8 @@ pub struct UndoCounts {
     /// Created by the run, in a target where they can only be switched off.
     pub deactivated: u64,
     pub reactivated: u64,
+    /// Deleted by the run.
+    pub put_back: u64,
     pub left_alone: u64,
 }
 
@@ -109,6 +111,7 @@ pub fn undo(
     let mut counts = UndoCounts::default();
     let mut count = |write: usize, key: Row<'_>, effect| match effect {
         Effect::Restored => counts.restored += 1,
+        Effect::Reactivated if job.routes[write].write.deletes => counts.put_back += 1,
         Effect::Reactivated => counts.reactivated += 1,
         Effect::Removed => counts.removed += 1,
         Effect::Deactivated => counts.deactivated += 1,

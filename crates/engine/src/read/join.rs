@@ -153,7 +153,7 @@ impl<'a> Joiner<'a> {
         let mut problems: Vec<Problem> = Vec::new();
         let mut wrong_values = Vec::new();
         for (place, row) in rows.iter().enumerate() {
-            let own = self.problems_of(row, place == 0, &head);
+            let own = self.problems_of(row, place == 0, &head, first.is_removed);
             wrong_values.extend(row.details.values.iter().filter(|(field, _)| is_at_fault(&own, field)).cloned());
             leader = if problems.is_empty() && !own.is_empty() { place } else { leader };
             problems.extend(own);
@@ -222,7 +222,13 @@ impl<'a> Joiner<'a> {
     }
 
     /// The row's own problems, but for those of its blanks, and its values that differ from the item's.
-    fn problems_of(&self, row: &SourceRow<'_>, is_first: bool, head: &[HeadValue<'_>]) -> Vec<Problem> {
+    fn problems_of(
+        &self,
+        row: &SourceRow<'_>,
+        is_first: bool,
+        head: &[HeadValue<'_>],
+        is_item_removed: bool,
+    ) -> Vec<Problem> {
         let fields = &self.writes.fields;
         let is_of_blank = |problem: &Problem| match &problem.field {
             Some(name) => (0..head.len())
@@ -230,6 +236,15 @@ impl<'a> Joiner<'a> {
             None => !is_first && problem.code == "expression" && row.filter_is_blank(),
         };
         let mut problems: Vec<_> = row.details.problems.iter().filter(|it| !is_of_blank(it)).cloned().collect();
+        // A later row that leaves the whole head blank follows the first, in its removal too.
+        let has_head =
+            (0..row.blanks.len().saturating_sub(1)).any(|field| !self.writes.identifies(field) && !row.is_blank(field));
+        if row.record.is_removed != is_item_removed && (row.record.is_removed || has_head) {
+            let message = "`remove_if` under [item] holds for some of the item's rows, and not for others; to remove \
+                           one child, set `remove_if` in its list";
+            problems.push(Problem::new("rows_differ", message));
+            return problems;
+        }
         for (field, value) in head.iter().enumerate().filter(|(field, _)| !self.writes.identifies(*field)) {
             let is_of_rows = matches!(self.writes.numbering().locate(field), FieldOf::List(list) if self.writes.item.lists[list].from_rows);
             let (own, items) = (row.cells[field], value.cell);

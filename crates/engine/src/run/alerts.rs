@@ -53,7 +53,10 @@ pub(super) fn judge(job: &Job, ledgers: Ledgers<'_>, run: &mut Run) -> Result<()
     let groups = ledgers.queue.finding_groups(&tonights)?;
     match groups.iter().filter(|group| group.code == DEACTIVATION_REFUSED).map(|group| group.count).sum::<u64>() {
         0 => {}
-        rows => run.alert(DEACTIVATION_REFUSED, format!("the target refused to deactivate {}", counted(rows, "row"))),
+        rows => {
+            let message = format!("the target refused to {} {}", run.notes.removal.verb(), counted(rows, "row"));
+            run.alert(DEACTIVATION_REFUSED, message);
+        }
     }
     if let Some(nights) = settings.escalate_after {
         match ledgers.queue.count_findings(&tonights.newly_escalated(run, nights.get()))? {

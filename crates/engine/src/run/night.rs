@@ -323,9 +323,8 @@ impl Work {
                 },
             };
             if let Some(why) = self.sweep(attempt, session, &unlisted)? {
-                attempt
-                    .journal
-                    .update(|run| run.alert(DEACTIVATION_BLOCKED, format!("nothing was deactivated: {why}")))?;
+                let message = format!("nothing was {}: {why}", session.target.writes.removal().participle());
+                attempt.journal.update(|run| run.alert(DEACTIVATION_BLOCKED, message))?;
             }
             fail::point("deactivated");
         }

@@ -58,6 +58,7 @@ impl WriteSettings {
             skip_if,
             sweep: self.sweep(),
             each: list.map(|list| EachChild { list, scope: self.chosen_scope() }),
+            child_constants: list.map(|list| item.lists[list].key_constants.clone()).unwrap_or_default(),
             when: when.and_then(|when| mistakes.take(&["when"], when)),
             ..Route::default()
         };

@@ -8,7 +8,6 @@ use super::keys::{KEYS_AT_ONCE, index_hint, push_condition};
 use super::link::Link;
 use super::types::is_timestamp;
 use super::values::{push_stored, push_value};
-use crate::name::join;
 use crate::refusal::naming_child;
 use crate::schema::ColumnDefault;
 use crate::script::{Item, Script, Shape, Step, Verb};
@@ -146,7 +145,7 @@ impl Writer<'_> {
         push_condition(&mut condition, binding, "t", steps.iter().map(|step| step.key.clone()));
         let lock = if self.link.logs_statements { " LOCK IN SHARE MODE" } else { "" };
         for referrer in &binding.table.referrers {
-            let pairs = join(referrer.pairs.iter().map(|(its, ours)| format!("t.{ours} = r.{its}")), " AND ");
+            let pairs = referrer.condition(&binding.table);
             let query = format!(
                 "SELECT 1 FROM {table} JOIN {} AS r ON {pairs} WHERE {condition} LIMIT 1{lock}",
                 referrer.table

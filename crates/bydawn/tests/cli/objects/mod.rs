@@ -3,6 +3,7 @@
 mod children;
 mod limits;
 mod references;
+mod removals;
 mod simulation;
 mod write_keys;
 

@@ -3,7 +3,7 @@
 use super::{Database, order, with};
 use crate::shop::{Target, on_targets};
 
-const TREE: &str = r#"
+pub const TREE: &str = r#"
 item.key = "code"
 source = { type = "file", path = "tree.csv" }
 fields = { code = {}, parent = {} }

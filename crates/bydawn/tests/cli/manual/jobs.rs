@@ -9,7 +9,7 @@ use bydawn_testkit::sap::{self, Sap};
 use serde_json::json;
 use toml::Table;
 
-use super::{Page, api_jobs};
+use super::{Page, api_jobs, object_jobs};
 use crate::site::Site;
 
 /// The job, with the `url` of one section leading to a fake.
@@ -144,6 +144,12 @@ fn every_whole_job_runs() {
                 ("netsuite.md", ..) => netsuite(&job),
                 ("odata.md", ..) => odata(&job),
                 ("rest.md", ..) => rest(&job, &page),
+                ("writes.md", ..) if block.contains("nest.") => object_jobs::nested_lines(&job),
+                ("writes.md", ..) if job.contains_key("children") => object_jobs::orders_with_lines(&job),
+                ("writes.md", ..) => object_jobs::shared_columns(&job),
+                ("night-materials.md", ..) => object_jobs::materials(&job),
+                ("children.md", ..) => object_jobs::changes_of_materials(&job),
+                ("file-targets.md", ..) => object_jobs::files(&job),
                 (name, ..) => panic!("no test runs this job of {name}"),
             }
             ran += 1;

@@ -4,6 +4,7 @@ mod api_jobs;
 mod commands;
 mod fragments;
 mod jobs;
+mod object_jobs;
 
 use std::path::{Path, PathBuf};
 

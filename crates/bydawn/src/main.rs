@@ -9,7 +9,6 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use bydawn_core::ErrorKind;
 use clap::Parser;
 
 /// Buffers pass from thread to thread, and glibc would keep a heap of freed ones for each. It would also learn to put
@@ -31,11 +30,6 @@ fn main() -> ExitCode {
     logging::start(cli.log_format());
     ExitCode::from(cli.execute().unwrap_or_else(|error| {
         log::error!("{error}");
-        match error.kind() {
-            ErrorKind::Usage => 2,
-            ErrorKind::Stopped => 4,
-            ErrorKind::Locked => 5,
-            _ => 1,
-        }
+        terminal::exit_code(&error)
     }))
 }

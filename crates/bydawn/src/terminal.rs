@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
-use bydawn_core::{Error, OrFail, Result, shorten};
+use bydawn_core::{Error, ErrorKind, OrFail, Result, shorten};
 use bydawn_engine::FieldChange;
 use bydawn_report::one_line;
 
@@ -64,4 +64,14 @@ pub fn quoted(value: Option<&str>) -> String {
 pub fn field_change(change: &FieldChange) -> String {
     let old = if change.old_is_unknown { "(unknown)".to_owned() } else { quoted(change.old.as_deref()) };
     format!("{}: {old} → {}", change.field, quoted(change.new.as_deref()))
+}
+
+/// The exit code of a command that ends with this error.
+pub fn exit_code(error: &Error) -> u8 {
+    match error.kind() {
+        ErrorKind::Usage => 2,
+        ErrorKind::Stopped => 4,
+        ErrorKind::Locked => 5,
+        _ => 1,
+    }
 }

@@ -21,18 +21,18 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::definitions::definitions;
-use crate::document::Document;
+use crate::document::{Document, read_text};
 use crate::environment::Environment;
+use crate::include::Includer;
 use crate::incremental::{IncrementalSettings, check_source};
 use crate::item::ItemSettings;
+use crate::own_feed::note_overwritten_feed;
 use crate::own_rows::OwnRows;
 use crate::paths;
 use crate::schedule::ScheduleSettings;
 use crate::target::TargetSection;
 use crate::validate::Validator;
 use crate::write::{Outline, WriteSettings, routes};
-
-const LARGEST_FILE: u64 = 4 << 20;
 
 /// What every command needs to know of a job.
 #[derive(Clone, Debug)]
@@ -45,6 +45,8 @@ pub struct JobInfo {
     /// The `to` of each write. Empty if `[target]` has a variable that is not set.
     pub tables: Vec<String>,
     pub path: PathBuf,
+    /// The files that it includes, directly or through others.
+    pub included: Vec<PathBuf>,
     /// What the job's paths are relative to.
     pub folder: PathBuf,
     pub timezone: TimeZone,
@@ -66,6 +68,7 @@ impl JobInfo {
             address: None,
             tables: Vec::new(),
             path: path.to_owned(),
+            included: Vec::new(),
             folder: folder.to_owned(),
             timezone: TimeZone::UTC,
             schedule: None,
@@ -132,9 +135,12 @@ impl JobFile {
         environment: &Environment,
         choose: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Result<(JobInfo, T)> {
-        let info = JobInfo::called_after(path);
+        let mut info = JobInfo::called_after(path);
         let mut document = Document::parse(text, environment, &info.folder);
-        let mut validator = Validator { unfilled: &document.unfilled, path: Vec::new(), mistakes: Vec::new() };
+        let mut includer = Includer { environment, folder: &info.folder, files: Vec::new() };
+        includer.resolve(&mut document, path, 0);
+        info.included = includer.files;
+        let mut validator = Validator::new(&document.unfilled, &document.with_variables);
         validator.check(&mut document.root, &crate::sections::SCHEMA);
         let environment = environment.clone();
         let mut file =
@@ -150,12 +156,15 @@ impl JobFile {
     }
 
     /// Enough of a file that does not load to find its state: its name and its time zone, as far as they can be read.
+    /// It also has the files that it includes, and its schedule.
     pub fn outline(path: &Path, environment: &Environment) -> JobInfo {
         let mut info = None;
         drop(Self::load(path, environment, |file| info.replace(file.info.clone())));
         let plain = JobInfo::called_after(path);
         match info.filter(|info| is_folder_name(&info.name)) {
-            Some(JobInfo { name, has_name, timezone, .. }) => JobInfo { name, has_name, timezone, ..plain },
+            Some(JobInfo { name, has_name, timezone, included, schedule, .. }) => {
+                JobInfo { name, has_name, timezone, included, schedule, ..plain }
+            }
             None => plain,
         }
     }
@@ -294,6 +303,7 @@ impl JobFile {
         let brake = self.section("brake").unwrap_or_default();
         let incremental = self.incremental();
         let (mut section, outline) = section.zip(outline)?;
+        note_overwritten_feed(&self.document.root, &self.info.folder, &mut self.mistakes);
         section.set_job_zone(&self.info.timezone);
         section.inherit(|| self.environment.variables());
         let loaded =
@@ -374,15 +384,6 @@ impl JobFile {
     pub fn is_filled(&self, section: &str) -> bool {
         self.document.unfilled.iter().all(|it| it.path[0] != section)
     }
-}
-
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let unreadable =
-        |why: &dyn std::fmt::Display| Error::usage(format!("cannot read the job file {}: {why}", path.display()));
-    if std::fs::metadata(path).map_err(|error| unreadable(&error))?.len() > LARGEST_FILE {
-        return Err(unreadable(&"it is over 4MB"));
-    }
-    bydawn_core::text::read_file(path).map_err(|error| unreadable(&error))
 }
 
 fn is_folder_name(name: &str) -> bool {

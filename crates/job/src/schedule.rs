@@ -14,7 +14,7 @@ pub struct ScheduleSettings {
     cron: String,
     /// The time of day at which a scheduled run stops: `"05:30"`. Default: none.
     deadline: Option<String>,
-    /// The names of the jobs whose night must be complete before `serve` starts this one. Default: none.
+    /// The names of the jobs whose night must be complete before `serve`, or a run of several jobs, starts this one. Default: none.
     #[serde(default)]
     after: Vec<String>,
     /// How often `serve` tries a run that fails, the first try included. Default: 3.

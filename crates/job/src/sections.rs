@@ -22,6 +22,8 @@ use crate::target::TargetSection;
 #[schemars(rename = "bydawn job")]
 #[expect(dead_code, reason = "each section is deserialised by itself, when a command needs it")]
 struct Sections {
+    /// Files whose settings are merged under this one's, table by table. Default: none.
+    include: Option<Vec<String>>,
     /// What the job is known by, in its state and its messages. Default: the file's name without `.toml`.
     name: Option<String>,
     /// The time zone of its nights, its schedule and datetimes without an offset, such as `"Europe/Berlin"`.

@@ -1,5 +1,7 @@
 //! Validates a job file against the schema of its types. Unlike deserialising, this goes on past the first mistake.
 
+use std::collections::HashSet;
+
 use bydawn_core::settings::{Mistake, format_objection, suggestion};
 use serde_json::{Map, Value};
 
@@ -7,8 +9,10 @@ use crate::document::KeyPath;
 
 pub(crate) struct Validator<'a> {
     /// Strings whose text is not known yet.
-    pub unfilled: &'a [Mistake],
-    pub path: KeyPath,
+    unfilled: &'a [Mistake],
+    /// Strings that may stand for a number or a boolean.
+    with_variables: &'a HashSet<KeyPath>,
+    path: KeyPath,
     pub mistakes: Vec<Mistake>,
 }
 
@@ -74,7 +78,18 @@ fn one_of(words: &[&str]) -> String {
     words.iter().map(|word| format!("\"{word}\"")).collect::<Vec<_>>().join(", ")
 }
 
-impl Validator<'_> {
+/// The number or boolean that a variable's text spells.
+fn typed(text: &str) -> Option<Value> {
+    let text = text.trim();
+    let number = || text.parse::<i64>().map(Value::from).ok().or_else(|| text.parse().map(Value::Number).ok());
+    text.to_lowercase().parse().map(Value::Bool).ok().or_else(number)
+}
+
+impl<'a> Validator<'a> {
+    pub fn new(unfilled: &'a [Mistake], with_variables: &'a HashSet<KeyPath>) -> Self {
+        Self { unfilled, with_variables, path: Vec::new(), mistakes: Vec::new() }
+    }
+
     fn note(&mut self, key: Option<&str>, message: String) {
         let path = self.path.iter().cloned().chain(key.map(str::to_owned)).collect();
         self.mistakes.push(Mistake { path, message });
@@ -88,12 +103,24 @@ impl Validator<'_> {
             return true;
         }
         let allowed = types(schema);
-        if !allowed.is_empty() && !allowed.iter().any(|name| has_type(value, name)) {
+        let is_allowed = |value: &Value| allowed.is_empty() || allowed.iter().any(|name| has_type(value, name));
+        let is_typed_variable = !is_allowed(value)
+            && allowed.iter().any(|name| matches!(*name, "integer" | "number" | "boolean"))
+            && self.with_variables.contains(&self.path);
+        if is_typed_variable && self.is_unfilled() {
+            return false;
+        }
+        if is_typed_variable && let Some(typed) = value.as_str().and_then(typed) {
+            *value = typed;
+        }
+        if !is_allowed(value) {
             let mut expected: Vec<_> = allowed.into_iter().filter_map(in_words).collect();
             expected.dedup();
             let unit = schema["format"].as_str().and_then(|format| format_objection(format, ""));
             let hint = if value.is_object() && expected == ["a list"] {
                 format!("; write [[{}]]", self.path.join("."))
+            } else if is_typed_variable {
+                ", which its variable does not hold".to_owned()
             } else {
                 String::new()
             };

@@ -9,6 +9,7 @@ use bydawn_core::{Error, Result};
 use bydawn_job::{JobFile, JobInfo};
 use bydawn_notify::Notifier;
 
+use crate::job_files::{candidates, identity, included_by, is_only_included};
 use crate::options::GlobalOptions;
 
 /// When a file was last modified, and its size.
@@ -16,8 +17,9 @@ type Stamp = Option<(SystemTime, u64)>;
 
 #[derive(Default)]
 pub struct WatchedFile {
-    /// The stamps of the job file and of the env file when they were last read.
-    stamps: Option<[Stamp; 2]>,
+    /// The stamps of the job file, of the env file and of the included files when they were last read.
+    stamps: Vec<Stamp>,
+    included: Vec<PathBuf>,
     /// The job as it last loaded. A file that breaks keeps its schedule, so that the missed night is noticed.
     pub job: Option<Job>,
     pub problem: Option<String>,
@@ -64,16 +66,32 @@ impl JobFolder {
     /// Reads the files that changed. Returns the served jobs that are new or edited.
     pub fn refresh(&mut self, global: &GlobalOptions) -> Vec<Arc<JobInfo>> {
         // A folder that cannot be read for a moment has not lost its jobs.
-        let Ok(paths) = self.list() else { return Vec::new() };
+        let Ok(mut paths) = self.list() else { return Vec::new() };
         self.files.retain(|path, _| paths.contains(path));
+        let stamps = |path: &Path, included: &[PathBuf]| -> Vec<_> {
+            [path]
+                .into_iter()
+                .chain(global.env_file())
+                .chain(included.iter().map(PathBuf::as_path))
+                .map(stamp)
+                .collect()
+        };
+        // A file that a job includes may be no job, so the jobs that have changed must say what they include now.
         let mut changed = BTreeSet::new();
+        self.drop_included(global, &mut paths);
         for path in paths {
-            let stamps = Some([stamp(&path), global.env_file().and_then(stamp)]);
             let file = self.files.entry(path.clone()).or_default();
-            if std::mem::replace(&mut file.stamps, stamps) != stamps {
-                file.read(global, &path);
+            if file.stamps != stamps(&path, &file.included) {
+                let own = stamp(&path);
+                file.included = included_by(&JobFile::outline(&path, &global.environment().unwrap_or_default()));
+                file.stamps = stamps(&path, &file.included);
+                file.stamps[0] = own;
                 changed.insert(path);
             }
+        }
+        self.drop_included(global, &mut changed);
+        for (path, file) in self.files.iter_mut().filter(|(path, _)| changed.contains(*path)) {
+            file.read(global, path);
         }
         let unserved: Vec<_> = self.files.iter().filter(|(_, it)| !it.is_served).map(|it| it.0.clone()).collect();
         for path in unserved {
@@ -104,18 +122,17 @@ impl JobFolder {
         self.files.iter().find(|(other, file)| *other != path && name(file) == own).map(|(other, _)| other.clone())
     }
 
-    fn list(&self) -> std::io::Result<BTreeSet<PathBuf>> {
-        let mut paths = BTreeSet::new();
-        for entry in std::fs::read_dir(&self.path)? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().to_lowercase();
-            let is_job = name.ends_with(".toml") && !name.ends_with(".examples.toml");
-            let path = if is_job { entry.path() } else { entry.path().join("job.toml") };
-            let is_users = || self.users.is_some() && path.canonicalize().ok() == self.users;
-            if !name.starts_with('.') && path.is_file() && !is_users() {
-                paths.insert(path);
-            }
+    /// Forgets those of these files that are only included.
+    fn drop_included(&mut self, global: &GlobalOptions, paths: &mut BTreeSet<PathBuf>) {
+        let included: BTreeSet<_> = self.files.values().flat_map(|file| file.included.clone()).collect();
+        for path in paths.extract_if(.., |path| is_only_included(global, path, &included)) {
+            self.files.remove(&path);
         }
+    }
+
+    fn list(&self) -> std::io::Result<BTreeSet<PathBuf>> {
+        let mut paths = candidates(&self.path)?;
+        paths.retain(|path| self.users.as_ref().is_none_or(|users| identity(path) != *users));
         Ok(paths)
     }
 }

@@ -6,6 +6,7 @@
 mod child;
 mod folder;
 mod history;
+mod job_files;
 mod messenger;
 mod options;
 mod renamed;
@@ -15,6 +16,7 @@ mod token;
 pub mod worker;
 
 pub use history::history;
+pub use job_files::find_jobs;
 pub use messenger::notify_missed;
 pub use options::GlobalOptions;
 pub use serve::{ServeOptions, serve};

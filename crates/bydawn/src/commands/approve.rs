@@ -9,7 +9,7 @@ use bydawn_report::{approval_in_words, counted, one_line, sample_in_words};
 use bydawn_service::GlobalOptions;
 
 use super::errors::write_groups;
-use super::run::perform;
+use super::run::{Printing, perform};
 use crate::signals::stop_signal;
 use crate::terminal::{confirm, stdout};
 
@@ -56,7 +56,7 @@ impl ApproveCommand {
         }
         let options = Options { night: waiting.night, signal: stop_signal()?, ..Options::default() };
         let task = Task::Approve { except: self.except };
-        Ok(perform(global, &info, &job, &state, task, &options, self.json)?.exit_code())
+        Ok(perform(global, &info, &job, &state, task, &options, Printing::json_if(self.json))?.exit_code())
     }
 }
 

@@ -1,13 +1,16 @@
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bydawn_core::settings::redact;
-use bydawn_core::{Error, ErrorKind, Result};
+use bydawn_core::{Context, Error, ErrorKind, Result};
 use bydawn_job::run_examples;
 use bydawn_report::{counted, one_line};
-use bydawn_service::GlobalOptions;
+use bydawn_service::{GlobalOptions, find_jobs};
+use jiff::civil::Date;
 
-use crate::terminal::stdout;
+use super::job_order::{in_order, only_file, worst};
+use super::night::date;
+use crate::terminal::{exit_code, stdout};
 
 /// Check a job file, its examples and its connections, and change nothing
 #[derive(clap::Args)]
@@ -16,10 +19,15 @@ Example records are read from JOB.examples.toml, beside the job file.
 
 Examples:
   bydawn check products.toml
+  bydawn check jobs
   bydawn check products.toml --offline")]
 pub struct CheckCommand {
-    /// The job file
-    job: PathBuf,
+    /// The job file; or several, or a folder of them
+    #[arg(required = true, value_name = "JOB")]
+    jobs: Vec<PathBuf>,
+    /// The night whose feed is looked for, as 2027-01-10 [default: today in the job's time zone]
+    #[arg(long, value_name = "DATE", value_parser = date)]
+    as_of: Option<Date>,
     /// Reach neither source nor target, and need none of their secrets
     #[arg(long)]
     offline: bool,
@@ -45,7 +53,28 @@ fn print_warnings(warnings: &[String]) -> Result<()> {
 
 impl CheckCommand {
     pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
-        let (info, (intake, source, job, warnings)) = global.load(&self.job, |file| {
+        if let Some(path) = only_file(&self.jobs) {
+            return self.check(global, path);
+        }
+        let mut codes = Vec::new();
+        for job in in_order(find_jobs(global, &self.jobs)?)? {
+            writeln!(stdout(), "{}", one_line(&job.path.display().to_string()))?;
+            codes.push(match self.check(global, &job.path) {
+                Ok(code) => code,
+                Err(error) => print_check("job file", Err(error.clone())).map(|_| exit_code(&error))?,
+            });
+            writeln!(stdout())?;
+        }
+        let all = counted(codes.len() as u64, "job");
+        match codes.iter().filter(|code| **code != 0).count() {
+            0 => writeln!(stdout(), "All {all} passed.")?,
+            failed => writeln!(stdout(), "{failed} of {all} failed.")?,
+        }
+        Ok(worst(codes))
+    }
+
+    fn check(&self, global: &GlobalOptions, path: &Path) -> Result<u8> {
+        let (info, (intake, source, job, warnings)) = global.load(path, |file| {
             let source = (!self.offline || file.is_filled("source")).then(|| file.source()).flatten();
             let job = (!self.offline || file.is_filled("target")).then(|| file.job()).flatten();
             if !self.offline || file.is_filled("notify") {
@@ -59,14 +88,15 @@ impl CheckCommand {
         }
         print_check("job file", Ok(words))?;
         print_warnings(&warnings)?;
-        let examples = self.job.with_extension("examples.toml");
+        let night = self.as_of.unwrap_or_else(|| info.today());
+        let examples = path.with_extension("examples.toml");
         let examples_hold = !examples.exists() || {
-            let passed = run_examples(&examples, &*intake.mapper, info.today());
+            let passed = run_examples(&examples, &*intake.mapper, night);
             print_check("examples", passed.map(|count| format!("{count} as expected")))?
         };
         let mut reached = true;
         if let Some((mut source, job)) = source.zip(job.as_ref()).filter(|_| !self.offline) {
-            let cx = info.context();
+            let cx = Context { night, ..info.context() };
             reached &= print_check(&format!("source {}", source.describe()), source.check(&cx))?;
             let inspected = job.target.inspect(&cx).map(|_| "no write conflicts with it".to_owned());
             let is_inspected = inspected.is_ok();

@@ -11,6 +11,7 @@ pub mod explain;
 pub mod export;
 pub mod forget;
 pub mod init;
+mod job_order;
 pub mod moving;
 mod night;
 pub mod notify;

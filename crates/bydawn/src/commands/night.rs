@@ -1,6 +1,5 @@
 //! The options that `run` and `plan` share.
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use bydawn_core::settings::{Period, suggestion};
@@ -14,8 +13,6 @@ use crate::signals::stop_signal;
 
 #[derive(clap::Args)]
 pub struct NightArgs {
-    /// The job file
-    pub job: PathBuf,
     /// The night, as 2027-01-10 [default: today in the job's time zone]
     #[arg(long, value_name = "DATE", value_parser = date)]
     pub as_of: Option<Date>,
@@ -74,6 +71,23 @@ impl NightArgs {
         Some((job?, task))
     }
 
+    /// When the time limit is over, if it begins now.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.time_limit.and_then(|limit| Instant::now().checked_add(limit.0))
+    }
+
+    /// An option that is set, and that makes sense for one job only.
+    pub fn option_for_one_job(&self) -> Option<&'static str> {
+        let options = [
+            ("--key", !self.keys.is_empty()),
+            ("--replay", self.replay.is_some()),
+            ("--accept-missing", !self.accept_missing.is_empty()),
+            ("--accept-changes", !self.accept_changes.is_empty()),
+            ("--accept-lost", self.accept_lost),
+        ];
+        options.into_iter().find(|option| option.1).map(|option| option.0)
+    }
+
     pub fn options(&self, info: &JobInfo, job: &Job) -> Result<Options> {
         let all = Fields::of(&*job.mapper).all();
         let fields = || all.iter().map(|column| column.name.as_str());
@@ -100,7 +114,7 @@ impl NightArgs {
             accept_missing: self.accept_missing.clone(),
             accept_changes: self.accept_changes.clone(),
             accept_lost: self.accept_lost,
-            deadline: self.time_limit.and_then(|limit| Instant::now().checked_add(limit.0)),
+            deadline: self.deadline(),
             signal: stop_signal()?,
             ..Options::default()
         })

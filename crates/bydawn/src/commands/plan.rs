@@ -26,6 +26,8 @@ Examples:
   bydawn plan products.toml
   bydawn plan products.toml --as-of 2027-03-01 --csv launch.csv")]
 pub struct PlanCommand {
+    /// The job file
+    job: PathBuf,
     #[command(flatten)]
     night: NightArgs,
     /// Save the whole diff, a line for each changed field
@@ -81,7 +83,7 @@ fn start_export(path: &Path) -> Result<TableWriter<File>> {
 
 impl PlanCommand {
     pub fn execute(self, global: &GlobalOptions) -> Result<u8> {
-        let (info, (job, task)) = global.load(&self.night.job, |file| self.night.choose(file))?;
+        let (info, (job, task)) = global.load(&self.job, |file| self.night.choose(file))?;
         let mut options = self.night.options(&info, &job)?;
         options.notices.extend(global.override_warning());
         let state = global.read_state(&info)?;

@@ -10,7 +10,7 @@ use bydawn_report::{counted, grouped, one_line};
 use bydawn_service::GlobalOptions;
 use serde_json::json;
 
-use super::run::perform;
+use super::run::{Printing, perform};
 use crate::signals::stop_signal;
 use crate::terminal::{confirm, quoted, stdout};
 
@@ -97,7 +97,7 @@ impl VerifyCommand {
         let task = if self.accept { Task::Accept } else { Task::Repair };
         let night = latest.night;
         let options = Options { night, keys, signal: stop_signal()?, ..Options::default() };
-        let summary = perform(global, &info, &job, &state, task, &options, false)?;
+        let summary = perform(global, &info, &job, &state, task, &options, Printing::Text)?;
         let some_remain = ambiguous > 0 || !summary.errors.is_empty();
         Ok(if summary.exit_code() == 0 && some_remain { 3 } else { summary.exit_code() })
     }

@@ -41,6 +41,7 @@ mod list_columns;
 mod locale_columns;
 mod mail;
 mod manual;
+mod many_jobs;
 mod messages;
 mod mishaps;
 mod missing_fields;

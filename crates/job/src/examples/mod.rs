@@ -16,9 +16,8 @@ use serde::Deserialize;
 
 use self::record::raw_record;
 use self::written::{Child, Entry, Written};
-use crate::document::Document;
+use crate::document::{Document, read_text};
 use crate::environment::Environment;
-use crate::file::read_text;
 use crate::item::find_field;
 use crate::validate::Validator;
 
@@ -50,7 +49,7 @@ struct Example {
 pub fn run_examples(path: &Path, mapper: &dyn Mapper, today: Date) -> Result<usize> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut document = Document::parse(&read_text(path)?, &Environment::default(), folder);
-    let mut validator = Validator { unfilled: &[], path: Vec::new(), mistakes: Vec::new() };
+    let mut validator = Validator::new(&[], &document.with_variables);
     validator.check(&mut document.root, &crate::sections::schema_of::<Examples>());
     let examples = Examples::deserialize(&document.root).map_or_else(|_| Vec::new(), |file| file.example);
     let mut found = validator.mistakes;

@@ -128,6 +128,10 @@ pub trait Parser: Send {
     /// Calls `each` with every path or column name at which the record has a value, be it empty or null, spelt as a
     /// job's `from` would spell it. A broken record may have none. This is for suggestions, and is not fast.
     fn paths(&mut self, record: SourceText<'_>, each: &mut dyn FnMut(&str));
+
+    /// Calls `each` for every column of a table's header that fits a list's pattern: with the list's input, the column's
+    /// name, and whether any record so far had a value in it.
+    fn child_columns(&self, _each: &mut dyn FnMut(usize, &str, bool)) {}
 }
 
 /// One record's text. With its block's context, it is all that a [`Parser`] needs, even in a later release.

@@ -117,6 +117,9 @@ pub struct RunNotes {
     pub incremental: Option<IncrementalRead>,
     /// The fields that nearly every record had.
     pub usual_fields: Vec<String>,
+    /// The columns of a table that children have come from, each after its list's name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub child_columns: Vec<String>,
     /// Of the records that the target had not refused before: how many were sent, and how many refused.
     pub newly_sent: u64,
     pub newly_refused: u64,

@@ -1,5 +1,6 @@
 //! Seeing a night before it runs, checking it afterwards, and taking it back.
 
+use bydawn_testkit::http::{Reply, Server};
 use bydawn_testkit::postgres::Postgres;
 use bydawn_testkit::sap::Fault;
 
@@ -133,8 +134,16 @@ fn errors_does_not_pass_a_state_that_has_no_runs() {
 }
 
 #[test]
-fn undo_elsewhere_points_to_replay() {
-    Shop::before_night_2(Target::odata()).bydawn("undo job.toml --yes").exits(2).says("--replay");
+fn undo_in_a_target_that_cannot_be_read_points_to_replay() {
+    let api = Server::scripted([Reply::status(204)]);
+    let site = Site::new(&format!(
+        "item.key = 'id'\nfields.id = {{}}\nsource = {{ type = 'file', path = 'a.csv' }}\n\
+         target = {{ type = 'http', url = '{}', write = [{{ to = 'rows/{{{{id}}}}' }}] }}",
+        api.url("/")
+    ));
+    site.write("a.csv", "id\n1\n");
+    site.night(1, "").exits(0);
+    site.bydawn("undo job.toml --yes").exits(2).says("--replay");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bydawn_core::format::RawRecord;
 use bydawn_core::mapper::{Mapped, Mapper};
 
+use super::child_columns::ChildColumns;
 use crate::fields::{Fields, needed_inputs};
 use crate::job::{Feed, Job};
 
@@ -44,6 +45,7 @@ pub(super) struct BlockCensus {
     degraded_children: BTreeMap<(usize, usize), u64>,
     /// Whether the filter left any of them out.
     has_filtered: bool,
+    pub child_columns: ChildColumns,
 }
 
 impl BlockCensus {
@@ -57,6 +59,7 @@ impl BlockCensus {
             degraded: vec![0; mapper.columns().len()],
             degraded_children: BTreeMap::new(),
             has_filtered: false,
+            child_columns: ChildColumns::default(),
         }
     }
 
@@ -80,6 +83,7 @@ impl BlockCensus {
     fn add(&mut self, other: &Self) {
         let add = |sums: &mut [u64], more: &[u64]| sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
         self.records += other.records;
+        self.child_columns.add(&other.child_columns);
         add(&mut self.lacking, &other.lacking);
         add(&mut self.with_children, &other.with_children);
         add(&mut self.degraded, &other.degraded);
@@ -156,6 +160,11 @@ impl Census {
     /// Whether some record of the run's own parts has a child in the list that is read at this input.
     pub(super) fn has_children(&self, list: usize) -> bool {
         self.own.with_children[list] > 0
+    }
+
+    /// Those of the run's own parts.
+    pub fn child_columns(&self) -> &ChildColumns {
+        &self.own.child_columns
     }
 
     pub(super) fn filtered_parts(&self) -> &[PartId] {

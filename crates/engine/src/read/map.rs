@@ -12,6 +12,7 @@ use jiff::civil::Date;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::census::BlockCensus;
+use super::child_columns::ChildColumns;
 use super::children::{add_lists, check_fit, has_partial_list, repeated_child};
 use super::corrected::CorrectionUse;
 use super::join::add_blanks;
@@ -201,6 +202,7 @@ impl BlockMapper {
                 self.records.correction_use.note(&head, &self.records.applied);
             }
         }
+        census.child_columns = ChildColumns::of(parser.as_ref());
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod assemble;
 mod backlog;
 mod carried;
 mod census;
+mod child_columns;
 mod children;
 mod corrected;
 mod dependencies;

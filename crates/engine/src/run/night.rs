@@ -198,7 +198,8 @@ impl Work {
     /// Takes every record to its end: those of the main pass, and then the deferred ones if their fields allow it.
     fn deliver_feed(&self, attempt: &Attempt, session: &mut Session, run: &Run, own: &OwnParts) -> Result<Reading> {
         let (job, ledger) = (&self.job, &self.state.ledger);
-        let usual = ledger.find_run(run.destination, Run::is_complete_night)?.map(|run| run.notes.usual_fields);
+        let last_night = ledger.find_run(run.destination, Run::is_complete_night)?.map(|run| run.notes);
+        let (usual, child_columns) = last_night.map(|notes| (notes.usual_fields, notes.child_columns)).unzip();
         let rules = self.rules(session, run);
         let clearing = self.clearing_guard(attempt, session, usual.as_deref().unwrap_or_default());
         let is_resend = self.only_failed || run.kind == RunKind::Approval;
@@ -238,6 +239,9 @@ impl Work {
         let fields =
             MissingFields { job, census: &reading.census, parts: &reading.parts, usual: usual.as_deref(), is_sample };
         fields.check(run.id, dispatcher.at_risk()).map_err(|error| attempt.journal.forbid_resume(error))?;
+        let (earlier, accepted) = (child_columns.unwrap_or_default(), &self.options.accept_missing);
+        let child_columns = reading.census.child_columns().in_use(&*job.mapper, &earlier, accepted);
+        let child_columns = child_columns.map_err(|error| attempt.journal.forbid_resume(error))?;
         dispatcher.judge_changes()?;
         dispatcher.deferred_pass()?;
         let missing_fields = if run.notes.keys.is_empty() { fields.absent(run.id)? } else { Vec::new() };
@@ -250,6 +254,7 @@ impl Work {
             run.corrected = reader.correction_use.records();
             run.notes.has_clean_parts = run.notes.keys.is_empty() && !reader.correction_use.has_forgotten_key();
             run.missing_fields = missing_fields;
+            run.notes.child_columns = child_columns;
             // What is usual in an incremental job is known from its full reads.
             let usual_tonight = reading.census.usual_fields(job).filter(|_| !run.is_incremental());
             run.notes.usual_fields = usual_tonight.or(usual.clone()).unwrap_or_default();

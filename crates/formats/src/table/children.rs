@@ -56,6 +56,9 @@ struct Candidate {
     cell: usize,
     /// The inputs such as `$currency`, each with its part of the column's name.
     parts: Vec<(usize, String)>,
+    /// That name, if a pattern chose the column.
+    name: Option<String>,
+    has_had_value: bool,
 }
 
 struct List {
@@ -85,7 +88,7 @@ impl WithChildren {
             let Some(most) = settings.shape.most_children() else { continue };
             let candidates = match settings.shape {
                 Shape::Columns { .. } => fitting_columns(inputs, input, &mut header),
-                _ => vec![Candidate { cell: input, parts: Vec::new() }],
+                _ => vec![Candidate { cell: input, parts: Vec::new(), name: None, has_had_value: false }],
             };
             let within = inputs_within(inputs, input);
             let itself = within.iter().copied().filter(|&input| inputs[input].path.trim() == ".").collect();
@@ -102,23 +105,26 @@ fn fitting_columns(inputs: &[Input], list: usize, header: &mut Header) -> Vec<Ca
     let candidate = |column: usize| {
         let found = pattern.parts_of(&header.names()[column])?;
         let parts = parts.iter().map(|&(input, part)| (input, found[part].to_owned())).collect();
-        Some((column, parts))
+        Some((column, parts, Some(header.names()[column].clone())))
     };
     let fitting: Vec<_> = (0..header.width()).filter_map(candidate).collect();
-    fitting.into_iter().map(|(column, parts)| Candidate { cell: header.read_also(column), parts }).collect()
+    fitting
+        .into_iter()
+        .map(|(column, parts, name)| Candidate { cell: header.read_also(column), parts, name, has_had_value: false })
+        .collect()
 }
 
 impl List {
-    fn read(&self, record: &mut RawRecord) {
+    fn read(&mut self, record: &mut RawRecord) {
         if self.candidates.iter().all(|candidate| record.is_missing(candidate.cell)) {
             return;
         }
         record.begin_list(self.input, self.within.len());
-        for Candidate { cell, parts } in &self.candidates {
+        for Candidate { cell, parts, has_had_value, .. } in &mut self.candidates {
             match record.get(*cell) {
                 Raw::Missing | Raw::Null => continue,
                 Raw::Text(text) if is_blank(text) => continue,
-                _ => {}
+                _ => *has_had_value = true,
             }
             self.itself.iter().for_each(|&input| record.copy(*cell, input));
             parts.iter().for_each(|(input, part)| record.set(*input, Raw::Text(part)));
@@ -133,7 +139,7 @@ impl List {
 impl Parser for WithChildren {
     fn parse(&mut self, record: SourceText<'_>, out: &mut RawRecord) -> Result<()> {
         self.row.parse(record, out)?;
-        self.lists.iter().for_each(|list| list.read(out));
+        self.lists.iter_mut().for_each(|list| list.read(out));
         Ok(())
     }
 
@@ -143,5 +149,12 @@ impl Parser for WithChildren {
 
     fn paths(&mut self, record: SourceText<'_>, each: &mut dyn FnMut(&str)) {
         self.row.paths(record, each);
+    }
+
+    fn child_columns(&self, each: &mut dyn FnMut(usize, &str, bool)) {
+        for list in &self.lists {
+            let named = list.candidates.iter().filter_map(|it| Some((it.name.as_ref()?, it.has_had_value)));
+            named.for_each(|(name, has_had_value)| each(list.input, name, has_had_value));
+        }
     }
 }

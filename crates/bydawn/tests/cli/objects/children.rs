@@ -260,3 +260,23 @@ fn the_example_loads_four_tables_and_its_second_night_writes_two_rows() {
     assert_eq!(site.sql("SELECT text FROM product_texts WHERE sku = '4712' AND language = 'EN'"), ["Shaft seal"]);
     assert_eq!(site.errors("", &["key", "code"]), ["4712|not_integer", "4714|unresolved"]);
 }
+
+#[test]
+fn a_column_that_leaves_the_header_removes_no_child_until_that_is_accepted() {
+    let site = Site::new(
+        "item.key = 'id'\nsource = { type = 'file', path = 'a.csv' }\nfields.id = {}\n\
+         children.prices = { columns = 'price-{code}', key = 'code', fields = { code = '$code', amount = '.' } }\n\
+         target = { type = 'sql', url = 'sqlite:shop.db', write = [{ to = 'prices', each = 'prices', create = true }] }",
+    );
+    let night = |day, feed: &str, options| {
+        site.write("a.csv", feed);
+        (site.night(day, options), site.sql("SELECT code || amount FROM prices ORDER BY code").join(" "))
+    };
+    assert_eq!(night(1, "id,price-EUR,price-USD,price-CHF\n1,1,2,\n", "").1, "EUR1 USD2");
+    night(2, "id,price-EUR,price-USD\n1,1,2\n", "").0.exits(0);
+    let (run, prices) = night(3, "id,price-EUR,usd\n1,3,2\n", "");
+    run.exits(1).says("price-usd").says("--accept-missing prices");
+    assert_eq!(prices, "EUR1 USD2");
+    assert_eq!(night(3, "id,price-EUR\n1,3\n", "--accept-missing prices").1, "EUR3");
+    night(4, "id,price-EUR\n1,3\n", "").0.exits(0).counts("unchanged 1");
+}

@@ -15,7 +15,7 @@ use super::lane::{Lane, PendingBatch, Sent};
 use crate::attempt::neighbour_stopped;
 
 /// The retries come early once the chunks that wait take about so much memory.
-const MOST_WAITING_BYTES: usize = 20 << 20;
+const MOST_WAITING_BYTES: usize = 16 << 20;
 /// How often conflicts are sent again, as long as each round settles some of them.
 const MOST_CONFLICT_ROUNDS: usize = 20;
 /// How often one batch is sent again for its references. Each time takes at least one more level of a tree.

@@ -14,7 +14,8 @@ pub(crate) fn first_error(text: &str) -> Option<(usize, String)> {
     let error_line_end = text[error_line..].match_indices('\n').map(|(at, _)| error_line + at).find(|&at| at >= offset);
     let line_ends = text[..error_line].rmatch_indices('\n').map(|(at, _)| at);
     let line_ends = [error_line_end.unwrap_or(text.len()), error_line].into_iter().chain(line_ends);
-    for end in line_ends.take(MOST_LINES_BACK) {
+    // An inline table may take in the lines after it, so the earliest line that will do is the likeliest.
+    for end in line_ends.take(MOST_LINES_BACK).collect::<Vec<_>>().into_iter().rev() {
         let line = text[..end].rsplit('\n').next().unwrap_or_default().trim();
         if line.is_empty() || line.starts_with('#') {
             continue;

@@ -220,7 +220,8 @@ impl Lane {
     }
 
     /// Without a transaction, default-locale writes go first, and a change that does not land stops its item's later
-    /// writes. Those share its fate: they are refused, or tried again with it. Removals come last, children first.
+    /// writes. Those share its fate: they are refused, or tried again with it. Deactivations follow in the same order,
+    /// and deletes come last, children first.
     fn deliver_write_by_write(&self, changes: &Changes, verdicts: &mut [Verdict]) -> Result<()> {
         let (writes, batch) = (&self.target.writes, &changes.delivery.batch);
         let mut order: Vec<_> = (0..writes.routes.len()).collect();
@@ -231,7 +232,9 @@ impl Lane {
             _ => 1,
         });
         let mut stopped: HashMap<u32, Verdict> = HashMap::new();
-        let removals = order.iter().rev().map(|&write| (write, false));
+        let deletes = |write: &&usize| writes.routes[**write].removal() == Action::Delete;
+        let removing = order.iter().filter(|write| !deletes(write)).chain(order.iter().rev().filter(deletes));
+        let removals = removing.map(|&write| (write, false));
         for (write, writes_values) in order.iter().map(|&write| (write, true)).chain(removals) {
             let is_own =
                 |&index: &usize| batch.write(index) == write && batch.action(index).writes_values() == writes_values;

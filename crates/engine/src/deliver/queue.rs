@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bydawn_core::{Problem, Result, RowBuf};
+use bydawn_core::{Cell, Problem, Result, RowBuf};
 use bydawn_ledger::scratch::{Scratch, SpillMap};
 use bydawn_ledger::{
     Day, Entry, EntryDetails, Finding, FindingKind, Flags, Id, IdMap, KeySelection, OpenEntry, Origin, Queue,
@@ -60,8 +60,9 @@ fn streak_key(record: Id, kind: FindingKind) -> Id {
 }
 
 /// An error belongs to its item, so it keeps its nights and its remark if the record's date or locale changes.
-fn item_streak_key(key: &str, kind: FindingKind) -> Option<Id> {
-    (kind.is_error() && !key.trim_matches('|').is_empty()).then(|| Id::of(key))
+fn item_streak_key(writes: &Writes, shown_key: &str, kind: FindingKind) -> Option<Id> {
+    let key = || shown_key.splitn(writes.item.key.len(), '|').map(Cell::Value).collect::<RowBuf>();
+    (kind.is_error() && !shown_key.trim_matches('|').is_empty()).then(|| writes.keys.item_id(&key().row()))
 }
 
 fn old_streak_key(key: &str, locale: &str, kind: FindingKind) -> Id {
@@ -131,7 +132,7 @@ impl OpenQueue {
         if entry.digest == 0 && !entry.key.is_empty() {
             self.old_streaks.insert(old_streak_key(entry.key, entry.locale, entry.kind), streak)?;
         }
-        if let Some(item) = item_streak_key(entry.key, entry.kind)
+        if let Some(item) = item_streak_key(&self.writes, entry.key, entry.kind)
             && self.item_streaks.get(item)?.is_none_or(|[_, other, _]| other >> 32 > nights >> 32)
         {
             self.item_streaks.insert(item, streak)?;
@@ -241,7 +242,7 @@ impl OpenQueue {
             earlier = self.old_streaks.get(old_streak_key(&entry.key, &entry.locale, entry.kind))?;
             entry.follows = earlier.map(|[id, ..]| id);
         }
-        if let Some(item) = item_streak_key(&entry.key, entry.kind).filter(|_| earlier.is_none()) {
+        if let Some(item) = item_streak_key(&self.writes, &entry.key, entry.kind).filter(|_| earlier.is_none()) {
             earlier = self.item_streaks.get(item)?;
             entry.follows = earlier.map(|[id, ..]| id);
         }

@@ -158,7 +158,7 @@ fn names_that_never_repeat_do_not_confuse_the_reader() {
 #[test]
 fn every_mistake_is_noted_at_its_setting() {
     let settings = json!({ "type": "xml", "records": "A[1]", "encoding": "klingon", "sheet": "x" });
-    let mistakes = load(settings, &["A[0]", "B", "../C", "D[@x=1]", "Unit Price"]).err().unwrap();
+    let mistakes = load(settings, &["A[0]", "B", "C/../C", "D[@x=1]", "Unit Price"]).err().unwrap();
     let places: Vec<_> = mistakes.iter().map(|mistake| mistake.split(':').next().unwrap()).collect();
     assert_eq!(
         places,

@@ -223,7 +223,8 @@ fn formula_signs_are_kept_in_csv_and_marked_as_text_in_a_workbook_unless_the_wri
         (zip::ZipArchive::new(std::fs::File::open(site.path("out/c.xlsx")).unwrap()), String::new());
     workbook.as_mut().unwrap().by_name("xl/worksheets/sheet1.xml").unwrap().read_to_string(&mut sheet).unwrap();
     assert!(sheet.contains(">=1+1</t>") && !sheet.contains("<f>"), "{sheet}");
-    site.replace("job.toml", "'feed*.csv'", "'out/c.xlsx'");
+    std::fs::copy(site.path("out/c.xlsx"), site.path("c.xlsx")).unwrap();
+    site.replace("job.toml", "'feed*.csv'", "'c.xlsx'");
     site.night(2, "").exits(0).counts("unchanged 2");
 }
 

@@ -64,6 +64,8 @@ pub(super) fn commit_in_order(lane: &Lane, chunks: &Receiver<ChunkUnderWay>) -> 
 }
 
 fn take_all(lane: &Lane, chunks: &Receiver<ChunkUnderWay>, waiting: &mut Vec<Answered>) -> Result<()> {
+    // Several lanes hold batches and replies of their own meanwhile.
+    let most_bytes = if lane.target.pace.concurrency > 1 { MOST_WAITING_BYTES / 2 } else { MOST_WAITING_BYTES };
     let mut bytes = 0;
     for (chunk, answers) in chunks {
         let mut answered = Answered { chunk, done: Vec::new(), to_retry: Vec::new(), in_conflict: Vec::new() };
@@ -73,7 +75,7 @@ fn take_all(lane: &Lane, chunks: &Receiver<ChunkUnderWay>, waiting: &mut Vec<Ans
         bytes += answered.bytes();
         waiting.push(answered);
         let is_settled = waiting[0].to_retry.is_empty() && waiting[0].in_conflict.is_empty();
-        if is_settled || bytes >= MOST_WAITING_BYTES {
+        if is_settled || bytes >= most_bytes {
             retry_and_commit(lane, waiting)?;
             bytes = 0;
         }

@@ -86,7 +86,7 @@ pub(crate) fn check_files_are_own(job: &Job, state: &State) -> Result<()> {
     }
     let address = job.target.address();
     // A state that cannot be read must not keep this job from running.
-    for other in state.others()?.flatten() {
+    for other in state.others(None)?.flatten() {
         let Ok(Some(owner)) = other.owner() else { continue };
         let Ok(theirs) = other.destination_at(&address) else { continue };
         let is_theirs = |to: &&String| theirs.files.contains_key(*to) && theirs.key_rules.has_write_to(to);

@@ -77,6 +77,6 @@ pub use run::{
     RunNotes, SlowCall, StageEffort, Status, StopCause, UndoState,
 };
 pub use run_counts::RunCounts;
-pub use state::{IncomingPart, Moved, Parts, State};
+pub use state::{IncomingPart, Moved, Parts, State, may_have_written};
 pub use versions::{DeliveredVersion, Version, VersionKey};
 pub use watermark::{IncrementalRead, Stamp, Watermark};

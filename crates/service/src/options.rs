@@ -108,7 +108,8 @@ impl GlobalOptions {
     }
 
     pub fn lock_state(&self, job: &JobInfo) -> Result<State> {
-        self.open_state(job, Access::Write)
+        let state = self.open_state(job, Access::Write)?;
+        state.note_tables().and(Ok(state))
     }
 
     /// Gives these options to a child process. The state's URL may hold a password, so it goes into the environment,

@@ -60,6 +60,15 @@ impl StateStore {
         }
     }
 
+    /// The [names](Self::job_names), but for some jobs that have written to none of these tables.
+    pub fn jobs_that_may_write(&self, folder: &Path, tables: &[String]) -> Result<Vec<String>> {
+        let mut names = self.job_names(folder)?;
+        if let Backend::Folder(root) = self.backend(folder) {
+            names.retain(|name| bydawn_ledger::may_have_written(&root.join(name), tables));
+        }
+        Ok(names)
+    }
+
     /// Once `stop` says so, no call to a shared state is waited for more than a few seconds.
     pub fn set_stop(&self, stop: Stop) {
         if let Some(Backend::Shared(shared)) = &self.0 {
@@ -102,8 +111,9 @@ impl StateStore {
 
     fn with_others(&self, state: State, folder: &Path, job: &str) -> State {
         let (store, folder, job) = (self.clone(), folder.to_owned(), job.to_owned());
-        state.among(Arc::new(move || {
-            let mut names = store.job_names(&folder)?;
+        state.among(Arc::new(move |tables| {
+            let mut names =
+                tables.map_or_else(|| store.job_names(&folder), |it| store.jobs_that_may_write(&folder, it))?;
             names.retain(|name| *name != job);
             let (store, folder) = (store.clone(), folder.clone());
             Ok(Box::new(names.into_iter().map(move |name| store.open_even_if_moved(&folder, &name, Access::Peek))))

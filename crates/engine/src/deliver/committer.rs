@@ -65,7 +65,7 @@ pub(super) fn commit_in_order(lane: &Lane, chunks: &Receiver<ChunkUnderWay>) -> 
 
 fn take_all(lane: &Lane, chunks: &Receiver<ChunkUnderWay>, waiting: &mut Vec<Answered>) -> Result<()> {
     // Several lanes hold batches and replies of their own meanwhile.
-    let most_bytes = if lane.target.pace.concurrency > 1 { MOST_WAITING_BYTES / 2 } else { MOST_WAITING_BYTES };
+    let most_bytes = if lane.target.pace.concurrency > 1 { MOST_WAITING_BYTES / 4 } else { MOST_WAITING_BYTES };
     let mut bytes = 0;
     for (chunk, answers) in chunks {
         let mut answered = Answered { chunk, done: Vec::new(), to_retry: Vec::new(), in_conflict: Vec::new() };

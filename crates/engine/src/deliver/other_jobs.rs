@@ -49,7 +49,8 @@ impl OtherJobs {
         if job.routes.iter().all(|route| route.sweep.is_none()) {
             return Ok(found);
         }
-        for other in state.others()? {
+        let tables: Vec<_> = job.routes.iter().map(|route| route.write.to.clone()).collect();
+        for other in state.others(Some(&tables))? {
             match other.and_then(|other| OtherJob::open(job, destination, &other, scratch)) {
                 Ok(other) => found.jobs.extend(other),
                 Err(error) => log::info!("another job's state was left out: {}", error.message()),

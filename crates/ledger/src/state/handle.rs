@@ -15,7 +15,8 @@ use crate::run::{JobPath, Run, Status};
 use crate::scratch::Scratch;
 
 /// Opens for reading, one after another, the other jobs' states that are kept in the same place.
-pub type OtherStates = dyn Fn() -> Result<Box<dyn Iterator<Item = Result<State>>>> + Send + Sync;
+/// If it is given tables, it may leave out the jobs that have written to none of them.
+pub type OtherStates = dyn Fn(Option<&[String]>) -> Result<Box<dyn Iterator<Item = Result<State>>>> + Send + Sync;
 
 /// One job's state.
 #[derive(Clone)]
@@ -23,11 +24,11 @@ pub struct State {
     pub ledger: Ledger,
     pub parts: Parts,
     /// `None` if the state is not kept in a folder.
-    folder: Option<PathBuf>,
+    pub(super) folder: Option<PathBuf>,
     /// The job file that the state was opened for, and the target that it names.
     job_file: Option<PathBuf>,
     address: Option<Arc<Address>>,
-    tables: Vec<String>,
+    pub(super) tables: Vec<String>,
     others: Option<Arc<OtherStates>>,
     /// Declared last, so that the run lock outlives the ledger's connection.
     locks: Arc<dyn Locks>,
@@ -83,9 +84,10 @@ impl State {
     }
 
     /// The states of the other jobs in the same place. Each is opened when its turn comes.
-    pub fn others(&self) -> Result<Box<dyn Iterator<Item = Result<State>>>> {
+    /// With `tables`, only those that may have written to one of them are sure to come.
+    pub fn others(&self, tables: Option<&[String]>) -> Result<Box<dyn Iterator<Item = Result<State>>>> {
         match &self.others {
-            Some(open) => open(),
+            Some(open) => open(tables),
             None => Ok(Box::new(std::iter::empty())),
         }
     }

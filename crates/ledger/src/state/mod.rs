@@ -7,9 +7,11 @@ mod handle;
 mod moving;
 mod parts;
 mod paths;
+mod tables;
 
 pub use backend::{Locks, PartStore, PartWriter};
 pub use folder::PartsFolder;
 pub use handle::State;
 pub use moving::Moved;
 pub use parts::{IncomingPart, Parts};
+pub use tables::may_have_written;

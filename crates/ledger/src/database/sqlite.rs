@@ -1,5 +1,5 @@
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bydawn_core::{Error, Result};
 use rusqlite::types::{Assign, ValueRef};
@@ -8,6 +8,8 @@ use rusqlite::{Connection, ErrorCode, params_from_iter};
 use super::checkpointer::Checkpointer;
 use super::interface::{Database, Durability, EachRow, Value, values};
 use crate::encoding::damaged;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Sqlite {
     /// Dropped first, so that `connection` is the last one and removes the log.
@@ -19,12 +21,19 @@ impl Sqlite {
     /// With no path, an empty ledger in memory.
     pub fn open(path: Option<&Path>) -> Result<Self> {
         let connection = path.map_or_else(Connection::open_in_memory, Connection::open).map_err(failure)?;
-        connection.busy_timeout(Duration::from_secs(30)).map_err(failure)?;
+        connection.busy_timeout(LONGEST_WAIT).map_err(failure)?;
         connection.set_prepared_statement_cache_capacity(64);
         // Large pages suit blobs. The write-ahead log lets others read during a run.
         let settings = "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA cache_size = -2000;
             PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 100000000; PRAGMA fullfsync = ON";
-        connection.execute_batch(settings).map_err(failure)?;
+        // Of two processes that switch a new file to that log at once, SQLite refuses one without waiting.
+        let began = Instant::now();
+        while let Err(error) = connection.execute_batch(settings) {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || began.elapsed() >= LONGEST_WAIT {
+                return Err(failure(error));
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
         Ok(Self { checkpointer: path.map(|path| Checkpointer::new(path.to_owned())), connection })
     }
 }
@@ -123,5 +132,22 @@ impl Database for Sqlite {
             Durability::Now => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
             Durability::Later => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_ledger_opens_while_another_process_is_setting_it_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("ledger.db");
+        let other = Connection::open(&path).unwrap();
+        other.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let opening = std::thread::spawn(move || Sqlite::open(Some(&path)).map(drop));
+        std::thread::sleep(Duration::from_millis(100));
+        other.execute_batch("COMMIT").unwrap();
+        opening.join().unwrap().unwrap();
     }
 }
